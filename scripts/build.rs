@@ -1,0 +1,14 @@
+//! Lets the program find libtorch at run time with no environment variable set.
+
+use std::path::Path;
+
+fn main() {
+    println!("cargo::rerun-if-env-changed=LIBTORCH");
+    // Both folders are built into the program.
+    println!("cargo::rerun-if-changed=checkpoints");
+    println!("cargo::rerun-if-changed=configs");
+    if let Some(lib) = std::env::var_os("LIBTORCH").and_then(|root| Path::new(&root).join("lib").canonicalize().ok()) {
+        // A RUNPATH, so that LD_LIBRARY_PATH can put another machine's PyTorch first.
+        println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,{}", lib.display());
+    }
+}

@@ -1,0 +1,108 @@
+//! Draws the values that tell near misses apart. Uniform bits almost never make two operands equal,
+//! overflow a sum or round a tie, so each state is built around a theme that its values share.
+
+use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+
+use crate::effect::{Ty, from_float, low_bits, signed};
+use crate::isa::{Class, Isa};
+use crate::read::Decoded;
+
+pub struct Theme<'a> {
+    lane: Ty,
+    /// The value that related operands are near.
+    anchor: u128,
+    instruction: &'a Decoded,
+}
+
+impl<'a> Theme<'a> {
+    pub fn new(rng: &mut SmallRng, isa: &Isa, instruction: &'a Decoded) -> Self {
+        let has_floats = instruction.registers.iter().any(|&slot| isa.register(slot).class == Class::Float);
+        let lane = match instruction.widths.choose(rng) {
+            _ if has_floats && rng.random_bool(0.5) => Ty::float(pick(rng, &[32, 64])),
+            Some(&bits) if bits <= 64 && rng.random_bool(0.5) => Ty::int(bits),
+            _ => Ty::int(pick(rng, &[8, 16, 32, 64])),
+        };
+        let mut theme = Theme { lane, anchor: 0, instruction };
+        theme.anchor = match instruction.immediates.choose(rng) {
+            Some(&immediate) if !lane.float && rng.random_bool(0.4) => immediate.into(),
+            _ => theme.unrelated(rng),
+        };
+        theme
+    }
+
+    pub fn registers(&self, rng: &mut SmallRng, isa: &Isa) -> Vec<u128> {
+        let value = |(register, slot): (&crate::isa::Register, u8)| match register.class {
+            Class::Flag => rng.random::<bool>().into(),
+            Class::Float if !self.instruction.registers.contains(&slot) => {
+                rng.random::<u128>() & low_bits(register.bits)
+            }
+            _ => self.value(rng, register.bits),
+        };
+        isa.registers.iter().zip(0..).map(value).collect()
+    }
+
+    /// A register's worth: lanes on the theme, or one lane with a likely extension.
+    pub fn value(&self, rng: &mut SmallRng, bits: u32) -> u128 {
+        let lane_bits = self.lane.lane_bits;
+        let low = self.lane_value(rng) & low_bits(lane_bits);
+        let value = match rng.random_range(0..if bits > 64 { 16 } else { 4 }) {
+            0 => low,
+            1 | 2 if self.lane.float => low | !low_bits(lane_bits),
+            1 => signed(low, lane_bits) as u128,
+            _ => self.lane.times(bits / lane_bits).build(|lane| if lane == 0 { low } else { self.lane_value(rng) }),
+        };
+        value & low_bits(bits)
+    }
+
+    fn lane_value(&self, rng: &mut SmallRng) -> u128 {
+        let shift = self.instruction.immediates.last().map_or(1, |count| count % 64);
+        match rng.random_range(0..20) {
+            0..4 => self.anchor,
+            4 => self.anchor.wrapping_add(pick(rng, &[1, u128::MAX])),
+            5 if self.lane.float => self.anchor ^ 1 << (self.lane.lane_bits - 1),
+            5 => pick(rng, &[!self.anchor, self.anchor.wrapping_neg()]),
+            6 if !self.lane.float => pick(rng, &[self.anchor << shift, self.anchor.wrapping_neg() << shift]),
+            _ => self.unrelated(rng),
+        }
+    }
+
+    fn unrelated(&self, rng: &mut SmallRng) -> u128 {
+        if self.lane.float { float(rng, self.lane) } else { integer(rng, self.lane.lane_bits) }
+    }
+}
+
+fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
+    choices[rng.random_range(0..choices.len())]
+}
+
+pub fn integer(rng: &mut SmallRng, bits: u32) -> u128 {
+    let (sign, power) = (1u128 << (bits - 1), 1u128 << rng.random_range(0..bits));
+    let short = rng.random::<u128>() & (power - 1);
+    match rng.random_range(0..12) {
+        0 | 1 => pick(rng, &[0, 0, 1, u128::MAX]),
+        2 | 3 => pick(rng, &[sign, sign, sign - 1, sign + 1, u128::MAX]),
+        4 | 5 => rng.random_range(-8..70i128) as u128,
+        6 => pick(rng, &[power, power - 1, power.wrapping_neg()]),
+        7 | 8 => pick(rng, &[short, !short]),
+        _ => rng.random(),
+    }
+}
+
+fn float(rng: &mut SmallRng, ty: Ty) -> u128 {
+    let bits = ty.lane_bits;
+    let infinity = from_float(f64::INFINITY, bits);
+    let magnitude = match rng.random_range(0..12) {
+        0 => 0,
+        // Signalling NaN, the least denormal, and the greatest finite value among them.
+        1 | 2 => pick(rng, &[infinity, ty.nan(), ty.nan() + 5, infinity + 1, 1, infinity - 1]),
+        3 | 4 => from_float(f64::from(rng.random_range(0..24)) / 4.0, bits),
+        5 | 6 => {
+            from_float(2f64.powi(pick(rng, &[0, 15, 23, 31, 31, 32, 52, 63, 64])), bits) + rng.random_range(0..3) - 1
+        }
+        7..11 => from_float(rng.random::<f64>() * 2f64.powi(rng.random_range(-4..40)), bits),
+        _ => rng.random::<u128>() & low_bits(bits - 1),
+    };
+    magnitude | u128::from(rng.random_bool(0.4)) << (bits - 1)
+}

@@ -1,0 +1,248 @@
+//! Finds where an instruction reaches into memory by watching it fault, and aims states there.
+//!
+//! With every register pointing at unmapped memory, the fault gives an address, and nudging each
+//! register gives its share in it. One register is then solved so that the access lands on a mapped
+//! page, and the next fault, if there is one, shows a second access.
+
+use anyhow::Result;
+use rand::Rng;
+use rand::rngs::SmallRng;
+
+use super::Unobservable;
+use super::draw::Theme;
+use super::probe::{Ending, Probe};
+use super::state::{CODE, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
+use crate::isa::{Class, Isa, Register, Slot, SlotSet};
+use crate::read::Decoded;
+
+const UNMAPPED: u64 = 1 << 40;
+/// Mapped pages end at multiples of this, so that stepping a pointer carries into its high bits.
+const DATA_SPACING: u64 = 1 << 35;
+const FIRST_PC: u64 = CODE + 256;
+const NUDGE: u64 = 64;
+
+/// Distances from the end of a page at which accesses are aimed, so that faults show their widths.
+pub const EDGES: [u64; 9] = [1, 2, 4, 8, 16, 24, 32, 48, 64];
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub accesses: Vec<Access>,
+    pub pages: Vec<u64>,
+}
+
+#[derive(Debug)]
+pub struct Access {
+    constant: u64,
+    pub terms: Vec<Term>,
+    /// The term that is solved to aim the access at `page`. Without one, it falls where it may.
+    handle: Option<Term>,
+    page: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Term {
+    /// `None` for the program counter.
+    pub slot: Option<Slot>,
+    scale: i64,
+    extension: Extension,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Extension {
+    None,
+    Zero32,
+    Sign32,
+}
+
+impl Term {
+    fn get(self, state: &State) -> u64 {
+        self.slot.map_or(state.pc, |slot| state.registers[usize::from(slot)] as u64)
+    }
+
+    fn set(self, state: &mut State, value: u64) {
+        match self.slot {
+            Some(slot) => state.registers[usize::from(slot)] = value.into(),
+            None => state.pc = value,
+        }
+    }
+
+    fn share(self, state: &State) -> u64 {
+        let value = match self.extension {
+            Extension::None => self.get(state),
+            Extension::Zero32 => self.get(state) as u32 as u64,
+            Extension::Sign32 => self.get(state) as i32 as u64,
+        };
+        value.wrapping_mul(self.scale as u64)
+    }
+
+    fn nudged(self, state: &State, by: u64) -> State {
+        let mut nudged = state.clone();
+        self.set(&mut nudged, self.get(state).wrapping_add(by));
+        nudged
+    }
+}
+
+impl Access {
+    pub fn address(&self, state: &State) -> u64 {
+        self.terms.iter().fold(self.constant, |sum, term| sum.wrapping_add(term.share(state)))
+    }
+
+    pub fn can_be_aimed(&self) -> bool {
+        self.handle.is_some()
+    }
+
+    fn aim(&self, state: &mut State, offset: u64, code_alignment: u64) {
+        let Some(handle) = self.handle else { return };
+        handle.set(state, 0);
+        let value = ((self.page + offset).wrapping_sub(self.address(state)) as i64 / handle.scale) as u64;
+        handle.set(state, if handle.slot.is_some() { value } else { value & !(code_alignment - 1) });
+    }
+}
+
+impl Layout {
+    pub fn discover(probe: &mut Probe, isa: &Isa, instruction: &Decoded) -> Result<Result<Layout, Unobservable>> {
+        let mut layout = Layout::default();
+        let pointing_nowhere = |register: &Register| if register.class == Class::Flag { 0 } else { UNMAPPED.into() };
+        let mut state =
+            State { pc: FIRST_PC, registers: isa.registers.iter().map(pointing_nowhere).collect(), windows: vec![] };
+        loop {
+            let mut explorer = Explorer { probe, isa, instruction, layout: &layout };
+            let Some(address) = explorer.next_fault(&mut state)? else { return Ok(Ok(layout)) };
+            let access = if layout.accesses.len() < 2 { explorer.measure(&state, address)? } else { None };
+            let Some(access) = access else { return Ok(Err(Unobservable::Memory)) };
+            layout.add(isa, access, &mut state);
+            // Beside the code, an access could run off its page without a fault.
+            if layout.pages.iter().any(|page| (CODE - 2 * PAGE..CODE + CODE_SIZE + 2 * PAGE).contains(page)) {
+                return Ok(Err(Unobservable::Memory));
+            }
+        }
+    }
+
+    fn add(&mut self, isa: &Isa, mut access: Access, state: &mut State) {
+        let taken = |term: &Term| self.accesses.iter().any(|other| other.handle.is_some_and(|h| h.slot == term.slot));
+        let free = access.terms.iter().copied().filter(|term| term.extension == Extension::None && !taken(term));
+        access.handle =
+            free.min_by_key(|term| (term.slot.is_none(), term.slot == Some(isa.abi.stack_pointer), term.scale.abs()));
+        let address = access.address(state);
+        let pages = match access.handle {
+            Some(Term { slot: Some(_), .. }) => vec![(self.accesses.len() as u64 + 1) * DATA_SPACING - PAGE],
+            Some(Term { slot: None, .. }) => vec![address.wrapping_add(PAGE) & !(PAGE - 1)],
+            None => vec![address.wrapping_sub(PAGE / 2) & !(PAGE - 1), address.wrapping_add(PAGE / 2) & !(PAGE - 1)],
+        };
+        access.page = pages[0];
+        self.pages.extend(pages);
+        self.pages.sort_unstable();
+        self.pages.dedup();
+        self.accesses.push(access);
+        self.aim(state, &[PAGE / 2; 2], isa);
+        // Loaded words may be jumped to, so they too must be possible addresses.
+        state.windows = self.windows(state, |_| [UNMAPPED; WINDOW_WORDS]);
+    }
+
+    /// A state on a random theme, with its accesses aimed at mapped memory or at its very edge.
+    pub fn draw(&self, rng: &mut SmallRng, isa: &Isa, instruction: &Decoded, pc: u64) -> State {
+        let theme = Theme::new(rng, isa, instruction);
+        let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new() };
+        let offsets = [(); 2].map(|()| match rng.random_range(0..16) {
+            0..3 => PAGE - EDGES[rng.random_range(0..EDGES.len())],
+            3 => 0,
+            4 | 5 => rng.random_range(256..PAGE - 256),
+            _ => rng.random_range(256..PAGE - 256) & !15,
+        });
+        self.aim(&mut state, &offsets, isa);
+        state.windows = self.windows(&state, |skipped| {
+            let mut bytes = [0; 8 * WINDOW_WORDS];
+            for chunk in bytes[skipped..skipped + 64].chunks_mut(8) {
+                chunk.copy_from_slice(&(theme.value(rng, 64) as u64).to_le_bytes());
+            }
+            std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))
+        });
+        state
+    }
+
+    fn aim(&self, state: &mut State, offsets: &[u64], isa: &Isa) {
+        // Twice, because aiming the second access can move the first.
+        for (access, &offset) in self.accesses.iter().zip(offsets).cycle().take(2 * self.accesses.len()) {
+            access.aim(state, offset, isa.description.probe.alignment);
+        }
+    }
+
+    /// `words` is told how far into the window the access starts.
+    fn windows(&self, state: &State, mut words: impl FnMut(usize) -> [u64; WINDOW_WORDS]) -> Vec<Window> {
+        let addresses = self.accesses.iter().map(|access| access.address(state));
+        addresses.map(|address| Window { address: address & !7, words: words(address as usize % 8) }).collect()
+    }
+}
+
+struct Explorer<'a> {
+    probe: &'a mut Probe,
+    isa: &'a Isa,
+    instruction: &'a Decoded,
+    layout: &'a Layout,
+}
+
+impl Explorer<'_> {
+    fn run(&mut self, states: &[State]) -> Result<Vec<Ending>> {
+        Ok(self.probe.run(&self.instruction.bytes, &self.layout.pages, states)?.unwrap_or_default())
+    }
+
+    /// Where `state` faults. A misaligned access gives no address, so `state` is shifted until one does.
+    fn next_fault(&mut self, state: &mut State) -> Result<Option<u64>> {
+        match self.run(std::slice::from_ref(state))?.pop() {
+            Some(Ending::Unmapped(address)) => return Ok(Some(address)),
+            Some(Ending::Rejected) if self.layout.accesses.is_empty() => {}
+            _ => return Ok(None),
+        }
+        let terms = self.terms(self.instruction.slots());
+        let alignment = self.isa.description.probe.alignment;
+        let shifts =
+            terms.flat_map(|term| (1..16).map(move |by| (term, if term.slot.is_some() { by } else { by * alignment })));
+        let shifted: Vec<State> = shifts.map(|(term, by)| term.nudged(state, by)).collect();
+        for (ending, shifted) in self.run(&shifted)?.into_iter().zip(shifted) {
+            if let Ending::Unmapped(address) = ending {
+                *state = shifted;
+                return Ok(Some(address));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The program counter, and the integer registers among `slots`.
+    fn terms(&self, slots: SlotSet) -> impl Iterator<Item = Term> + use<> {
+        let slots = slots & self.isa.slots_of(Class::Integer);
+        slots.iter().map(Some).chain([None]).map(|slot| Term { slot, scale: 1, extension: Extension::None })
+    }
+
+    /// How far the fault moves when each term is nudged by its amount.
+    fn moves(&mut self, state: &State, address: u64, nudges: &[(Term, u64)]) -> Result<Vec<Option<i64>>> {
+        let states: Vec<State> = nudges.iter().map(|(term, by)| term.nudged(state, *by)).collect();
+        let moved =
+            |ending| if let Ending::Unmapped(moved) = ending { Some(moved.wrapping_sub(address) as i64) } else { None };
+        Ok(self.run(&states)?.into_iter().map(moved).collect())
+    }
+
+    fn measure(&mut self, state: &State, address: u64) -> Result<Option<Access>> {
+        let nudges: Vec<(Term, u64)> = self.terms(self.isa.slots()).map(|term| (term, NUDGE)).collect();
+        let mut terms = Vec::new();
+        for (moved, (term, _)) in self.moves(state, address, &nudges)?.into_iter().zip(nudges) {
+            match moved {
+                Some(0) => {}
+                Some(moved) if moved % NUDGE as i64 == 0 => terms.push(Term { scale: moved / NUDGE as i64, ..term }),
+                _ => return Ok(None),
+            }
+        }
+        // Large nudges would move an earlier access off its page, so only the first is tested.
+        if self.layout.accesses.is_empty() {
+            for term in terms.iter_mut().filter(|term| term.slot.is_some()) {
+                term.extension = match self.moves(state, address, &[(*term, 1 << 32), (*term, 1 << 31)])?[..] {
+                    [Some(0), Some(moved)] if moved.signum() == term.scale.signum() => Extension::Zero32,
+                    [Some(0), _] => Extension::Sign32,
+                    _ => Extension::None,
+                };
+            }
+        }
+        let mut access = Access { constant: 0, terms, handle: None, page: 0 };
+        access.constant = address.wrapping_sub(access.address(state));
+        Ok(Some(access))
+    }
+}

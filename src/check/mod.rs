@@ -1,0 +1,221 @@
+//! Runs real instructions, and tests effects against what they did.
+//!
+//! Runs are gathered without looking at any effect, so one set of them judges every candidate and
+//! also guides the search. The check compares all registers and flags, the next address, every
+//! byte of the mapped pages, traps, and that no access is wider than the real one. It does not model alignment
+//! faults, and cannot see the width of a load from an absolute address.
+
+mod draw;
+mod layout;
+mod probe;
+mod state;
+mod variants;
+mod verdict;
+
+use std::fmt;
+use std::hash::BuildHasher;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use rustc_hash::FxBuildHasher;
+use tempfile::TempDir;
+
+pub use layout::EDGES;
+use layout::Layout;
+use probe::{Ending, Probe};
+pub use state::{After, Outcome, PAGE, Run};
+use state::{CODE, State, Subject};
+pub use variants::mutate;
+pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge};
+
+use crate::effect::low_bits;
+use crate::isa::{Class, Isa, SlotSet};
+use crate::read::Decoded;
+
+/// Raise this when the check gets stricter, so that cached verdicts are dropped.
+pub const VERSION: u32 = 1;
+
+const VARIANTS_PER_FORM: usize = 40;
+const RUNS_PER_FORM: usize = 1600;
+const RUNS_PER_INSTRUCTION: usize = 24;
+
+/// Why an instruction cannot be tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unobservable {
+    Illegal,
+    Strays,
+    Memory,
+    Crash,
+}
+
+impl fmt::Display for Unobservable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Unobservable::Illegal => "the reference machine does not run it",
+            Unobservable::Strays => "it changes machine state that forklift does not model",
+            Unobservable::Memory => "its use of memory could not be observed",
+            Unobservable::Crash => "it crashed the reference machine",
+        })
+    }
+}
+
+pub type Observed = Result<Vec<Run>, Unobservable>;
+
+/// The reference machine for one ISA. Each thread that uses it gets a probe of its own.
+pub struct Machine {
+    pub isa: &'static Isa,
+    program: PathBuf,
+    idle: Mutex<Vec<Probe>>,
+    _scratch: TempDir,
+}
+
+impl Machine {
+    pub fn start(isa: &'static Isa) -> Result<Machine> {
+        let scratch = tempfile::tempdir()?;
+        let mut program = probe::build(isa, scratch.path())?;
+        let first = Probe::start(isa, &program).or_else(|_| {
+            // The cached copy may be damaged.
+            let _ = std::fs::remove_file(&program);
+            program = probe::build(isa, scratch.path())?;
+            Probe::start(isa, &program)
+        })?;
+        Ok(Machine { isa, program, idle: Mutex::new(vec![first]), _scratch: scratch })
+    }
+
+    /// Many runs of the form of `seeds`, with its registers and immediates varied.
+    pub fn observe_form(&self, seeds: &[&Decoded], seed: u64) -> Result<Observed> {
+        let mut rng = SmallRng::seed_from_u64(FxBuildHasher.hash_one((&seeds[0].form, seed)));
+        let mut variants = variants::variants(&mut rng, self.isa, seeds, VARIANTS_PER_FORM);
+        let jumps = |run: &Run| run.after().is_some_and(|after| after.pc != run.next_pc());
+        // A jump into itself would run stray bytes, or never end.
+        if variants.len() > 1 && self.observe(seeds[0])?.is_ok_and(|runs| runs.iter().any(jumps)) {
+            let is_short =
+                |variant: &Decoded| variant.immediates.last().is_some_and(|&to| to < variant.bytes.len() as u64);
+            if !variants.iter().all(is_short) {
+                variants.retain(|variant| !is_short(variant));
+            }
+        }
+        let (mut runs, mut failure) = (Vec::new(), Unobservable::Memory);
+        for variant in &variants {
+            match self.sample(&mut rng, variant, RUNS_PER_FORM / variants.len())? {
+                Ok(more) => runs.extend(more),
+                Err(cause) => failure = cause,
+            }
+        }
+        // A variant whose address falls on the probe's own pages seems to make no access.
+        let n_accesses = |run: &Run| run.subject.layout.accesses.len();
+        let most_accesses = runs.iter().map(n_accesses).max();
+        runs.retain(|run| Some(n_accesses(run)) == most_accesses);
+        // Others cannot be run at all, such as those with an address that cannot be mapped.
+        if runs.len() < RUNS_PER_FORM / 2 {
+            let has_runs = |variant: &&Decoded| runs.iter().any(|run| run.subject.instruction.bytes == variant.bytes);
+            let usable: Vec<&Decoded> = variants.iter().filter(has_runs).collect();
+            let share = (RUNS_PER_FORM - runs.len()) / usable.len().max(1);
+            for variant in usable {
+                runs.extend(self.sample(&mut rng, variant, share)?.unwrap_or_default());
+            }
+        }
+        Ok(if runs.len() < RUNS_PER_FORM / 4 { Err(failure) } else { Ok(runs) })
+    }
+
+    /// A few runs of exactly this instruction.
+    pub fn observe(&self, instruction: &Decoded) -> Result<Observed> {
+        self.sample(
+            &mut SmallRng::seed_from_u64(FxBuildHasher.hash_one(&instruction.bytes)),
+            instruction,
+            RUNS_PER_INSTRUCTION,
+        )
+    }
+
+    /// The registers, other than flags, that the instruction behind `runs` reads without naming them.
+    pub fn hidden_inputs(&self, runs: &[Run]) -> Result<SlotSet> {
+        let mut hidden = SlotSet::EMPTY;
+        for runs in runs.chunk_by(|a, b| Arc::ptr_eq(&a.subject, &b.subject)).take(3) {
+            let runs: Vec<&Run> = runs.iter().filter(|run| run.after().is_some()).take(12).collect();
+            let Some(first) = runs.first() else { continue };
+            let named = first.subject.instruction.slots();
+            let suspects = self.isa.slots() - self.isa.slots_of(Class::Flag) - named;
+            if self.depends_on(&runs, suspects - hidden)? {
+                for slot in (suspects - hidden).iter() {
+                    if self.depends_on(&runs, SlotSet::of(slot))? {
+                        hidden.insert(slot);
+                    }
+                }
+            }
+        }
+        Ok(hidden)
+    }
+
+    /// Whether inverting `slots` changes anything but `slots` themselves.
+    fn depends_on(&self, runs: &[&Run], slots: SlotSet) -> Result<bool> {
+        let invert = |registers: &[u128]| {
+            let mut inverted = registers.to_vec();
+            for slot in slots.iter() {
+                // Each slot has its own pattern, or a copy of one to another would go unseen.
+                inverted[usize::from(slot)] ^= low_bits(self.isa.register(slot).bits) ^ (u128::from(slot) + 1) << 1;
+            }
+            inverted
+        };
+        let states: Vec<State> =
+            runs.iter().map(|run| State { registers: invert(&run.before.registers), ..run.before.clone() }).collect();
+        let subject = &runs[0].subject;
+        let endings = self.with_probe(|probe| probe.run(&subject.instruction.bytes, &subject.layout.pages, &states))?;
+        Ok(runs.iter().zip(endings.flatten().unwrap_or_default()).any(|(run, ending)| match (run.after(), ending) {
+            (Some(old), Ending::Finished(new)) => {
+                (old.pc, &old.changed_words, invert(&old.registers)) != (new.pc, &new.changed_words, new.registers)
+            }
+            _ => true,
+        }))
+    }
+
+    fn sample(&self, rng: &mut SmallRng, instruction: &Decoded, count: usize) -> Result<Observed> {
+        assert!(instruction.role.has_effect(), "`{}` must never be run", instruction.text);
+        let sampled = self.with_probe(|probe| {
+            let layout = match Layout::discover(probe, self.isa, instruction)? {
+                Ok(layout) => layout,
+                Err(cause) => return Ok(Err(cause)),
+            };
+            let subject = Arc::new(Subject { instruction: instruction.clone(), layout });
+            let pc = (CODE + PAGE + rng.random_range(0..PAGE)) & !(self.isa.description.probe.alignment - 1);
+            let mut runs = Vec::new();
+            // Many states tell nothing: the address is misaligned, or the divisor too small.
+            for _ in 0..6 {
+                let states: Vec<State> =
+                    (0..count).map(|_| subject.layout.draw(rng, self.isa, instruction, pc)).collect();
+                let Some(endings) = probe.run(&instruction.bytes, &subject.layout.pages, &states)? else { break };
+                for (before, ending) in states.into_iter().zip(endings) {
+                    let outcome = match ending {
+                        Ending::Finished(after) => Outcome::Finished(after),
+                        Ending::Trapped => Outcome::Trapped,
+                        Ending::Unmapped(_) => Outcome::Faulted,
+                        Ending::Rejected => continue,
+                        Ending::Illegal => return Ok(Err(Unobservable::Illegal)),
+                        Ending::Strayed => return Ok(Err(Unobservable::Strays)),
+                    };
+                    runs.push(Run { subject: subject.clone(), before, outcome });
+                }
+                if 2 * runs.iter().filter(|run| run.after().is_some()).count() >= count {
+                    return Ok(Ok(runs));
+                }
+            }
+            let telling = runs.iter().filter(|run| !matches!(run.outcome, Outcome::Faulted)).count();
+            Ok(if 4 * telling >= count { Ok(runs) } else { Err(Unobservable::Memory) })
+        })?;
+        Ok(sampled.unwrap_or(Err(Unobservable::Crash)))
+    }
+
+    /// `None` if the probe died at `work`; the next call starts another.
+    fn with_probe<T>(&self, work: impl FnOnce(&mut Probe) -> Result<T>) -> Result<Option<T>> {
+        let idle = || self.idle.lock().expect("no thread panics while it holds the list");
+        let waiting = idle().pop();
+        let mut probe = waiting.map_or_else(|| Probe::start(self.isa, &self.program), Ok)?;
+        let result = work(&mut probe).ok();
+        if result.is_some() {
+            idle().push(probe);
+        }
+        Ok(result)
+    }
+}

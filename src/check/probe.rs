@@ -1,0 +1,243 @@
+//! The child process that runs instructions: on the host CPU for its own ISA, else under qemu-user.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+use super::state::{After, CODE, CODE_SIZE, State, WINDOW_WORDS};
+use crate::isa::Isa;
+use crate::system;
+
+const SOURCE: &str = include_str!("probe.c");
+const MAX_PAGES: usize = 4;
+const MAX_STATES: usize = 256;
+const MAX_CHANGES: usize = 10;
+const WINDOWS: usize = 2;
+/// A probe that is silent for this long is taken for dead.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// How one run ended.
+#[derive(Debug)]
+pub enum Ending {
+    Finished(After),
+    /// An arithmetic fault.
+    Trapped,
+    /// A fault at this address.
+    Unmapped(u64),
+    /// A fault that names no address: a misaligned or impossible one.
+    Rejected,
+    Illegal,
+    /// It changed something that the description does not model.
+    Strayed,
+}
+
+pub struct Probe {
+    isa: &'static Isa,
+    child: Child,
+    socket: UnixStream,
+    /// A real signal context, which supplies all that states leave out.
+    template: Vec<u8>,
+    /// The bits of the image that no instruction may change.
+    fixed: Vec<u8>,
+}
+
+/// Compiles the probe for `isa`, unless the cache has it. `scratch` serves when there is no cache.
+pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
+    let layout = &isa.description.probe;
+    let areas =
+        layout.areas.iter().map(|a| format!("{{{},{},{}}}", a.through.map_or(-1, |at| at as i64), a.offset, a.size));
+    let options = [
+        format!("-DAREAS={{{}}}", areas.collect::<Vec<_>>().join(",")),
+        format!("-DIMAGE_SIZE={}", layout.image_size()),
+        format!("-DFILLER={}", layout.filler),
+        format!("-DCODE={CODE}"),
+        format!("-DCODE_SIZE={CODE_SIZE}"),
+        // Far from the round numbers that states are full of, and that jumps therefore go to.
+        "-Wl,-Ttext-segment=0x6b590000".to_owned(),
+    ];
+    let cached =
+        system::cache_file(&format!("probe-{}", isa.name()), &[SOURCE.as_bytes(), options.concat().as_bytes()]);
+    if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
+        return Ok(cached.clone());
+    }
+    let (source, program) = (scratch.join("probe.c"), scratch.join("probe"));
+    std::fs::write(&source, SOURCE)?;
+    let mut compiler = Command::new(&isa.description.tools.compiler);
+    system::run(compiler.args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program))?;
+    let stored = cached
+        .filter(|path| std::fs::read(&program).is_ok_and(|bytes| system::write_with_mode(path, &bytes, 0o777).is_ok()));
+    Ok(stored.unwrap_or(program))
+}
+
+impl Probe {
+    pub fn start(isa: &'static Isa, program: &Path) -> Result<Probe> {
+        let emulator = &isa.description.tools.emulator;
+        let mut command = Command::new(program);
+        if isa.architecture() != std::env::consts::ARCH {
+            command = Command::new(&emulator[0]);
+            command.args(&emulator[1..]).arg(program);
+        }
+        let filter = system_call_filter()?;
+        // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                seccompiler::apply_filter(&filter).map_err(|_| std::io::Error::last_os_error())
+            });
+        }
+        let (socket, far_end) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
+        let child = command.spawn().map_err(|error| system::cannot_start(&command, error))?;
+        // It holds the far end open, which would hide the probe's death.
+        drop(command);
+        let template = vec![0; isa.description.probe.image_size()];
+        let mut probe = Probe { isa, child, socket, template, fixed: fixed_bits(isa) };
+        probe.socket.read_exact(&mut probe.template).with_context(|| format!("{} did not start", program.display()))?;
+        for bits in &isa.description.probe.preset {
+            let at = isa.description.probe.image_offset(bits.at);
+            probe.template[at..].iter_mut().zip(bits.mask.to_le_bytes()).for_each(|(byte, mask)| *byte |= mask);
+        }
+        Ok(probe)
+    }
+
+    /// Runs `code` once on each state. `None` if `pages` cannot be mapped; an error if the probe died.
+    pub fn run(&mut self, code: &[u8], pages: &[u64], states: &[State]) -> Result<Option<Vec<Ending>>> {
+        let image_size = self.template.len();
+        let mut endings = Vec::with_capacity(states.len());
+        for batch in states.chunks(MAX_STATES) {
+            let mut request = Vec::with_capacity(batch.len() * (image_size + 200));
+            put_words(&mut request, &[batch.len() as u64, code.len() as u64], 2);
+            put_words(&mut request, pages, MAX_PAGES);
+            request.extend(code.iter().chain(&[0; 16]).take(16));
+            let images: Vec<usize> = batch.iter().map(|state| self.encode(state, &mut request)).collect();
+            self.socket.write_all(&request)?;
+
+            let mut mapped = [0; 8];
+            self.socket.read_exact(&mut mapped)?;
+            if mapped == [0; 8] {
+                return Ok(None);
+            }
+            let reply_size = 8 * (3 + 2 * MAX_CHANGES) + image_size;
+            let mut replies = vec![0; batch.len() * reply_size];
+            self.socket.read_exact(&mut replies)?;
+            for ((state, image), reply) in batch.iter().zip(images).zip(replies.chunks(reply_size)) {
+                endings.push(self.decode(state, &request[image..image + image_size], reply));
+            }
+        }
+        Ok(Some(endings))
+    }
+
+    /// Appends a state, and returns where its image starts.
+    fn encode(&self, state: &State, request: &mut Vec<u8>) -> usize {
+        put_words(request, &[state.pc], 1);
+        for window in 0..WINDOWS {
+            let window = state.windows.get(window);
+            put_words(request, window.map(|window| window.address).as_slice(), 1);
+            put_words(request, window.map_or(&[], |window| &window.words), WINDOW_WORDS);
+        }
+        let start = request.len();
+        request.extend(&self.template);
+        let image = &mut request[start..];
+        for (register, value) in self.isa.registers.iter().zip(&state.registers) {
+            let (at, shift) = (register.image_bit / 8, register.image_bit % 8);
+            match register.bits as usize / 8 {
+                0 => image[at] = image[at] & !(1 << shift) | (*value as u8) << shift,
+                size => image[at..at + size].copy_from_slice(&value.to_le_bytes()[..size]),
+            }
+        }
+        let layout = &self.isa.description.probe;
+        image[layout.image_offset(layout.pc)..][..8].copy_from_slice(&state.pc.to_le_bytes());
+        start
+    }
+
+    fn decode(&self, state: &State, image_before: &[u8], reply: &[u8]) -> Ending {
+        let (header, image) = reply.split_at(reply.len() - image_before.len());
+        let word = |index: usize| little_endian(&header[8 * index..][..8]) as u64;
+        let layout = &self.isa.description.probe;
+        let pc = little_endian(&image[layout.image_offset(layout.pc)..][..8]) as u64;
+        // Once the pc has moved, the signal came from whatever followed the instruction.
+        if pc == state.pc {
+            match word(0) as i32 {
+                libc::SIGFPE => return Ending::Trapped,
+                libc::SIGILL => return Ending::Illegal,
+                libc::SIGSEGV if word(1) != 0 => return Ending::Unmapped(word(1)),
+                libc::SIGSEGV | libc::SIGBUS => return Ending::Rejected,
+                _ => {}
+            }
+        }
+        let changed =
+            image.iter().zip(image_before).zip(&self.fixed).fold(0, |any, ((a, b), fixed)| any | (a ^ b) & fixed);
+        if changed != 0 || word(2) > MAX_CHANGES as u64 {
+            return Ending::Strayed;
+        }
+        let registers = self.isa.registers.iter().map(|register| match register.bits as usize / 8 {
+            0 => u128::from(image[register.image_bit / 8] >> (register.image_bit % 8) & 1),
+            size => little_endian(&image[register.image_bit / 8..][..size]),
+        });
+        let changed_words = (0..word(2) as usize).map(|change| (word(3 + 2 * change), word(4 + 2 * change))).collect();
+        Ending::Finished(After { pc, registers: registers.collect(), changed_words })
+    }
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn put_words(buffer: &mut Vec<u8>, words: &[u64], count: usize) {
+    (0..count).for_each(|index| buffer.extend(words.get(index).unwrap_or(&0).to_le_bytes()));
+}
+
+fn little_endian(bytes: &[u8]) -> u128 {
+    let mut padded = [0; 16];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    u128::from_le_bytes(padded)
+}
+
+fn fixed_bits(isa: &Isa) -> Vec<u8> {
+    let layout = &isa.description.probe;
+    let mut fixed = vec![0xff; layout.image_size()];
+    let mut free = |bit: usize| fixed[bit / 8] &= !(1 << (bit % 8));
+    isa.registers.iter().flat_map(|r| r.image_bit..r.image_bit + r.bits as usize).for_each(&mut free);
+    for (at, mask) in layout.ignored.iter().map(|bits| (bits.at, bits.mask)).chain([(layout.pc, -1)]) {
+        (0..64).filter(|bit| mask >> bit & 1 == 1).for_each(|bit| free(8 * layout.image_offset(at) + bit));
+    }
+    fixed
+}
+
+/// System calls are never run, but should one slip through it finds nothing it can change. The
+/// filter goes on from outside, because a guest of qemu cannot install one.
+fn system_call_filter() -> Result<BpfProgram> {
+    use libc::*;
+    #[rustfmt::skip]
+    let harmless = [
+        SYS_read, SYS_pread64, SYS_write, SYS_close, SYS_lseek, SYS_fstat, SYS_newfstatat, SYS_readlinkat,
+        SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_brk,
+        SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_setitimer,
+        SYS_execve, SYS_clone, SYS_clone3, SYS_exit, SYS_exit_group, SYS_futex, SYS_set_tid_address,
+        SYS_set_robust_list, SYS_rseq, SYS_getpid, SYS_gettid, SYS_getrandom, SYS_uname, SYS_sysinfo,
+        SYS_clock_gettime, SYS_clock_nanosleep, SYS_prlimit64,
+        #[cfg(target_arch = "x86_64")] SYS_arch_prctl,
+    ];
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = harmless.into_iter().map(|call| (call, Vec::new())).collect();
+    let writing = SeccompCmpOp::MaskedEq((O_ACCMODE | O_CREAT | O_TRUNC) as u64);
+    rules.insert(
+        SYS_openat,
+        vec![SeccompRule::new(vec![SeccompCondition::new(2, SeccompCmpArgLen::Dword, writing, 0)?])?],
+    );
+    let denied = SeccompAction::Errno(ENOSYS as u32);
+    Ok(SeccompFilter::new(rules, denied, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()?)
+}

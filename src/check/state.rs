@@ -1,0 +1,128 @@
+//! Machine states, before and after one instruction.
+
+use std::sync::Arc;
+
+use super::layout::Layout;
+use crate::effect::{Inputs, Op, Reg};
+use crate::isa::Slot;
+use crate::read::Decoded;
+
+pub const PAGE: u64 = 4096;
+/// Further from the probe's own code than any branch reaches.
+pub const CODE: u64 = 0x2_0000_0000;
+pub const CODE_SIZE: u64 = 3 * PAGE;
+pub const WINDOW_WORDS: usize = 9;
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub pc: u64,
+    pub registers: Vec<u128>,
+    pub windows: Vec<Window>,
+}
+
+/// Chosen contents for the memory that an access is aimed at.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub address: u64,
+    pub words: [u64; WINDOW_WORDS],
+}
+
+#[derive(Clone, Debug)]
+pub struct After {
+    pub pc: u64,
+    pub registers: Vec<u128>,
+    /// Addresses and new values.
+    pub changed_words: Vec<(u64, u64)>,
+}
+
+/// An instruction, and where it reaches into memory.
+#[derive(Debug)]
+pub struct Subject {
+    pub instruction: Decoded,
+    pub layout: Layout,
+}
+
+/// What the reference machine did with one instruction in one state.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub subject: Arc<Subject>,
+    pub before: State,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Finished(After),
+    Trapped,
+    /// An access ran off the mapped pages.
+    Faulted,
+}
+
+impl Run {
+    pub fn after(&self) -> Option<&After> {
+        match &self.outcome {
+            Outcome::Finished(after) => Some(after),
+            _ => None,
+        }
+    }
+
+    pub fn slot(&self, reg: Reg) -> Option<Slot> {
+        match reg {
+            Reg::Operand(index) => self.subject.instruction.registers.get(usize::from(index)).copied(),
+            Reg::Slot(slot) => (usize::from(slot) < self.before.registers.len()).then_some(slot),
+        }
+    }
+
+    pub fn next_pc(&self) -> u64 {
+        self.before.pc + self.subject.instruction.bytes.len() as u64
+    }
+
+    pub fn is_mapped(&self, address: u64) -> bool {
+        self.subject.layout.pages.contains(&(address & !(PAGE - 1)))
+    }
+
+    /// The aligned word at `address`, before the instruction.
+    pub fn word_before(&self, address: u64) -> u64 {
+        let in_window =
+            |window: &Window| window.words.get((address.wrapping_sub(window.address) / 8) as usize).copied();
+        let background = (address ^ address >> 7).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.before.windows.iter().rev().find_map(in_window).unwrap_or(background)
+    }
+
+    pub fn word_after(&self, address: u64) -> u64 {
+        let changed = self.after().and_then(|after| after.changed_words.iter().find(|change| change.0 == address));
+        changed.map_or_else(|| self.word_before(address), |change| change.1)
+    }
+
+    /// Reads `bytes` at `address` from the memory that `word` gives.
+    pub fn read(&self, address: u64, bytes: u32, word: impl Fn(u64) -> u64) -> Option<u128> {
+        if !self.is_mapped(address) || !self.is_mapped(address + u64::from(bytes) - 1) {
+            return None;
+        }
+        let mut nearby = [0; 24];
+        let skipped = (address % 8) as usize;
+        for (chunk, at) in nearby.chunks_mut(8).zip((address & !7..address + u64::from(bytes)).step_by(8)) {
+            chunk.copy_from_slice(&word(at).to_le_bytes());
+        }
+        let value = u128::from_le_bytes(*nearby[skipped..].first_chunk()?);
+        Some(value & crate::effect::low_bits(8 * bytes))
+    }
+}
+
+impl Inputs for Run {
+    fn leaf(&self, leaf: Op) -> Option<u128> {
+        match leaf {
+            Op::Read(reg) => Some(self.before.registers[usize::from(self.slot(reg)?)]),
+            Op::Immediate(index) => {
+                self.subject.instruction.immediates.get(usize::from(index)).map(|&value| value.into())
+            }
+            Op::Pc => Some(self.before.pc.into()),
+            Op::Next => Some(self.next_pc().into()),
+            _ => None,
+        }
+    }
+
+    fn load(&self, address: u64, bytes: u32) -> Option<u128> {
+        self.read(address, bytes, |at| self.word_before(at))
+    }
+}

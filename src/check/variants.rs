@@ -1,0 +1,63 @@
+//! Other instructions of the same form, found by mutating encodings.
+
+use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+
+use crate::isa::{Isa, SlotSet};
+use crate::read::{Decoded, decode};
+
+/// Flips `bits` of an encoding. Random bytes follow it, in case the instruction grows.
+pub fn mutate(rng: &mut SmallRng, isa: &'static Isa, parent: &Decoded, bits: &[usize]) -> Option<Decoded> {
+    let mut bytes = parent.bytes.clone();
+    bytes.extend(rng.random::<[u8; 8]>());
+    bits.iter().for_each(|bit| bytes[bit / 8] ^= 1 << (bit % 8));
+    let mutant = decode(isa, &bytes).filter(|mutant| mutant.role.has_effect())?;
+    Some(if parent.pinned == 0 { mutant } else { mutant.pin(isa, parent.pinned) })
+}
+
+/// Up to `count` instructions of the form of `seeds`, with a spread of registers and immediates.
+pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count: usize) -> Vec<Decoded> {
+    let mut found: Vec<Decoded> = seeds.choose_multiple(rng, count / 4).map(|&seed| seed.clone()).collect();
+    let mut free_bits: Vec<Option<Vec<usize>>> = Vec::new();
+    let same_form = |mutant: &Decoded| mutant.form == seeds[0].form;
+    for _ in 0..8 * count {
+        let parent = found.choose(rng).expect("there is a seed").clone();
+        let length = parent.bytes.len();
+        free_bits.resize(free_bits.len().max(length + 1), None);
+        let free = free_bits[length].get_or_insert_with(|| {
+            (0..8 * length).filter(|&bit| mutate(rng, isa, &parent, &[bit]).as_ref().is_some_and(same_form)).collect()
+        });
+        // A stretch of the free bits is cleared, set or scrambled: a field's edge values matter most.
+        let (start, style) = (rng.random_range(0..=free.len()), rng.random_range(0..4));
+        let stretch =
+            &free[start.saturating_sub(rng.random_range(1..40))..(start + rng.random_range(0..8)).min(free.len())];
+        let is_set = |bit: usize| parent.bytes[bit / 8] >> (bit % 8) & 1 == 1;
+        let flips =
+            stretch.iter().copied().filter(|&bit| if style < 2 { is_set(bit) != (style == 1) } else { rng.random() });
+        let flips: Vec<usize> = flips.collect();
+        let mutant = mutate(rng, isa, &parent, &flips).filter(same_form);
+        found.extend(mutant.filter(|mutant| found.iter().all(|known| known.bytes != mutant.bytes)));
+        if found.len() == 3 * count {
+            break;
+        }
+    }
+    // Operands that alias, or are the stack pointer, would hide what the form does in general.
+    let is_general = |variant: &Decoded| {
+        let others = variant.slots() - SlotSet::of(isa.abi.stack_pointer);
+        others.len() == variant.registers.len()
+    };
+    let has_aliases = |variant: &Decoded| variant.slots().len() < variant.registers.len();
+    if found.iter().any(is_general) {
+        found.retain(is_general);
+    } else if !found.iter().all(has_aliases) {
+        found.retain(|variant| !has_aliases(variant));
+    }
+    // New immediates tell more than new registers.
+    let is_repeat: Vec<bool> =
+        (0..found.len()).map(|i| found[..i].iter().any(|v| v.immediates == found[i].immediates)).collect();
+    let mut ranked: Vec<(bool, Decoded)> = is_repeat.into_iter().zip(found).collect();
+    ranked.sort_by_key(|(is_repeat, _)| *is_repeat);
+    let n_novel = ranked.iter().filter(|(is_repeat, _)| !is_repeat).count();
+    ranked.into_iter().take(n_novel.clamp(8, count)).map(|(_, variant)| variant).collect()
+}

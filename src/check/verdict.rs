@@ -1,0 +1,155 @@
+//! Compares what an effect predicts with what the reference machine did.
+
+use super::{Outcome, Run};
+use crate::effect::{Effect, Expr, Op, Reg, Statement, low_bits};
+use crate::isa::{Class, Isa, SlotSet};
+
+/// Above this, machines differ on what a jump keeps of its target. No program's code lies there.
+pub const CODE_ADDRESS_BITS: u32 = 47;
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    /// It agreed with every run. That is a test, not a proof.
+    Passed,
+    /// It agreed on everything but these flags.
+    WrongFlags(SlotSet),
+    /// A counterexample.
+    Wrong(String),
+}
+
+pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a Run>) -> Verdict {
+    let mut runs = runs.into_iter().peekable();
+    if let Some(fault) = runs.peek().and_then(|run| malformed(isa, effect, run)) {
+        return Verdict::Wrong(fault.to_owned());
+    }
+    let mut wrong_flags = SlotSet::EMPTY;
+    for run in runs {
+        match compare(isa, effect, run) {
+            Ok(flags) => wrong_flags |= flags,
+            Err(difference) => return Verdict::Wrong(format!("`{}` {difference}", describe(isa, run))),
+        }
+    }
+    if wrong_flags.is_empty() { Verdict::Passed } else { Verdict::WrongFlags(wrong_flags) }
+}
+
+/// Says that `flags` are unknown, in place of whatever the effect said of them.
+pub fn forget_flags(effect: &Effect, flags: SlotSet) -> Effect {
+    let forgotten =
+        |statement: &Statement| matches!(statement.written(), Some(Reg::Slot(slot)) if flags.contains(slot));
+    let kept = effect.statements.iter().filter(|statement| !forgotten(statement)).cloned();
+    Effect { statements: kept.chain(flags.iter().map(|slot| Statement::Unknown(Reg::Slot(slot)))).collect() }
+}
+
+fn malformed(isa: &Isa, effect: &Effect, run: &Run) -> Option<&'static str> {
+    let is_missing = |expr: &Expr| matches!(expr.op, Op::Read(_) | Op::Immediate(_)) && expr.eval(run).is_none();
+    if effect.expressions().any(|expr| expr.any(&is_missing)) {
+        return Some("it reads an operand that the form lacks");
+    }
+    effect.statements.iter().find_map(|statement| {
+        match (statement, run.slot(statement.written()?).map(|slot| isa.register(slot))) {
+            (_, None) => Some("it writes an operand that the form lacks"),
+            (Statement::Unknown(_), Some(register)) if register.class != Class::Flag => {
+                Some("only a flag may be unknown")
+            }
+            (Statement::Set { value, .. }, Some(register)) if value.ty.bits() > register.bits => {
+                Some("it overfills a register")
+            }
+            _ => None,
+        }
+    })
+}
+
+struct Prediction {
+    pc: u64,
+    registers: Vec<u128>,
+    words: Vec<(u64, u64)>,
+}
+
+/// The flags that differ, or the first difference in anything else.
+fn compare(isa: &Isa, effect: &Effect, run: &Run) -> Result<SlotSet, String> {
+    let (predicted, after) = match (predict(isa, effect, run), &run.outcome) {
+        // An effect may leave out a load whose value goes unused; it may never touch more.
+        (_, Outcome::Faulted) | (Some(None), Outcome::Trapped) => return Ok(SlotSet::EMPTY),
+        (Some(Some(predicted)), Outcome::Finished(after)) => (predicted, after),
+        (None, _) => return Err("does not touch all the memory that the effect does".into()),
+        (_, Outcome::Trapped) => return Err("traps, and the effect does not".into()),
+        (_, Outcome::Finished(_)) => return Err("does not trap, and the effect does".into()),
+    };
+    if u128::from(predicted.pc ^ after.pc) & low_bits(CODE_ADDRESS_BITS) != 0 {
+        return Err(format!("goes to {:#x}, not {:#x}", after.pc, predicted.pc));
+    }
+    let touched = predicted.words.iter().chain(&after.changed_words).map(|word| word.0);
+    for address in touched {
+        let expected = predicted
+            .words
+            .iter()
+            .find(|word| word.0 == address)
+            .map_or_else(|| run.word_before(address), |word| word.1);
+        if run.word_after(address) != expected {
+            return Err(format!("leaves {:#x} at {address:#x}, not {expected:#x}", run.word_after(address)));
+        }
+    }
+    let mut wrong_flags = SlotSet::EMPTY;
+    for ((expected, actual), slot) in predicted.registers.iter().zip(&after.registers).zip(0..) {
+        match isa.register(slot) {
+            _ if expected == actual => {}
+            register if register.class == Class::Flag => wrong_flags.insert(slot),
+            register => return Err(format!("leaves {actual:#x} in {}, not {expected:#x}", register.name)),
+        }
+    }
+    Ok(wrong_flags)
+}
+
+/// `None` for a memory fault, `Some(None)` for a trap. Where the effect leaves bits open (unknown
+/// flags, computed NaNs), the prediction takes the machine's.
+fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> {
+    let mut predicted = Prediction { pc: run.next_pc(), registers: run.before.registers.clone(), words: Vec::new() };
+    let actual = |slot: usize| run.after().map_or(0, |after| after.registers[slot]);
+    for statement in &effect.statements {
+        match statement {
+            Statement::Skip(condition) if condition.eval(run)? == 1 => break,
+            Statement::Trap(condition) if condition.eval(run)? == 1 => return Some(None),
+            Statement::Skip(_) | Statement::Trap(_) => {}
+            Statement::Unknown(reg) => {
+                let slot = usize::from(run.slot(*reg)?);
+                predicted.registers[slot] = actual(slot);
+            }
+            Statement::Set { reg, upper, value } => {
+                let slot = usize::from(run.slot(*reg)?);
+                let (computed, real) = (value.eval(run)?, actual(slot) & value.ty.mask());
+                let bits = if value.agrees(computed, real) { real } else { computed };
+                predicted.registers[slot] =
+                    upper.write(predicted.registers[slot], isa.registers[slot].bits, bits, value.ty.bits());
+            }
+            Statement::Store { address, value } => {
+                let (start, bytes) = (address.eval(run)? as u64, value.eval(run)?.to_le_bytes());
+                for (offset, &byte) in bytes[..value.ty.bits() as usize / 8].iter().enumerate() {
+                    predicted.store(run, start.wrapping_add(offset as u64), byte)?;
+                }
+            }
+            Statement::Jump { condition, target } => {
+                let (taken, target) = (condition.eval(run)? == 1, target.eval(run)? as u64);
+                predicted.pc = if taken { target } else { predicted.pc };
+            }
+        }
+    }
+    Some(Some(predicted))
+}
+
+impl Prediction {
+    fn store(&mut self, run: &Run, address: u64, byte: u8) -> Option<()> {
+        let (aligned, shift) = (address & !7, 8 * (address % 8));
+        if self.words.iter().all(|word| word.0 != aligned) {
+            self.words.push((aligned, run.is_mapped(address).then(|| run.word_before(aligned))?));
+        }
+        let (_, word) = self.words.iter_mut().find(|word| word.0 == aligned)?;
+        *word = *word & !(0xff << shift) | u64::from(byte) << shift;
+        Some(())
+    }
+}
+
+fn describe(isa: &Isa, run: &Run) -> String {
+    let instruction = &run.subject.instruction;
+    let operand = |&slot| format!(", {} = {:#x}", isa.register(slot).name, run.before.registers[usize::from(slot)]);
+    instruction.text.clone() + &instruction.registers.iter().map(operand).collect::<String>()
+}

@@ -1,0 +1,26 @@
+//! `forklift finetune-encoder`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::train::Training;
+use crate::isa::Isa;
+use crate::model::Checkpoint;
+
+/// Trains a fresh encoder for one ISA against a frozen decoder, and writes a new checkpoint.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// x86, arm or riscv
+    #[arg(long, value_parser = super::parse_isa)]
+    isa: &'static Isa,
+    /// The checkpoint to build on, which is left as it is [default: the shipped one]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    training: Training,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    arguments.training.run(Some(arguments.isa), Some(Checkpoint::open(arguments.model.as_deref())?))
+}

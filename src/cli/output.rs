@@ -1,0 +1,33 @@
+//! Where a command's result goes.
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::system;
+
+/// A file, or standard output for `-`.
+pub struct Output(PathBuf);
+
+impl Output {
+    /// Fails before any work is done if writing would destroy an input, or cannot succeed.
+    pub fn new(path: PathBuf, inputs: &[PathBuf]) -> Result<Output> {
+        let identity =
+            |path: &Path| path.metadata().ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()));
+        let is_input = identity(&path).is_some_and(|output| inputs.iter().any(|input| identity(input) == Some(output)));
+        ensure!(!is_input, "{} is also an input; name another output with -o", path.display());
+        ensure!(!path.is_dir(), "{} is a folder; name a file with -o", path.display());
+        ensure!(system::folder_of(&path).is_dir(), "cannot write {}: its folder does not exist", path.display());
+        Ok(Output(path))
+    }
+
+    pub fn write(&self, bytes: &[u8], is_executable: bool) -> Result<()> {
+        if self.0 == Path::new("-") {
+            let mut stdout = std::io::stdout().lock();
+            return stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output");
+        }
+        system::write_with_mode(&self.0, bytes, if is_executable { 0o777 } else { 0o666 })
+    }
+}

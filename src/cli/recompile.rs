@@ -1,0 +1,81 @@
+//! `forklift recompile`
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::output::Output;
+use crate::isa::Isa;
+use crate::{Emit, Level, RecompileOptions, recompile, system};
+
+/// Compiles a lifted module for a target.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The module, or - for standard input [default: a pipe if there is one, else the only .ll file here]
+    #[arg(value_name = "FILE.ll")]
+    file: Option<PathBuf>,
+    /// x86_64, aarch64 or riscv64
+    #[arg(long, value_parser = super::parse_isa)]
+    target: &'static Isa,
+    /// Where to write, or - for standard output [default: named after the module]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    emit: Emit,
+    /// How hard to optimise
+    #[arg(short = 'O', value_enum, default_value_t)]
+    level: Level,
+    /// Passed to the target's C compiler when it links
+    #[arg(last = true, value_name = "LINKER ARGS")]
+    linker_arguments: Vec<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { file, target, output, emit, level, linker_arguments } = arguments;
+    let (file, ir) = input(file)?;
+    let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
+    let stem = file.as_deref().and_then(Path::file_stem).unwrap_or("app".as_ref()).display();
+    // With the target in the name, the source's own app.s and app.ll are safe.
+    let default = match emit {
+        Emit::Exe => format!("{stem}"),
+        Emit::Obj => format!("{stem}.o"),
+        Emit::Asm => format!("{stem}.{}.s", target.architecture()),
+        Emit::Llvm => format!("{stem}.{}.ll", target.architecture()),
+    };
+    let output = Output::new(output.unwrap_or(default.into()), file.as_slice())?;
+    output
+        .write(&recompile(&ir, &name, target, &RecompileOptions { emit, level, linker_arguments })?, emit == Emit::Exe)
+}
+
+/// The file, unless it is standard input, and its bytes.
+fn input(file: Option<PathBuf>) -> Result<(Option<PathBuf>, Vec<u8>)> {
+    let is_dash = file.as_deref() == Some(Path::new("-"));
+    if is_dash || (file.is_none() && !std::io::stdin().is_terminal()) {
+        let mut ir = Vec::new();
+        std::io::stdin().read_to_end(&mut ir).context("cannot read standard input")?;
+        // An empty pipe means that the lift before it failed; an old .ll must not stand in for it.
+        let is_pipe = std::fs::metadata("/dev/stdin")
+            .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_fifo(&found.file_type()));
+        ensure!(!ir.is_empty() || !(is_dash || is_pipe), "standard input is empty");
+        if !ir.is_empty() {
+            return Ok((None, ir));
+        }
+    }
+    let file = file.map_or_else(only_module, Ok)?;
+    system::read(&file).map(|ir| (Some(file), ir))
+}
+
+fn only_module() -> Result<PathBuf> {
+    let names = std::fs::read_dir(".")?.flatten().map(|entry| PathBuf::from(entry.file_name()));
+    let mut modules: Vec<PathBuf> =
+        names.filter(|name| name.extension().is_some_and(|extension| extension == "ll")).collect();
+    modules.sort();
+    match &modules[..] {
+        [only] => Ok(only.clone()),
+        [] => bail!("there is no .ll file here; name one, or pipe `forklift lift` in"),
+        [first, second, ..] => {
+            bail!("there is more than one .ll file here ({}, {}); name one", first.display(), second.display())
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Follows the stack pointer, and the saving and restoring of registers, through a function.
+//!
+//! Offsets count from the stack pointer on entry. Only the low 64 bits of a register are followed.
+
+use std::collections::BTreeMap;
+
+use super::step::{Step, slot_of};
+use crate::effect::{Binary, Expr, Inputs, Op, Statement, Upper};
+use crate::isa::{Isa, Slot, SlotSet};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Constant(u64),
+    /// What a register held on entry.
+    Entry(Slot),
+    ReturnAddress,
+    Frame(i64),
+    /// This offset plus an index.
+    Indexed(i64),
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    registers: Vec<Value>,
+    /// Only saved registers are followed through memory: no pointer of the program's reaches them.
+    saved: BTreeMap<i64, Value>,
+}
+
+/// How much of the stack a function uses.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub lowest: i64,
+    /// The end of the highest access at a fixed offset. Stack arguments lie above the return address.
+    pub highest: i64,
+    /// Whether it may read any number of stack arguments.
+    pub open: bool,
+    /// Whether the stack pointer moves by amounts that are not fixed.
+    pub dynamic: bool,
+}
+
+impl State {
+    pub fn on_entry(isa: &Isa) -> State {
+        let mut state = State { registers: isa.slots().iter().map(Value::Entry).collect(), saved: BTreeMap::new() };
+        state.set(isa.abi.stack_pointer, Value::Frame(0));
+        match isa.abi.link_register {
+            Some(link) => state.set(link, Value::ReturnAddress),
+            None => _ = state.saved.insert(0, Value::ReturnAddress),
+        }
+        state
+    }
+
+    pub fn get(&self, slot: Slot) -> Value {
+        self.registers[usize::from(slot)]
+    }
+
+    fn set(&mut self, slot: Slot, value: Value) {
+        self.registers[usize::from(slot)] = value;
+    }
+
+    /// The offset of the stack pointer, if it is fixed.
+    pub fn height(&self, isa: &Isa) -> Option<i64> {
+        if let Value::Frame(offset) = self.get(isa.abi.stack_pointer) { Some(offset) } else { None }
+    }
+
+    pub fn holds_return_address(&self, isa: &Isa) -> bool {
+        isa.abi.link_register.map(|link| self.get(link)).or(self.saved.get(&0).copied()) == Some(Value::ReturnAddress)
+    }
+
+    /// Keeps what both states agree on, and says whether that changed anything.
+    pub fn join(&mut self, other: &State) -> bool {
+        let n_saved = self.saved.len();
+        self.saved.retain(|offset, value| other.saved.get(offset) == Some(value));
+        let mut changed = self.saved.len() != n_saved;
+        for (mine, theirs) in self.registers.iter_mut().zip(&other.registers) {
+            if mine != theirs && *mine != Value::Unknown {
+                (*mine, changed) = (Value::Unknown, true);
+            }
+        }
+        changed
+    }
+
+    /// The state once a callee that changes `modified` has returned.
+    pub fn after_call(&mut self, isa: &Isa, modified: SlotSet) {
+        modified.iter().for_each(|slot| self.set(slot, Value::Unknown));
+        if let Some(height) = self.height(isa) {
+            self.set(isa.abi.stack_pointer, Value::Frame(height.wrapping_add(isa.abi.return_address_bytes)));
+        }
+    }
+
+    pub fn after(&self, isa: &Isa, step: &Step, extent: &mut Extent) -> State {
+        let (abi, mut after) = (&isa.abi, self.clone());
+        for statement in &step.effect.statements {
+            statement.expressions().for_each(|expr| self.measure(isa, expr, extent));
+            match statement {
+                Statement::Set { reg, upper, value } => {
+                    let (slot, bits) = (slot_of(*reg), value.ty.bits());
+                    let written = match (self.value(value), after.get(slot)) {
+                        // A wider register's upper half is not followed, so it cannot count as constant.
+                        (Value::Constant(_), _) if isa.register(slot).bits > 64 => Value::Unknown,
+                        (whole, _) if bits >= 64 => whole,
+                        (Value::Constant(low), Value::Constant(old)) => {
+                            Value::Constant(upper.write(old.into(), 64, low.into(), bits) as u64)
+                        }
+                        (Value::Constant(low), _) if *upper != Upper::Keep => {
+                            Value::Constant(upper.write(0, 64, low.into(), bits) as u64)
+                        }
+                        _ => Value::Unknown,
+                    };
+                    // A frame pointer may point at the first stack argument without ever reading it.
+                    let is_frame_pointer =
+                        abi.preserved.contains(slot) && written == Value::Frame(abi.return_address_bytes);
+                    if slot != abi.stack_pointer && !is_frame_pointer {
+                        extent.note_escape(isa, written);
+                    }
+                    after.set(slot, if matches!(written, Value::Indexed(_)) { Value::Unknown } else { written });
+                }
+                Statement::Unknown(reg) => after.set(slot_of(*reg), Value::Unknown),
+                Statement::Store { address, value } => {
+                    let (place, stored, bytes) =
+                        (self.value(address), self.value(value), i64::from(value.ty.bits() / 8));
+                    extent.note_access(isa, place, bytes);
+                    extent.note_escape(isa, stored);
+                    after.store(isa, place, stored, bytes, extent);
+                }
+                _ => {}
+            }
+        }
+        if step.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_))) {
+            after.join(self);
+        }
+        match after.height(isa) {
+            Some(height) => extent.lowest = extent.lowest.min(height),
+            None => extent.dynamic = true,
+        }
+        after
+    }
+
+    fn store(&mut self, isa: &Isa, place: Value, stored: Value, bytes: i64, extent: &mut Extent) {
+        let Value::Frame(offset) = place else { return };
+        self.saved.retain(|&saved, _| saved + 8 <= offset || offset.saturating_add(bytes) <= saved);
+        let is_saved =
+            stored == Value::ReturnAddress || matches!(stored, Value::Entry(slot) if isa.abi.preserved.contains(slot));
+        if is_saved && bytes >= 8 {
+            self.saved.insert(offset, stored);
+        }
+        // Laid just below the stack arguments, the last argument register makes one array with them.
+        let is_last_argument = isa.abi.integer_arguments.last().is_some_and(|&last| stored == Value::Entry(last));
+        extent.open |= is_last_argument && offset + bytes == isa.abi.return_address_bytes;
+    }
+
+    pub fn value(&self, expr: &Expr) -> Value {
+        use Value::*;
+        if let Some(constant) = expr.eval(self) {
+            return Constant(constant as u64);
+        }
+        match expr.op {
+            _ if expr.ty.bits() < 64 => Unknown,
+            Op::Read(reg) => self.get(slot_of(reg)),
+            Op::Load => match self.value(&expr.args[0]) {
+                Frame(offset) => self.saved.get(&offset).copied().unwrap_or(Unknown),
+                _ => Unknown,
+            },
+            Op::Binary(op @ (Binary::Add | Binary::Sub)) if !expr.ty.is_vector() => {
+                let (a, b) = (self.value(&expr.args[0]), self.value(&expr.args[1]));
+                let (base, other) =
+                    if op == Binary::Add && matches!(b, Frame(_) | Indexed(_)) { (b, a) } else { (a, b) };
+                let moved = |offset: i64, by: u64| {
+                    offset.wrapping_add(if op == Binary::Add { by } else { by.wrapping_neg() } as i64)
+                };
+                match (base, other) {
+                    (Frame(offset), Constant(by)) => Frame(moved(offset, by)),
+                    (Indexed(offset), Constant(by)) => Indexed(moved(offset, by)),
+                    (Frame(offset) | Indexed(offset), _) => Indexed(offset),
+                    _ => Unknown,
+                }
+            }
+            _ => Unknown,
+        }
+    }
+
+    /// Notes the loads in `expr`, and the frame addresses that it does more to than add.
+    fn measure(&self, isa: &Isa, expr: &Expr, extent: &mut Extent) {
+        expr.visit(&mut |part| match part.op {
+            Op::Load => extent.note_access(isa, self.value(&part.args[0]), i64::from(part.ty.bits() / 8)),
+            Op::Select | Op::Insert(_) | Op::Splat | Op::Binary(Binary::And | Binary::Or) => {
+                part.args.iter().for_each(|arg| extent.note_escape(isa, self.value(arg)));
+            }
+            _ => {}
+        });
+    }
+}
+
+impl Inputs for State {
+    fn leaf(&self, leaf: Op) -> Option<u128> {
+        let Op::Read(reg) = leaf else { return None };
+        if let Value::Constant(value) = self.get(slot_of(reg)) { Some(value.into()) } else { None }
+    }
+}
+
+impl Extent {
+    fn note_access(&mut self, isa: &Isa, place: Value, bytes: i64) {
+        match place {
+            Value::Frame(offset) => {
+                (self.lowest, self.highest) = (self.lowest.min(offset), self.highest.max(offset.saturating_add(bytes)))
+            }
+            _ => self.note_escape(isa, place),
+        }
+    }
+
+    fn note_escape(&mut self, isa: &Isa, value: Value) {
+        match value {
+            Value::Frame(offset) => self.open |= offset >= isa.abi.return_address_bytes,
+            Value::Indexed(offset) => self.open |= offset >= 0,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The effect language: what one instruction does, as straight-line code from its inputs to all
+//! that it changes. It knows nothing of any ISA.
+//!
+//! Effects are spelled in prefix notation. Types flow down from each statement, and are written
+//! again only where an operation changes them. A 32-bit add that sets a zero flag in slot 2:
+//!
+//! ```text
+//! let i32 add r0 r1; set r1 i32 t0; set s2 i1 eq i32 t0 0
+//! ```
+
+mod eval;
+mod expr;
+mod op;
+mod parse;
+mod random;
+mod spell;
+mod token;
+mod ty;
+
+pub use eval::{Inputs, from_float};
+pub use expr::Expr;
+pub use op::{
+    Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, REDUCTIONS, Reg, Unary, Upper,
+};
+pub use parse::{Expected, parse_idiom};
+pub use token::Token;
+pub use ty::{Ty, low_bits, signed};
+
+/// Every expression reads the state from before the instruction; the changes land together, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Effect {
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Statement {
+    /// If the condition holds, the instruction does nothing. Guards come before all else.
+    Skip(Expr),
+    /// If the condition holds, the instruction faults.
+    Trap(Expr),
+    Set {
+        reg: Reg,
+        upper: Upper,
+        value: Expr,
+    },
+    /// The flag changes in a way that the effect does not give. No program may read it.
+    Unknown(Reg),
+    Store {
+        address: Expr,
+        value: Expr,
+    },
+    Jump {
+        condition: Expr,
+        target: Expr,
+    },
+}
+
+impl Statement {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let pair = match self {
+            Statement::Unknown(_) => [None, None],
+            Statement::Skip(only) | Statement::Trap(only) | Statement::Set { value: only, .. } => [Some(only), None],
+            Statement::Store { address, value } => [Some(address), Some(value)],
+            Statement::Jump { condition, target } => [Some(condition), Some(target)],
+        };
+        pair.into_iter().flatten()
+    }
+
+    pub fn written(&self) -> Option<Reg> {
+        match self {
+            Statement::Set { reg, .. } | Statement::Unknown(reg) => Some(*reg),
+            _ => None,
+        }
+    }
+}
+
+impl Effect {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.statements.iter().flat_map(Statement::expressions)
+    }
+
+    /// The same effect with each written register renamed and each expression replaced.
+    pub fn map(&self, rename: impl Fn(Reg) -> Reg, mut replace: impl FnMut(&Expr) -> Expr) -> Effect {
+        let map = |statement: &Statement| match statement {
+            Statement::Skip(condition) => Statement::Skip(replace(condition)),
+            Statement::Trap(condition) => Statement::Trap(replace(condition)),
+            Statement::Set { reg, upper, value } => {
+                Statement::Set { reg: rename(*reg), upper: *upper, value: replace(value) }
+            }
+            Statement::Unknown(reg) => Statement::Unknown(rename(*reg)),
+            Statement::Store { address, value } => {
+                Statement::Store { address: replace(address), value: replace(value) }
+            }
+            Statement::Jump { condition, target } => {
+                Statement::Jump { condition: replace(condition), target: replace(target) }
+            }
+        };
+        Effect { statements: self.statements.iter().map(map).collect() }
+    }
+}
+
+impl Upper {
+    /// A register of `width` bits that held `old`, after the low `bits` of `value` are written to it.
+    pub fn write(self, old: u128, width: u32, value: u128, bits: u32) -> u128 {
+        let above = match self {
+            Upper::Zero => 0,
+            Upper::Sign => signed(value, bits) as u128,
+            Upper::Ones => u128::MAX,
+            Upper::Keep => old,
+        };
+        (value & low_bits(bits) | above & !low_bits(bits)) & low_bits(width)
+    }
+}

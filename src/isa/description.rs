@@ -1,0 +1,222 @@
+//! The tables of an ISA description, as they stand in the file.
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub format: u32,
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub triple: String,
+    pub tools: Tools,
+    pub llvm: Llvm,
+    pub registers: Vec<RegisterGroup>,
+    pub syntax: Syntax,
+    pub probe: ProbeLayout,
+    pub abi: AbiNames,
+    pub relocations: Relocations,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tools {
+    /// Tried in order, since none reads every compiler's output.
+    pub assemblers: Vec<Vec<String>>,
+    pub compiler: String,
+    pub emulator: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Llvm {
+    pub cpu: String,
+    pub features: String,
+    pub abi: Option<String>,
+    pub disassembler_features: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Flag,
+    Integer,
+    Float,
+}
+
+/// Registers that lie side by side in the signal context.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegisterGroup {
+    pub class: Class,
+    pub bits: u32,
+    pub at: Location,
+    /// For flags, each one's bit in the word at `at`.
+    #[serde(default)]
+    pub positions: Vec<u32>,
+    pub views: Vec<View>,
+}
+
+/// One way to name the registers of a group.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct View {
+    pub name: String,
+    pub bits: u32,
+    pub names: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Syntax {
+    #[serde(default)]
+    pub rewrites: Vec<(Pattern, String)>,
+    /// The first group of each marks a number that is part of the form.
+    #[serde(default)]
+    pub literals: Vec<Pattern>,
+    pub call: Pattern,
+    pub r#return: Pattern,
+    pub trap: Pattern,
+    pub refused: Vec<Refused>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refused {
+    pub pattern: Pattern,
+    pub reason: String,
+}
+
+/// A regular expression, compiled as it is read.
+#[derive(Debug)]
+pub struct Pattern(Regex);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Regex::new(&text).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+impl std::ops::Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}
+
+/// Where the machine state lies in a signal's `ucontext_t`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProbeLayout {
+    pub areas: Vec<Area>,
+    pub pc: Location,
+    pub alignment: u64,
+    /// A byte that traps when run, to surround the instruction.
+    pub filler: u8,
+    #[serde(default)]
+    pub preset: Vec<Bits>,
+    /// Bits that may change freely. Any other change outside the registers is a refusal.
+    #[serde(default)]
+    pub ignored: Vec<Bits>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Area {
+    /// The offset of a pointer to follow first.
+    pub through: Option<usize>,
+    pub offset: usize,
+    pub size: usize,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Location {
+    pub area: usize,
+    pub offset: usize,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bits {
+    pub at: Location,
+    pub mask: i64,
+}
+
+impl ProbeLayout {
+    /// The size of the image: all areas, end to end.
+    pub fn image_size(&self) -> usize {
+        self.areas.iter().map(|area| area.size).sum()
+    }
+
+    pub fn image_offset(&self, at: Location) -> usize {
+        self.areas.iter().take(at.area).map(|area| area.size).sum::<usize>() + at.offset
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AbiNames {
+    pub stack_pointer: String,
+    pub link_register: Option<String>,
+    #[serde(default)]
+    pub return_address_bytes: i64,
+    #[serde(default)]
+    pub red_zone: i64,
+    pub integer_arguments: String,
+    pub float_arguments: String,
+    #[serde(default)]
+    pub hidden_arguments: String,
+    pub integer_results: String,
+    pub float_results: String,
+    pub preserved: String,
+    #[serde(default)]
+    pub boxed_floats: bool,
+    #[serde(default)]
+    pub floats_in_integer_registers: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Relocations {
+    /// Whether relative operands count from the end of their instruction.
+    #[serde(default)]
+    pub relative_to_next: bool,
+    pub kinds: Vec<RelocationKind>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RelocationKind {
+    pub r#type: u32,
+    pub name: String,
+    pub role: RelocationRole,
+    /// Whether it names the symbol's entry in the global offset table.
+    #[serde(default)]
+    pub got: bool,
+    /// Its width in data, if it may stand there.
+    pub bytes: Option<u8>,
+    /// In code, a bit of its field. Flipping it shows which operand is relocated.
+    pub bit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum RelocationRole {
+    Absolute,
+    Relative,
+    Subtract,
+    /// The high part of a split address, which yields 0.
+    High,
+    /// The low part, which yields the whole address.
+    Low,
+    /// A low part whose symbol marks the matching high part.
+    PairedLow,
+    Branch,
+    /// A high part, and the branch in the next instruction.
+    CallPair,
+    Hint,
+}

@@ -1,0 +1,55 @@
+//! A neural lifter from x86-64, AArch64 and RISC-V assembly to LLVM IR, and back to any of them.
+//!
+//! ```no_run
+//! # #[cfg(feature = "llvm")]
+//! # fn main() -> anyhow::Result<()> {
+//! use forklift::{Isa, LiftOptions, RecompileOptions};
+//!
+//! let lifted = forklift::lift(&["app.s"], &LiftOptions::default())?;
+//! let program = forklift::recompile(lifted.ir.as_bytes(), "app.ll", Isa::named("riscv64")?, &RecompileOptions::default())?;
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "llvm"))]
+//! # fn main() {}
+//! ```
+//!
+//! docs/architecture.md has the map.
+
+// Without LLVM only training is built, which leaves much of `isa` and `effect` unused.
+#![cfg_attr(not(feature = "llvm"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "llvm")]
+mod check;
+mod cli;
+#[cfg(feature = "llvm")]
+mod compose;
+#[cfg(feature = "llvm")]
+mod dataset;
+mod effect;
+#[cfg(feature = "llvm")]
+mod headers;
+mod isa;
+#[cfg(feature = "llvm")]
+mod lift;
+mod model;
+#[cfg(feature = "llvm")]
+mod read;
+#[cfg(feature = "llvm")]
+mod recompile;
+#[cfg(feature = "llvm")]
+mod refusal;
+#[cfg(feature = "llvm")]
+mod solve;
+mod system;
+mod train;
+
+#[doc(hidden)]
+pub use cli::main;
+pub use isa::Isa;
+
+#[cfg(feature = "llvm")]
+pub use lift::{LiftOptions, Lifted, lift};
+#[cfg(feature = "llvm")]
+pub use recompile::{Emit, Level, RecompileOptions, recompile};
+#[cfg(feature = "llvm")]
+pub use refusal::{Refusal, Refusals};

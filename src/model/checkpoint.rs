@@ -1,0 +1,139 @@
+//! A checkpoint is a folder: one decoder file, and one encoder file for each ISA.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::weights::{self, Weights};
+use super::{Shape, Tokenizer, Vocabulary};
+use crate::system;
+
+static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/checkpoints");
+
+const DECODER: &str = "decoder.safetensors";
+/// Half precision loses nothing that decoding shows, and halves the files.
+const PRECISION: tch::Kind = tch::Kind::Half;
+
+/// A file from the checkpoints folder, as built into the program.
+pub fn shipped_file(path: &str) -> Option<&'static [u8]> {
+    SHIPPED.get_file(path).map(|file| file.contents())
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct DecoderInfo {
+    pub shape: Shape,
+    pub vocabulary: Vocabulary,
+}
+
+#[derive(Deserialize, Serialize)]
+struct EncoderInfo {
+    tokenizer: Tokenizer,
+    /// The SHA-256 of the decoder file that it was trained with.
+    decoder: String,
+}
+
+/// Files are held as bytes, so that those which training does not touch are copied exactly.
+#[derive(Clone)]
+pub struct Checkpoint {
+    /// For messages.
+    origin: String,
+    files: BTreeMap<String, Cow<'static, [u8]>>,
+}
+
+impl Checkpoint {
+    /// The checkpoint in `folder`, or else the shipped one.
+    pub fn open(folder: Option<&Path>) -> Result<Checkpoint> {
+        let is_part = |name: &str| name == DECODER || (name.starts_with("encoder-") && name.ends_with(".safetensors"));
+        let Some(folder) = folder else {
+            let files = SHIPPED.files().map(|file| (file.path().display().to_string(), file.contents().into()));
+            return Ok(Checkpoint {
+                origin: "the shipped model".into(),
+                files: files.filter(|file| is_part(&file.0)).collect(),
+            });
+        };
+        let mut files = BTreeMap::new();
+        for entry in folder.read_dir().with_context(|| format!("cannot read the model folder {}", folder.display()))? {
+            let name = entry?.file_name().display().to_string();
+            if is_part(&name) {
+                files.insert(name.clone(), system::read(&folder.join(name))?.into());
+            }
+        }
+        ensure!(files.contains_key(DECODER), "{} is not a finished checkpoint: it has no {DECODER}", folder.display());
+        Ok(Checkpoint { origin: folder.display().to_string(), files })
+    }
+
+    pub fn new(decoder: &Weights, info: &DecoderInfo) -> Result<Checkpoint> {
+        let files = BTreeMap::from([(DECODER.to_owned(), weights::serialize(decoder, PRECISION, info)?.into())]);
+        Ok(Checkpoint { origin: "the new model".into(), files })
+    }
+
+    pub fn exists_in(folder: &Path) -> bool {
+        folder.join(DECODER).exists()
+    }
+
+    /// The decoder goes last, since it marks the checkpoint as finished.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let (decoder, encoders): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.0 == DECODER);
+        encoders
+            .into_iter()
+            .chain(decoder)
+            .try_for_each(|(name, bytes)| system::write_atomically(&folder.join(name), bytes))
+    }
+
+    pub fn decoder(&self) -> Result<(Weights, DecoderInfo)> {
+        let (weights, info): (_, DecoderInfo) = self.parse(DECODER)?;
+        info.shape.validate()?;
+        Ok((weights, info))
+    }
+
+    pub fn encoder(&self, isa: &str) -> Result<(Weights, Tokenizer)> {
+        let name = encoder_file(isa);
+        ensure!(
+            self.files.contains_key(&name),
+            "{} has no encoder for {isa}; `forklift finetune-encoder` trains one",
+            self.origin
+        );
+        let (weights, info): (_, EncoderInfo) = self.parse(&name)?;
+        ensure!(info.decoder == self.decoder_digest(), "{name} in {} was trained with another decoder", self.origin);
+        Ok((weights, info.tokenizer))
+    }
+
+    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: &Tokenizer) -> Result<()> {
+        let info = EncoderInfo { tokenizer: tokenizer.clone(), decoder: self.decoder_digest() };
+        self.files.insert(encoder_file(isa), weights::serialize(weights, PRECISION, &info)?.into());
+        Ok(())
+    }
+
+    pub fn decoder_digest(&self) -> String {
+        self.digest(DECODER)
+    }
+
+    /// Tells apart the models that could lift `isa` differently.
+    #[cfg(feature = "llvm")]
+    pub fn identity(&self, isa: &str) -> String {
+        self.decoder_digest() + &self.digest(&encoder_file(isa))
+    }
+
+    fn digest(&self, name: &str) -> String {
+        Sha256::digest(self.files.get(name).map_or(&[][..], |bytes| bytes))
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    }
+
+    fn parse<M: serde::de::DeserializeOwned>(&self, name: &str) -> Result<(Weights, M)> {
+        let bytes = self.files.get(name).context("it is missing");
+        bytes
+            .and_then(|bytes| weights::deserialize(bytes))
+            .with_context(|| format!("cannot load {name} of {}", self.origin))
+    }
+}
+
+fn encoder_file(isa: &str) -> String {
+    format!("encoder-{isa}.safetensors")
+}

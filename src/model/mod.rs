@@ -1,0 +1,26 @@
+//! The neural translator from forms to effects. It knows nothing of assembly or LLVM.
+
+#[cfg(feature = "llvm")]
+mod beam;
+mod checkpoint;
+pub mod network;
+mod tokenizer;
+mod vocabulary;
+pub mod weights;
+
+use tch::{Device, Tensor};
+
+pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
+pub use network::Shape;
+pub use tokenizer::Tokenizer;
+pub use vocabulary::Vocabulary;
+
+#[cfg(feature = "llvm")]
+pub use beam::Model;
+
+/// Rows of different lengths as one tensor.
+pub fn padded(rows: &[impl AsRef<[i64]>], padding: i64, device: Device) -> Tensor {
+    let length = rows.iter().map(|row| row.as_ref().len()).max().unwrap_or(0);
+    let cells = rows.iter().flat_map(|row| row.as_ref().iter().copied().chain(std::iter::repeat(padding)).take(length));
+    Tensor::from_slice(&cells.collect::<Vec<_>>()).view([rows.len() as i64, length as i64]).to_device(device)
+}

@@ -1,0 +1,312 @@
+//! A BART-style encoder-decoder, with normalisation before each sublayer.
+//!
+//! The keys and values of cross-attention are computed by the encoder, so that a new encoder has
+//! full say over what a frozen decoder reads.
+//!
+//! Shapes: B batch, S source length, T target length, W width, H heads, V vocabulary.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
+
+use super::weights::{Init, Store};
+
+/// The source token that pads a batch.
+pub const PAD: i64 = 0;
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Shape {
+    pub width: i64,
+    pub heads: i64,
+    pub feed_forward: i64,
+    pub encoder_layers: usize,
+    pub decoder_layers: usize,
+    /// Learned positions put before the source: a short form must steer a long effect.
+    pub extra_positions: i64,
+    pub max_length: i64,
+}
+
+impl Shape {
+    pub fn validate(&self) -> Result<()> {
+        let sizes = [
+            self.width,
+            self.heads,
+            self.feed_forward,
+            self.extra_positions,
+            self.max_length,
+            self.decoder_layers as i64,
+        ];
+        ensure!(sizes.iter().all(|size| (1..=1 << 16).contains(size)), "the model's sizes must be from 1 to 65536");
+        ensure!(self.width % self.heads == 0, "the model's width must be a multiple of its heads");
+        Ok(())
+    }
+}
+
+pub struct Encoder {
+    embedding: Embedding,
+    extra: Tensor,
+    layers: Vec<(SelfAttention, FeedForward)>,
+    norm: Norm,
+    /// One for each layer of the decoder.
+    memories: Vec<Linear>,
+    heads: i64,
+}
+
+/// What the decoder reads of a source.
+pub struct Memory {
+    layers: Vec<KeysAndValues>,
+    /// [B, 1, 1, S], false at padding.
+    mask: Tensor,
+}
+
+pub struct Decoder {
+    embedding: Embedding,
+    layers: Vec<(SelfAttention, CrossAttention, FeedForward)>,
+    norm: Norm,
+    output: Linear,
+}
+
+/// The decoder's keys and values for the tokens so far.
+#[derive(Default)]
+pub struct Cache(Vec<KeysAndValues>);
+
+impl Encoder {
+    pub fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Encoder> {
+        let layer = |store: &mut Store, name: String| {
+            Ok((SelfAttention::new(store, &name, shape)?, FeedForward::new(store, &name, shape)?))
+        };
+        let memory =
+            |store: &mut Store, index| Linear::new(store, &format!("memories.{index}"), shape.width, 2 * shape.width);
+        Ok(Encoder {
+            embedding: Embedding::new(store, shape, n_tokens)?,
+            extra: store.get("extra".into(), &[shape.extra_positions, shape.width], Init::Random(Embedding::SCALE))?,
+            layers: (0..shape.encoder_layers)
+                .map(|index| layer(store, format!("layers.{index}")))
+                .collect::<Result<_>>()?,
+            norm: Norm::new(store, "norm", shape)?,
+            memories: (0..shape.decoder_layers).map(|index| memory(store, index)).collect::<Result<_>>()?,
+            heads: shape.heads,
+        })
+    }
+
+    /// `source` is [B, S].
+    pub fn forward(&self, source: &Tensor) -> Memory {
+        let (batch, n_extra) = (source.size()[0], self.extra.size()[0]);
+        let always = Tensor::ones([batch, n_extra], (Kind::Bool, source.device()));
+        let mask = Tensor::cat(&[always, source.ne(PAD)], 1).view([batch, 1, 1, -1]);
+        let mut x = Tensor::cat(&[self.extra.expand([batch, -1, -1], false), self.embedding.forward(source, 0)], 1); // [B, S, W]
+        for (attention, feed_forward) in &self.layers {
+            let (queries, context) = attention.project(&x);
+            x = feed_forward.forward(&(&x + attention.out.forward(&context.attend(&queries, Some(&mask), false))));
+        }
+        let x = self.norm.forward(&x);
+        let project = |memory: &Linear| {
+            let [keys, values] = split_heads(&memory.forward(&x), self.heads);
+            KeysAndValues { keys, values }
+        };
+        Memory { layers: self.memories.iter().map(project).collect(), mask }
+    }
+}
+
+impl Decoder {
+    pub fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Decoder> {
+        let layer = |store: &mut Store, name: String| {
+            Ok((
+                SelfAttention::new(store, &name, shape)?,
+                CrossAttention::new(store, &name, shape)?,
+                FeedForward::new(store, &name, shape)?,
+            ))
+        };
+        Ok(Decoder {
+            embedding: Embedding::new(store, shape, n_tokens)?,
+            layers: (0..shape.decoder_layers)
+                .map(|index| layer(store, format!("layers.{index}")))
+                .collect::<Result<_>>()?,
+            norm: Norm::new(store, "norm", shape)?,
+            output: Linear::new(store, "output", shape.width, n_tokens)?,
+        })
+    }
+
+    /// Logits [B, T, V] for what follows each of `tokens` [B, T]. Once `cache` holds anything, T is 1.
+    pub fn forward(&self, tokens: &Tensor, memory: &Memory, cache: &mut Cache) -> Tensor {
+        let position = cache.0.first().map_or(0, |past| past.keys.size()[2]);
+        let mut past = std::mem::take(&mut cache.0).into_iter();
+        let mut x = self.embedding.forward(tokens, position); // [B, T, W]
+        for ((attention, cross, feed_forward), source) in self.layers.iter().zip(&memory.layers) {
+            let (queries, mut context) = attention.project(&x);
+            if let Some(past) = past.next() {
+                context = past.followed_by(&context);
+            }
+            x = &x + attention.out.forward(&context.attend(&queries, None, position == 0));
+            cache.0.push(context);
+            let [queries] = split_heads(&cross.query.forward(&cross.norm.forward(&x)), attention.heads);
+            x = feed_forward.forward(&(&x + cross.out.forward(&source.attend(&queries, Some(&memory.mask), false))));
+        }
+        self.output.forward(&self.norm.forward(&x))
+    }
+}
+
+impl Memory {
+    pub fn select(&self, rows: &Tensor) -> Memory {
+        Memory {
+            layers: self.layers.iter().map(|layer| layer.select(rows)).collect(),
+            mask: self.mask.index_select(0, rows),
+        }
+    }
+}
+
+impl Cache {
+    pub fn select(&self, rows: &Tensor) -> Cache {
+        Cache(self.0.iter().map(|layer| layer.select(rows)).collect())
+    }
+}
+
+/// Each [B, H, length, W / H].
+struct KeysAndValues {
+    keys: Tensor,
+    values: Tensor,
+}
+
+impl KeysAndValues {
+    fn attend(&self, queries: &Tensor, mask: Option<&Tensor>, causal: bool) -> Tensor {
+        let heads =
+            Tensor::scaled_dot_product_attention(queries, &self.keys, &self.values, mask, 0.0, causal, None, false);
+        heads.transpose(1, 2).flatten(2, 3) // [B, T, W]
+    }
+
+    fn followed_by(&self, next: &Self) -> Self {
+        Self { keys: Tensor::cat(&[&self.keys, &next.keys], 2), values: Tensor::cat(&[&self.values, &next.values], 2) }
+    }
+
+    fn select(&self, rows: &Tensor) -> Self {
+        Self { keys: self.keys.index_select(0, rows), values: self.values.index_select(0, rows) }
+    }
+}
+
+/// [B, T, N × W] to N of [B, H, T, W / H].
+fn split_heads<const N: usize>(x: &Tensor, heads: i64) -> [Tensor; N] {
+    let parts = x.unflatten(2, [N as i64, heads, -1]).unbind(2);
+    std::array::from_fn(|part| parts[part].transpose(1, 2))
+}
+
+struct SelfAttention {
+    norm: Norm,
+    qkv: Linear,
+    out: Linear,
+    heads: i64,
+}
+
+impl SelfAttention {
+    fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
+        Ok(Self {
+            norm: Norm::new(store, &format!("{layer}.attention.norm"), shape)?,
+            qkv: Linear::new(store, &format!("{layer}.attention.qkv"), shape.width, 3 * shape.width)?,
+            out: Linear::new(store, &format!("{layer}.attention.out"), shape.width, shape.width)?,
+            heads: shape.heads,
+        })
+    }
+
+    fn project(&self, x: &Tensor) -> (Tensor, KeysAndValues) {
+        let [queries, keys, values] = split_heads(&self.qkv.forward(&self.norm.forward(x)), self.heads);
+        (queries, KeysAndValues { keys, values })
+    }
+}
+
+struct CrossAttention {
+    norm: Norm,
+    query: Linear,
+    out: Linear,
+}
+
+impl CrossAttention {
+    fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
+        Ok(Self {
+            norm: Norm::new(store, &format!("{layer}.cross.norm"), shape)?,
+            query: Linear::new(store, &format!("{layer}.cross.query"), shape.width, shape.width)?,
+            out: Linear::new(store, &format!("{layer}.cross.out"), shape.width, shape.width)?,
+        })
+    }
+}
+
+struct FeedForward {
+    norm: Norm,
+    up: Linear,
+    down: Linear,
+}
+
+impl FeedForward {
+    fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
+        Ok(Self {
+            norm: Norm::new(store, &format!("{layer}.feed_forward.norm"), shape)?,
+            up: Linear::new(store, &format!("{layer}.feed_forward.up"), shape.width, shape.feed_forward)?,
+            down: Linear::new(store, &format!("{layer}.feed_forward.down"), shape.feed_forward, shape.width)?,
+        })
+    }
+
+    /// Includes the residual connection.
+    fn forward(&self, x: &Tensor) -> Tensor {
+        x + self.down.forward(&self.up.forward(&self.norm.forward(x)).relu())
+    }
+}
+
+struct Embedding {
+    tokens: Tensor,
+    positions: Tensor,
+}
+
+impl Embedding {
+    const SCALE: f64 = 0.3;
+
+    fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Self> {
+        Ok(Self {
+            tokens: store.get("embedding.tokens".into(), &[n_tokens, shape.width], Init::Random(Self::SCALE))?,
+            positions: store.get(
+                "embedding.positions".into(),
+                &[shape.max_length, shape.width],
+                Init::Random(Self::SCALE),
+            )?,
+        })
+    }
+
+    fn forward(&self, tokens: &Tensor, first_position: i64) -> Tensor {
+        Tensor::embedding(&self.tokens, tokens, -1, false, false)
+            + self.positions.narrow(0, first_position, tokens.size()[1])
+    }
+}
+
+struct Norm {
+    weight: Tensor,
+    bias: Tensor,
+}
+
+impl Norm {
+    fn new(store: &mut Store, name: &str, shape: &Shape) -> Result<Self> {
+        let mut get = |part, value| store.get(format!("{name}.{part}"), &[shape.width], Init::Constant(value));
+        Ok(Self { weight: get("weight", 1.0)?, bias: get("bias", 0.0)? })
+    }
+
+    fn forward(&self, x: &Tensor) -> Tensor {
+        x.layer_norm(self.weight.size(), Some(&self.weight), Some(&self.bias), 1e-5, false)
+    }
+}
+
+struct Linear {
+    weight: Tensor,
+}
+
+impl Linear {
+    fn new(store: &mut Store, name: &str, inputs: i64, outputs: i64) -> Result<Self> {
+        Ok(Self {
+            weight: store.get(
+                format!("{name}.weight"),
+                &[outputs, inputs],
+                Init::Random(0.5 / (inputs as f64).sqrt()),
+            )?,
+        })
+    }
+
+    fn forward(&self, x: &Tensor) -> Tensor {
+        x.linear(&self.weight, None::<Tensor>)
+    }
+}

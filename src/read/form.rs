@@ -1,0 +1,186 @@
+//! Splits an instruction into its form, which the model reads, and its operands.
+//!
+//! `addl $5, 8(%rax)` has the form `addl $ k0 , k1 ( q:r0 )`. Placeholders are numbered by position,
+//! so one form covers every way its operands can alias.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::isa::{Isa, Slot, SlotSet};
+
+#[derive(Clone, Debug)]
+pub struct Decoded {
+    pub bytes: Vec<u8>,
+    /// As LLVM prints it.
+    pub text: String,
+    pub form: String,
+    pub role: Role,
+    pub registers: Vec<Slot>,
+    /// The width of the view through which each register is named.
+    pub widths: Vec<u32>,
+    pub immediates: Vec<u64>,
+    /// The numbers that are part of the form.
+    pub literals: Vec<u64>,
+    /// One bit for each immediate that [`Decoded::pin`] made part of the form.
+    pub pinned: u32,
+}
+
+/// The few things about an instruction that running it once cannot show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    Call,
+    Return,
+    Trap,
+    Refused(&'static str),
+}
+
+impl Role {
+    fn of(isa: &'static Isa, text: &str) -> Role {
+        let syntax = &isa.description.syntax;
+        let described = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap)].into_iter();
+        let refused = syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason)));
+        let mut roles = described.chain(refused).chain([(&syntax.call, Role::Call)]);
+        roles.find(|(pattern, _)| pattern.is_match(text)).map_or(Role::Plain, |(_, role)| role)
+    }
+
+    /// Whether the instruction is run and translated, rather than known from the description.
+    pub fn has_effect(self) -> bool {
+        matches!(self, Role::Plain | Role::Call)
+    }
+}
+
+impl Decoded {
+    pub(super) fn new(isa: &'static Isa, bytes: &[u8], text: &str, pinned: u32) -> Decoded {
+        static WORD: LazyLock<Regex> = LazyLock::new(|| {
+            let word = r"(?-u)-?0x[0-9a-f]+|-?\d+(?:\.\d+(?:e[+-]?\d+)?)?|\.?[A-Za-z_]\w*|\.\d\w*|[!-~]";
+            Regex::new(word).expect("valid")
+        });
+        let syntax = &isa.description.syntax;
+        let mut plain = text.to_owned();
+        for (pattern, replacement) in &syntax.rewrites {
+            if let Cow::Owned(rewritten) = pattern.replace_all(&plain, replacement) {
+                plain = rewritten;
+            }
+        }
+        let matching = syntax.literals.iter().filter(|pattern| pattern.is_match(&plain));
+        let literal_starts: Vec<usize> = matching
+            .flat_map(|pattern| pattern.captures_iter(&plain))
+            .filter_map(|found| Some(found.get(1)?.start()))
+            .collect();
+
+        let mut decoded = Decoded {
+            bytes: bytes.to_vec(),
+            text: text.to_owned(),
+            form: String::new(),
+            role: Role::of(isa, text),
+            registers: Vec::new(),
+            widths: Vec::new(),
+            immediates: Vec::new(),
+            literals: Vec::new(),
+            pinned,
+        };
+        let words: Vec<Cow<str>> = WORD
+            .find_iter(&plain)
+            .map(|word| decoded.placeholder(isa, word.as_str(), literal_starts.contains(&word.start())))
+            .collect();
+        decoded.form = words.join(" ");
+        decoded
+    }
+
+    /// The registers that it names.
+    pub fn slots(&self) -> SlotSet {
+        self.registers.iter().copied().collect()
+    }
+
+    /// The same instruction in a narrower form, with the immediates in `pinned` written out.
+    pub fn pin(&self, isa: &'static Isa, pinned: u32) -> Decoded {
+        Decoded::new(isa, &self.bytes, &self.text, pinned)
+    }
+
+    fn placeholder<'a>(&mut self, isa: &Isa, word: &'a str, is_literal: bool) -> Cow<'a, str> {
+        if let Some(register) = isa.register_named(word) {
+            self.registers.push(register.slot);
+            self.widths.push(register.bits);
+            return format!("{}:r{}", register.view, self.registers.len() - 1).into();
+        }
+        let Some(value) = number(word) else { return word.into() };
+        let index = self.immediates.len();
+        if !is_literal {
+            self.immediates.push(value);
+        }
+        if is_literal || self.pinned >> index & 1 == 1 {
+            self.literals.push(value);
+            return format!("#{value:02x}").into();
+        }
+        format!("k{index}").into()
+    }
+}
+
+/// An integer, or the bits of a double.
+fn number(word: &str) -> Option<u64> {
+    let digits = word.strip_prefix('-').unwrap_or(word);
+    if !digits.starts_with(|first: char| first.is_ascii_digit()) {
+        return None;
+    }
+    if digits.contains('.') {
+        return word.parse().ok().map(f64::to_bits);
+    }
+    let magnitude =
+        digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16)).ok()?;
+    Some(if word.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    fn form(isa: &str, text: &str) -> Decoded {
+        Decoded::new(Isa::named(isa).unwrap(), &[], text, 0)
+    }
+
+    #[test]
+    fn operands_become_placeholders() {
+        for (isa, text, expected, immediates) in [
+            ("x86", "addl $5, -8(%rax)", "addl $ k0 , k1 ( q:r0 )", vec![5, -8i64 as u64]),
+            ("x86", "leaq (%rax,%rax), %rcx", "leaq k0 ( q:r0 , q:r1 , k1 ) , q:r2", vec![0, 1]),
+            ("x86", "pshufd $27, %xmm0, %xmm1", "pshufd $ #1b , x:r0 , x:r1", vec![]),
+            ("arm", "mov v0.s[1], wzr", "mov v:r0 .s [ #01 ] , wzr", vec![]),
+            ("arm", "fmov d0, #-1.50000000", "fmov d:r0 , k0", vec![(-1.5f64).to_bits()]),
+            ("arm", "ldr x0, [sp]", "ldr x:r0 , [ x:r1 , k0 ]", vec![0]),
+            ("riscv", "fcvt.w.d a0, fa0, rtz", "fcvt .w .d x:r0 , f:r1 , rtz", vec![]),
+        ] {
+            let decoded = form(isa, text);
+            assert_eq!((decoded.form.as_str(), decoded.immediates), (expected, immediates));
+        }
+    }
+
+    #[test]
+    fn system_calls_are_never_run() {
+        for (isa, text) in
+            [("x86", "syscall"), ("x86", "int $128"), ("arm", "svc #0"), ("arm", "hlt #0xf000"), ("riscv", "ecall")]
+        {
+            assert!(matches!(form(isa, text).role, Role::Refused(_)), "{text}");
+        }
+    }
+
+    #[test]
+    fn any_bytes_give_one_placeholder_per_operand() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        for isa in Isa::all() {
+            let decoded: Vec<_> =
+                (0..3000).filter_map(|_| crate::read::decode(isa, &rng.random::<[u8; 16]>())).collect();
+            assert!(decoded.len() > 300);
+            for decoded in decoded {
+                assert_eq!(decoded.form.matches(":r").count(), decoded.registers.len(), "{}", decoded.text);
+                let pinned = decoded.pin(isa, u32::MAX);
+                assert_eq!(pinned.literals.len(), decoded.literals.len() + decoded.immediates.len());
+            }
+        }
+    }
+}

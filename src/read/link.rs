@@ -1,0 +1,224 @@
+//! Joins object files into one program: sections stay whole, and global names are resolved.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind, elf};
+use rustc_hash::FxHashMap;
+
+use super::relocate::{self, RawRelocation};
+use super::source::LINE_LABEL;
+use super::{Address, Place, Program, Section, SectionKind, Source, Symbol};
+use crate::isa::Isa;
+
+type File<'a> = ElfFile64<'a, LittleEndian>;
+type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
+
+pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Result<Program> {
+    let parse = |bytes| File::parse(bytes).context("the assembler wrote no 64-bit little-endian ELF object");
+    let files = objects.iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
+    let mut linker = Linker {
+        program: Program {
+            isa,
+            sources,
+            sections: Vec::new(),
+            symbols: Vec::new(),
+            instructions: Vec::new(),
+            named_in_data: BTreeSet::new(),
+            needs_low_addresses: false,
+            refusals: Vec::new(),
+        },
+        section_numbers: FxHashMap::default(),
+        globals: FxHashMap::default(),
+    };
+    for (source, file) in files.iter().enumerate() {
+        linker.add_sections(source, file)?;
+        linker.add_symbols(source, file)?;
+    }
+    for (source, file) in files.iter().enumerate() {
+        linker.relocate(source, file)?;
+    }
+    Ok(linker.program)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    Weak,
+    Common,
+    Strong,
+}
+
+struct Linker {
+    program: Program,
+    /// From a source and its object's section index.
+    section_numbers: FxHashMap<(usize, usize), usize>,
+    /// The index of the symbol that each global name stands for.
+    globals: FxHashMap<String, (Strength, usize)>,
+}
+
+impl Linker {
+    fn add_sections(&mut self, source: usize, file: &File) -> Result<()> {
+        for section in file.sections() {
+            let Some(kind) = section_kind(&section) else { continue };
+            self.section_numbers.insert((source, section.index().0), self.program.sections.len());
+            self.program.sections.push(Section {
+                name: section.name()?.to_owned(),
+                source,
+                kind,
+                size: section.size(),
+                alignment: section.align().max(1),
+                bytes: section.data()?.to_vec(),
+                pointers: Vec::new(),
+                lines: Vec::new(),
+            });
+        }
+        Ok(())
+    }
+
+    fn add_symbols(&mut self, source: usize, file: &File) -> Result<()> {
+        let mut labels = FxHashMap::default();
+        let mut data_lines = Vec::new();
+        for symbol in file.symbols() {
+            let (name, Some(place)) = (symbol.name()?, self.place_of(source, &symbol)) else { continue };
+            if let Some(line) = name.strip_prefix(LINE_LABEL).and_then(|digits| digits.parse().ok()) {
+                self.program.sections[place.section].lines.push((place.offset, line));
+                data_lines.push(line);
+            } else if self.program.is_code(place) {
+                labels.insert(name, place);
+            }
+        }
+        self.program.sections.iter_mut().for_each(|section| section.lines.sort_unstable());
+        let names = data_lines.into_iter().flat_map(|line| self.program.sources[source].names_in_data(line));
+        self.program.named_in_data.extend(names.filter_map(|name| labels.get(name.as_str())));
+
+        for symbol in file.symbols() {
+            let place = if symbol.is_common() {
+                Some(self.allocate_common(source, &symbol)?)
+            } else {
+                self.place_of(source, &symbol)
+            };
+            if let Some(place) = place {
+                self.define(&symbol, place)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn allocate_common(&mut self, source: usize, symbol: &FileSymbol) -> Result<Place> {
+        let (size, alignment) = (symbol.size(), symbol.elf_symbol().st_value.get(LittleEndian).max(1));
+        if let Some(&(Strength::Common, earlier)) = self.globals.get(symbol.name()?) {
+            let place = self.program.symbols[earlier].place;
+            let shared = &mut self.program.sections[place.section];
+            (shared.size, shared.alignment) = (shared.size.max(size), shared.alignment.max(alignment));
+            return Ok(place);
+        }
+        let (name, kind) = (format!(".bss.{}", symbol.name()?), SectionKind::Writable);
+        let section = Section { name, source, kind, size, alignment, bytes: vec![], pointers: vec![], lines: vec![] };
+        self.program.sections.push(section);
+        Ok(Place { section: self.program.sections.len() - 1, offset: 0 })
+    }
+
+    fn define(&mut self, symbol: &FileSymbol, place: Place) -> Result<()> {
+        let name = symbol.name()?;
+        // `$x` and `$d` mark where code and data begin.
+        if name.is_empty()
+            || name.starts_with(LINE_LABEL)
+            || name.starts_with('$')
+            || symbol.kind() == SymbolKind::Section
+        {
+            return Ok(());
+        }
+        if symbol.elf_symbol().st_type() == elf::STT_GNU_IFUNC {
+            self.refuse(place, format!("`{name}` is an indirect function (ifunc), which is not supported"));
+        }
+        let mut is_global = symbol.is_global();
+        if is_global {
+            let strength = match symbol {
+                _ if symbol.is_common() => Strength::Common,
+                _ if symbol.is_weak() => Strength::Weak,
+                _ => Strength::Strong,
+            };
+            let rival = self.globals.get(name).copied();
+            if let (Some((Strength::Strong, first)), Strength::Strong) = (rival, strength) {
+                let (source, line) = self.program.origin(self.program.symbols[first].place);
+                self.refuse(place, format!("`{name}` is already defined at {}:{line}", source.path.display()));
+            }
+            is_global = rival.is_none_or(|(other, _)| other < strength);
+            if is_global
+                && let Some((_, loser)) = self.globals.insert(name.to_owned(), (strength, self.program.symbols.len()))
+            {
+                self.program.symbols[loser].is_global = false;
+            }
+        }
+        let is_function = self.program.is_code(place) && (is_global || symbol.kind() == SymbolKind::Text);
+        self.program.symbols.push(Symbol { name: name.to_owned(), place, is_function, is_global });
+        Ok(())
+    }
+
+    fn relocate(&mut self, source: usize, file: &File) -> Result<()> {
+        for section in file.sections() {
+            let Some(&number) = self.section_numbers.get(&(source, section.index().0)) else { continue };
+            let start = Place { section: number, offset: 0 };
+            if section.size() > 0 && flags(&section) & elf::SHF_TLS != 0 {
+                self.refuse(start, "thread-local data is not supported");
+            }
+            if section.size() > 0
+                && matches!(section.name()?, ".init" | ".fini" | ".ctors" | ".dtors" | ".preinit_array")
+            {
+                self.refuse(start, format!("start-up code in {} is not supported; use .init_array", section.name()?));
+            }
+            let mut relocations = Vec::new();
+            for (offset, relocation) in section.relocations() {
+                let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
+                let target = match relocation.target() {
+                    RelocationTarget::Symbol(index) => self.resolve(source, &file.symbol_by_index(index)?)?,
+                    _ => Err("a relocation names no symbol".to_owned()),
+                };
+                relocations.push(RawRelocation { offset: offset as i64, r_type, target, addend: relocation.addend() });
+            }
+            relocations.sort_by_key(|relocation| relocation.offset);
+            relocate::apply(&mut self.program, number, &relocations);
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, source: usize, symbol: &FileSymbol) -> Result<Result<Address, String>> {
+        let name = symbol.name()?;
+        let global = self.globals.get(name).filter(|_| !symbol.is_local());
+        let place =
+            global.map(|&(_, index)| self.program.symbols[index].place).or_else(|| self.place_of(source, symbol));
+        Ok(match place {
+            Some(place) => Ok(Address::Defined(place)),
+            None if symbol.is_undefined() => Ok(Address::External { name: name.into(), offset: 0 }),
+            None => Err(format!("`{name}` is not in a section that is loaded with the program")),
+        })
+    }
+
+    fn place_of(&self, source: usize, symbol: &FileSymbol) -> Option<Place> {
+        let section = *self.section_numbers.get(&(source, symbol.section_index()?.0))?;
+        Some(Place { section, offset: symbol.address() as i64 })
+    }
+
+    fn refuse(&mut self, place: Place, cause: impl Into<String>) {
+        self.program.refusals.push(self.program.refusal(place, cause));
+    }
+}
+
+fn flags(section: &ElfSection64<LittleEndian>) -> u32 {
+    section.elf_section_header().sh_flags(LittleEndian) as u32
+}
+
+/// `None` for what the program itself never sees: notes, debug and unwind tables.
+fn section_kind(section: &ElfSection64<LittleEndian>) -> Option<SectionKind> {
+    let has = |flag| flags(section) & flag != 0;
+    match section.elf_section_header().sh_type(LittleEndian) {
+        _ if !has(elf::SHF_ALLOC) || section.name() == Ok(".eh_frame") => None,
+        elf::SHT_NOTE => None,
+        elf::SHT_INIT_ARRAY => Some(SectionKind::Constructors),
+        elf::SHT_FINI_ARRAY => Some(SectionKind::Destructors),
+        _ if has(elf::SHF_EXECINSTR) => Some(SectionKind::Code),
+        _ if has(elf::SHF_WRITE) => Some(SectionKind::Writable),
+        _ => Some(SectionKind::ReadOnly),
+    }
+}

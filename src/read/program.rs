@@ -1,0 +1,146 @@
+//! A program as sections, symbols and instructions, with every name resolved.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Decoded, Source};
+use crate::isa::{Isa, RelocationRole};
+use crate::refusal::Refusal;
+
+#[derive(Debug)]
+pub struct Program {
+    pub isa: &'static Isa,
+    pub sources: Vec<Source>,
+    pub sections: Vec<Section>,
+    pub symbols: Vec<Symbol>,
+    /// In order of place.
+    pub instructions: Vec<Instruction>,
+    /// Places in code that data names, such as the cases of a jump table.
+    pub named_in_data: BTreeSet<Place>,
+    /// Whether some address must fit in 32 bits.
+    pub needs_low_addresses: bool,
+    /// What is wrong outside the instructions.
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    pub section: usize,
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Address {
+    Defined(Place),
+    External {
+        name: Arc<str>,
+        offset: i64,
+    },
+    /// A read-only word that holds the inner address, as in the global offset table.
+    SlotOf(Box<Address>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SectionKind {
+    Code,
+    ReadOnly,
+    Writable,
+    Constructors,
+    Destructors,
+}
+
+#[derive(Debug)]
+pub struct Section {
+    pub name: String,
+    pub source: usize,
+    pub kind: SectionKind,
+    pub size: u64,
+    pub alignment: u64,
+    /// Empty if the section is all zeros.
+    pub bytes: Vec<u8>,
+    pub pointers: Vec<Pointer>,
+    /// Where each source line's bytes start, in order.
+    pub lines: Vec<(i64, usize)>,
+}
+
+/// A field of data that holds an address, or the difference of two.
+#[derive(Debug)]
+pub struct Pointer {
+    pub offset: i64,
+    pub bytes: u8,
+    pub plus: Address,
+    pub minus: Option<Address>,
+}
+
+#[derive(Debug)]
+pub struct Symbol {
+    pub name: String,
+    pub place: Place,
+    pub is_function: bool,
+    pub is_global: bool,
+}
+
+#[derive(Debug)]
+pub struct Instruction {
+    pub place: Place,
+    /// The instruction, with a stand-in value in each relocated field, or why it is refused.
+    pub decoded: Result<Arc<Decoded>, String>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// An immediate that stands for an address.
+#[derive(Debug)]
+pub struct Relocation {
+    pub immediate: usize,
+    pub role: RelocationRole,
+    pub address: Address,
+}
+
+impl Address {
+    pub fn plus(&self, distance: i64) -> Option<Address> {
+        match self {
+            _ if distance == 0 => Some(self.clone()),
+            Address::Defined(place) => Some(Address::Defined(place.plus(distance))),
+            Address::External { name, offset } => {
+                Some(Address::External { name: name.clone(), offset: offset.wrapping_add(distance) })
+            }
+            Address::SlotOf(_) => None,
+        }
+    }
+
+    /// The address that is meant in the end, past any table slot.
+    pub fn referent(&self) -> &Address {
+        match self {
+            Address::SlotOf(inner) => inner,
+            _ => self,
+        }
+    }
+}
+
+impl Place {
+    pub fn plus(self, distance: i64) -> Place {
+        Place { offset: self.offset.wrapping_add(distance), ..self }
+    }
+}
+
+impl Program {
+    pub fn instruction_at(&self, place: Place) -> Option<usize> {
+        self.instructions.binary_search_by_key(&place, |instruction| instruction.place).ok()
+    }
+
+    pub fn is_code(&self, place: Place) -> bool {
+        self.sections[place.section].kind == SectionKind::Code
+    }
+
+    /// The file and line that produced the byte at `place`.
+    pub fn origin(&self, place: Place) -> (&Source, usize) {
+        let section = &self.sections[place.section];
+        let after = section.lines.partition_point(|&(offset, _)| offset <= place.offset);
+        (&self.sources[section.source], after.checked_sub(1).map_or(1, |index| section.lines[index].1))
+    }
+
+    pub fn refusal(&self, place: Place, cause: impl Into<String>) -> Refusal {
+        let (source, line) = self.origin(place);
+        source.refusal(line, cause)
+    }
+}

@@ -1,0 +1,77 @@
+//! The text of an assembly file, and the little that must be read from it directly.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+
+use crate::refusal::Refusal;
+use crate::system;
+
+/// Starts the labels that tie bytes in the object back to lines.
+pub const LINE_LABEL: &str = "forklift.line.";
+
+#[derive(Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    /// Bytes, since strings in assembly need not be UTF-8.
+    lines: Vec<Vec<u8>>,
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Source> {
+        let bytes = system::read(path)?;
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        anyhow::ensure!(!text.contains(&0), "{}:1: this is not assembly text", path.display());
+        Ok(Source { path: path.to_owned(), lines: text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect() })
+    }
+
+    pub fn refusal(&self, line: usize, cause: impl Into<String>) -> Refusal {
+        let text = self.lines.get(line.wrapping_sub(1)).map(|text| String::from_utf8_lossy(text)).unwrap_or_default();
+        let source = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(160).collect();
+        Refusal { file: self.path.clone(), line, source, cause: cause.into() }
+    }
+
+    /// The text for the assembler, with a label before each statement and the same line numbers.
+    pub fn labelled(&self) -> Vec<u8> {
+        let (mut text, mut depth) = (Vec::new(), 0usize);
+        for (index, line) in self.lines.iter().enumerate() {
+            let word = first_word(line);
+            // A label in a body that is expanded twice would be defined twice.
+            if depth == 0 && word.first().is_some_and(|&first| first.is_ascii_alphanumeric() || b"._".contains(&first))
+            {
+                let is_conditional = [&b".else"[..], b".endif"].iter().any(|start| word.starts_with(start));
+                if !is_conditional {
+                    text.extend(format!("{LINE_LABEL}{}: ", index + 1).bytes());
+                }
+            }
+            match word {
+                b".macro" | b".rept" | b".irp" | b".irpc" => depth += 1,
+                b".endm" | b".endr" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            // A hint for the linker that only Clang's assembler knows.
+            if !word.starts_with(b".addrsig") {
+                text.extend(line);
+            }
+            text.push(b'\n');
+        }
+        text
+    }
+
+    /// The names in the data directive on `line`. A difference of two labels leaves no relocation.
+    pub fn names_in_data(&self, line: usize) -> Vec<String> {
+        static DATA: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:^|[\s:;])\.(?:[248]?byte|[hdx]?word|half|short|value|int|long|quad)\s(.*)").expect("valid")
+        });
+        static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z_.][A-Za-z0-9_.$]*").expect("valid"));
+        let operands = self.lines.get(line.wrapping_sub(1)).and_then(|text| DATA.captures(text)?.get(1));
+        let names = operands.into_iter().flat_map(|operands| NAME.find_iter(operands.as_bytes()));
+        names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
+    }
+}
+
+fn first_word(line: &[u8]) -> &[u8] {
+    line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).unwrap_or_default()
+}

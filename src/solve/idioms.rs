@@ -1,0 +1,243 @@
+//! The shapes that the search tries, most natural first. None belongs to an ISA or a mnemonic.
+//!
+//! An idiom is an expression with holes `t0`, `t1`, ... and a letter for each hole that names its
+//! [pool](super::pools::Pools::get). All holes have one type, `{T}`. Also filled in:
+//! `{R}` the result's type; `{B}` the bits in a lane of `{T}`; `{M}` one less; `{C}` the usual
+//! count mask; and `{W}`, `{H}`, `{F}`, `{I}`, `{E}`, `{V}`, which are `{T}` with its lanes doubled,
+//! halved, or made floats, integers, bytes and booleans.
+//! An idiom is passed over at types where it is ill-typed.
+
+use std::sync::{Arc, LazyLock, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use crate::effect::{Compare, Expr, FloatCompare, Ty, parse_idiom};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Table {
+    /// One operation, or one with its guard.
+    Simple,
+    Compound,
+    /// From one type to another.
+    Conversions,
+    /// Formulas over flags.
+    Conditions,
+    Predicates,
+    /// What may decide whether a flag is written at all.
+    Guards,
+}
+
+pub struct Idiom {
+    pub pools: &'static str,
+    pub body: Expr,
+}
+
+/// The pools, the body, and the words that `{op}` stands for in turn.
+type Row = (&'static str, &'static str, &'static str);
+
+/// Stands for every comparison.
+const COMPARES: &str = "<compares>";
+
+#[rustfmt::skip]
+const SIMPLE: &[Row] = &[
+    ("v", "{op} t0", "abs|ctpop|ctlz|cttz|bswap|bitreverse|sub 0|fneg|fabs|sqrt|floor|ceil|ftrunc|round|roundeven"),
+    ("v", "xor t0 -1", ""),
+    ("vv", "{op} t0 t1", "add|sub|mul|and|or|xor|fadd|fsub|fmul|fdiv|copysign|minimum|maximum"),
+    ("vc", "{op} t0 t1", "shl|lshr|ashr"),
+    ("vc", "{op} t0 and t1 {C}", "shl|lshr|ashr"),
+    ("pc", "{op} t0 t0 t1", "fshl|fshr"),
+    ("vv", "{op} t0 xor t1 -1", "and|or|xor"),
+    ("vv", "{op} t0 t1", "smin|smax|umin|umax|udiv|sdiv|urem|srem|sadd.sat|uadd.sat|ssub.sat|usub.sat|lookup"),
+    ("pz", "sext {V} {op} {T} t0 t1", COMPARES),
+    ("pz", "sext {V} {op} {F} bitcast {T} t0 bitcast {T} t1", COMPARES),
+    ("pp", "sext {V} ne {T} and t0 t1 0", ""),
+    ("pp", "select eq {T} t1 0 -1 {op} t0 t1", "udiv|sdiv"),
+    ("vv", "trunc {W} lshr mul {op} {T} t1 {B}", "zext {T} t0 zext|sext {T} t0 sext|sext {T} t0 zext"),
+    ("vv", "sub 0 mul t0 t1", ""),
+    ("vv", "{op} t0 t1", "fneg fmul|fabs fsub"),
+    ("vv", "copysign t0 fneg t1", ""),
+    ("vv", "select {op} {T} t0 t1 t0 t1", "folt|fogt"),
+];
+
+#[rustfmt::skip]
+const COMPOUND: &[Row] = &[
+    // Addresses, and operands that are shifted or extended on the way in.
+    ("ppii", "add add t0 mul t1 t2 t3", ""),
+    ("pii", "add mul t0 t1 t2", ""),
+    ("zm", "{op} t0 t1", "add|sub|and|or|xor"),
+    ("zm", "{op} t0 xor t1 -1", "and|or|xor"),
+    ("pvv", "{op} t0 mul t1 t2", "add|sub"),
+    ("pwv", "add add t0 t1 t2", ""),
+    ("zzf", "{op} t0 t1 t2", "add add|sub sub"),
+    ("zzf", "add add t0 xor t1 -1 t2", ""),
+    ("ai", "add and t0 xor 4095 -1 t1", ""),
+    ("ai", "add t0 sext {H} shl trunc {T} t1 12", ""),
+    ("pi", "and add t0 t1 minus 2", ""),
+    ("p", "and t0 minus 2", ""),
+    ("vvv", "fma {op}", "t0 t1 t2|fneg t0 t1 t2|t0 t1 fneg t2|fneg t0 t1 fneg t2"),
+    // Bit fields, by lowest bit and width.
+    ("pii", "and lshr t0 t1 sub shl 1 t2 1", ""),
+    ("pii", "ashr shl lshr t0 t1 sub {B} t2 sub {B} t2", ""),
+    ("pii", "shl and t0 sub shl 1 t2 1 t1", ""),
+    ("pii", "shl ashr shl t0 sub {B} t2 sub {B} t2 t1", ""),
+    ("pzii", "xor t0 and xor t0 shl t1 t2 shl sub shl 1 t3 1 t2", ""),
+    ("pzii", "xor t0 and xor t0 lshr t1 t2 sub shl 1 t3 1", ""),
+    ("pii", "or and t0 xor shl 65535 t2 -1 shl t1 t2", ""),
+    ("pi", "or and t0 xor 65535 -1 t1", ""),
+    ("ppi", "xor t0 and xor t0 {op} t1 t2 {op} -1 t2", "shl|lshr"),
+    ("ii", "{op}", "sub shl add t0 1 t1 1|sub 0 shl add t0 1 t1"),
+    ("pc", "{op} t0 shl 1 and t1 {M}", "or|xor"),
+    ("pc", "and t0 xor shl 1 and t1 {M} -1", ""),
+    ("ppc", "{op} t0 t1 t2", "fshl|fshr"),
+    ("ppp", "or and t0 t1 and xor t0 -1 t2", ""),
+    ("ppp", "select slt {T} t0 0 t1 t2", ""),
+    // A bit scan that leaves its destination alone when there is no bit.
+    ("pp", "select eq {T} t1 0 t0 {op} t1", "cttz|xor {M} ctlz"),
+    ("uw", "select eq {H} trunc {T} t1 0 t0 zext {H} {op} trunc {T} t1", "cttz|xor 31 ctlz"),
+    ("p", "sub ctlz xor t0 ashr t0 {M} 1", ""),
+    // A dividend in two halves.
+    ("ppp", "trunc {W} {op} or shl zext {T} t0 {B} zext {T} t1 zext {T} t2", "udiv|urem"),
+    ("ppp", "trunc {W} {op} or shl zext {T} t0 {B} zext {T} t1 sext {T} t2", "sdiv|srem"),
+    // Lanes.
+    ("ww", "abs sub t0 t1", ""),
+    ("pww", "add t0 abs sub t1 t2", ""),
+    ("pp", "sub {op}max t0 t1 {op}min t0 t1", "s|u"),
+    ("pp", "{op} xor t0 t1 1", "sub or t0 t1 lshr|sub or t0 t1 ashr|add and t0 t1 lshr|add and t0 t1 ashr"),
+    ("pp", "select slt {E} {trunc t1} 0 {op} t0 and sub 0 t1 255 shl t0 and t1 255", "lshr|ashr"),
+    ("pp", "lookup t0 and t1 143", ""),
+    ("ppp", "or lookup t0 t2 lookup t1 sub t2 16", ""),
+    ("pppp", "or or lookup t0 t3 lookup t1 sub t3 16 lookup t2 sub t3 32", ""),
+    ("ppppp", "or or or lookup t0 t4 lookup t1 sub t4 16 lookup t2 sub t4 32 lookup t3 sub t4 48", ""),
+    ("ppp", "add t0 sub {op}max t1 t2 {op}min t1 t2", "s|u"),
+    ("wwww", "add mul t0 t1 mul t2 t3", ""),
+    // A minimum that passes over a NaN; then one that does so only for a quiet NaN.
+    ("vv", "{op} select funo {T} t0 t0 t1 t0 select funo {T} t1 t1 t0 t1", "minimum|maximum"),
+    ("vv", "{op} select {quiet t0} t1 t0 select {quiet t1} t0 t1", "minimum|maximum"),
+    ("vv", "bitcast {I} xor bitcast {T} t0 and bitcast {T} t1 min", ""),
+];
+
+#[rustfmt::skip]
+const CONVERSIONS: &[Row] = &[
+    ("v", "{op} {T} t0", "sitofp|uitofp|fpext|fptrunc|trunc|reduce.add|reduce.smin|reduce.smax|reduce.umin|reduce.umax"),
+    ("v", "fptosi.sat {T} {op} t0", ROUNDINGS),
+    ("v", "fptoui.sat {T} {op} t0", ROUNDINGS),
+    ("v", "select folt {T} fabs {op} t0 uitofp {R} min fptosi.sat {T} {op} t0 min", ROUNDINGS),
+    ("v", "select funo {T} t0 t0 max fptosi.sat {T} {op} t0", ROUNDINGS),
+    ("v", "select funo {T} t0 t0 -1 fptoui.sat {T} {op} t0", ROUNDINGS),
+    // Fixed point. The scale is 2 to the power of the first immediate.
+    ("v", "{op} {T} fmul t0 fmul uitofp {I} shl 1 lshr k0 1 uitofp {I} shl 1 sub k0 lshr k0 1", "fptosi.sat|fptoui.sat"),
+    ("p", "fdiv {op} {T} t0 fmul uitofp {T} shl 1 lshr k0 1 uitofp {T} shl 1 sub k0 lshr k0 1", "sitofp|uitofp"),
+    ("pc", "trunc {T} lshr t0 t1", ""),
+    ("pp", "trunc {T} lshr {op} t0 t1 lshr {B} 1", "add|sub"),
+    ("p", "trunc {T} {op}", "umin t0 zext {R} -1|smin smax t0 0 zext {R} -1|smin smax t0 sext {R} min sext {R} max"),
+    ("ww", "add reduce.add {T} t0 reduce.add {T} t1", ""),
+    // The sign bit of each lane.
+    ("p", "bitcast {V} slt {T} t0 0", ""),
+    ("p", "bitcast v8i1 shuffle {V} slt {T} t0 0 0 {op}", "0 1 2 2 2 2 2 2|0 1 2 3 4 4 4 4"),
+];
+
+const ROUNDINGS: &str = "|floor|ceil|round|roundeven";
+
+#[rustfmt::skip]
+const CONDITIONS: &[Row] = &[
+    ("", "{op}", "0|1"),
+    ("f", "{op}", "t0|xor t0 1"),
+    ("ff", "{op}", "xor t0 t1|or t0 t1|xor xor t0 t1 1|xor or t0 t1 1|and t0 xor t1 1|or t0 xor t1 1"),
+    ("fff", "{op}", "or t0 xor t1 t2|xor or t0 xor t1 t2 1"),
+];
+
+#[rustfmt::skip]
+const PREDICATES: &[Row] = &[
+    ("r", "{op} {T} t0 0", "eq|slt"),
+    ("r", "{even} t0", ""),
+    ("pz", "{op} {T} t0 t1", COMPARES),
+    ("po", "{op} {T} t0 t1", COMPARES),
+    ("zo", "{op} {T} t0 t1", "ssub.overflow|sadd.overflow|uadd.overflow|smul.overflow|umul.overflow"),
+    ("po", "{op} t0 t1 0", "slt {T} sub|slt {T} add|eq {T} add|slt {T} and|eq {T} and"),
+    ("po", "{even} {op} t0 t1", "sub|and"),
+    ("pc", "{op}", "trunc {T} lshr t0 t1|xor trunc {T} lshr t0 t1 1|trunc {T} lshr t0 and t1 {M}"),
+    // The last bit shifted out.
+    ("pc", "trunc {T} {op}", "lshr t0 sub {B} and t1 {C}|lshr t0 sub and t1 {C} 1|ashr t0 sub and t1 {C} 1"),
+    // Sums and differences with a carry.
+    ("zzf", "or uadd.overflow {T} t0 t1 uadd.overflow {T} add t0 t1 t2", ""),
+    ("zzf", "{op}", "or ult {T} t0 t1 ult {T} sub t0 t1 t2|and uge {T} t0 t1 uge {T} sub t0 t1 xor t2 1"),
+    ("zzf", "xor sadd.overflow {T} t0 t1 sadd.overflow {T} add t0 t1 t2", ""),
+    ("zzf", "xor ssub.overflow {T} t0 t1 ssub.overflow {T} sub t0 t1 {op}", "t2|xor t2 1"),
+    // A signed quotient that does not exist, or does not fit.
+    ("ppp", "or eq {T} t2 0 ne {W} {op} sext {T} trunc {W} {op}", "sdiv or shl zext {T} t0 {B} zext {T} t1 sext {T} t2"),
+];
+
+#[rustfmt::skip]
+const GUARDS: &[Row] = &[
+    ("c", "ne {T} and t0 {op} 0", "31|63"),
+    ("p", "ne {T} t0 1", ""),
+];
+
+impl Table {
+    fn rows(self) -> &'static [Row] {
+        match self {
+            Table::Simple => SIMPLE,
+            Table::Compound => COMPOUND,
+            Table::Conversions => CONVERSIONS,
+            Table::Conditions => CONDITIONS,
+            Table::Predicates => PREDICATES,
+            Table::Guards => GUARDS,
+        }
+    }
+
+    /// The idioms that give a `result` from holes of type `operand`.
+    pub fn idioms(self, result: Ty, operand: Ty) -> Arc<Vec<Idiom>> {
+        type Parsed = FxHashMap<(Table, Ty, Ty), Arc<Vec<Idiom>>>;
+        static PARSED: LazyLock<Mutex<Parsed>> = LazyLock::new(Mutex::default);
+        let parse = || Arc::new(self.rows().iter().flat_map(|row| instances(row, result, operand)).collect());
+        PARSED.lock().expect("parsing does not panic").entry((self, result, operand)).or_insert_with(parse).clone()
+    }
+}
+
+fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idiom> {
+    let compares = Compare::ALL.iter().map(|op| op.name()).chain(FloatCompare::ALL.iter().map(|op| op.name()));
+    let choices: Vec<&str> = if choices == COMPARES { compares.collect() } else { choices.split('|').collect() };
+    let bits = operand.lane_bits;
+    let with_lane = |lane: Ty| operand.of(lane).to_string();
+    let low_byte = if bits == 8 { "" } else { "trunc {T} " };
+    let quiet = |hole| format!("uge {{I}} and bitcast {{T}} {hole} max {}", operand.nan());
+    let fillings = [
+        ("{even}", format!("eq i8 0 and 1 ctpop {low_byte}")),
+        ("{trunc t1}", format!("{low_byte}t1")),
+        ("{quiet t0}", quiet("t0")),
+        ("{quiet t1}", quiet("t1")),
+        ("{T}", operand.to_string()),
+        ("{R}", result.to_string()),
+        ("{B}", bits.to_string()),
+        ("{M}", (bits - 1).to_string()),
+        ("{C}", (bits - 1).max(31).to_string()),
+        ("{W}", with_lane(Ty::int(2 * bits))),
+        ("{H}", with_lane(Ty::int(bits / 2))),
+        ("{F}", with_lane(Ty::float(bits))),
+        ("{I}", with_lane(Ty::int(bits))),
+        ("{E}", with_lane(Ty::int(8))),
+        ("{V}", with_lane(Ty::BOOL)),
+    ];
+    let parse = |choice: &str| {
+        let text = fillings.iter().fold(body.replace("{op}", choice), |text, (name, value)| text.replace(name, value));
+        Some(Idiom { pools, body: parse_idiom(&text, result, &vec![operand; pools.len()]).ok()? })
+    };
+    choices.into_iter().filter_map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_idiom_is_well_typed_somewhere() {
+        let types: Vec<Ty> = Ty::all().collect();
+        for &(pools, body, choices) in [SIMPLE, COMPOUND, CONVERSIONS, CONDITIONS, PREDICATES, GUARDS].concat().iter() {
+            for choice in choices.split('|') {
+                let fits = |result, operand| !instances(&(pools, body, choice), result, operand).is_empty();
+                let alike = types.iter().any(|&ty| fits(ty, ty) || fits(Ty::BOOL, ty));
+                assert!(alike || types.iter().any(|&a| types.iter().any(|&b| fits(a, b))), "{body} with {choice}");
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Files, folders and outside programs.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+/// Replaces `path` in one step, so that no reader sees half a file.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        // Renaming over a device or a pipe would replace it, not write to it.
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder_of(path))?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
+        _ => anyhow::anyhow!("cannot write {}: {error}", path.display()),
+    })
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Where trained models and datasets go unless the user names a place.
+pub fn data_folder() -> Result<PathBuf> {
+    match dirs::data_dir() {
+        Some(folder) => Ok(folder.join("forklift")),
+        None => bail!("there is no home folder; name an output with -o"),
+    }
+}
+
+#[cfg(feature = "llvm")]
+pub use tools::*;
+
+#[cfg(feature = "llvm")]
+mod tools {
+    use std::process::{Command, Output, Stdio};
+
+    use sha2::{Digest, Sha256};
+
+    use super::*;
+
+    pub const CLANG: &str = "clang-19";
+
+    /// A file in the user's cache, named after everything that its content depends on.
+    /// `None` if there is no cache to write to, which only costs time.
+    pub fn cache_file(stem: &str, inputs: &[&[u8]]) -> Option<PathBuf> {
+        let folder = dirs::cache_dir()?.join("forklift");
+        fs::create_dir_all(&folder).ok()?;
+        let mut hasher = Sha256::new();
+        for input in inputs {
+            hasher.update(input.len().to_le_bytes());
+            hasher.update(input);
+        }
+        let digest: String = hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect();
+        Some(folder.join(format!("{stem}-{digest}")))
+    }
+
+    /// Runs a program to its end, whatever its exit status.
+    pub fn attempt(command: &mut Command) -> Result<Output> {
+        command.stdin(Stdio::null()).env("LC_ALL", "C").output().map_err(|error| cannot_start(command, error))
+    }
+
+    /// Runs a program that must succeed, and returns what it printed.
+    pub fn run(command: &mut Command) -> Result<Vec<u8>> {
+        let output = attempt(command)?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            bail!("{} failed:\n{}", command.get_program().display(), complaint.trim_end());
+        }
+        Ok(output.stdout)
+    }
+
+    pub fn cannot_start(command: &Command, error: std::io::Error) -> anyhow::Error {
+        let program = command.get_program().display();
+        match error.kind() {
+            ErrorKind::NotFound => anyhow::anyhow!("{program} is not installed; scripts/setup installs it"),
+            _ => anyhow::anyhow!("cannot run {program}: {error}"),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Dataset files: JSON Lines, plain or compressed with zstd, one form and its effect on each.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::effect::Effect;
+use crate::system;
+
+pub const FORMAT: u32 = 1;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Pair {
+    pub format: u32,
+    pub isa: String,
+    pub form: String,
+    /// An instruction of the form.
+    pub example: String,
+    /// How often compiled code held the form; 0 if it came from mutating an encoding.
+    pub count: u64,
+    /// `None` records that the form was tried and no effect passed.
+    pub effect: Option<Effect>,
+}
+
+impl Pair {
+    pub fn read_all(path: &Path) -> Result<Vec<Pair>> {
+        Pair::parse_all(&system::read(path)?, &path.display().to_string())
+    }
+
+    /// The pairs that the shipped encoder for `isa` was trained on.
+    pub fn shipped(isa: &str) -> Option<Result<Vec<Pair>>> {
+        let bytes = crate::model::shipped_file(&format!("pairs/{isa}.jsonl.zst"))?;
+        Some(Pair::parse_all(bytes, "the shipped pairs"))
+    }
+
+    pub fn parse_all(bytes: &[u8], name: &str) -> Result<Vec<Pair>> {
+        if bytes.starts_with(&ZSTD_MAGIC) {
+            return Pair::parse_all(&zstd::decode_all(bytes).with_context(|| format!("{name} is damaged"))?, name);
+        }
+        let parse = |line: &[u8]| {
+            #[derive(Deserialize)]
+            struct Versioned {
+                format: u32,
+            }
+            let Versioned { format } = serde_json::from_slice(line)?;
+            ensure!(format <= FORMAT, "dataset format {format} needs a newer forklift");
+            Ok(serde_json::from_slice(line)?)
+        };
+        let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty());
+        lines.map(|(line, number)| parse(line).with_context(|| format!("{name}:{number}"))).collect()
+    }
+}
