@@ -110,6 +110,9 @@ impl Layout {
             let Some(address) = explorer.next_fault(&mut state)? else { return Ok(Ok(layout)) };
             let access = if layout.accesses.len() < 2 { explorer.measure(&state, address)? } else { None };
             let Some(access) = access else { return Ok(Err(Unobservable::Memory)) };
+            if access.terms.is_empty() && address < PAGE {
+                return Ok(Err(Unobservable::NullPage));
+            }
             layout.add(isa, access, &mut state);
             // Beside the code, an access could run off its page without a fault.
             if layout.pages.iter().any(|page| (CODE - 2 * PAGE..CODE + CODE_SIZE + 2 * PAGE).contains(page)) {

@@ -9,6 +9,8 @@ mod draw;
 mod layout;
 mod probe;
 mod state;
+#[cfg(test)]
+mod tests;
 mod variants;
 mod verdict;
 
@@ -48,17 +50,24 @@ pub enum Unobservable {
     Illegal,
     Strays,
     Memory,
+    /// It reaches for the page at address 0, as compilers make a certain null dereference do.
+    NullPage,
     Crash,
 }
 
 impl fmt::Display for Unobservable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Unobservable::Illegal => "the reference machine does not run it",
-            Unobservable::Strays => "it changes machine state that forklift does not model",
-            Unobservable::Memory => "its use of memory could not be observed",
-            Unobservable::Crash => "it crashed the reference machine",
-        })
+        write!(
+            f,
+            "it cannot be checked: {}",
+            match self {
+                Unobservable::Illegal => "the reference machine does not run it",
+                Unobservable::Strays => "it changes machine state that forklift does not model",
+                Unobservable::Memory => "its use of memory could not be observed",
+                Unobservable::NullPage => "it always faults",
+                Unobservable::Crash => "it crashed the reference machine",
+            }
+        )
     }
 }
 

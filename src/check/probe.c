@@ -85,7 +85,8 @@ static void load(struct state *state, void *context) {
 }
 
 static void save(struct result *result, struct state *state, siginfo_t *info, void *context) {
-  result->signal = info->si_signo;
+  // A protection fault has no address to give, and is reported like a misaligned access.
+  result->signal = info->si_signo == SIGSEGV && info->si_code == SI_KERNEL ? SIGBUS : info->si_signo;
   result->fault_address = (uint64_t)info->si_addr;
   result->n_changes = 0;
   copy_image(result->image, context, 1);

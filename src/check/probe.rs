@@ -171,8 +171,8 @@ impl Probe {
             match word(0) as i32 {
                 libc::SIGFPE => return Ending::Trapped,
                 libc::SIGILL => return Ending::Illegal,
-                libc::SIGSEGV if word(1) != 0 => return Ending::Unmapped(word(1)),
-                libc::SIGSEGV | libc::SIGBUS => return Ending::Rejected,
+                libc::SIGSEGV => return Ending::Unmapped(word(1)),
+                libc::SIGBUS => return Ending::Rejected,
                 _ => {}
             }
         }

@@ -7,6 +7,8 @@ mod function;
 mod functions;
 mod ir;
 mod liveness;
+#[cfg(test)]
+mod lowering_tests;
 mod module;
 mod step;
 mod trace;

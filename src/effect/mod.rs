@@ -14,6 +14,8 @@ mod op;
 mod parse;
 mod random;
 mod spell;
+#[cfg(test)]
+mod tests;
 mod token;
 mod ty;
 

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
-use crate::check::{Machine, Run, Verdict, forget_flags, judge};
-use crate::effect::{Effect, Reg, Statement};
+use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
+use crate::effect::{Effect, Expr, Reg, Statement, Ty};
 use crate::isa::SlotSet;
 use crate::model::Model;
 use crate::read::Decoded;
@@ -62,7 +62,7 @@ impl Translator {
             let attempt = |(form, guesses): (&&'a str, Vec<Effect>)| {
                 let mut attempt = match self.machine.observe_form(&forms[form], 0)? {
                     Ok(runs) => self.choose(guesses, &runs, SlotSet::EMPTY, may_search)?,
-                    Err(cause) => Err(format!("it cannot be checked: {cause}")),
+                    Err(cause) => Err(cause.to_string()),
                 };
                 attempt
                     .iter_mut()
@@ -82,7 +82,7 @@ impl Translator {
     pub fn confirm(&self, instruction: &Decoded, translation: &Translation) -> Result<Attempt> {
         Ok(match self.machine.observe(instruction)? {
             Ok(runs) => self.accept(translation.clone(), &runs, SlotSet::EMPTY),
-            Err(cause) => Err(format!("it cannot be checked: {cause}")),
+            Err(cause) => unobservable(cause),
         })
     }
 
@@ -94,7 +94,8 @@ impl Translator {
             self.machine.observe(subject)?,
         ) {
             (Ok(varied), Ok(exact)) => self.choose(guesses, &[varied, exact].concat(), needed, self.repair),
-            (Err(cause), _) | (_, Err(cause)) => Ok(Err(format!("it cannot be checked: {cause}"))),
+            (_, Err(cause)) => Ok(unobservable(cause)),
+            (Err(cause), _) => Ok(Err(cause.to_string())),
         };
         let general = attempt(instruction, guesses)?;
         if general.is_ok() || !self.repair || instruction.immediates.is_empty() {
@@ -156,5 +157,15 @@ impl Translator {
         } else {
             Ok(translation)
         }
+    }
+}
+
+/// An instruction that the reference machine shows to fault in every state needs no more than a trap.
+fn unobservable(cause: Unobservable) -> Attempt {
+    let trap = Effect { statements: vec![Statement::Trap(Expr::constant(Ty::BOOL, 1))] };
+    if cause == Unobservable::NullPage {
+        Ok(Translation { effect: trap, origin: Origin::Search })
+    } else {
+        Err(cause.to_string())
     }
 }

@@ -131,12 +131,18 @@ const CONVERSIONS: &[Row] = &[
     ("pp", "trunc {T} lshr {op} t0 t1 lshr {B} 1", "add|sub"),
     ("p", "trunc {T} {op}", "umin t0 zext {R} -1|smin smax t0 0 zext {R} -1|smin smax t0 sext {R} min sext {R} max"),
     ("ww", "add reduce.add {T} t0 reduce.add {T} t1", ""),
+    ("ww", "zext i16 reduce.add {T} abs sub t0 t1", ""),
+    ("pp", "shuffle {T} lookup t0 t1 0 0 1 2 3 4 5 6 7", ""),
+    // To a float in a fixed direction: round the magnitude until the conversion is exact.
+    ("p", "copysign uitofp {T} and {op} xor {lost} -1 sitofp {T} t0", DIRECTIONS),
     // The sign bit of each lane.
     ("p", "bitcast {V} slt {T} t0 0", ""),
     ("p", "bitcast v8i1 shuffle {V} slt {T} t0 0 0 {op}", "0 1 2 2 2 2 2 2|0 1 2 3 4 4 4 4"),
 ];
 
 const ROUNDINGS: &str = "|floor|ceil|round|roundeven";
+const DIRECTIONS: &str = "abs t0|add abs t0 and {lost} ashr t0 {M}|add abs t0 and {lost} xor ashr t0 {M} -1\
+    |add abs t0 lshr add {lost} 1 1";
 
 #[rustfmt::skip]
 const CONDITIONS: &[Row] = &[
@@ -154,6 +160,8 @@ const PREDICATES: &[Row] = &[
     ("po", "{op} {T} t0 t1", COMPARES),
     ("zo", "{op} {T} t0 t1", "ssub.overflow|sadd.overflow|uadd.overflow|smul.overflow|umul.overflow"),
     ("po", "{op} t0 t1 0", "slt {T} sub|slt {T} add|eq {T} add|slt {T} and|eq {T} and"),
+    ("m", "{op} t0 0", "eq {T}|ne {T}|slt {T}|slt {T} sub 0"),
+    ("po", "{op} {T} and t0 xor t1 -1 0", "eq|slt"),
     ("po", "{even} {op} t0 t1", "sub|and"),
     ("pc", "{op}", "trunc {T} lshr t0 t1|xor trunc {T} lshr t0 t1 1|trunc {T} lshr t0 and t1 {M}"),
     // The last bit shifted out.
@@ -163,6 +171,7 @@ const PREDICATES: &[Row] = &[
     ("zzf", "{op}", "or ult {T} t0 t1 ult {T} sub t0 t1 t2|and uge {T} t0 t1 uge {T} sub t0 t1 xor t2 1"),
     ("zzf", "xor sadd.overflow {T} t0 t1 sadd.overflow {T} add t0 t1 t2", ""),
     ("zzf", "xor ssub.overflow {T} t0 t1 ssub.overflow {T} sub t0 t1 {op}", "t2|xor t2 1"),
+    ("zzf", "{op} 0", "eq {T} add add t0 t1 t2|slt {T} add add t0 t1 t2|eq {T} add add t0 xor t1 -1 t2|slt {T} add add t0 xor t1 -1 t2"),
     // A signed quotient that does not exist, or does not fit.
     ("ppp", "or eq {T} t2 0 ne {W} {op} sext {T} trunc {W} {op}", "sdiv or shl zext {T} t0 {B} zext {T} t1 sext {T} t2"),
 ];
@@ -202,6 +211,7 @@ fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idio
     let low_byte = if bits == 8 { "" } else { "trunc {T} " };
     let quiet = |hole| format!("uge {{I}} and bitcast {{T}} {hole} max {}", operand.nan());
     let fillings = [
+        ("{lost}", format!("lshr lshr -1 ctlz abs t0 {}", if result.lane_bits == 32 { 24 } else { 53 })),
         ("{even}", format!("eq i8 0 and 1 ctpop {low_byte}")),
         ("{trunc t1}", format!("{low_byte}t1")),
         ("{quiet t0}", quiet("t0")),

@@ -80,8 +80,8 @@ impl<'a> Search<'a> {
                 run.subject.layout.accesses.iter().flat_map(|access| &access.terms).filter_map(|term| term.slot);
             implicit |= (changed(run) | addressing.collect()) - named(run) - isa.slots_of(Class::Flag);
         }
-        // An operand that is also an implicit register would be explained by either.
-        let is_clear = |run: &&Run| (named(run) & implicit).is_empty();
+        // Where two operands, named or not, are one register, either would explain a value.
+        let is_clear = |run: &&Run| (named(run) - implicit).len() == run.subject.instruction.registers.len();
         let any_clear = all.iter().any(|run| is_clear(&run));
         let mut runs: Vec<&Run> = all.iter().filter(|run| is_clear(run) || !any_clear).collect();
         runs.shuffle(&mut SmallRng::seed_from_u64(0));
@@ -137,10 +137,12 @@ impl<'a> Search<'a> {
 
         let mut shapes = Vec::new();
         for pieces in [n_data.max(1) as u32, 1, 2] {
-            for guess in [1, 2, 4, 8, 16] {
-                let shape: Vec<Shape> =
-                    (0..accesses.len()).map(|index| Shape { bytes: size(index).unwrap_or(guess), pieces }).collect();
-                let exists = |shape: &Shape| shape.bytes % pieces == 0 && Ty::int(8 * shape.bytes / pieces).is_valid();
+            // The width may be unknown, or overestimated where few runs finish.
+            for guess in [None, Some(1), Some(2), Some(4), Some(8), Some(16)] {
+                let shape: Vec<Shape> = (0..accesses.len())
+                    .map(|index| Shape { bytes: size(index).into_iter().chain(guess).min().unwrap_or(1), pieces })
+                    .collect();
+                let exists = |shape: &Shape| shape.bytes.is_multiple_of(pieces) && Ty::int(8 * shape.bytes / pieces).is_valid();
                 if shape.iter().all(exists) && !shapes.contains(&shape) {
                     shapes.push(shape);
                 }

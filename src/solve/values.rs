@@ -69,7 +69,7 @@ fn compound(goal: &Goal, pools: &Pools) -> Option<Expr> {
 fn conversion(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let sources = Ty::all().filter(|source| source.lane_bits > 1 && source.lane_bits < 128 && *source != goal.ty);
     sources
-        .filter(|source| source.lanes == goal.ty.lanes || !goal.ty.is_vector())
+        .filter(|source| source.lanes == goal.ty.lanes || source.lane() == goal.ty.lane() || !goal.ty.is_vector())
         .find_map(|source| goal.search(Table::Conversions, source, pools))
 }
 

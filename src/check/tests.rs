@@ -1,0 +1,136 @@
+//! Tests the tester: right effects must pass, and near misses must not.
+
+use super::*;
+use crate::effect::Effect;
+use crate::solve::search_and_confirm;
+
+fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, assembly).unwrap();
+    let program = crate::read::read(machine.isa, &[file.path()]).unwrap();
+    let instruction = Decoded::clone(program.instructions[0].decoded.as_ref().unwrap());
+    let runs = machine.observe_form(&[&instruction], 0).unwrap().unwrap();
+    (instruction, runs)
+}
+
+/// An instruction, its effect, and replacements that each plant one fault in it.
+type Case<'a> = (&'a str, &'a str, &'a [(&'a str, &'a str)]);
+
+fn check(isa: &str, cases: &[Case]) {
+    let machine = Machine::start(Isa::named(isa).unwrap()).unwrap();
+    for (assembly, right, faults) in cases {
+        let (instruction, runs) = runs_of(&machine, assembly);
+        let verdict = |text: &str| judge(machine.isa, &text.parse::<Effect>().unwrap(), &runs);
+        assert_eq!(verdict(right), Verdict::Passed, "{assembly}");
+        for (from, to) in *faults {
+            assert!(right.contains(from));
+            assert_ne!(verdict(&right.replace(from, to)), Verdict::Passed, "{assembly} with `{to}` for `{from}`");
+        }
+        let found = search_and_confirm(&machine, &[&instruction], runs, 0).unwrap();
+        assert!(found.is_some(), "the search does not explain {assembly}");
+    }
+}
+
+#[test]
+fn x86_near_misses() {
+    let shift = "set r1 i32 shl r1 zext i8 and r0 31; unknown s0; unknown s1; unknown s2; unknown s3; unknown s4";
+    let compare = "let i32 sub r1 r0; set s0 i1 ult i32 r1 r0; set s1 i1 eq i8 0 and 1 ctpop trunc i32 t0; \
+        set s2 i1 eq i32 r0 r1; set s3 i1 slt i32 t0 0; set s4 i1 ssub.overflow i32 r1 r0";
+    let divide = "let i64 or shl zext i32 s17 32 zext i32 s18; trap uge i32 s17 r0; set s17 i32 trunc i64 urem t0 zext i32 r0; \
+        set s18 i32 trunc i64 udiv t0 zext i32 r0; unknown s0; unknown s1; unknown s2; unknown s3; unknown s4";
+    let fill = "skip eq i64 s19 0; store i64 r1 r0; set s19 i64 sub s19 1; set r1 i64 add r1 8; jump ne i64 s19 1 pc";
+    check(
+        "x86",
+        &[
+            (
+                "movl %esi, %edi",
+                "set r1 i32 r0",
+                &[("i32", "i64"), ("set", "merge"), ("set", "set.sext"), ("set r1", "unknown r1; set r1")],
+            ),
+            (
+                "movsbl 8(%rsi), %edi",
+                "set r1 i32 sext i8 load add r0 k0",
+                &[("sext", "zext"), ("i8 load", "i8 trunc i16 load"), ("k0", "8")],
+            ),
+            (
+                "cmpl %esi, %edi",
+                compare,
+                &[
+                    ("ult", "ule"),
+                    ("ult", "slt"),
+                    ("slt i32 t0 0", "slt i32 r1 r0"),
+                    ("ssub", "sadd"),
+                    ("eq i32", "eq i16"),
+                ],
+            ),
+            ("shll %cl, %edi", shift, &[("and r0 31", "r0"), ("31", "63")]),
+            ("divl %esi", divide, &[("trap uge i32 s17 r0;", ""), ("uge i32 s17 r0", "eq i32 r0 0")]),
+            ("pshufd $27, %xmm1, %xmm2", "set r1 v4i32 shuffle v4i32 r0 r0 3 2 1 0", &[("1 0", "0 1")]),
+            (
+                "minsd %xmm1, %xmm2",
+                "merge r1 f64 select folt f64 r1 r0 r1 r0",
+                &[("folt", "fole"), ("folt", "fult"), ("merge", "set")],
+            ),
+            ("movw %si, 16777216(%rip)", "store i16 add next k0 r0", &[("i16", "i8"), ("i16", "i32"), ("next", "pc")]),
+            ("rep stosq", fill, &[("skip eq i64 s19 0;", "")]),
+        ],
+    );
+}
+
+#[test]
+fn arm_near_misses() {
+    check(
+        "arm",
+        &[
+            (
+                "csel w0, w1, w2, lt",
+                "set r0 i32 select xor s2 s3 r1 r2",
+                &[("xor s2 s3", "s2"), ("xor s2 s3", "or s1 xor s2 s3")],
+            ),
+            (
+                "ldr x0, [x1, w2, sxtw #3]",
+                "set r0 i64 load add r1 shl sext i32 r2 k0",
+                &[("sext", "zext"), ("sext i32 r2", "r2")],
+            ),
+            (
+                "ld1 {v0.16b}, [x1], #16",
+                "set r0 v2i64 load r1; set r1 i64 add r1 16",
+                &[("set r1 i64", "merge r1 i32")],
+            ),
+            ("mov w0, v1.s[2]", "set r0 i32 extract v4i32 r1 2", &[("r1 2", "r1 3")]),
+            ("add v0.8h, v1.8h, v2.8h", "set r0 v8i16 add r1 r2", &[("v8i16", "v4i32"), ("add", "uadd.sat")]),
+            ("fmadd d0, d1, d2, d3", "set r0 f64 fma r1 r2 r3", &[("fma", "fadd fmul")]),
+            ("cbz w0, .+64", "jump eq i32 r0 0 add pc k0", &[("i32", "i64"), ("pc", "next")]),
+        ],
+    );
+}
+
+#[test]
+fn riscv_near_misses() {
+    check(
+        "riscv",
+        &[
+            ("addw a0, a1, a2", "set.sext r0 i32 add r1 r2", &[("set.sext", "set"), ("i32", "i64")]),
+            (
+                "divu a0, a1, a2",
+                "set r0 i64 select eq i64 r2 0 -1 udiv r1 r2",
+                &[("select eq i64 r2 0 -1", ""), ("udiv", "sdiv")],
+            ),
+            (
+                "fcvt.l.d a0, fa0, rtz",
+                "set r0 i64 select funo f64 r1 r1 max fptosi.sat f64 r1",
+                &[("select funo f64 r1 r1 max", "")],
+            ),
+            ("flw fa0, 4(a0)", "set.ones r0 f32 load add r1 k0", &[("set.ones", "set"), ("load", "fadd min load")]),
+            ("slti a0, a1, 5", "set r0 i1 slt i64 r1 k0", &[("slt", "sle"), ("slt", "ult"), ("r1", "r2")]),
+        ],
+    );
+}
+
+#[test]
+fn a_jump_to_itself_is_observed() {
+    let machine = Machine::start(Isa::named("arm").unwrap()).unwrap();
+    let instruction = crate::read::decode(machine.isa, &0x1400_0000u32.to_le_bytes()).unwrap();
+    let runs = machine.observe(&instruction).unwrap().unwrap();
+    assert!(runs.iter().all(|run| run.after().unwrap().pc == run.before.pc));
+}

@@ -1,0 +1,117 @@
+//! Whole programs, lifted with the shipped model, must do on another ISA what they did on their own.
+#![cfg(feature = "llvm")]
+
+mod common;
+
+use common::{Folder, ISAS, compiler};
+
+const BUILDS: [(&str, &str); 4] = [("gcc", "-O0"), ("gcc", "-O3"), ("clang", "-O2"), ("gcc", "-Os -fno-pie -no-pie")];
+
+/// The builds take the targets in turn, so that each program crosses in all nine directions.
+fn crosses(program: &str) {
+    for isa in ISAS {
+        for ((name, flags), target) in BUILDS.into_iter().zip(ISAS.into_iter().cycle()) {
+            let (folder, cc) = (Folder::new(), compiler(name, isa));
+            let source = format!("\"$PROJECT/tests/programs/{program}.c\"");
+            folder.shell(&format!("{cc} {flags} -w -S {source} -o app.s && {cc} {flags} app.s -o original -lm")).ok();
+            let expected = folder.run_on(isa, "original");
+            assert!(expected.status.is_some() && expected.stdout.lines().count() > 3);
+            assert_eq!(folder.port(isa, "app.s", target), expected, "{name} {flags}, {isa} to {target}");
+        }
+    }
+}
+
+#[test]
+fn control_flow() {
+    crosses("control");
+}
+
+#[test]
+fn frames() {
+    crosses("frames");
+}
+
+#[test]
+fn numbers() {
+    crosses("numbers");
+}
+
+#[test]
+fn library_calls() {
+    crosses("library");
+}
+
+#[test]
+fn files_keep_their_local_symbols_apart() {
+    for isa in ISAS {
+        let folder = Folder::new();
+        let local = |step| {
+            format!("static int count; __attribute__((noinline)) static int next(void) {{ return count += {step}; }}\n")
+        };
+        folder.write(
+            "a.c",
+            local(1)
+                + "int shared; int other(void); __attribute__((weak)) int pick(void) { return 1; }
+            int main(void) { next(); other(); shared++; return next() + other() + shared + pick(); }",
+        );
+        folder.write(
+            "b.c",
+            local(10) + "int shared; int pick(void) { return 50; } int other(void) { shared += 2; return next(); }",
+        );
+        folder.shell(&format!("{} -O1 -fcommon -S a.c b.c", compiler("gcc", isa))).ok();
+        assert_eq!(folder.port(isa, "a.s b.s", "x86_64").status, Some(2 + 20 + 5 + 50));
+    }
+}
+
+#[test]
+fn local_functions_need_not_follow_the_abi() {
+    let folder = Folder::new();
+    // The helper answers in a preserved register and the carry flag, and leaves a scratch register alone.
+    folder.write(
+        "app.s",
+        "
+        .globl main
+        main:   push %rbx
+                mov $30, %ecx
+                mov $5, %ebx
+                call helper
+                mov %ebx, %eax
+                adc %ecx, %eax
+                pop %rbx
+                ret
+        helper: add %ebx, %ebx
+                cmp $11, %ebx
+                ret\n",
+    );
+    assert_eq!(folder.port("x86", "app.s", "aarch64").status, Some(41));
+}
+
+#[test]
+fn data_among_the_code_is_read_with_its_relocations() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        "
+        .globl main
+        main:   adr x0, table
+                ldr x0, [x0]
+                ldrb w0, [x0, #1]
+                ret
+        .balign 8
+        table:  .quad text
+        text:   .asciz \"ABC\"\n",
+    );
+    assert_eq!(folder.port("arm", "app.s", "riscv64").status, Some(66));
+}
+
+#[test]
+fn division_by_zero_keeps_the_answer_of_the_source() {
+    for (isa, target, status) in
+        [("aarch64", "x86_64", Some(0)), ("riscv64", "x86_64", Some(255)), ("x86_64", "aarch64", None)]
+    {
+        let folder = Folder::new();
+        folder.write("app.c", "volatile int zero; int main(void) { return 7 / zero; }");
+        folder.shell(&format!("{} -O1 -S app.c", compiler("gcc", isa))).ok();
+        assert_eq!(folder.port(isa, "app.s", target).status, status, "{isa}");
+    }
+}
