@@ -68,6 +68,19 @@ mod tools {
 
     pub const CLANG: &str = "clang-19";
 
+    pub fn clang(isa: &crate::isa::Isa) -> Command {
+        let mut command = Command::new(CLANG);
+        command.arg(format!("--target={}", isa.description.triple));
+        command
+    }
+
+    /// Gives C `source` to a compiler, and returns what it wrote.
+    pub fn compile_text(compiler: &mut Command, source: &str) -> Result<String> {
+        let file = tempfile::Builder::new().suffix(".c").tempfile()?;
+        fs::write(&file, source)?;
+        Ok(String::from_utf8_lossy(&run(compiler.arg(file.path()).args(["-o", "-"]))?).into_owned())
+    }
+
     /// A file in the user's cache, named after everything that its content depends on.
     /// `None` if there is no cache to write to, which only costs time.
     pub fn cache_file(stem: &str, inputs: &[&[u8]]) -> Option<PathBuf> {

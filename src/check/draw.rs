@@ -33,11 +33,13 @@ impl<'a> Theme<'a> {
     }
 
     pub fn registers(&self, rng: &mut SmallRng, isa: &Isa) -> Vec<u128> {
+        let words_only =
+            isa.description.probe.words_only.as_ref().is_some_and(|pattern| pattern.is_match(&self.instruction.text));
+        let named = self.instruction.whole_slots();
         let value = |(register, slot): (&crate::isa::Register, u8)| match register.class {
             Class::Flag => rng.random::<bool>().into(),
-            Class::Float if !self.instruction.registers.contains(&slot) => {
-                rng.random::<u128>() & low_bits(register.bits)
-            }
+            Class::Float if !named.contains(slot) => rng.random::<u128>() & low_bits(register.bits),
+            _ if words_only => signed(self.value(rng, 32), 32) as u128 & low_bits(register.bits),
             _ => self.value(rng, register.bits),
         };
         isa.registers.iter().zip(0..).map(value).collect()

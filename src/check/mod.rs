@@ -38,7 +38,7 @@ use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
 
 /// Raise this when the check gets stricter, so that cached verdicts are dropped.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const VARIANTS_PER_FORM: usize = 40;
 const RUNS_PER_FORM: usize = 1600;
@@ -145,7 +145,7 @@ impl Machine {
         for runs in runs.chunk_by(|a, b| Arc::ptr_eq(&a.subject, &b.subject)).take(3) {
             let runs: Vec<&Run> = runs.iter().filter(|run| run.after().is_some()).take(12).collect();
             let Some(first) = runs.first() else { continue };
-            let named = first.subject.instruction.slots();
+            let named = first.subject.instruction.whole_slots();
             let suspects = self.isa.slots() - self.isa.slots_of(Class::Flag) - named;
             if self.depends_on(&runs, suspects - hidden)? {
                 for slot in (suspects - hidden).iter() {

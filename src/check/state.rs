@@ -67,10 +67,7 @@ impl Run {
     }
 
     pub fn slot(&self, reg: Reg) -> Option<Slot> {
-        match reg {
-            Reg::Operand(index) => self.subject.instruction.registers.get(usize::from(index)).copied(),
-            Reg::Slot(slot) => (usize::from(slot) < self.before.registers.len()).then_some(slot),
-        }
+        self.subject.instruction.slot(reg).filter(|&slot| usize::from(slot) < self.before.registers.len())
     }
 
     pub fn next_pc(&self) -> u64 {

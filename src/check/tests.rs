@@ -72,6 +72,8 @@ fn x86_near_misses() {
                 &[("folt", "fole"), ("folt", "fult"), ("merge", "set")],
             ),
             ("movw %si, 16777216(%rip)", "store i16 add next k0 r0", &[("i16", "i8"), ("i16", "i32"), ("next", "pc")]),
+            ("vpaddd %xmm1, %xmm2, %xmm3", "set r2 v4i32 add r0 r1; set u2 i1 0", &[("; set u2 i1 0", "")]),
+            ("vpsubq %ymm1, %ymm2, %ymm3", "set r2 v2i64 sub r1 r0; set u2 v2i64 sub u1 u0", &[("u1", "r1")]),
             ("rep stosq", fill, &[("skip eq i64 s19 0;", "")]),
         ],
     );
@@ -122,6 +124,15 @@ fn riscv_near_misses() {
                 &[("select funo f64 r1 r1 max", "")],
             ),
             ("flw fa0, 4(a0)", "set.ones r0 f32 load add r1 k0", &[("set.ones", "set"), ("load", "fadd min load")]),
+            (
+                "fmul.s fa0, fa1, fa2",
+                "set.ones r0 f32 fmul select eq i32 extract v2i32 r1 1 -1 r1 nan select eq i32 extract v2i32 r2 1 -1 r2 nan",
+                // A boxed single looks like a NaN when it is read as a double.
+                &[("set.ones r0 f32 fmul", "set r0 f64 fadd nan fpext f32 fmul")],
+            ),
+            ("subw a0, a0, a1", "set.sext r0 i32 sub r1 r2", &[("r1 r2", "r2 r1")]),
+            ("ctzw a0, a1", "set r0 i32 cttz r1", &[("cttz", "ctlz")]),
+            ("amoadd.w a0, a1, (a2)", "store i32 r2 add r1 load r2; set.sext r0 i32 load r2", &[("set.sext", "set")]),
             ("slti a0, a1, 5", "set r0 i1 slt i64 r1 k0", &[("slt", "sle"), ("slt", "ult"), ("r1", "r2")]),
         ],
     );

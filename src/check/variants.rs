@@ -18,7 +18,14 @@ pub fn mutate(rng: &mut SmallRng, isa: &'static Isa, parent: &Decoded, bits: &[u
 
 /// Up to `count` instructions of the form of `seeds`, with a spread of registers and immediates.
 pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count: usize) -> Vec<Decoded> {
+    // Short encodings often tie two operands together, and no mutation unties them.
+    let untied = seeds.iter().max_by_key(|seed| seed.slots().len());
     let mut found: Vec<Decoded> = seeds.choose_multiple(rng, count / 4).map(|&seed| seed.clone()).collect();
+    found.extend(
+        untied
+            .filter(|seed| found.iter().all(|known| known.slots().len() < seed.slots().len()))
+            .map(|&seed| seed.clone()),
+    );
     let mut free_bits: Vec<Option<Vec<usize>>> = Vec::new();
     let same_form = |mutant: &Decoded| mutant.form == seeds[0].form;
     for _ in 0..8 * count {

@@ -1,7 +1,7 @@
 //! Compares what an effect predicts with what the reference machine did.
 
 use super::{Outcome, Run};
-use crate::effect::{Effect, Expr, Op, Reg, Statement, low_bits};
+use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 
 /// Above this, machines differ on what a jump keeps of its target. No program's code lies there.
@@ -117,7 +117,11 @@ fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> 
             Statement::Set { reg, upper, value } => {
                 let slot = usize::from(run.slot(*reg)?);
                 let (computed, real) = (value.eval(run)?, actual(slot) & value.ty.mask());
-                let bits = if value.agrees(computed, real) { real } else { computed };
+                let bits = if value.agrees(computed, real) && has_likely_nans(value, run, computed, real) {
+                    real
+                } else {
+                    computed
+                };
                 predicted.registers[slot] =
                     upper.write(predicted.registers[slot], isa.registers[slot].bits, bits, value.ty.bits());
             }
@@ -134,6 +138,24 @@ fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> 
         }
     }
     Some(Some(predicted))
+}
+
+/// A machine's NaN is its default one, or carries the payload of one that went in. Other bit patterns
+/// merely look like NaNs, such as a mask, or a single in a double's register.
+fn has_likely_nans(value: &Expr, run: &Run, computed: u128, real: u128) -> bool {
+    // Without the quiet bit, and aligned at the top, where a conversion keeps it.
+    let payload = |ty: Ty, lane: u128| (lane as u64) << if ty.lane_bits == 32 { 42 } else { 13 };
+    let ty = value.ty;
+    (0..ty.lanes).filter(|&lane| ty.get(computed, lane) != ty.get(real, lane)).all(|lane| {
+        value.any(&|part| {
+            let (from, kept) = (part.ty, payload(ty, u128::MAX));
+            let is_source = |bits| {
+                from.lane().canonical_nans(bits) == from.nan()
+                    && payload(from, bits) & kept == payload(ty, ty.get(real, lane))
+            };
+            from.float && part.eval(run).is_some_and(|all| (0..from.lanes).any(|lane| is_source(from.get(all, lane))))
+        }) || payload(ty, ty.get(real, lane)) == 0
+    })
 }
 
 impl Prediction {

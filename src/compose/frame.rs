@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::step::{Step, slot_of};
 use crate::effect::{Binary, Expr, Inputs, Op, Statement, Upper};
-use crate::isa::{Isa, Slot, SlotSet};
+use crate::isa::{Class, Isa, Slot, SlotSet};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
@@ -33,10 +33,19 @@ pub struct Extent {
     pub lowest: i64,
     /// The end of the highest access at a fixed offset. Stack arguments lie above the return address.
     pub highest: i64,
+    pub highest_written: i64,
+    /// Whether an address in the frame is used as a value.
+    pub escapes: bool,
     /// Whether it may read any number of stack arguments.
     pub open: bool,
     /// Whether the stack pointer moves by amounts that are not fixed.
     pub dynamic: bool,
+}
+
+impl Value {
+    pub fn is_in_frame(self) -> bool {
+        matches!(self, Value::Frame(_) | Value::Indexed(_))
+    }
 }
 
 impl State {
@@ -113,6 +122,10 @@ impl State {
                     if slot != abi.stack_pointer && !is_frame_pointer {
                         extent.note_escape(isa, written);
                     }
+                    let is_followed =
+                        matches!(written, Value::Frame(_)) && [abi.stack_pointer, abi.frame_pointer].contains(&slot);
+                    extent.escapes |=
+                        !is_followed && isa.register(slot).class != Class::Flag && self.uses_frame_address(value);
                     after.set(slot, if matches!(written, Value::Indexed(_)) { Value::Unknown } else { written });
                 }
                 Statement::Unknown(reg) => after.set(slot_of(*reg), Value::Unknown),
@@ -121,6 +134,7 @@ impl State {
                         (self.value(address), self.value(value), i64::from(value.ty.bits() / 8));
                     extent.note_access(isa, place, bytes);
                     extent.note_escape(isa, stored);
+                    extent.escapes |= self.uses_frame_address(value);
                     after.store(isa, place, stored, bytes, extent);
                 }
                 _ => {}
@@ -138,6 +152,7 @@ impl State {
 
     fn store(&mut self, isa: &Isa, place: Value, stored: Value, bytes: i64, extent: &mut Extent) {
         let Value::Frame(offset) = place else { return };
+        extent.highest_written = extent.highest_written.max(offset.saturating_add(bytes));
         self.saved.retain(|&saved, _| saved + 8 <= offset || offset.saturating_add(bytes) <= saved);
         let is_saved =
             stored == Value::ReturnAddress || matches!(stored, Value::Entry(slot) if isa.abi.preserved.contains(slot));
@@ -176,6 +191,15 @@ impl State {
                 }
             }
             _ => Unknown,
+        }
+    }
+
+    /// Whether `expr` uses an address in the frame for more than to load from it.
+    fn uses_frame_address(&self, expr: &Expr) -> bool {
+        match expr.op {
+            Op::Read(reg) => self.get(slot_of(reg)).is_in_frame(),
+            Op::Load => false,
+            _ => expr.args.iter().any(|arg| self.uses_frame_address(arg)),
         }
     }
 

@@ -67,8 +67,7 @@ pub trait Leaves {
     /// The value of a register or immediate.
     fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand;
 
-    /// `address` as a `ptr`.
-    fn pointer(&self, builder: &mut Builder, address: &Expr) -> String;
+    fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand;
 }
 
 #[derive(Default)]
@@ -113,16 +112,26 @@ impl Builder {
         self.lowered.clear();
     }
 
+    /// Has `expr` lowered to `value` for the rest of this instruction.
+    pub fn assume(&mut self, expr: &Expr, value: Operand) {
+        self.lowered.insert(expr.clone(), value);
+    }
+
+    pub fn offset(&mut self, pointer: &str, bytes: u64) -> String {
+        self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
+    }
+
+    pub fn copy(&mut self, to: &str, from: &str, bytes: impl fmt::Display) {
+        self.line(format_args!("call void @llvm.memcpy(ptr {to}, ptr {from}, i64 {bytes}, i1 false)"));
+    }
+
     pub fn lower(&mut self, expr: &Expr, leaves: &impl Leaves) -> Operand {
         if let Some(known) = self.lowered.get(expr) {
             return known.clone();
         }
         let operand = match expr.op {
             Op::Const(lane) => Operand::constant(expr.ty, lane),
-            Op::Load => {
-                let pointer = leaves.pointer(self, &expr.args[0]);
-                self.value(expr.ty, format_args!("load {}, ptr {pointer}, align 1", llvm(expr.ty)))
-            }
+            Op::Load => leaves.load(self, expr.ty, &expr.args[0]),
             _ if expr.args.is_empty() => leaves.leaf(self, expr),
             op => {
                 let args: Vec<Operand> = expr.args.iter().map(|arg| self.lower(arg, leaves)).collect();

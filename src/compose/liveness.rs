@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petgraph::algo::tarjan_scc;
+use petgraph::graph::DiGraph;
+
 use super::Analysis;
 use super::step::{Step, slot_of, slots_read};
-use super::trace::{Body, Callee, Edge};
+use super::trace::{Body, Callee, Edge, Node};
 use crate::effect::{Statement, Upper};
 use crate::isa::{Isa, SlotSet};
 
@@ -15,6 +18,8 @@ pub struct Signature {
     pub outputs: SlotSet,
     /// Whether it also takes a pointer to its stack arguments, and how many bytes they can span.
     pub stack: bool,
+    /// Whether it has the LLVM type that calls through pointers share.
+    pub shared: bool,
 }
 
 /// For each instruction of a function, the registers that matter once its effect is applied.
@@ -22,47 +27,74 @@ pub type Live = BTreeMap<usize, SlotSet>;
 
 impl Analysis<'_> {
     pub fn signature(&self, callee: &Callee) -> Signature {
-        let abi = &self.program.isa.abi;
         match callee {
             Callee::Lifted(index) => self.signatures[*index],
             Callee::Library(name) => self.library_signature(name),
-            Callee::Pointer => Signature { inputs: abi.arguments, outputs: abi.results, stack: true },
+            Callee::Pointer => self.pointer_signature,
         }
     }
 
-    /// `entered` are the functions that are called by the ABI, from outside or through a pointer.
-    pub fn find_signatures(&mut self, entered: &BTreeSet<usize>) {
-        let results = self.program.isa.abi.results;
+    pub fn find_signatures(&mut self) {
+        let (abi, entered, cyclic) = (&self.program.isa.abi, self.entered(), self.in_tail_cycles());
         let signature = |(index, body): (usize, &Body)| Signature {
             inputs: SlotSet::EMPTY,
-            outputs: if entered.contains(&index) { body.summary.modified & results } else { SlotSet::EMPTY },
+            outputs: if entered.contains(&index) { body.summary.modified & abi.results } else { SlotSet::EMPTY },
             stack: body.summary.reads_stack,
+            shared: cyclic.contains(&index),
         };
         self.signatures = self.bodies.iter().enumerate().map(signature).collect();
+        let inputs = if self.meets_native_pointers { abi.arguments } else { SlotSet::EMPTY };
+        self.pointer_signature =
+            Signature { inputs, outputs: SlotSet::EMPTY, stack: self.meets_native_pointers, shared: true };
         self.live = vec![Live::new(); self.bodies.len()];
-        let mut changed = true;
-        while changed {
-            let before = self.signatures.clone();
-            for index in 0..self.bodies.len() {
-                self.update(index);
+        loop {
+            let before = (self.signatures.clone(), self.pointer_signature);
+            for callee in &self.address_taken {
+                let Signature { inputs, stack, .. } = self.signature(callee);
+                self.pointer_signature.inputs |= inputs & abi.arguments;
+                self.pointer_signature.stack |= stack;
             }
-            changed = before != self.signatures;
+            (0..self.bodies.len()).for_each(|index| self.update(index));
+            if (&before.0, before.1) == (&self.signatures, self.pointer_signature) {
+                break;
+            }
         }
+    }
+
+    /// The functions that are called by the ABI, from outside or through a pointer.
+    fn entered(&self) -> BTreeSet<usize> {
+        let taken = self.address_taken.iter().filter_map(Callee::lifted);
+        let exported = self.exported().filter_map(|symbol| self.functions.at(symbol.place));
+        let kept = (0..self.bodies.len()).filter(|&index| self.is_kept_for_analysis(&self.functions.all[index]));
+        taken.chain(exported).chain(kept).chain(self.main).collect()
+    }
+
+    /// The functions that tail calls alone can lead back to.
+    fn in_tail_cycles(&self) -> BTreeSet<usize> {
+        let pointer = self.bodies.len();
+        let node = |callee: &Callee| callee.lifted().or((*callee == Callee::Pointer).then_some(pointer));
+        let calls = self.bodies.iter().enumerate().flat_map(|(from, body)| {
+            body.nodes.values().flat_map(Node::tail_callees).filter_map(node).map(move |to| (from, to))
+        });
+        let through_pointers = self.address_taken.iter().filter_map(node).map(|to| (pointer, to));
+        let graph = DiGraph::<(), (), usize>::from_edges(calls.chain(through_pointers));
+        tarjan_scc(&graph).into_iter().filter(|group| group.len() > 1).flatten().map(|node| node.index()).collect()
     }
 
     fn update(&mut self, function: usize) {
         let (isa, nodes) = (self.program.isa, &self.bodies[function].nodes);
-        let outputs = self.signatures[function].outputs;
-        let (mut live_before, mut live_after, mut wanted) = (Live::new(), Live::new(), BTreeMap::new());
+        let Signature { outputs, shared, .. } = self.signatures[function];
+        let (mut live_before, mut live_after, mut wanted) =
+            (Live::new(), Live::new(), BTreeMap::<Callee, SlotSet>::new());
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (&index, node) in nodes.iter().rev() {
-                let mut across = |callee: &Callee, live: SlotSet| {
-                    let modified = self.summary(callee).modified;
-                    if let Callee::Lifted(callee) = callee {
-                        *wanted.entry(*callee).or_default() |= live & modified;
-                    }
-                    self.signature(callee).inputs | (live - modified)
+                let mut across = |callee: &Callee, live: SlotSet, is_tail: bool| {
+                    let (modified, signature) = (self.summary(callee).modified, self.signature(callee));
+                    // A call that uses no stack never comes back here, so the callee must return everything.
+                    let is_final = is_tail && shared && signature.shared;
+                    *wanted.entry(callee.clone()).or_default() |= if is_final { live } else { live & modified };
+                    signature.inputs | (live - modified)
                 };
                 let at = |index: &usize| live_before.get(index).copied().unwrap_or_default();
                 let mut live = SlotSet::EMPTY;
@@ -70,12 +102,12 @@ impl Analysis<'_> {
                     live |= match edge {
                         Edge::To(next) => at(next),
                         Edge::Among(labels, _) => labels.iter().fold(SlotSet::EMPTY, |live, label| live | at(label)),
-                        Edge::TailCall(callee) => across(callee, outputs),
+                        Edge::TailCall(callee) => across(callee, outputs, true),
                         Edge::Return => outputs,
                         Edge::Abort(_) => SlotSet::EMPTY,
                     };
                 }
-                live = node.call.iter().fold(live, |live, callee| across(callee, live))
+                live = node.call.iter().fold(live, |live, callee| across(callee, live, false))
                     | SlotSet::of(isa.abi.stack_pointer);
                 live_after.insert(index, live);
                 let live = self.steps[index].as_ref().map_or(live, |step| before(isa, step, live));
@@ -87,23 +119,24 @@ impl Analysis<'_> {
         // The callee makes its own stack pointer, and has no use for a return address.
         let own: SlotSet = isa.abi.link_register.into_iter().chain([isa.abi.stack_pointer]).collect();
         self.signatures[function].inputs |= live_before[&entry] - own;
-        wanted.into_iter().for_each(|(callee, outputs): (usize, SlotSet)| self.signatures[callee].outputs |= outputs);
+        for (callee, outputs) in wanted {
+            match callee {
+                Callee::Lifted(callee) => self.signatures[callee].outputs |= outputs,
+                Callee::Pointer => self.pointer_signature.outputs |= outputs & isa.abi.results,
+                Callee::Library(_) => {}
+            }
+        }
         self.live[function] = live_after;
     }
 
-    /// For each instruction, the flags that its effect leaves unknown and the program goes on to read.
-    pub fn unknown_flags_read(&self) -> BTreeMap<usize, SlotSet> {
-        let mut read: BTreeMap<usize, SlotSet> = BTreeMap::new();
-        for (&index, &live) in self.live.iter().flatten() {
-            for statement in self.steps[index].iter().flat_map(|step| &step.effect.statements) {
-                if let Statement::Unknown(reg) = statement
-                    && live.contains(slot_of(*reg))
-                {
-                    read.entry(index).or_default().insert(slot_of(*reg));
-                }
-            }
-        }
-        read
+    /// The instructions whose effects leave flags unknown that the function goes on to read, with those flags.
+    pub fn unknown_flags_read(&self, function: usize) -> impl Iterator<Item = (usize, SlotSet)> {
+        self.live[function].iter().filter_map(|(&index, &live)| {
+            let statements = self.steps[index].iter().flat_map(|step| &step.effect.statements);
+            let unknown = statements.filter(|statement| matches!(statement, Statement::Unknown(_)));
+            let read = unknown.filter_map(Statement::written).map(slot_of).collect::<SlotSet>() & live;
+            (!read.is_empty()).then_some((index, read))
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 //! source's. It does not know where the effects came from.
 
 mod boundary;
+mod convention;
+mod data;
 mod frame;
 mod function;
 mod functions;
@@ -10,10 +12,11 @@ mod liveness;
 #[cfg(test)]
 mod lowering_tests;
 mod module;
+mod refusals;
 mod step;
 mod trace;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
@@ -23,15 +26,13 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{Target, TargetMachine, TargetMachineOptions};
 use rayon::prelude::*;
 
-pub use boundary::VA_LIST_BUILDER;
 pub use module::{FORMAT, METADATA};
 
 use crate::effect::Effect;
-use crate::headers::{Entity, Libc};
+use crate::headers::{Callbacks, Concurrency, Entity, Externals, Type};
 use crate::isa::SlotSet;
-use crate::read::{Address, Instruction, Place, Pointer, Program, initialize_llvm};
-use crate::refusal::Refusal;
-use functions::Functions;
+use crate::read::{Address, Instruction, Place, Pointer, Program, Symbol, initialize_llvm};
+use functions::{Function, Functions};
 use liveness::{Live, Signature};
 use step::Step;
 use trace::{Body, Callee};
@@ -42,12 +43,19 @@ const TIDYING: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse,insts
 /// A program with its control flow, frames and signatures worked out.
 pub struct Analysis<'a> {
     program: &'a Program,
-    libc: &'a Libc,
+    externals: &'a Externals,
     /// By instruction: what it does, or why it is refused.
     steps: Vec<Result<Step, String>>,
     functions: Functions,
     main: Option<usize>,
     address_taken: BTreeSet<Callee>,
+    concurrency: Concurrency,
+    /// Whether a function pointer can lead to native code.
+    meets_native_pointers: bool,
+    /// Whether the program calls the printf or scanf families.
+    uses_formats: bool,
+    /// What a call through a pointer passes.
+    pointer_signature: Signature,
     /// By function.
     bodies: Vec<Body>,
     signatures: Vec<Signature>,
@@ -58,52 +66,47 @@ impl<'a> Analysis<'a> {
     /// `effect_of` gives the effect of the instruction with that index, or why there is none.
     pub fn new<'e>(
         program: &'a Program,
-        libc: &'a Libc,
+        externals: &'a Externals,
         effect_of: impl Fn(usize) -> Result<&'e Effect, String> + Sync,
     ) -> Self {
+        const NO_EFFECT: &Effect = &Effect { statements: Vec::new() };
         let bind = |(index, instruction): (usize, &Instruction)| {
             let decoded = instruction.decoded.as_ref().map_err(String::clone)?;
-            Step::bind(
-                instruction,
-                decoded,
-                if decoded.role.has_effect() {
-                    effect_of(index)?
-                } else {
-                    const { &Effect { statements: Vec::new() } }
-                },
-            )
+            Step::bind(instruction, decoded, if decoded.role.has_effect() { effect_of(index)? } else { NO_EFFECT })
         };
         let steps: Vec<_> = program.instructions.par_iter().enumerate().map(bind).collect();
         let functions = Functions::find(program, &steps);
-        let main = program
-            .symbols
-            .iter()
-            .find(|symbol| symbol.is_global && symbol.name == "main")
-            .and_then(|main| functions.at(main.place));
-        let (bodies, signatures, live) = Default::default();
+        let main = program.symbols.iter().find(|symbol| symbol.is_global && symbol.name == "main");
         let mut analysis = Analysis {
             program,
-            libc,
+            externals,
             steps,
+            main: main.and_then(|main| functions.at(main.place)),
             functions,
-            main,
             address_taken: BTreeSet::new(),
-            bodies,
-            signatures,
-            live,
+            concurrency: Concurrency::None,
+            meets_native_pointers: false,
+            uses_formats: false,
+            pointer_signature: Signature::default(),
+            bodies: Vec::new(),
+            signatures: Vec::new(),
+            live: Vec::new(),
         };
         analysis.trace_all();
         analysis.address_taken =
-            analysis.named_addresses().filter_map(|(_, address)| analysis.function_at(address.referent())).collect();
-
-        let lifted = analysis
-            .address_taken
-            .iter()
-            .filter_map(|callee| if let Callee::Lifted(index) = callee { Some(*index) } else { None });
-        let exported = (0..analysis.functions.all.len())
-            .filter(|&index| main.is_none() && analysis.functions.all[index].is_global);
-        analysis.find_signatures(&lifted.chain(main).chain(exported).collect());
+            analysis.named_addresses().filter_map(|address| analysis.function_at(address.referent())).collect();
+        analysis.survey_boundary();
+        analysis.find_signatures();
         analysis
+    }
+
+    /// Takes the user's word that no thread or signal handler shares memory with the program.
+    pub fn assume_single_threaded(&mut self) {
+        self.concurrency = Concurrency::None;
+    }
+
+    pub fn function_name(&self, function: usize) -> &str {
+        &self.functions.all[function].name
     }
 
     pub fn n_functions(&self) -> usize {
@@ -114,49 +117,13 @@ impl<'a> Analysis<'a> {
     pub fn shortcomings(&self) -> impl Iterator<Item = (usize, SlotSet)> {
         let missing =
             self.bodies.iter().flat_map(|body| body.nodes.keys()).filter(|&&index| self.steps[index].is_err());
-        missing.map(|&index| (index, SlotSet::EMPTY)).chain(self.unknown_flags_read())
+        missing
+            .map(|&index| (index, SlotSet::EMPTY))
+            .chain((0..self.bodies.len()).flat_map(|function| self.unknown_flags_read(function)))
     }
 
-    /// Every reason not to write the module.
-    pub fn refusals(&self) -> Vec<Refusal> {
-        let program = self.program;
-        let mut refusals = program.refusals.clone();
-        for body in &self.bodies {
-            // Past an instruction with no effect, what is known of the stack is guesswork.
-            let is_whole = body.nodes.keys().all(|&index| self.steps[index].is_ok());
-            for (&index, node) in &body.nodes {
-                let fault = node.fault.as_ref().or(node.imbalance.as_ref().filter(|_| is_whole));
-                refusals.extend(fault.map(|cause| program.refusal(program.instructions[index].place, cause)));
-            }
-        }
-        for (index, flags) in self.unknown_flags_read() {
-            let names: Vec<&str> = flags.iter().map(|flag| program.isa.register(flag).name.as_str()).collect();
-            let cause = format!(
-                "the program reads {} after this, and no effect that gives it passed the check",
-                names.join(" and ")
-            );
-            refusals.push(program.refusal(program.instructions[index].place, cause));
-        }
-        for (place, address) in self.named_addresses() {
-            if let Address::External { name, offset } = address.referent() {
-                let cause = match self.libc.find(name) {
-                    Ok(Entity::Function(_)) if *offset != 0 => Some(format!("it points into the middle of `{name}`")),
-                    found => found.err(),
-                };
-                refusals.extend(cause.map(|cause| program.refusal(place, cause)));
-            }
-        }
-        for symbol in program.symbols.iter().filter(|symbol| symbol.is_global && self.libc.is_interposed(&symbol.name))
-        {
-            refusals.push(
-                program.refusal(symbol.place, format!("replacing the C library's `{}` is not supported", symbol.name)),
-            );
-        }
-        refusals
-    }
-
-    /// The module's text, verified by LLVM. There must be no [`Analysis::refusals`].
-    pub fn write(&self) -> Result<String> {
+    /// The module's text, verified by LLVM. `refused` must give a cause for each function that has one.
+    pub fn write(&self, refused: &BTreeMap<usize, String>) -> Result<String> {
         let context = Context::create();
         let name = self
             .program
@@ -165,7 +132,7 @@ impl<'a> Analysis<'a> {
             .and_then(|source| source.path.file_name())
             .unwrap_or_default()
             .to_string_lossy();
-        let text = module::Writer::new(self).write();
+        let text = module::Writer::new(self).write(refused);
         let module = parse_and_verify(&context, text.as_bytes(), &name)
             .context("forklift wrote IR that LLVM rejects, which is a bug")?;
         initialize_llvm();
@@ -181,33 +148,88 @@ impl<'a> Analysis<'a> {
         Ok(module.print_to_string().to_string())
     }
 
-    /// Each address that reachable code or data uses as a value, and where.
-    fn named_addresses(&self) -> impl Iterator<Item = (Place, &Address)> {
-        let reached = self
-            .bodies
-            .iter()
-            .flat_map(|body| body.nodes.keys())
-            .filter_map(|&index| Some((index, self.steps[index].as_ref().ok()?)));
-        let in_code = reached.flat_map(move |(index, step)| {
-            step.named_addresses().into_iter().map(move |address| (self.program.instructions[index].place, address))
+    fn survey_boundary(&mut self) {
+        let is_callback = |ty: &Type| matches!(ty, Type::Callback(_));
+        let hands_out_pointers = |entity: &&Entity| {
+            let prototype = entity.function.iter().map(|function| &function.prototype);
+            let mut given = prototype.flat_map(|prototype| {
+                let callbacks = prototype
+                    .parameters
+                    .iter()
+                    .filter_map(|ty| if let Type::Callback(inner) = ty { Some(inner) } else { None });
+                callbacks.flat_map(|callback| &callback.parameters).chain(&prototype.result)
+            });
+            entity.callbacks_in_memory != Callbacks::None || given.any(is_callback)
+        };
+        let symbols = self.crossing_symbols();
+        let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
+        let concurrency = symbols.iter().map(|symbol| self.externals.concurrency(symbol)).max();
+        (self.concurrency, self.meets_native_pointers, self.uses_formats) = (
+            if self.main.is_none() { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
+            self.externals.has_own_headers() || entities().any(|entity| hands_out_pointers(&entity)),
+            entities().any(|entity| entity.function.as_ref().is_some_and(|function| function.format.is_some())),
+        );
+    }
+
+    /// The names that the program uses and does not define, and those that it exports.
+    fn crossing_symbols(&self) -> BTreeSet<&str> {
+        let callees = self.bodies.iter().flat_map(|body| body.nodes.values()).flat_map(|node| node.callees());
+        let called = callees.filter_map(|callee| if let Callee::Library(name) = callee { Some(&**name) } else { None });
+        let named = self.named_addresses().filter_map(|address| match address.referent() {
+            Address::External { name, .. } => Some(&**name),
+            _ => None,
         });
-        let pointers = self
-            .program
-            .sections
-            .iter()
-            .enumerate()
-            .flat_map(|(section, found)| found.pointers.iter().map(move |pointer| (section, pointer)));
+        called.chain(named).chain(self.exported().map(|symbol| symbol.name.as_str())).collect()
+    }
+
+    /// The definitions that native code may use by name.
+    fn exported(&self) -> impl Iterator<Item = &Symbol> {
+        let symbols = self.program.symbols.iter();
+        symbols.filter(|symbol| symbol.is_global && symbol.name != "main" && self.externals.is_exported(&symbol.name))
+    }
+
+    /// With no `main` and no header, nothing else would keep a function in the module.
+    fn is_kept_for_analysis(&self, function: &Function) -> bool {
+        function.is_global && self.main.is_none() && !self.externals.has_own_headers()
+    }
+
+    /// Whether `name` is a weak reference that nothing defines, and so is null.
+    fn is_absent(&self, name: &str) -> bool {
+        self.program.weak_references.contains(name) && !self.externals.declares(name)
+    }
+
+    fn returns_twice(&self, callee: &Callee) -> bool {
+        matches!(callee, Callee::Library(name) if self.externals.returns_twice(name))
+    }
+
+    /// The instructions of `function` that call `setjmp`.
+    fn set_jumps(&self, function: usize) -> impl Iterator<Item = usize> {
+        let nodes = self.bodies[function].nodes.iter();
+        nodes
+            .filter(|(_, node)| node.call.as_ref().is_some_and(|callee| self.returns_twice(callee)))
+            .map(|(&index, _)| index)
+    }
+
+    /// Each address that reachable code or data uses as a value.
+    fn named_addresses(&self) -> impl Iterator<Item = &Address> {
+        let reached = self.bodies.iter().flat_map(|body| body.nodes.keys()).flat_map(|&index| &self.steps[index]);
+        reached.flat_map(Step::named_addresses).chain(self.addresses_in_data().map(|(_, address)| address))
+    }
+
+    fn addresses_in_data(&self) -> impl Iterator<Item = (Place, &Address)> {
         // In a difference, a place in code is a label even where a function starts.
         let is_label = |pointer: &Pointer| pointer.minus.is_some() && matches!(pointer.plus, Address::Defined(_));
-        let in_data = pointers.filter(move |(_, pointer)| !is_label(pointer));
-        in_code.chain(in_data.map(|(section, pointer)| (Place { section, offset: pointer.offset }, &pointer.plus)))
+        self.program.sections.iter().enumerate().flat_map(move |(section, found)| {
+            let pointers = found.pointers.iter().filter(move |pointer| !is_label(pointer));
+            pointers.map(move |pointer| (Place { section, offset: pointer.offset }, &pointer.plus))
+        })
     }
 
     fn function_at(&self, address: &Address) -> Option<Callee> {
         match address {
             Address::Defined(place) => self.functions.at(*place).map(Callee::Lifted),
             Address::External { name, offset: 0 } => {
-                self.libc.function(name).ok().map(|_| Callee::Library(name.clone()))
+                self.externals.function(name).ok().map(|_| Callee::Library(name.clone()))
             }
             _ => None,
         }

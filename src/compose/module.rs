@@ -1,4 +1,4 @@
-//! Writes the module: its names, its data, and the calling convention between lifted functions.
+//! Writes the module: its names, its declarations and its metadata.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -6,17 +6,19 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::Analysis;
+use super::convention::{Call, StackArguments};
 use super::functions::Function;
-use super::ir::{Builder, Operand, llvm, quoted, register_type};
+use super::ir::{Builder, quoted};
 use super::liveness::Signature;
 use super::trace::Callee;
-use crate::effect::Ty;
-use crate::isa::{Slot, SlotSet};
-use crate::read::{Address, Place, Section, SectionKind};
+use crate::headers::{Callbacks, boundary};
+use crate::isa::{Isa, SlotSet};
+use crate::read::SectionKind;
 
 /// The version of what lifted modules ask of `recompile`.
 pub const FORMAT: u64 = 1;
-/// Names the metadata that holds the format, the source ISA, and whether addresses must be low.
+/// Names the metadata that holds the format, the source ISA, whether addresses must be low, the C glue,
+/// and a symbol, if any, that needs the target to extend 32-bit integers as the source does.
 pub const METADATA: &str = "forklift";
 
 /// What all the 64-bit little-endian targets have in common.
@@ -28,18 +30,7 @@ pub struct Writer<'a> {
     names: Vec<String>,
     /// Declarations and helpers, added by name as code turns out to need them.
     extras: Mutex<BTreeMap<String, String>>,
-}
-
-/// A pointer to a call's stack arguments, and how many bytes they can span.
-pub struct StackArguments {
-    pub pointer: String,
-    pub size: String,
-}
-
-impl StackArguments {
-    pub fn parameters() -> Self {
-        StackArguments { pointer: "%stack".into(), size: "%stack.size".into() }
-    }
+    glue: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Writer<'a> {
@@ -47,32 +38,46 @@ impl<'a> Writer<'a> {
         let mut used = BTreeSet::new();
         let mut name = |function: &Function| {
             // Code generation calls library routines by name, and must not find a lifted one.
-            let is_reserved =
-                function.name == "main" || function.name.starts_with("__") || analysis.libc.declares(&function.name);
-            let is_exported = function.is_global && analysis.main.is_none();
-            let stem = if is_reserved || is_exported || function.name.starts_with("llvm.") {
-                format!("lifted.{}", function.name)
-            } else {
-                function.name.clone()
-            };
+            let is_reserved = function.name == "main"
+                || ["__", "llvm.", boundary::PREFIX].iter().any(|prefix| function.name.starts_with(prefix))
+                || analysis.externals.declares(&function.name);
+            let prefix = if is_reserved || analysis.is_kept_for_analysis(function) { "lifted." } else { "" };
+            let stem = format!("{prefix}{}", function.name);
             let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}.{number}")));
             candidates.find(|candidate| used.insert(candidate.clone())).expect("numbers do not run out")
         };
-        Writer { analysis, names: analysis.functions.all.iter().map(&mut name).collect(), extras: Mutex::default() }
+        let names = analysis.functions.all.iter().map(&mut name).collect();
+        Writer { analysis, names, extras: Mutex::default(), glue: Mutex::default() }
     }
 
-    pub fn write(&self) -> String {
-        let program = self.analysis.program;
-        let functions: Vec<String> =
-            (0..self.names.len()).into_par_iter().map(|index| super::function::write(self, index)).collect();
-        let entries = self.analysis.address_taken.iter().map(|callee| self.entry(callee));
-        let data = (0..program.sections.len()).filter(|&index| program.sections[index].kind != SectionKind::Code);
-        data.filter(|&index| program.sections[index].size > 0).for_each(|index| _ = self.section(index));
+    pub fn isa(&self) -> &'static Isa {
+        self.analysis.program.isa
+    }
+
+    /// `refused` gives the cause for each function that is to be left out.
+    pub fn write(&self, refused: &BTreeMap<usize, String>) -> String {
+        let (analysis, program) = (self.analysis, self.analysis.program);
+        let function = |index| match refused.get(&index) {
+            Some(cause) => self.stub(index, cause),
+            None => super::function::write(self, index),
+        };
         let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
-        parts.extend(functions.into_iter().chain(entries).chain(self.start_up()));
+        parts.par_extend((0..self.names.len()).into_par_iter().map(function));
+        parts.extend(analysis.address_taken.iter().filter_map(|callee| self.entry(callee)).chain(self.exports()));
+        for (index, section) in program.sections.iter().enumerate() {
+            if section.kind != SectionKind::Code && section.size > 0 {
+                self.section(index);
+            }
+        }
         parts.extend(self.extras.lock().expect("writing does not panic").values().cloned());
-        let (isa, low) = (program.isa.name(), program.needs_low_addresses);
-        parts.push(format!("!{METADATA} = !{{!0}}\n!0 = !{{i64 {FORMAT}, !\"{isa}\", i1 {low}}}\n"));
+
+        let glue: String = self.glue.lock().expect("writing does not panic").iter().map(String::as_str).collect();
+        let has_words = |name: &&str| {
+            analysis.externals.find(name).is_ok_and(|found| found.callbacks_in_memory == Callbacks::WithWords)
+        };
+        let strings = [&glue, analysis.crossing_symbols().into_iter().find(has_words).unwrap_or_default()];
+        let ([glue, words], isa, low) = (strings.map(quoted), self.isa().name(), program.needs_low_addresses);
+        parts.push(format!("!{METADATA} = !{{!0}}\n!0 = !{{i64 {FORMAT}, !\"{isa}\", i1 {low}, !{glue}, !{words}}}\n"));
         parts.join("\n")
     }
 
@@ -95,6 +100,10 @@ impl<'a> Writer<'a> {
         self.require(name, |global| format!("declare {result} {global}({parameters})"))
     }
 
+    pub fn add_glue(&self, c: String) {
+        self.glue.lock().expect("writing does not panic").insert(c);
+    }
+
     pub fn name_of<'s>(&'s self, callee: &'s Callee) -> &'s str {
         match callee {
             Callee::Lifted(index) => &self.names[*index],
@@ -114,181 +123,53 @@ impl<'a> Writer<'a> {
     /// What a pointer to `callee` points to.
     pub fn entry_name(&self, callee: &Callee) -> String {
         let kind = if matches!(callee, Callee::Library(_)) { "import entry" } else { "entry" };
-        format!("@{}", quoted(format!("{} {kind}", self.name_of(callee))))
-    }
-
-    /// Gives `callee` the signature that all functions share when they are called through a pointer.
-    fn entry(&self, callee: &Callee) -> String {
-        let (mut builder, shared) = (Builder::default(), self.analysis.signature(&Callee::Pointer));
-        let mut registers = self.parameters(shared);
-        let results = self.call(
-            &mut builder,
-            &self.function(callee),
-            self.analysis.signature(callee),
-            &registers,
-            &StackArguments::parameters(),
-        );
-        registers.extend(results);
-        self.ret(&mut builder, shared, &registers);
-        builder.define(&format!("internal {}", self.heading(&self.entry_name(callee), shared)))
-    }
-
-    pub fn register_type(&self, slot: Slot) -> Ty {
-        register_type(self.analysis.program.isa.register(slot).bits)
-    }
-
-    pub fn parameters(&self, signature: Signature) -> BTreeMap<Slot, Operand> {
-        let parameter = |slot| {
-            (
-                slot,
-                Operand::new(self.register_type(slot), format!("%{}", self.analysis.program.isa.register(slot).name)),
-            )
-        };
-        signature.inputs.iter().map(parameter).collect()
-    }
-
-    pub fn heading(&self, global: &str, signature: Signature) -> String {
-        let arguments = self.arguments(signature, &self.parameters(signature), &StackArguments::parameters());
-        format!("{} {global}({arguments}) nounwind", self.result_type(signature.outputs))
-    }
-
-    /// Registers that `registers` lacks are passed as zero.
-    pub fn call(
-        &self,
-        builder: &mut Builder,
-        function: &str,
-        signature: Signature,
-        registers: &BTreeMap<Slot, Operand>,
-        stack: &StackArguments,
-    ) -> BTreeMap<Slot, Operand> {
-        let result_type = self.result_type(signature.outputs);
-        let call = format!("call {result_type} {function}({})", self.arguments(signature, registers, stack));
-        if signature.outputs.is_empty() {
-            builder.line(call);
-            return BTreeMap::new();
-        }
-        let result = builder.assign(call);
-        let field = |(slot, index): (Slot, u32)| match signature.outputs.len() {
-            1 => (slot, Operand::new(self.register_type(slot), &result)),
-            _ => (
-                slot,
-                builder.value(self.register_type(slot), format_args!("extractvalue {result_type} {result}, {index}")),
-            ),
-        };
-        signature.outputs.iter().zip(0..).map(field).collect()
-    }
-
-    pub fn ret(&self, builder: &mut Builder, signature: Signature, registers: &BTreeMap<Slot, Operand>) {
-        let result_type = self.result_type(signature.outputs);
-        let result = match &self.values(signature.outputs, registers)[..] {
-            [] => String::new(),
-            [only] => only.name.clone(),
-            values => values.iter().zip(0..).fold("poison".to_owned(), |partial, (value, index): (_, u32)| {
-                builder.assign(format_args!("insertvalue {result_type} {partial}, {value}, {index}"))
-            }),
-        };
-        builder.line(format_args!("ret {result_type} {result}"));
-    }
-
-    fn values(&self, slots: SlotSet, registers: &BTreeMap<Slot, Operand>) -> Vec<Operand> {
-        slots
-            .iter()
-            .map(|slot| registers.get(&slot).cloned().unwrap_or_else(|| Operand::constant(self.register_type(slot), 0)))
-            .collect()
-    }
-
-    fn arguments(&self, signature: Signature, registers: &BTreeMap<Slot, Operand>, stack: &StackArguments) -> String {
-        let values = self.values(signature.inputs, registers).into_iter().map(|value| value.to_string());
-        values
-            .chain(signature.stack.then(|| format!("ptr {}, i64 {}", stack.pointer, stack.size)))
-            .collect::<Vec<_>>()
-            .join(", ")
-    }
-
-    fn result_type(&self, outputs: SlotSet) -> String {
-        match &outputs.iter().map(|slot| llvm(self.register_type(slot))).collect::<Vec<_>>()[..] {
-            [] => "void".into(),
-            [only] => only.clone(),
-            types => format!("{{ {} }}", types.join(", ")),
+        match self.analysis.signature(callee).shared {
+            true => self.function(callee),
+            false => format!("@{}", quoted(format!("{} {kind}", self.name_of(callee)))),
         }
     }
 
-    /// `address` as a constant `ptr`.
-    pub fn pointer(&self, address: &Address) -> String {
-        match (self.analysis.function_at(address), address) {
-            (Some(callee), _) => self.entry_name(&callee),
-            (_, Address::Defined(place)) => self.place(*place),
-            (_, Address::External { name, offset }) => {
-                displaced(self.require(name, |global| format!("{global} = external global [0 x i8]")), *offset)
-            }
-            (_, Address::SlotOf(inner)) => {
-                let target = self.pointer(inner);
-                self.require(&format!("address of {target}"), |global| {
-                    format!("{global} = private unnamed_addr constant ptr {target}, align 8")
-                })
-            }
-        }
+    /// Wraps the text of the lifted function `index`.
+    pub fn define(&self, index: usize, builder: Builder) -> String {
+        let linkage =
+            if self.analysis.is_kept_for_analysis(&self.analysis.functions.all[index]) { "" } else { "internal " };
+        let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
+        builder.define(&format!("{linkage}{heading}"))
     }
 
-    /// A place in code is an offset into a copy of its section, so that differences keep their values.
-    pub fn place(&self, place: Place) -> String {
-        displaced(self.section(place.section), place.offset)
+    /// Ends the block.
+    pub fn abort(&self, builder: &mut Builder, message: &str) {
+        let line = format!("{message}\n");
+        let text = self.require(message, |global| {
+            format!("{global} = private unnamed_addr constant [{} x i8] c{}", line.len(), quoted(&line))
+        });
+        let (write, abort) = (self.declare("write", "i64", "i32 signext, ptr, i64"), self.declare("abort", "void", ""));
+        builder.assign(format_args!("call i64 {write}(i32 signext 2, ptr {text}, i64 {}) cold", line.len()));
+        builder.line(format_args!("call void {abort}()\n  unreachable"));
     }
 
-    fn section(&self, index: usize) -> String {
-        let section = &self.analysis.program.sections[index];
-        self.require(&format!("section {index} {}", section.name), |global| {
-            let (types, values): (Vec<String>, Vec<String>) = self.fields(section).into_iter().unzip();
-            let fields: Vec<String> = types.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")).collect();
-            let kind = if section.kind == SectionKind::Writable { "global" } else { "constant" };
-            // The source may count on the alignment that its own linker gave the section.
-            let alignment = section.alignment.max(16);
-            format!(
-                "{global} = internal {kind} <{{ {} }}> <{{ {} }}>, align {alignment}",
-                types.join(", "),
-                fields.join(", ")
-            )
-        })
+    fn stub(&self, index: usize, cause: &str) -> String {
+        let (mut builder, name) = (Builder::default(), &self.analysis.functions.all[index].name);
+        self.abort(&mut builder, &format!("forklift: `{name}` was not lifted: {cause}"));
+        self.define(index, builder)
     }
 
-    /// The types and values of a section's runs of bytes, and of the pointers between them.
-    fn fields(&self, section: &Section) -> Vec<(String, String)> {
-        let bytes = |start: usize, end: usize| {
-            let content = section.bytes.get(start..end).filter(|content| content.iter().any(|&byte| byte != 0));
-            (end > start).then(|| {
-                (
-                    format!("[{} x i8]", end - start),
-                    content.map_or("zeroinitializer".into(), |content| format!("c{}", quoted(content))),
-                )
-            })
-        };
-        let (mut fields, mut written) = (Vec::new(), 0);
-        for pointer in &section.pointers {
-            fields.extend(bytes(written, pointer.offset as usize));
-            let term = |address: &Address| match address {
-                Address::Defined(place) => integer(&self.place(*place)),
-                _ => integer(&self.pointer(address)),
-            };
-            let whole = match &pointer.minus {
-                Some(minus) => format!("sub (i64 {}, i64 {})", term(&pointer.plus), term(minus)),
-                None => integer(&self.pointer(&pointer.plus)),
-            };
-            fields.push(match pointer.bytes {
-                8 => ("i64".into(), whole),
-                size => (format!("i{}", 8 * size), format!("trunc (i64 {whole} to i{})", 8 * size)),
-            });
-            written = pointer.offset as usize + usize::from(pointer.bytes);
-        }
-        fields.extend(bytes(written, section.size as usize));
-        fields
+    /// Gives `callee` the type that all functions share when they are called through a pointer.
+    fn entry(&self, callee: &Callee) -> Option<String> {
+        let (abi, own) = (&self.isa().abi, Some(self.analysis.signature(callee)).filter(|own| !own.shared)?);
+        let native = SlotSet::from_iter([abi.integer_results[0], abi.float_results[0]]);
+        let outputs = own.outputs & (self.analysis.signature(&Callee::Pointer).outputs | native);
+        let signature = Signature { inputs: own.inputs & abi.arguments, outputs, stack: own.stack, shared: true };
+        let mut builder = Builder::default();
+        let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
+        let results = self
+            .call(&mut builder, &Call { function, signature: own, registers, stack: &StackArguments::parameters() });
+        self.ret(&mut builder, signature, &results);
+        Some(builder.define(&format!("internal {}", self.heading(&self.entry_name(callee), signature))))
     }
 }
 
 /// A constant `ptr` as a constant `i64`.
 pub fn integer(pointer: &str) -> String {
     format!("ptrtoint (ptr {pointer} to i64)")
-}
-
-fn displaced(global: String, offset: i64) -> String {
-    if offset == 0 { global } else { format!("getelementptr (i8, ptr {global}, i64 {offset})") }
 }

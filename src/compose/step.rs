@@ -1,8 +1,8 @@
 //! An instruction's effect with its real operands put in, and what that makes constant folded.
 
-use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, low_bits};
+use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::isa::{RelocationRole, Slot, SlotSet};
-use crate::read::{Address, Decoded, Instruction, Role};
+use crate::read::{Address, Decoded, Instruction, Relocation, Role};
 
 #[derive(Debug)]
 pub struct Step {
@@ -15,46 +15,18 @@ pub struct Step {
 
 impl Step {
     pub fn bind(instruction: &Instruction, decoded: &Decoded, effect: &Effect) -> Result<Step, String> {
-        let mut step = Step {
-            role: decoded.role,
-            length: decoded.bytes.len() as i64,
-            effect: Effect::default(),
-            addresses: Vec::new(),
-        };
-        let relocation_of =
-            |index: u8| instruction.relocations.iter().find(|relocation| relocation.immediate == usize::from(index));
-        let has_role = |role| instruction.relocations.iter().find(|relocation| relocation.role == role);
-        // A relocated operand holds its whole address, so nothing is left for the pc to add.
-        let pc_is_zero = instruction.relocations.iter().any(|relocation| relocation.role != RelocationRole::Absolute);
-        let slot = |reg| match reg {
-            Reg::Operand(index) => Reg::Slot(decoded.registers[usize::from(index)]),
-            slot => slot,
-        };
-        let mut narrows_address = false;
-        let mut bind = |expr: Expr| match expr.op {
-            Op::Read(reg) => Expr::read(slot(reg), expr.ty),
-            Op::Pc | Op::Next if pc_is_zero => Expr::constant(expr.ty, 0),
-            Op::Pc => step.leaf(Address::Defined(instruction.place), expr.ty),
-            Op::Next => step.leaf(Address::Defined(instruction.place.plus(step.length)), expr.ty),
-            Op::Immediate(index) => match relocation_of(index) {
-                None => Expr::constant(expr.ty, decoded.immediates[usize::from(index)].into()),
-                Some(relocation) if relocation.role == RelocationRole::High => Expr::constant(expr.ty, 0),
-                Some(relocation) => {
-                    let least_bits = if relocation.role == RelocationRole::Absolute { 32 } else { 64 };
-                    narrows_address |= expr.ty.bits() < least_bits || expr.ty.is_vector() || expr.ty.float;
-                    step.leaf(relocation.address.clone(), expr.ty)
-                }
-            },
-            _ => step.fold(expr),
-        };
-        let mut effect = effect.map(slot, |expr| expr.rewrite(&mut bind));
-        if narrows_address && has_role(RelocationRole::Branch).is_none() {
+        let mut step =
+            Step { role: decoded.role, length: instruction.length, effect: Effect::default(), addresses: Vec::new() };
+        let slot = |reg| Reg::Slot(decoded.slot(reg).expect("a checked effect names only operands that exist"));
+        let branch = instruction.relocations.iter().find(|relocation| relocation.role == RelocationRole::Branch);
+        if branch.is_none() && effect.expressions().any(|expr| expr.any(&|part| narrows_address(instruction, part))) {
             return Err("it uses only part of an address".into());
         }
+        let mut effect = effect.map(slot, |expr| step.substitute(expr, instruction, decoded));
         for statement in &mut effect.statements {
             match statement {
                 Statement::Jump { target, .. } => {
-                    if let Some(branch) = has_role(RelocationRole::Branch) {
+                    if let Some(branch) = branch {
                         *target = step.leaf(branch.address.clone(), Ty::I64);
                     }
                 }
@@ -68,7 +40,79 @@ impl Step {
             }
         }
         step.effect = effect;
+        if let Role::StoreConditional(Some(status)) = step.role {
+            step.effect.statements.push(Statement::Set {
+                reg: Reg::Slot(status),
+                upper: Upper::Zero,
+                value: Step::status(),
+            });
+        }
+        // An exchange of two registers is spelled like an atomic one.
+        if step.role == Role::Atomic && !step.written().is_empty() && step.store().is_none() && step.loads().is_empty()
+        {
+            step.role = Role::Plain;
+        }
+        if step.is_atomic() && !step.has_one_access() {
+            return Err("it is atomic, but not on one integer in memory".into());
+        }
         Ok(step)
+    }
+
+    fn substitute(&mut self, expr: &Expr, instruction: &Instruction, decoded: &Decoded) -> Expr {
+        // A relocated operand holds its whole address, so nothing is left for the pc to add.
+        let pc_is_zero = instruction.relocations.iter().any(|relocation| relocation.role != RelocationRole::Absolute);
+        match expr.op {
+            Op::Read(reg) => Expr::read(decoded.slot(reg).map_or(reg, Reg::Slot), expr.ty),
+            Op::Pc | Op::Next if pc_is_zero => Expr::constant(expr.ty, 0),
+            Op::Pc => self.leaf(Address::Defined(instruction.place), expr.ty),
+            Op::Next => self.leaf(Address::Defined(instruction.place.plus(self.length)), expr.ty),
+            Op::Immediate(index) => match relocation_of(instruction, index) {
+                None => Expr::constant(expr.ty, decoded.immediates[usize::from(index)].into()),
+                Some(relocation) if relocation.role == RelocationRole::High => Expr::constant(expr.ty, 0),
+                Some(relocation) => self.leaf(relocation.address.clone(), expr.ty),
+            },
+            _ => {
+                let args = expr.args.iter().map(|arg| self.substitute(arg, instruction, decoded)).collect();
+                self.fold(expr.with_args(args))
+            }
+        }
+    }
+
+    /// Stands for the outcome of a store-conditional: 0 if it stored.
+    pub fn status() -> Expr {
+        Expr::leaf(Op::Hole(0), Ty::I64)
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.role, Role::Atomic | Role::LoadLinked | Role::StoreConditional(_))
+    }
+
+    pub fn loads(&self) -> Vec<Expr> {
+        let mut loads = Vec::new();
+        for expr in self.effect.expressions() {
+            expr.visit(&mut |part| loads.extend((part.op == Op::Load).then(|| part.clone())));
+        }
+        loads
+    }
+
+    /// The address and value of its first store.
+    pub fn store(&self) -> Option<(&Expr, &Expr)> {
+        self.stores().next()
+    }
+
+    fn stores(&self) -> impl Iterator<Item = (&Expr, &Expr)> {
+        self.effect.statements.iter().filter_map(|statement| match statement {
+            Statement::Store { address, value } => Some((address, value)),
+            _ => None,
+        })
+    }
+
+    fn has_one_access(&self) -> bool {
+        let loads = self.loads();
+        let stored = self.stores().map(|(address, value)| (address, value.ty));
+        let accesses: Vec<(&Expr, Ty)> = loads.iter().map(|load| (&load.args[0], load.ty)).chain(stored).collect();
+        let is_word = |ty: Ty| !ty.float && !ty.is_vector() && ty.bits() <= 64;
+        self.stores().count() <= 1 && accesses.iter().all(|access| *access == accesses[0] && is_word(access.1))
     }
 
     /// The address that `expr` is, if it is nothing more.
@@ -85,14 +129,9 @@ impl Step {
         })
     }
 
-    /// Where it jumps or calls, if that is fixed. A jump through a table slot is as good as direct.
+    /// Where it jumps or calls, if that is fixed.
     pub fn destination(&self) -> Option<&Address> {
-        let (_, target) = self.jump()?;
-        let through_slot = || {
-            self.address(target.args.first().filter(|_| target.op == Op::Load)?)
-                .filter(|a| matches!(a, Address::SlotOf(_)))
-        };
-        self.address(target).or_else(|| through_slot().map(Address::referent))
+        self.address(self.jump()?.1)
     }
 
     /// The addresses that it uses as values, rather than goes to.
@@ -129,6 +168,14 @@ impl Step {
         }
         let ones = Op::Const(low_bits(ty.lane_bits));
         match (expr.op, &expr.args[..]) {
+            // A register added to a table slot's address holds the high part, which is 0.
+            (Op::Load, [address]) if ty == Ty::I64 => {
+                let terms = if address.op == Op::Binary(Binary::Add) { &address.args[..] } else { &expr.args[..] };
+                match terms.iter().find_map(|term| self.address(term)) {
+                    Some(Address::SlotOf(inner)) => self.leaf((**inner).clone(), ty),
+                    _ => expr.clone(),
+                }
+            }
             (Op::Select, [condition, then, _]) if condition.op == Op::Const(1) => then.clone(),
             (Op::Select, [condition, _, otherwise]) if condition.op == Op::Const(0) => otherwise.clone(),
             (Op::Binary(Binary::Xor | Binary::Sub), [a, b]) if a == b => Expr::constant(ty, 0),
@@ -165,10 +212,24 @@ impl Step {
     }
 }
 
+fn relocation_of(instruction: &Instruction, immediate: u8) -> Option<&Relocation> {
+    instruction.relocations.iter().find(|relocation| relocation.immediate == usize::from(immediate))
+}
+
+fn narrows_address(instruction: &Instruction, leaf: &Expr) -> bool {
+    let Op::Immediate(index) = leaf.op else { return false };
+    let least_bits = match relocation_of(instruction, index).map(|relocation| relocation.role) {
+        None | Some(RelocationRole::High) => return false,
+        Some(RelocationRole::Absolute) => 32,
+        Some(_) => 64,
+    };
+    leaf.ty.bits() < least_bits || leaf.ty.is_vector() || leaf.ty.float
+}
+
 pub fn slot_of(reg: Reg) -> Slot {
     match reg {
         Reg::Slot(slot) => slot,
-        Reg::Operand(_) => unreachable!("a step has only slots"),
+        _ => unreachable!("a step has only slots"),
     }
 }
 

@@ -12,12 +12,20 @@ use crate::effect::{Op, Statement};
 use crate::isa::SlotSet;
 use crate::read::{Address, Place, Role};
 
+const CALLED_ABSENT: &str = "called a weak function that is not defined";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Callee {
     Lifted(usize),
     Library(Arc<str>),
     /// Whatever the instruction's jump target holds.
     Pointer,
+}
+
+impl Callee {
+    pub fn lifted(&self) -> Option<usize> {
+        if let Callee::Lifted(index) = self { Some(*index) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,10 +78,12 @@ impl Node {
         edges.flat_map(|edge| if let Edge::Among(_, otherwise) = edge { vec![edge, otherwise] } else { vec![edge] })
     }
 
+    pub fn tail_callees(&self) -> impl Iterator<Item = &Callee> {
+        self.edges().filter_map(|edge| if let Edge::TailCall(callee) = edge { Some(callee) } else { None })
+    }
+
     pub fn callees(&self) -> impl Iterator<Item = &Callee> {
-        self.call
-            .iter()
-            .chain(self.edges().filter_map(|edge| if let Edge::TailCall(callee) = edge { Some(callee) } else { None }))
+        self.call.iter().chain(self.tail_callees())
     }
 }
 
@@ -91,10 +101,8 @@ impl Analysis<'_> {
             next = index + 1;
             let mut body =
                 Tracer { analysis: self, function: index, body: Body::default(), pending: BTreeSet::new() }.run();
-            for callee in body.nodes.values().flat_map(Node::callees) {
-                if let Callee::Lifted(callee) = callee {
-                    callers[*callee].insert(index);
-                }
+            for callee in body.nodes.values().flat_map(Node::callees).filter_map(Callee::lifted) {
+                callers[callee].insert(index);
             }
             let old = self.bodies[index].summary;
             body.summary.returns |= old.returns;
@@ -113,7 +121,7 @@ impl Analysis<'_> {
         match callee {
             Callee::Lifted(index) => self.bodies[*index].summary,
             Callee::Library(name) => {
-                let returns = self.libc.function(name).map_or(true, |function| function.returns);
+                let returns = self.externals.function(name).map_or(true, |function| function.returns);
                 Summary { returns, modified: scratch, reads_stack: self.library_signature(name).stack }
             }
             Callee::Pointer => Summary { returns: true, modified: scratch, reads_stack: true },
@@ -150,7 +158,7 @@ impl Tracer<'_> {
         }
         let Body { extent, summary, .. } = &mut self.body;
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
-        summary.reads_stack = extent.open || extent.highest > isa.abi.return_address_bytes;
+        summary.reads_stack |= extent.open || extent.highest > isa.abi.return_address_bytes;
         self.body
     }
 
@@ -159,7 +167,14 @@ impl Tracer<'_> {
     }
 
     fn reach(&mut self, index: usize, state: &State) {
-        let is_news = self.body.nodes.get_mut(&index).map(|node| node.state.join(state)).unwrap_or_else(|| {
+        let (frame_pointer, extent) = (self.analysis.program.isa.abi.frame_pointer, &mut self.body.extent);
+        let join = |node: &mut Node| {
+            // From here on, what the frame pointer is used for cannot be followed.
+            let (old, new) = (node.state.get(frame_pointer), state.get(frame_pointer));
+            extent.escapes |= old != new && (old.is_in_frame() || new.is_in_frame());
+            node.state.join(state)
+        };
+        let is_news = self.body.nodes.get_mut(&index).map(join).unwrap_or_else(|| {
             self.body.nodes.insert(index, Node::new(state.clone()));
             true
         });
@@ -202,6 +217,7 @@ impl Tracer<'_> {
         match (step.role, step.jump()) {
             (Role::Trap, _) => node.onward = Some(Edge::Abort("reached a trap instruction")),
             (Role::Return, _) => node.onward = Some(Edge::Return),
+            (Role::Call, _) if self.is_absent(step.destination()) => node.onward = Some(Edge::Abort(CALLED_ABSENT)),
             (Role::Call, _) => {
                 let callee = self.callee(step.destination());
                 let summary = analysis.summary(callee.as_ref().unwrap_or(&Callee::Pointer));
@@ -230,11 +246,15 @@ impl Tracer<'_> {
         Ok(())
     }
 
+    fn is_absent(&self, destination: Option<&Address>) -> bool {
+        matches!(destination, Some(Address::External { name, .. }) if self.analysis.is_absent(name))
+    }
+
     fn callee(&self, destination: Option<&Address>) -> Result<Callee, String> {
         match destination {
             None => Ok(Callee::Pointer),
             Some(Address::External { name, offset: 0 }) => {
-                self.analysis.libc.function(name).map(|_| Callee::Library(name.clone()))
+                self.analysis.externals.function(name).map(|_| Callee::Library(name.clone()))
             }
             Some(Address::Defined(place)) => self
                 .analysis
@@ -256,6 +276,10 @@ impl Tracer<'_> {
                 is_code
                     .then(|| self.edge_to(*place, state))
                     .ok_or("it jumps to something that is not the start of an instruction".into())
+            }
+            Some(_) if self.is_absent(destination) => Ok(Edge::Abort(CALLED_ABSENT)),
+            Some(Address::External { name, .. }) if self.analysis.externals.returns_twice(name) => {
+                Err(format!("`{name}` needs a frame to return to, so it cannot be jumped to"))
             }
             Some(_) => self.callee(destination).map(Edge::TailCall),
             None => {
@@ -302,7 +326,7 @@ impl Tracer<'_> {
     /// Accounts for a return, or for a tail call whose callee does `rest`.
     fn leave(&mut self, state: &State, rest: Summary) {
         let preserved = self.analysis.program.isa.abi.preserved;
-        self.body.extent.open |= rest.reads_stack;
+        self.body.summary.reads_stack |= rest.reads_stack;
         if rest.returns {
             self.body.summary.returns = true;
             self.body.summary.modified |=

@@ -42,9 +42,11 @@ impl Forms {
         let gcc = &isa.description.tools.compiler;
         let compilers =
             [vec![gcc.clone()], vec![system::CLANG.to_owned(), format!("--target={}", isa.description.triple)]];
-        let jobs = sources
-            .iter()
-            .flat_map(|source| compilers.iter().flat_map(move |cc| LEVELS.map(|level| (source, cc, level))));
+        let extended = isa.description.tools.extensions.iter().map(|flags| format!("-O3 {flags}"));
+        let levels: &[String] = &LEVELS.map(String::from).into_iter().chain(extended).collect::<Vec<_>>();
+        let jobs = sources.iter().flat_map(|source| {
+            compilers.iter().flat_map(move |cc| levels.iter().map(move |level| (source, cc, level)))
+        });
         let compiled =
             jobs.collect::<Vec<_>>().into_par_iter().map(|(source, cc, level)| compile(isa, source, cc, level));
 
@@ -125,7 +127,8 @@ fn compile(isa: &'static Isa, source: &Path, compiler: &[String], level: &str) -
     let assembly = cached.unwrap_or_else(|| scratch.path().join("corpus.s"));
     if !assembly.exists() {
         let mut command = Command::new(&compiler[0]);
-        let text = system::run(command.args(&compiler[1..]).args([level, "-w", "-S", "-o", "-"]).arg(source))?;
+        let text =
+            system::run(command.args(&compiler[1..]).args(level.split(' ')).args(["-w", "-S", "-o", "-"]).arg(source))?;
         system::write_atomically(&assembly, &text)?;
     }
     let mut forms = Forms::default();

@@ -18,7 +18,7 @@ use crate::{solve, system};
 use forms::{Form, Forms};
 
 /// Forms labelled between two writes, and so the most that an interruption can lose.
-const BATCH: usize = 64;
+const BATCH: usize = 256;
 
 pub struct Options {
     pub seed: u64,

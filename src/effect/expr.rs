@@ -103,21 +103,19 @@ impl Expr {
         test(self) || self.args.iter().any(|arg| arg.any(test))
     }
 
-    /// Rebuilds the expression from the leaves up, passing each node through `rewrite`.
-    pub fn rewrite(&self, rewrite: &mut impl FnMut(Expr) -> Expr) -> Expr {
-        let args: Vec<Expr> = self.args.iter().map(|arg| arg.rewrite(rewrite)).collect();
-        rewrite(match self.op {
-            _ if args.is_empty() => self.clone(),
+    /// The same operation on other arguments.
+    pub fn with_args(&self, args: Vec<Expr>) -> Expr {
+        match self.op {
             Op::Cast(cast) => args[0].cast(cast, self.ty),
             op => Expr::new(op, self.ty, args),
-        })
+        }
     }
 
     pub fn fill(&self, holes: &[&Expr]) -> Expr {
-        self.rewrite(&mut |expr| match expr.op {
+        match self.op {
             Op::Hole(index) => holes[usize::from(index)].clone(),
-            _ => expr,
-        })
+            _ => self.with_args(self.args.iter().map(|arg| arg.fill(holes)).collect()),
+        }
     }
 
     /// Whether `actual` is this expression's `value`, give or take the bits of a computed NaN.

@@ -78,6 +78,8 @@ pub const REDUCTIONS: [Binary; 5] = [Binary::Add, Binary::SMin, Binary::SMax, Bi
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Reg {
     Operand(u8),
+    /// The upper half of an operand whose register is too wide for one value.
+    Above(u8),
     Slot(u8),
 }
 

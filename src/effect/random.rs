@@ -27,6 +27,7 @@ fn weight(token: Token, winding_down: bool) -> f64 {
         Token::Set(_) | Token::Let => 3.0,
         Token::Temporary(_) => 12.0,
         Token::Op(Op::Read(Reg::Operand(index))) => 8.0 / f64::from(1 + index),
+        Token::Op(Op::Read(Reg::Above(index))) => 1.0 / f64::from(1 + index),
         Token::Op(Op::Immediate(index)) => 3.0 / f64::from(1 + index),
         Token::Op(Op::Read(Reg::Slot(slot))) => {
             if slot < 8 {

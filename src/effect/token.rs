@@ -72,6 +72,7 @@ fn operations() -> impl Iterator<Item = Op> {
         .chain(family(Cast::ALL, Op::Cast))
         .chain(family(&REDUCTIONS, Op::Reduce))
         .chain((0..N_OPERANDS).flat_map(|index| [Op::Read(Reg::Operand(index)), Op::Immediate(index)]))
+        .chain((0..N_OPERANDS).map(|index| Op::Read(Reg::Above(index))))
         .chain((0..N_SLOTS).map(|slot| Op::Read(Reg::Slot(slot))))
 }
 
@@ -99,6 +100,7 @@ impl fmt::Display for Token {
             Token::Number(value) => return write!(f, "{value}"),
             Token::Op(Op::Const(value)) => return write!(f, "{value}"),
             Token::Op(Op::Read(Reg::Operand(index))) => return write!(f, "r{index}"),
+            Token::Op(Op::Read(Reg::Above(index))) => return write!(f, "u{index}"),
             Token::Op(Op::Read(Reg::Slot(slot))) => return write!(f, "s{slot}"),
             Token::Op(Op::Immediate(index)) => return write!(f, "k{index}"),
             Token::Op(Op::Reduce(op)) => return write!(f, "reduce.{}", op.name()),

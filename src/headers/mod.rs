@@ -1,36 +1,39 @@
-//! What the C library offers lifted code, read from its real headers.
+//! What lies outside the program: the C library, and whatever the user's headers declare.
 //!
-//! The headers are compiled for every ISA. A function or variable may cross only if its types are
-//! laid out alike on all of them, since lifted memory keeps the source's layout.
+//! Headers are compiled for every ISA. A function or variable may cross only if its types are laid
+//! out alike on all of them, since lifted memory keeps the source's layout, or if the boundary's
+//! source converts them.
 
+pub mod boundary;
 mod debug_info;
 mod scan;
+#[cfg(test)]
+mod tests;
+mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+pub use types::{Aggregate, Field, FieldKind, Prototype, Type};
 
 use crate::isa::{Isa, Pattern, Refused};
 use crate::system;
 
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
-#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scalar {
-    Integer { bits: u32, signed: bool },
-    Float { bits: u32 },
-    Pointer,
-    Callback(Box<Prototype>),
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Prototype {
-    pub parameters: Vec<Scalar>,
-    pub result: Option<Scalar>,
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Entity {
+    /// What lifted code links to: the name itself, its conversion, or its sibling that takes a `va_list`.
+    pub symbol: String,
+    /// `None` for a variable.
+    pub function: Option<Function>,
+    pub callbacks_in_memory: Callbacks,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -41,18 +44,28 @@ pub struct Function {
 }
 
 /// How a function of the printf or scanf family finds its further arguments.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Format {
     pub parameter: usize,
     pub scans: bool,
-    /// The sibling that takes them as a `va_list`.
-    pub with_list: String,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub enum Entity {
-    Function(Function),
-    Variable,
+/// Function pointers in shared memory, which cross without being adapted.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callbacks {
+    #[default]
+    None,
+    Plain,
+    /// Some take or return 32-bit integers, so source and target must extend those alike.
+    WithWords,
+}
+
+/// What else may change memory while lifted code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concurrency {
+    None,
+    Signals,
+    Threads,
 }
 
 #[derive(Deserialize)]
@@ -62,68 +75,133 @@ struct Config {
     _format: u32,
     headers: Vec<String>,
     declarations: String,
+    opaque: Vec<String>,
     interposed: Pattern,
+    returns_twice: Pattern,
+    threads: Pattern,
+    signals: Pattern,
+    #[cfg_attr(not(test), expect(dead_code))]
+    converted_constants: Pattern,
     refused: Vec<Refused>,
 }
 
-pub struct Libc {
+/// By symbol: what it is, or why it cannot cross.
+type Table = BTreeMap<String, Result<Entity, String>>;
+
+pub struct Externals {
     config: Config,
-    /// By symbol: what it is, or why it cannot cross.
-    entities: BTreeMap<String, Result<Entity, String>>,
+    entities: Table,
+    /// The symbols that only the user's headers declare.
+    own: BTreeSet<String>,
 }
 
-impl Libc {
-    pub fn load() -> Result<Libc> {
+impl Externals {
+    /// As code for `isa` sees them.
+    pub fn load(isa: &Isa, headers: &[PathBuf]) -> Result<Externals> {
         let config: Config = toml::from_str(CONFIG)?;
-        let cache = system::cache_file("libc", &[CONFIG.as_bytes(), &[VERSION]]);
-        let cached = cache.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
-        if let Some(entities) = cached {
-            return Ok(Libc { config, entities });
+        let mut entities = config.library(isa)?;
+        let mut own = BTreeSet::new();
+        if !headers.is_empty() {
+            let absolute =
+                |header: &PathBuf| header.canonicalize().with_context(|| format!("cannot read {}", header.display()));
+            let headers: Vec<PathBuf> = headers.iter().map(absolute).collect::<Result<_>>()?;
+            let tables = config.tables("", &headers.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+            for (symbol, entity) in
+                tables.into_iter().filter(|(name, _)| *name == isa.name()).flat_map(|(_, table)| table)
+            {
+                if !entities.contains_key(&symbol) {
+                    own.insert(symbol.clone());
+                    entities.insert(symbol, entity);
+                }
+            }
         }
-        let includes: String = config.headers.iter().map(|header| format!("#include <{header}>\n")).collect();
-        let source = includes + &config.declarations;
-        let tables = Isa::all().par_iter().map(|isa| scan::scan(isa, &source)).collect::<Result<Vec<_>>>()?;
-        let portable = |(symbol, found): (&String, &scan::Found)| {
-            let differs = tables.iter().any(|table| table.get(symbol).is_none_or(|other| other.layout != found.layout));
-            let entity = found
-                .entity
-                .clone()
-                .and_then(|entity| if differs { Err("its types differ between ISAs".into()) } else { Ok(entity) });
-            (symbol.clone(), entity)
-        };
-        let entities = tables.iter().flatten().map(portable).collect();
-        if let Some(path) = cache {
-            let _ = system::write_atomically(&path, &serde_json::to_vec(&entities)?);
-        }
-        Ok(Libc { config, entities })
+        Ok(Externals { config, entities, own })
     }
 
     /// The error is a whole cause, fit for a refusal.
     pub fn find(&self, symbol: &str) -> Result<&Entity, String> {
-        let refused = self.config.refused.iter().find(|refused| refused.pattern.is_match(symbol));
-        match (refused, self.entities.get(symbol)) {
-            (Some(Refused { reason, .. }), _) | (None, Some(Err(reason))) => {
-                Err(format!("`{symbol}` cannot be used: {reason}"))
-            }
+        match (self.refusal(symbol), self.entities.get(symbol)) {
+            (Some(reason), _) | (None, Some(Err(reason))) => Err(format!("`{symbol}` cannot be used: {reason}")),
             (None, Some(Ok(entity))) => Ok(entity),
-            (None, None) => {
-                Err(format!("`{symbol}` is neither defined in these files nor a known part of the C library"))
-            }
+            (None, None) => Err(format!(
+                "`{symbol}` is neither defined in these files nor a known part of the C library; \
+                 lift its file too, or declare it in a header and name that with --header"
+            )),
         }
     }
 
     pub fn function(&self, symbol: &str) -> Result<&Function, String> {
-        match self.find(symbol)? {
-            Entity::Function(function) => Ok(function),
-            Entity::Variable => Err(format!("`{symbol}` is a variable, not a function")),
-        }
+        self.find(symbol)?.function.as_ref().ok_or_else(|| format!("`{symbol}` is a variable, not a function"))
     }
 
     pub fn declares(&self, symbol: &str) -> bool {
-        self.entities.contains_key(symbol)
+        self.entities.contains_key(symbol) || self.refusal(symbol).is_some()
     }
 
-    pub fn is_interposed(&self, symbol: &str) -> bool {
-        self.config.interposed.is_match(symbol)
+    pub fn has_own_headers(&self) -> bool {
+        !self.own.is_empty()
+    }
+
+    /// Whether native code may use the program's definition of `symbol`.
+    pub fn is_exported(&self, symbol: &str) -> bool {
+        self.own.contains(symbol) || self.config.interposed.is_match(symbol)
+    }
+
+    pub fn returns_twice(&self, symbol: &str) -> bool {
+        self.config.returns_twice.is_match(symbol)
+    }
+
+    /// What using `symbol` may set going. Nothing is known of the user's own libraries.
+    pub fn concurrency(&self, symbol: &str) -> Concurrency {
+        match symbol {
+            _ if self.own.contains(symbol) || self.config.threads.is_match(symbol) => Concurrency::Threads,
+            _ if self.config.signals.is_match(symbol) => Concurrency::Signals,
+            _ => Concurrency::None,
+        }
+    }
+
+    fn refusal(&self, symbol: &str) -> Option<&String> {
+        self.config.refused.iter().find(|refused| refused.pattern.is_match(symbol)).map(|refused| &refused.reason)
+    }
+}
+
+impl Config {
+    fn source(&self) -> String {
+        let includes: String = self.headers.iter().map(|header| format!("#include <{header}>\n")).collect();
+        includes + &self.declarations
+    }
+
+    fn library(&self, isa: &Isa) -> Result<Table> {
+        let source = format!("{}\n{}", boundary::for_target(), self.source());
+        let cache =
+            |name| system::cache_file(&format!("libc-{name}"), &[CONFIG.as_bytes(), source.as_bytes(), &[VERSION]]);
+        if let Some(table) = cache(isa.name()).and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
+        {
+            return Ok(table);
+        }
+        let mut tables = self.tables(&source, &[])?;
+        for (name, table) in &mut tables {
+            let conversions = table.iter().filter_map(|(symbol, entity)| {
+                Some((symbol.strip_prefix(boundary::CONVERSION)?.to_owned(), entity.clone()))
+            });
+            table.extend(conversions.collect::<Vec<_>>());
+            table.retain(|symbol, _| !symbol.starts_with(boundary::PREFIX));
+            if let Some(path) = cache(name) {
+                let _ = system::write_atomically(&path, &serde_json::to_vec(table)?);
+            }
+        }
+        Ok(tables.remove(isa.name()).unwrap_or_default())
+    }
+
+    /// By ISA.
+    fn tables(&self, source: &str, headers: &[&Path]) -> Result<BTreeMap<&'static str, Table>> {
+        let scan = |isa| scan::scan(isa, source, headers, &self.opaque);
+        let scans = Isa::all().par_iter().map(scan).collect::<Result<Vec<_>>>()?;
+        let portable = |(symbol, found): (&String, &scan::Found)| {
+            let differs = scans.iter().any(|scan| scan.get(symbol).is_none_or(|other| other.layout != found.layout));
+            let if_alike = |entity| if differs { Err("its types differ between ISAs".into()) } else { Ok(entity) };
+            (symbol.clone(), found.entity.clone().and_then(if_alike))
+        };
+        Ok(Isa::all().iter().zip(&scans).map(|(isa, scan)| (isa.name(), scan.iter().map(portable).collect())).collect())
     }
 }

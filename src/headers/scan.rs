@@ -2,17 +2,18 @@
 //! types from the debug information of a pointer to each.
 
 use std::collections::BTreeMap;
-use std::process::Command;
+use std::path::Path;
 
 use anyhow::Result;
 use regex::Regex;
 
 use super::debug_info::DebugInfo;
-use super::{Entity, Format, Function};
+use super::{Entity, Format, Function, Prototype, Type};
 use crate::isa::Isa;
 use crate::system;
 
-const POINTER_PREFIX: &str = "forklift_";
+const POINTER_PREFIX: &str = "pointer_to_";
+const NO_FORMAT: &str = "it is variadic or takes a va_list, and is not of the printf or scanf families";
 
 pub struct Found {
     pub entity: Result<Entity, String>,
@@ -25,66 +26,63 @@ struct Declaration {
     /// Set where the headers redirect the name.
     symbol: Option<String>,
     never_returns: bool,
-    /// The format parameter, and whether it is scanf's kind.
-    format: Option<(usize, bool)>,
+    format: Option<Format>,
 }
 
-/// By symbol.
-pub fn scan(isa: &Isa, source: &str) -> Result<BTreeMap<String, Found>> {
-    let declarations = declarations(&clang(isa, source, &["-fsyntax-only", "-Xclang", "-ast-dump"])?);
-    let pointers: String = declarations
-        .keys()
-        .map(|name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n"))
-        .collect();
-    let ir = clang(isa, &format!("{source}\n{pointers}"), &["-g", "-S", "-emit-llvm", "-o", "-"])?;
-    let debug_info = DebugInfo::parse(&ir);
-    let symbol_of =
-        |name: &str| declarations.get(name).map(|found| found.symbol.clone().unwrap_or_else(|| name.to_owned()));
+/// What `headers` and then `source` declare, by symbol.
+pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Result<BTreeMap<String, Found>> {
+    let clang = |source: &str, arguments: &[&str]| {
+        let mut command = system::clang(isa);
+        command.args(["-w", "-O1", "-D_GNU_SOURCE", "-D_FORTIFY_SOURCE=2"]).args(arguments);
+        headers.iter().for_each(|header| _ = command.arg("-include").arg(header));
+        system::compile_text(&mut command, source)
+    };
+    let declarations = declarations(&clang(source, &["-fsyntax-only", "-Xclang", "-ast-dump"])?);
+    let pointer = |name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n");
+    let pointers: String = declarations.keys().map(pointer).collect();
+    let ir = clang(&format!("{source}\n{pointers}"), &["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?;
+    let debug_info = DebugInfo::parse(&ir, opaque);
+    // `__printf_chk` has `__vprintf_chk`.
+    let sibling_of = |name: &str| {
+        let stem = name.trim_start_matches('_');
+        let sibling = format!("{}v{stem}", &name[..name.len() - stem.len()]);
+        declarations.get(&sibling).map(|found| found.symbol.clone().unwrap_or(sibling))
+    };
 
     let mut table = BTreeMap::new();
     for (name, ty) in debug_info.pointers(POINTER_PREFIX) {
         let Some(declaration) = declarations.get(name) else { continue };
-        let format = |(parameter, scans)| {
-            let stem = name.trim_start_matches('_');
-            Some(Format {
-                parameter,
-                scans,
-                with_list: symbol_of(&format!("{}v{stem}", &name[..name.len() - stem.len()]))?,
-            })
-        };
-        let entity = debug_info.function(ty).and_then(|function| match function {
-            None => Ok(Entity::Variable),
-            Some((prototype, is_variadic)) => {
-                let format = declaration.format.filter(|_| is_variadic).and_then(format);
-                if is_variadic && format.is_none() {
-                    return Err("only the printf and scanf families may be variadic".into());
-                }
-                Ok(Entity::Function(Function { prototype, returns: !declaration.never_returns, format }))
-            }
-        });
+        let shared = debug_info.shared(ty);
         for symbol in declaration.symbol.as_deref().into_iter().chain([name]) {
+            let entity = debug_info.function(ty).and_then(|function| {
+                let mut entity =
+                    Entity { symbol: symbol.to_owned(), function: None, callbacks_in_memory: shared.callbacks };
+                if let Some((mut prototype, is_variadic)) = function {
+                    if is_variadic {
+                        entity.symbol = declaration.format.and(sibling_of(name)).ok_or(NO_FORMAT)?;
+                        prototype.parameters.push(Type::Arguments);
+                    }
+                    entity.function = Some(declaration.function(prototype, is_variadic)?);
+                }
+                shared.fault.clone().map_or(Ok(entity), Err)
+            });
             if symbol == name || !table.contains_key(symbol) {
-                table.insert(
-                    symbol.to_owned(),
-                    Found { entity: entity.clone(), layout: debug_info.layout(ty, &mut Vec::new()) },
-                );
+                table.insert(symbol.to_owned(), Found { entity, layout: shared.layout.clone() });
             }
         }
     }
     Ok(table)
 }
 
-fn clang(isa: &Isa, source: &str, arguments: &[&str]) -> Result<String> {
-    let file = tempfile::Builder::new().suffix(".c").tempfile()?;
-    std::fs::write(&file, source)?;
-    let mut command = Command::new(system::CLANG);
-    command.arg(format!("--target={}", isa.description.triple)).args([
-        "-w",
-        "-O1",
-        "-D_GNU_SOURCE",
-        "-D_FORTIFY_SOURCE=2",
-    ]);
-    Ok(String::from_utf8_lossy(&system::run(command.args(arguments).arg(file.path()))?).into_owned())
+impl Declaration {
+    fn function(&self, prototype: Prototype, is_variadic: bool) -> Result<Function, &'static str> {
+        let has_list = is_variadic || prototype.types().any(|ty| *ty == Type::VaList);
+        let format = self.format.filter(|_| has_list);
+        if has_list && (format.is_none() || prototype.needs_glue()) {
+            return Err(NO_FORMAT);
+        }
+        Ok(Function { prototype, returns: !self.never_returns, format })
+    }
 }
 
 fn declarations(tree: &str) -> BTreeMap<String, Declaration> {
@@ -96,17 +94,24 @@ fn declarations(tree: &str) -> BTreeMap<String, Declaration> {
     let mut current = None;
     for line in tree.lines() {
         if line.starts_with("|-") || line.starts_with("`-") {
-            current = top_level
-                .captures(line)
-                .filter(|parts| !parts[1].starts_with("__builtin") && !parts[2].contains(" static"));
+            current = top_level.captures(line).filter(|parts| {
+                !parts[1].starts_with("__builtin")
+                    && !parts[1].starts_with("__atomic_")
+                    && !parts[2].contains(" static")
+            });
         }
         let Some(parts) = &current else { continue };
         let declaration = found.entry(parts[1].to_owned()).or_default();
         declaration.never_returns |= parts[2].contains("__attribute__((noreturn))");
-        if let Some(label) = label.captures(line) {
+        if line.get(3..).is_some_and(|child| child.starts_with("-C11NoReturnAttr")) {
+            declaration.never_returns = true;
+        } else if let Some(label) = label.captures(line) {
             declaration.symbol = Some(label[1].to_owned());
         } else if let Some(format) = format.captures(line) {
-            declaration.format = format[2].parse::<usize>().ok().map(|position| (position - 1, &format[1] == "scanf"));
+            declaration.format = format[2]
+                .parse::<usize>()
+                .ok()
+                .map(|position| Format { parameter: position - 1, scans: &format[1] == "scanf" });
         }
     }
     found

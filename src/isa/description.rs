@@ -25,6 +25,9 @@ pub struct Tools {
     /// Tried in order, since none reads every compiler's output.
     pub assemblers: Vec<Vec<String>>,
     pub compiler: String,
+    /// Compiler flags that each turn on a set of supported extensions.
+    #[serde(default)]
+    pub extensions: Vec<String>,
     pub emulator: Vec<String>,
 }
 
@@ -55,6 +58,9 @@ pub struct RegisterGroup {
     /// For flags, each one's bit in the word at `at`.
     #[serde(default)]
     pub positions: Vec<u32>,
+    /// The registers whose upper halves these are.
+    #[serde(default)]
+    pub above: String,
     pub views: Vec<View>,
 }
 
@@ -78,7 +84,28 @@ pub struct Syntax {
     pub call: Pattern,
     pub r#return: Pattern,
     pub trap: Pattern,
+    pub fence: Pattern,
+    pub atomic: Pattern,
+    pub load_linked: Option<Pattern>,
+    /// What the disassembler gives by itself, though it belongs to the next instruction.
+    pub prefix: Option<Pattern>,
+    #[serde(default)]
+    pub stand_ins: Vec<StandIn>,
     pub refused: Vec<Refused>,
+}
+
+/// An instruction that cannot be run alone, and the one that is checked and translated in its place.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StandIn {
+    pub pattern: Pattern,
+    pub replacement: String,
+    /// The symbol that the stand-in's first immediate stands for.
+    pub symbol: Option<String>,
+    /// Marks a store-conditional, and names the register that it clears on success.
+    pub status: Option<String>,
+    /// The instruction that must be the next to name this one's register.
+    pub undone_by: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -121,6 +148,8 @@ pub struct ProbeLayout {
     /// Bits that may change freely. Any other change outside the registers is a refusal.
     #[serde(default)]
     pub ignored: Vec<Bits>,
+    /// Instructions that the emulator gets right only where registers hold sign-extended 32-bit values.
+    pub words_only: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -170,6 +199,8 @@ pub struct AbiNames {
     pub float_arguments: String,
     #[serde(default)]
     pub hidden_arguments: String,
+    #[serde(default)]
+    pub hidden_results: String,
     pub integer_results: String,
     pub float_results: String,
     pub preserved: String,
@@ -177,6 +208,26 @@ pub struct AbiNames {
     pub boxed_floats: bool,
     #[serde(default)]
     pub floats_in_integer_registers: bool,
+    #[serde(default)]
+    pub extended_words: bool,
+    #[serde(default)]
+    pub total_store_order: bool,
+    pub frame_pointer: String,
+    pub aggregates: AggregateRule,
+    pub result_address: Option<String>,
+}
+
+/// How structs of a few words are shared out among registers.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum AggregateRule {
+    /// Each word goes to a float register if it holds only floats. Large ones are copied to the stack.
+    Words,
+    /// Up to four floats of one type take a float register each. Large ones go by address.
+    #[default]
+    Homogeneous,
+    /// Up to two fields, one of them a float, take a register each. Large ones go by address.
+    Fields,
 }
 
 #[derive(Debug, Deserialize)]
@@ -218,5 +269,7 @@ pub enum RelocationRole {
     Branch,
     /// A high part, and the branch in the next instruction.
     CallPair,
+    /// The instruction only helps to find a thread-local variable, and is left out.
+    Dropped,
     Hint,
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-pub use description::{Class, Description, Pattern, Refused, RelocationKind, RelocationRole};
+pub use description::{AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn};
 pub use slots::{Slot, SlotSet};
 
 const FORMAT: u32 = 1;
@@ -39,6 +39,8 @@ pub struct Register {
     pub bits: u32,
     /// Its first bit in the probe's image of the signal context.
     pub image_bit: usize,
+    /// The slot of its upper half, if it is too wide for one.
+    pub above: Option<Slot>,
 }
 
 /// What a register's name in assembly stands for.
@@ -68,6 +70,14 @@ pub struct Abi {
     pub boxed_floats: bool,
     /// Whether variadic floats, and those past the float registers, travel as integers.
     pub floats_in_integer_registers: bool,
+    /// Whether code counts on 32-bit arguments and results being sign-extended.
+    pub extended_words: bool,
+    /// Whether threads see one another's stores in program order.
+    pub total_store_order: bool,
+    pub frame_pointer: Slot,
+    pub aggregates: AggregateRule,
+    /// Where the address for a large result goes, if it is not the first argument.
+    pub result_address: Option<Slot>,
 }
 
 impl Isa {
@@ -139,9 +149,13 @@ impl Isa {
                 };
                 let image_bit = 8 * probe.image_offset(group.at) + position as usize;
                 ensure!(image_bit + group.bits as usize <= 8 * probe.image_size(), "{name} lies outside the areas");
-                self.registers.push(Register { name, class: group.class, bits: group.bits, image_bit });
+                self.registers.push(Register { name, class: group.class, bits: group.bits, image_bit, above: None });
             }
             ensure!(self.registers.len() <= SlotSet::CAPACITY, "more than {} registers", SlotSet::CAPACITY);
+            for (name, slot) in expand(&group.above).iter().zip(first..self.registers.len()) {
+                let lower = self.names.get(name).with_context(|| format!("no register {name}"))?.slot;
+                self.registers[usize::from(lower)].above = Some(slot as Slot);
+            }
             for view in &group.views {
                 for (index, name) in expand(&view.names).into_iter().enumerate().filter(|(_, name)| name != "_") {
                     ensure!(first + index < self.registers.len(), "{name} is a view of no register");
@@ -171,8 +185,13 @@ impl Isa {
             integer_results: list(&names.integer_results)?,
             float_results: list(&names.float_results)?,
             arguments: set(&[&names.integer_arguments, &names.float_arguments, &names.hidden_arguments])?,
-            results: set(&[&names.integer_results, &names.float_results])?,
+            results: set(&[&names.integer_results, &names.float_results, &names.hidden_results])?,
             preserved: set(&[&names.preserved])?,
+            extended_words: names.extended_words,
+            total_store_order: names.total_store_order,
+            frame_pointer: slot(&names.frame_pointer)?,
+            aggregates: names.aggregates,
+            result_address: names.result_address.as_deref().map(slot).transpose()?,
             boxed_floats: names.boxed_floats,
             floats_in_integer_registers: names.floats_in_integer_registers,
         })

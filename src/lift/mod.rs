@@ -11,11 +11,11 @@ use rayon::prelude::*;
 
 use crate::check::Machine;
 use crate::compose::Analysis;
-use crate::headers::Libc;
+use crate::headers::Externals;
 use crate::isa::{Isa, SlotSet};
 use crate::model::{Checkpoint, Model};
 use crate::read::{self, Decoded, Instruction};
-use crate::refusal::Refusals;
+use crate::refusal::{Refusal, Refusals};
 use cache::Cache;
 use translate::{Attempt, Origin, Translator};
 
@@ -30,6 +30,12 @@ pub struct LiftOptions {
     pub no_repair: bool,
     /// Neither read nor add to the user's cache of checked effects.
     pub no_cache: bool,
+    /// C headers that declare what the program uses from other libraries, and what it offers them.
+    pub headers: Vec<PathBuf>,
+    /// Replace each refused function with one that reports its name and aborts.
+    pub keep_going: bool,
+    /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced.
+    pub assume_single_threaded: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +49,8 @@ pub struct Lifted {
     pub n_first_guesses: usize,
     /// The forms for which none of its guesses did, and the search stood in.
     pub n_searched: usize,
+    /// The functions that [`LiftOptions::keep_going`] replaced, each with its causes.
+    pub refused: Vec<(String, Vec<Refusal>)>,
 }
 
 /// Instructions that are the same but for their place: the bytes, and which immediates are relocated.
@@ -60,9 +68,9 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
         "{}:1: there is no code or data to lift",
         first.display()
     );
-    let (libc, machine) = rayon::join(Libc::load, || Machine::start(isa));
+    let (externals, machine) = rayon::join(|| Externals::load(isa, &options.headers), || Machine::start(isa));
     let cache = if options.no_cache { Cache::default() } else { Cache::of(isa, &checkpoint) };
-    let (libc, translator) = (libc?, Translator { machine: machine?, cache, repair: !options.no_repair });
+    let (externals, translator) = (externals?, Translator { machine: machine?, cache, repair: !options.no_repair });
 
     let distinct: BTreeMap<Key, &Decoded> = program.instructions.iter().filter_map(keyed).collect();
     let mut forms: BTreeMap<&str, Vec<&Decoded>> = BTreeMap::new();
@@ -78,14 +86,14 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
     // What is reached, and which flags are read, shows only once the effects are put together.
     let mut retried: BTreeMap<Key, SlotSet> = BTreeMap::new();
     let key_of = |index: usize| keyed(&program.instructions[index]).map(|(key, _)| key);
-    let analysis = loop {
+    let mut analysis = loop {
         let effect_of = |index| {
             attempts[&key_of(index).expect("it has an effect")]
                 .as_ref()
                 .map(|found| &found.effect)
                 .map_err(String::clone)
         };
-        let analysis = Analysis::new(&program, &libc, effect_of);
+        let analysis = Analysis::new(&program, &externals, effect_of);
         let mut wanted: BTreeMap<Key, SlotSet> = BTreeMap::new();
         for (index, flags) in analysis.shortcomings() {
             let Some(key) = key_of(index) else { continue };
@@ -108,7 +116,14 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
         }
         retried.extend(wanted);
     };
-    Refusals::check(analysis.refusals())?;
+    let (of_data, refused) = (analysis.refusals_of_data(), analysis.refusals_of_functions());
+    if !options.keep_going || !of_data.is_empty() {
+        Refusals::check(of_data.into_iter().chain(refused.values().flatten().cloned()).collect())?;
+    }
+    if options.assume_single_threaded {
+        analysis.assume_single_threaded();
+    }
+    let first_causes = refused.iter().map(|(&function, causes)| (function, causes[0].cause.clone())).collect();
 
     let mut origins: BTreeMap<&str, Origin> = BTreeMap::new();
     for (key, attempt) in &attempts {
@@ -118,11 +133,15 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
     }
     let count = |wanted: Origin| origins.values().filter(|&&origin| origin == wanted).count();
     Ok(Lifted {
-        ir: analysis.write()?,
+        ir: analysis.write(&first_causes)?,
         n_functions: analysis.n_functions(),
         n_forms: origins.len(),
         n_first_guesses: count(Origin::FirstGuess),
         n_searched: count(Origin::Search),
+        refused: refused
+            .into_iter()
+            .map(|(function, causes)| (analysis.function_name(function).to_owned(), causes))
+            .collect(),
     })
 }
 

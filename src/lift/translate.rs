@@ -73,8 +73,15 @@ impl Translator {
             attempts
                 .extend(open.par_iter().zip(model.translate(&open, width)).map(attempt).collect::<Result<Vec<_>>>()?);
         }
-        self.cache
-            .add(fresh.iter().filter_map(|&form| Some((form.to_owned(), attempts[form].clone().ok()?))).collect());
+        // Where all its instructions tie two operands, the check has not seen the whole form.
+        let is_whole = |form: &&&str| forms[**form].iter().any(|seed| seed.slots().len() == seed.registers.len());
+        self.cache.add(
+            fresh
+                .iter()
+                .filter(is_whole)
+                .filter_map(|&form| Some((form.to_owned(), attempts[form].clone().ok()?)))
+                .collect(),
+        );
         Ok(attempts)
     }
 

@@ -24,8 +24,15 @@ thread_local! {
 
 /// The instruction that `bytes` start with.
 pub fn decode(isa: &'static Isa, bytes: &[u8]) -> Option<Decoded> {
-    let (text, length) = DISASSEMBLERS
-        .with_borrow_mut(|all| all.entry(isa.name()).or_insert_with(|| Disassembler::new(isa)).disassemble(bytes))?;
+    let disassemble = |bytes: &[u8]| {
+        DISASSEMBLERS
+            .with_borrow_mut(|all| all.entry(isa.name()).or_insert_with(|| Disassembler::new(isa)).disassemble(bytes))
+    };
+    let (mut text, mut length) = disassemble(bytes)?;
+    while isa.description.syntax.prefix.as_ref().is_some_and(|prefix| prefix.is_match(&text)) {
+        let (rest, rest_length) = disassemble(&bytes[length..])?;
+        (text, length) = (format!("{text} {rest}"), length + rest_length);
+    }
     Some(Decoded::new(isa, &bytes[..length], &text, 0))
 }
 

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::effect::Reg;
 use crate::isa::{Isa, Slot, SlotSet};
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,8 @@ pub struct Decoded {
     pub form: String,
     pub role: Role,
     pub registers: Vec<Slot>,
+    /// The upper half of each, where it has one.
+    above: Vec<Option<Slot>>,
     /// The width of the view through which each register is named.
     pub widths: Vec<u32>,
     pub immediates: Vec<u64>,
@@ -34,21 +37,35 @@ pub enum Role {
     Call,
     Return,
     Trap,
+    Fence,
+    /// Its relocation makes it needless.
+    Dropped,
+    /// Its use of memory is indivisible, and ordered with all other.
+    Atomic,
+    LoadLinked,
+    /// A store that happens only if memory still holds what was load-linked. The register tells if it failed.
+    StoreConditional(Option<Slot>),
+    /// The description's stand-in with this index takes its place.
+    Replaced(usize),
     Refused(&'static str),
 }
 
 impl Role {
     fn of(isa: &'static Isa, text: &str) -> Role {
         let syntax = &isa.description.syntax;
-        let described = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap)].into_iter();
-        let refused = syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason)));
-        let mut roles = described.chain(refused).chain([(&syntax.call, Role::Call)]);
+        let replaced = syntax.stand_ins.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Replaced(index)));
+        let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
+            .into_iter()
+            .chain(replaced)
+            .chain(syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason))))
+            .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))
+            .chain([(&syntax.atomic, Role::Atomic), (&syntax.call, Role::Call)]);
         roles.find(|(pattern, _)| pattern.is_match(text)).map_or(Role::Plain, |(_, role)| role)
     }
 
     /// Whether the instruction is run and translated, rather than known from the description.
     pub fn has_effect(self) -> bool {
-        matches!(self, Role::Plain | Role::Call)
+        matches!(self, Role::Plain | Role::Call | Role::Atomic | Role::LoadLinked | Role::StoreConditional(_))
     }
 }
 
@@ -77,6 +94,7 @@ impl Decoded {
             form: String::new(),
             role: Role::of(isa, text),
             registers: Vec::new(),
+            above: Vec::new(),
             widths: Vec::new(),
             immediates: Vec::new(),
             literals: Vec::new(),
@@ -90,9 +108,29 @@ impl Decoded {
         decoded
     }
 
+    /// Why it is refused where it has no stand-in.
+    pub fn cause_of_refusal(&self, isa: &'static Isa) -> &'static str {
+        let refused = isa.description.syntax.refused.iter().find(|refused| refused.pattern.is_match(&self.text));
+        refused.map_or("it cannot be run, and nothing can stand in for it", |refused| &refused.reason)
+    }
+
     /// The registers that it names.
     pub fn slots(&self) -> SlotSet {
         self.registers.iter().copied().collect()
+    }
+
+    /// The registers that it names, and their upper halves.
+    pub fn whole_slots(&self) -> SlotSet {
+        self.slots() | self.above.iter().flatten().copied().collect()
+    }
+
+    /// The slot that `reg` means in this instruction.
+    pub fn slot(&self, reg: Reg) -> Option<Slot> {
+        match reg {
+            Reg::Operand(index) => self.registers.get(usize::from(index)).copied(),
+            Reg::Above(index) => *self.above.get(usize::from(index))?,
+            Reg::Slot(slot) => Some(slot),
+        }
     }
 
     /// The same instruction in a narrower form, with the immediates in `pinned` written out.
@@ -103,6 +141,7 @@ impl Decoded {
     fn placeholder<'a>(&mut self, isa: &Isa, word: &'a str, is_literal: bool) -> Cow<'a, str> {
         if let Some(register) = isa.register_named(word) {
             self.registers.push(register.slot);
+            self.above.push(isa.register(register.slot).above);
             self.widths.push(register.bits);
             return format!("{}:r{}", register.view, self.registers.len() - 1).into();
         }

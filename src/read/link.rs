@@ -26,6 +26,7 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
             symbols: Vec::new(),
             instructions: Vec::new(),
             named_in_data: BTreeSet::new(),
+            weak_references: BTreeSet::new(),
             needs_low_addresses: false,
             refusals: Vec::new(),
         },
@@ -39,6 +40,12 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     for (source, file) in files.iter().enumerate() {
         linker.relocate(source, file)?;
     }
+    let undefined = |is_weak: bool| -> BTreeSet<String> {
+        let symbols = files.iter().flat_map(|file| file.symbols());
+        let wanted = symbols.filter(|symbol| symbol.is_undefined() && symbol.is_weak() == is_weak);
+        wanted.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
+    };
+    linker.program.weak_references = &undefined(true) - &undefined(false);
     Ok(linker.program)
 }
 
@@ -160,9 +167,6 @@ impl Linker {
         for section in file.sections() {
             let Some(&number) = self.section_numbers.get(&(source, section.index().0)) else { continue };
             let start = Place { section: number, offset: 0 };
-            if section.size() > 0 && flags(&section) & elf::SHF_TLS != 0 {
-                self.refuse(start, "thread-local data is not supported");
-            }
             if section.size() > 0
                 && matches!(section.name()?, ".init" | ".fini" | ".ctors" | ".dtors" | ".preinit_array")
             {
@@ -190,6 +194,9 @@ impl Linker {
             global.map(|&(_, index)| self.program.symbols[index].place).or_else(|| self.place_of(source, symbol));
         Ok(match place {
             Some(place) => Ok(Address::Defined(place)),
+            None if symbol.kind() == SymbolKind::Tls => {
+                Err(format!("the thread-local variable `{name}` is not defined in these files"))
+            }
             None if symbol.is_undefined() => Ok(Address::External { name: name.into(), offset: 0 }),
             None => Err(format!("`{name}` is not in a section that is loaded with the program")),
         })
@@ -218,6 +225,7 @@ fn section_kind(section: &ElfSection64<LittleEndian>) -> Option<SectionKind> {
         elf::SHT_INIT_ARRAY => Some(SectionKind::Constructors),
         elf::SHT_FINI_ARRAY => Some(SectionKind::Destructors),
         _ if has(elf::SHF_EXECINSTR) => Some(SectionKind::Code),
+        _ if has(elf::SHF_TLS) => Some(SectionKind::ThreadLocal),
         _ if has(elf::SHF_WRITE) => Some(SectionKind::Writable),
         _ => Some(SectionKind::ReadOnly),
     }

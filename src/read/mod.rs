@@ -10,6 +10,7 @@ mod link;
 mod program;
 mod relocate;
 mod source;
+mod stand_in;
 
 use std::path::Path;
 
@@ -36,7 +37,9 @@ pub fn read(isa: &'static Isa, files: &[impl AsRef<Path>]) -> Result<Program> {
         }
     }
     Refusals::check(refusals)?;
-    link::link(isa, sources, &objects)
+    let mut program = link::link(isa, sources, &objects)?;
+    stand_in::replace_all(&mut program)?;
+    Ok(program)
 }
 
 /// The ISA whose assembler accepts `file`.

@@ -17,6 +17,8 @@ pub struct Program {
     pub instructions: Vec<Instruction>,
     /// Places in code that data names, such as the cases of a jump table.
     pub named_in_data: BTreeSet<Place>,
+    /// Names that no file defines, and that need not be defined.
+    pub weak_references: BTreeSet<String>,
     /// Whether some address must fit in 32 bits.
     pub needs_low_addresses: bool,
     /// What is wrong outside the instructions.
@@ -45,6 +47,7 @@ pub enum SectionKind {
     Code,
     ReadOnly,
     Writable,
+    ThreadLocal,
     Constructors,
     Destructors,
 }
@@ -83,6 +86,7 @@ pub struct Symbol {
 #[derive(Debug)]
 pub struct Instruction {
     pub place: Place,
+    pub length: i64,
     /// The instruction, with a stand-in value in each relocated field, or why it is refused.
     pub decoded: Result<Arc<Decoded>, String>,
     pub relocations: Vec<Relocation>,

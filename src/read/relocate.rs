@@ -37,7 +37,8 @@ pub fn apply(program: &mut Program, section: usize, relocations: &[RawRelocation
     let is_code = program.sections[section].kind == SectionKind::Code;
     let (in_data, in_code): (Vec<_>, Vec<_>) = relocations.iter().cloned().partition(|relocation| {
         let (source, line) = program.origin(Place { section, offset: relocation.offset });
-        !is_code || kind_of(relocation).is_some_and(|kind| kind.bit.is_none()) || !source.names_in_data(line).is_empty()
+        let is_data = |kind: &RelocationKind| kind.bit.is_none() && kind.bytes.is_some();
+        !is_code || kind_of(relocation).is_some_and(is_data) || !source.names_in_data(line).is_empty()
     });
     if is_code {
         read_code(program, section, &in_code);
@@ -108,7 +109,12 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
             offset + decoded.as_ref().map_or(isa.description.probe.alignment as i64, |found| found.bytes.len() as i64);
         let within = &fields[fields.partition_point(|f| f.offset < offset)..fields.partition_point(|f| f.offset < end)];
         let read = decoded.ok_or_else(|| "these bytes are no instruction that forklift knows".to_owned()).and_then(
-            |decoded| {
+            |mut decoded| {
+                let is_dropped = |kind: &RelocationKind| kind.role == RelocationRole::Dropped;
+                if within.iter().any(|field| field.relocation.kind(isa).is_ok_and(is_dropped)) {
+                    decoded.role = Role::Dropped;
+                    return Ok((Vec::new(), Arc::new(decoded)));
+                }
                 if let Role::Refused(reason) = decoded.role {
                     return Err(reason.to_owned());
                 }
@@ -116,9 +122,10 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
                 Ok((operands.collect::<Result<_, _>>()?, Arc::new(decoded)))
             },
         );
+        let length = end - offset;
         program.instructions.push(match read {
-            Ok((relocations, decoded)) => Instruction { place, decoded: Ok(decoded), relocations },
-            Err(cause) => Instruction { place, decoded: Err(cause), relocations: Vec::new() },
+            Ok((relocations, decoded)) => Instruction { place, length, decoded: Ok(decoded), relocations },
+            Err(cause) => Instruction { place, length, decoded: Err(cause), relocations: Vec::new() },
         });
         // Data among the code must not swallow the start of the next line.
         let lines = &program.sections[section].lines;

@@ -27,6 +27,10 @@ impl Source {
         Ok(Source { path: path.to_owned(), lines: text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect() })
     }
 
+    pub fn of_line(line: &str) -> Source {
+        Source { path: PathBuf::new(), lines: vec![line.into()] }
+    }
+
     pub fn refusal(&self, line: usize, cause: impl Into<String>) -> Refusal {
         let text = self.lines.get(line.wrapping_sub(1)).map(|text| String::from_utf8_lossy(text)).unwrap_or_default();
         let source = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(160).collect();

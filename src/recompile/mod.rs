@@ -1,23 +1,24 @@
 //! Turns a lifted module into code for a target: adds the target's part of the libc boundary,
 //! optimises, generates code and links.
 
+mod boundary;
+mod metadata;
+
 use std::process::Command;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
-use inkwell::module::{FlagBehavior, Linkage, Module};
+use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{FileType, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple};
-use inkwell::values::BasicMetadataValueEnum::IntValue;
 
-use crate::compose::{FORMAT, METADATA, VA_LIST_BUILDER, parse_and_verify};
+use crate::compose::parse_and_verify;
 use crate::isa::Isa;
 use crate::read::initialize_llvm;
 use crate::system;
-
-const RUNTIME: &str = include_str!("runtime.c");
+use metadata::Metadata;
 
 /// What [`recompile`] makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -67,7 +68,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     ensure!(options.emit == Emit::Exe || options.linker_arguments.is_empty(), "linker arguments need --emit exe");
     let context = Context::create();
     let module = parse_and_verify(&context, ir, name)?;
-    let needs_low_addresses = read_metadata(&module).with_context(|| name.to_owned())?;
+    let metadata = Metadata::read(&module, target).with_context(|| name.to_owned())?;
     let has_main = module.get_function("main").is_some_and(|main| main.count_basic_blocks() > 0);
     ensure!(
         has_main || options.emit != Emit::Exe || !options.linker_arguments.is_empty(),
@@ -75,7 +76,10 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     );
 
     let machine = target_machine(target, options.level)?;
-    retarget(&context, &module, target, &machine)?;
+    module.set_triple(&machine.get_triple());
+    module.set_data_layout(&machine.get_target_data().get_data_layout());
+    boundary::link(&context, &module, &metadata, target)?;
+    retarget(&context, &module, target, options.emit);
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
@@ -92,20 +96,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         Emit::Llvm => Ok(module.print_to_string().to_bytes().to_vec()),
         Emit::Asm => bytes(FileType::Assembly),
         Emit::Obj => bytes(FileType::Object),
-        Emit::Exe => link(target, &bytes(FileType::Object)?, needs_low_addresses, &options.linker_arguments),
+        Emit::Exe => link(target, &bytes(FileType::Object)?, metadata.needs_low_addresses, &options.linker_arguments),
     }
-}
-
-/// Checks the format, and returns whether the program must be linked at a fixed low address.
-fn read_metadata(module: &Module) -> Result<bool> {
-    let fields =
-        module.get_global_metadata(METADATA).first().and_then(|node| node.get_node_values()).unwrap_or_default();
-    let number = |index: usize| {
-        if let Some(IntValue(value)) = fields.get(index) { value.get_zero_extended_constant() } else { None }
-    };
-    let format = number(0).context("`forklift lift` did not write this module: it has no !forklift metadata")?;
-    ensure!(format <= FORMAT, "its format, {format}, needs a newer forklift");
-    Ok(number(2) == Some(1))
 }
 
 fn target_machine(isa: &Isa, level: Level) -> Result<TargetMachine> {
@@ -124,41 +116,20 @@ fn target_machine(isa: &Isa, level: Level) -> Result<TargetMachine> {
         .with_context(|| format!("LLVM cannot target {}", isa.architecture()))
 }
 
-fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, machine: &TargetMachine) -> Result<()> {
+fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emit) {
     let llvm = &isa.description.llvm;
-    module.set_triple(&machine.get_triple());
-    module.set_data_layout(&machine.get_target_data().get_data_layout());
     if let Some(abi) = llvm.abi.as_ref().filter(|_| module.get_flag("target-abi").is_none()) {
         module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
+    }
+    // An executable reaches its thread-local data without a call.
+    if emit == Emit::Exe && module.get_flag("PIE Level").is_none() {
+        module.add_basic_value_flag("PIE Level", FlagBehavior::Error, context.i32_type().const_int(2, false));
     }
     for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
         for (key, value) in [("target-cpu", &llvm.cpu), ("target-features", &llvm.features)] {
             function.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
         }
     }
-    if module.get_function(VA_LIST_BUILDER).is_some_and(|builder| builder.count_basic_blocks() == 0) {
-        module
-            .link_in_module(parse_and_verify(context, &runtime(isa)?, "runtime.c")?)
-            .map_err(|error| anyhow!("{error}"))?;
-        module.get_function(VA_LIST_BUILDER).into_iter().for_each(|builder| builder.set_linkage(Linkage::Internal));
-    }
-    Ok(())
-}
-
-fn runtime(isa: &Isa) -> Result<Vec<u8>> {
-    let source = tempfile::Builder::new().suffix(".c").tempfile()?;
-    std::fs::write(&source, RUNTIME)?;
-    let mut clang = Command::new(system::CLANG);
-    clang.arg(format!("--target={}", isa.description.triple)).args([
-        "-Os",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-S",
-        "-emit-llvm",
-        "-o",
-        "-",
-    ]);
-    system::run(clang.arg(source.path()))
 }
 
 fn link(isa: &Isa, object: &[u8], needs_low_addresses: bool, arguments: &[String]) -> Result<Vec<u8>> {

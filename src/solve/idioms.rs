@@ -2,7 +2,7 @@
 //!
 //! An idiom is an expression with holes `t0`, `t1`, ... and a letter for each hole that names its
 //! [pool](super::pools::Pools::get). All holes have one type, `{T}`. Also filled in:
-//! `{R}` the result's type; `{B}` the bits in a lane of `{T}`; `{M}` one less; `{C}` the usual
+//! `{R}` the result's type; `{L}` a lane of `{T}`; `{B}` the bits in a lane of `{T}`; `{M}` one less; `{C}` the usual
 //! count mask; and `{W}`, `{H}`, `{F}`, `{I}`, `{E}`, `{V}`, which are `{T}` with its lanes doubled,
 //! halved, or made floats, integers, bytes and booleans.
 //! An idiom is passed over at types where it is ill-typed.
@@ -18,11 +18,15 @@ pub enum Table {
     /// One operation, or one with its guard.
     Simple,
     Compound,
+    /// Lanes picked from both halves of a wide register.
+    AcrossHalves,
     /// From one type to another.
     Conversions,
     /// Formulas over flags.
     Conditions,
     Predicates,
+    /// Whether any lane has some bit.
+    LaneTests,
     /// What may decide whether a flag is written at all.
     Guards,
 }
@@ -88,6 +92,10 @@ const COMPOUND: &[Row] = &[
     ("ii", "{op}", "sub shl add t0 1 t1 1|sub 0 shl add t0 1 t1"),
     ("pc", "{op} t0 shl 1 and t1 {M}", "or|xor"),
     ("pc", "and t0 xor shl 1 and t1 {M} -1", ""),
+    ("p", "{op}", "and t0 sub t0 1|xor t0 sub t0 1|and t0 sub 0 t0"),
+    ("pp", "and t0 sub shl 1 and t1 255 1", ""),
+    ("pp", "and lshr t0 and t1 255 sub shl 1 and lshr t1 8 255 1", ""),
+    ("p", "bitcast v8i8 sext v8i1 ne v8i8 bitcast {T} t0 0", ""),
     ("ppc", "{op} t0 t1 t2", "fshl|fshr"),
     ("ppp", "or and t0 t1 and xor t0 -1 t2", ""),
     ("ppp", "select slt {T} t0 0 t1 t2", ""),
@@ -104,17 +112,19 @@ const COMPOUND: &[Row] = &[
     ("pp", "sub {op}max t0 t1 {op}min t0 t1", "s|u"),
     ("pp", "{op} xor t0 t1 1", "sub or t0 t1 lshr|sub or t0 t1 ashr|add and t0 t1 lshr|add and t0 t1 ashr"),
     ("pp", "select slt {E} {trunc t1} 0 {op} t0 and sub 0 t1 255 shl t0 and t1 255", "lshr|ashr"),
-    ("pp", "lookup t0 and t1 143", ""),
+    ("pp", "lookup t0 and {op}", "t1 143|t1 3|lshr t1 1 1"),
     ("ppp", "or lookup t0 t2 lookup t1 sub t2 16", ""),
-    ("pppp", "or or lookup t0 t3 lookup t1 sub t3 16 lookup t2 sub t3 32", ""),
-    ("ppppp", "or or or lookup t0 t4 lookup t1 sub t4 16 lookup t2 sub t4 32 lookup t3 sub t4 48", ""),
+    ("bbbb", "or or lookup t0 t3 lookup t1 sub t3 16 lookup t2 sub t3 32", ""),
+    ("bbbbb", "or or or lookup t0 t4 lookup t1 sub t4 16 lookup t2 sub t4 32 lookup t3 sub t4 48", ""),
     ("ppp", "add t0 sub {op}max t1 t2 {op}min t1 t2", "s|u"),
-    ("wwww", "add mul t0 t1 mul t2 t3", ""),
+    ("eedd", "{op} mul t0 t1 mul t2 t3", "add|sadd.sat"),
     // A minimum that passes over a NaN; then one that does so only for a quiet NaN.
     ("vv", "{op} select funo {T} t0 t0 t1 t0 select funo {T} t1 t1 t0 t1", "minimum|maximum"),
     ("vv", "{op} select {quiet t0} t1 t0 select {quiet t1} t0 t1", "minimum|maximum"),
     ("vv", "bitcast {I} xor bitcast {T} t0 and bitcast {T} t1 min", ""),
 ];
+
+const ACROSS_HALVES: &[Row] = &[("ppp", "or lookup t0 and t2 7 lookup t1 sub and t2 7 4", "")];
 
 #[rustfmt::skip]
 const CONVERSIONS: &[Row] = &[
@@ -138,6 +148,11 @@ const CONVERSIONS: &[Row] = &[
     // The sign bit of each lane.
     ("p", "bitcast {V} slt {T} t0 0", ""),
     ("p", "bitcast v8i1 shuffle {V} slt {T} t0 0 0 {op}", "0 1 2 2 2 2 2 2|0 1 2 3 4 4 4 4"),
+    ("pp", "{op}", "bitcast v8i1 {signs} 0 1 2 3 4 5 6 7|and bitcast v8i1 {signs} 0 1 2 3 0 0 0 0 15"),
+    ("pp", "or zext i16 bitcast {V} slt {T} t0 0 shl zext i16 bitcast {V} slt {T} t1 0 16", ""),
+    // One bit for a float's class, in order of value and then the two kinds of NaN.
+    ("p", "shl 1 select funo {T} t0 t0 add 8 zext i1 {quiet t0} xor sub add 5 zext i1 {beyond normal} \
+        sub zext i1 foeq {T} t0 0 zext i1 {infinite} select slt {I} bitcast {T} t0 0 7 0", ""),
 ];
 
 const ROUNDINGS: &str = "|floor|ceil|round|roundeven";
@@ -177,6 +192,16 @@ const PREDICATES: &[Row] = &[
 ];
 
 #[rustfmt::skip]
+const LANE_TESTS: &[Row] = &[
+    ("pp", "{op} and t0 t1 0", ANY_LANE),
+    ("pp", "{op} and t0 xor t1 -1 0", ANY_LANE),
+    ("pppp", "{op} or and t0 t1 and t2 t3 0", ANY_LANE),
+    ("pppp", "{op} or and t0 xor t1 -1 and t2 xor t3 -1 0", ANY_LANE),
+];
+
+const ANY_LANE: &str = "eq {L} reduce.umax {T}|sge {L} reduce.smin {T}";
+
+#[rustfmt::skip]
 const GUARDS: &[Row] = &[
     ("c", "ne {T} and t0 {op} 0", "31|63"),
     ("p", "ne {T} t0 1", ""),
@@ -187,6 +212,8 @@ impl Table {
         match self {
             Table::Simple => SIMPLE,
             Table::Compound => COMPOUND,
+            Table::AcrossHalves => ACROSS_HALVES,
+            Table::LaneTests => LANE_TESTS,
             Table::Conversions => CONVERSIONS,
             Table::Conditions => CONDITIONS,
             Table::Predicates => PREDICATES,
@@ -216,7 +243,11 @@ fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idio
         ("{trunc t1}", format!("{low_byte}t1")),
         ("{quiet t0}", quiet("t0")),
         ("{quiet t1}", quiet("t1")),
+        ("{signs}", "shuffle {V} slt {T} t0 0 slt {T} t1 0".into()),
+        ("{beyond normal}", format!("foge {{T}} fabs t0 {}", 1u64 << if bits == 32 { 23 } else { 52 })),
+        ("{infinite}", format!("foeq {{T}} fabs t0 {}", operand.nan() & (operand.nan() - 1))),
         ("{T}", operand.to_string()),
+        ("{L}", operand.lane().to_string()),
         ("{R}", result.to_string()),
         ("{B}", bits.to_string()),
         ("{M}", (bits - 1).to_string()),
@@ -242,7 +273,9 @@ mod tests {
     #[test]
     fn every_idiom_is_well_typed_somewhere() {
         let types: Vec<Ty> = Ty::all().collect();
-        for &(pools, body, choices) in [SIMPLE, COMPOUND, CONVERSIONS, CONDITIONS, PREDICATES, GUARDS].concat().iter() {
+        for &(pools, body, choices) in
+            [SIMPLE, COMPOUND, ACROSS_HALVES, CONVERSIONS, CONDITIONS, PREDICATES, LANE_TESTS, GUARDS].concat().iter()
+        {
             for choice in choices.split('|') {
                 let fits = |result, operand| !instances(&(pools, body, choice), result, operand).is_empty();
                 let alike = types.iter().any(|&ty| fits(ty, ty) || fits(Ty::BOOL, ty));

@@ -18,12 +18,12 @@ use rand::seq::SliceRandom;
 
 use crate::check::{After, CODE_ADDRESS_BITS, EDGES, Machine, Outcome, PAGE, Run, Verdict, judge};
 use crate::effect::{Binary, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
-use crate::isa::{Class, Isa, SlotSet};
+use crate::isa::{Class, Isa, Slot, SlotSet};
 use crate::read::Decoded;
 use goal::Goal;
-use pools::{Input, Kind, Pools};
+use pools::{Half, Input, Kind, Pools};
 use predicates::predicate;
-use values::{explain, readings};
+use values::{explain, explain_half, readings};
 
 /// An effect that fits `runs` and then passes on fresh runs of the form of `seeds`. Runs that refute
 /// a candidate are added to those that the next must fit.
@@ -78,12 +78,17 @@ impl<'a> Search<'a> {
         for run in all {
             let addressing =
                 run.subject.layout.accesses.iter().flat_map(|access| &access.terms).filter_map(|term| term.slot);
-            implicit |= (changed(run) | addressing.collect()) - named(run) - isa.slots_of(Class::Flag);
+            implicit |= (changed(run) | addressing.collect())
+                - run.subject.instruction.whole_slots()
+                - isa.slots_of(Class::Flag);
         }
         // Where two operands, named or not, are one register, either would explain a value.
         let is_clear = |run: &&Run| (named(run) - implicit).len() == run.subject.instruction.registers.len();
         let any_clear = all.iter().any(|run| is_clear(&run));
         let mut runs: Vec<&Run> = all.iter().filter(|run| is_clear(run) || !any_clear).collect();
+        // An instruction whose address falls on the probe's own pages seems to make no access.
+        let most_accesses = runs.iter().map(|run| run.subject.layout.accesses.len()).max();
+        runs.retain(|run| Some(run.subject.layout.accesses.len()) == most_accesses);
         runs.shuffle(&mut SmallRng::seed_from_u64(0));
 
         let repeats = !runs.first()?.subject.layout.accesses.is_empty()
@@ -95,12 +100,18 @@ impl<'a> Search<'a> {
 
     fn register_pools(&self) -> Pools {
         let instruction = self.instruction;
-        let input = |reg, slot, bits| {
-            let kind = if self.isa.register(slot).class == Class::Float { Kind::Lanes } else { Kind::Integer };
-            Input { whole: Expr::read(reg, Ty::int(bits)), kind }
+        let input = |reg, slot, bits: u32| {
+            let register = self.isa.register(slot);
+            let kind = if register.class == Class::Float { Kind::Lanes } else { Kind::Integer };
+            let half =
+                (bits > register.bits).then_some(if matches!(reg, Reg::Above(_)) { Half::High } else { Half::Low });
+            Input { whole: Expr::read(reg, Ty::int(bits.min(register.bits))), kind, half }
         };
         let operands = instruction.registers.iter().zip(&instruction.widths).zip(0..);
-        let operands = operands.map(|((&slot, &bits), index)| input(Reg::Operand(index), slot, bits));
+        let operands = operands.flat_map(|((&slot, &bits), index)| {
+            let above = (bits > self.isa.register(slot).bits).then(|| input(Reg::Above(index), slot, bits));
+            [input(Reg::Operand(index), slot, bits)].into_iter().chain(above)
+        });
         let implicit = self.implicit.iter().map(|slot| input(Reg::Slot(slot), slot, self.isa.register(slot).bits));
         Pools {
             inputs: operands.chain(implicit).collect(),
@@ -132,17 +143,21 @@ impl<'a> Search<'a> {
             accesses.iter().flat_map(|access| &access.terms).filter_map(|term| term.slot).collect();
         let registers = &self.runs[0].subject.instruction.registers;
         let class = |slot| self.isa.register(slot).class;
-        let n_data =
-            registers.iter().filter(|&&slot| !addressing.contains(slot) && class(slot) == class(registers[0])).count();
+        let is_data = |&(&slot, _): &(&Slot, u8)| !addressing.contains(slot) && class(slot) == class(registers[0]);
+        let data: Vec<bool> =
+            registers.iter().zip(0..).filter(is_data).map(|(_, index)| self.writes(Reg::Operand(index))).collect();
+        // Registers that are all loaded, or all stored, probably have a piece each.
+        let n_moved = if data.iter().all(|&is_written| is_written == data[0]) { data.len().max(1) } else { 1 };
 
         let mut shapes = Vec::new();
-        for pieces in [n_data.max(1) as u32, 1, 2] {
+        for pieces in [n_moved as u32, 1, 2] {
             // The width may be unknown, or overestimated where few runs finish.
-            for guess in [None, Some(1), Some(2), Some(4), Some(8), Some(16)] {
+            for guess in [None, Some(1), Some(2), Some(4), Some(8), Some(16), Some(32)] {
                 let shape: Vec<Shape> = (0..accesses.len())
                     .map(|index| Shape { bytes: size(index).into_iter().chain(guess).min().unwrap_or(1), pieces })
                     .collect();
-                let exists = |shape: &Shape| shape.bytes.is_multiple_of(pieces) && Ty::int(8 * shape.bytes / pieces).is_valid();
+                let exists =
+                    |shape: &Shape| shape.bytes.is_multiple_of(pieces) && Ty::int(8 * shape.bytes / pieces).is_valid();
                 if shape.iter().all(exists) && !shapes.contains(&shape) {
                     shapes.push(shape);
                 }
@@ -165,13 +180,17 @@ impl<'a> Search<'a> {
                 pieces.push(Expr::new(Op::Load, Ty::int(8 * bytes), vec![address]));
             }
         }
-        pools.inputs.extend(pieces.iter().map(|load| Input { whole: load.clone(), kind: Kind::Memory }));
+        let is_halved = pools.inputs.iter().any(|input| input.half.is_some()) && pieces.len() == 2;
+        let halves = [Half::Low, Half::High].into_iter().cycle().map(|half| is_halved.then_some(half));
+        let loads = pieces.iter().zip(halves);
+        pools.inputs.extend(loads.map(|(load, half)| Input { whole: load.clone(), kind: Kind::Memory, half }));
 
         let mut statements = self.guards(&pools)?;
         for piece in &pieces {
             statements.extend(self.store(piece, &pools)?);
         }
-        let operands = (0..self.instruction.registers.len() as u8).map(Reg::Operand);
+        let operands =
+            (0..self.instruction.registers.len() as u8).flat_map(|index| [Reg::Operand(index), Reg::Above(index)]);
         for reg in self.implicit.iter().map(Reg::Slot).chain(operands).filter(|&reg| self.writes(reg)) {
             statements.push(self.register(reg, &pools)?);
         }
@@ -247,7 +266,8 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        let (index, value) = explain(&goals, pools)?;
+        let half = if matches!(reg, Reg::Above(_)) { Half::High } else { Half::Low };
+        let (index, value) = explain_half(&goals, pools, half)?;
         Some(Statement::Set { reg, upper: uppers[index], value })
     }
 

@@ -8,6 +8,14 @@ pub struct Input {
     /// All of it, as an integer.
     pub whole: Expr,
     pub kind: Kind,
+    /// Set where it is half of something too wide for one value.
+    pub half: Option<Half>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Half {
+    Low,
+    High,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +52,9 @@ impl Pools {
                 registers.map(|input| Expr::leaf(input.whole.op, ty)).collect()
             }
             'w' => self.inputs.iter().flat_map(|input| widened(input, ty)).collect(),
+            // The even and the odd lanes, widened; and tables of bytes.
+            'e' | 'd' => self.inputs.iter().flat_map(|input| alternate(input, ty, u32::from(pool == 'd'))).collect(),
+            'b' if ty == Ty::int(8).times(16) => union("p"),
             'i' => self.immediates(ty),
             'a' if ty == Ty::I64 => vec![Expr::leaf(Op::Next, ty), Expr::leaf(Op::Pc, ty)],
             'l' => self.across_lanes(ty),
@@ -134,6 +145,14 @@ impl Pools {
             if ty.is_vector() && n_lanes >= 2 * ty.lanes {
                 found.push(upper_half(whole, ty));
             }
+            // The lanes that follow those which widening would take first.
+            for part in [16, 8].map(|bits| ty.of(Ty::int(bits))) {
+                if ty.is_vector() && !ty.float && 4 * part.bits() <= ty.bits() && 2 * part.bits() <= whole.ty.bits() {
+                    found.extend(
+                        extensions(&upper_half(whole, part), ty).into_iter().filter(|_| input.kind != Kind::Integer),
+                    );
+                }
+            }
             // A narrower named lane, widened.
             for bits in
                 [32, 16, 8].into_iter().filter(|&bits| !ty.float && bits < lane.bits() && whole.ty.bits() == 128)
@@ -144,8 +163,10 @@ impl Pools {
             }
         }
         let vectors: Vec<Expr> = self.get('p', ty).into_iter().filter(|_| ty.is_vector()).collect();
-        for pair in vectors.windows(2) {
-            for (a, b) in [(&pair[0], &pair[1]), (&pair[1], &pair[0])] {
+        for (second, first) in
+            vectors.iter().enumerate().flat_map(|(index, b)| vectors[..index].iter().rev().map(move |a| (b, a)))
+        {
+            for (a, b) in [(first, second), (second, first)] {
                 found.extend([0, 1].map(|odd| a.shuffle(b, (0..ty.lanes).map(|lane| 2 * lane + odd))));
             }
         }
@@ -176,6 +197,20 @@ fn widened(input: &Input, ty: Ty) -> Vec<Expr> {
         }
     }
     narrow.iter().flat_map(|part| extensions(part, ty)).collect()
+}
+
+fn alternate(input: &Input, ty: Ty, first: u32) -> Vec<Expr> {
+    let all = Ty::int(ty.lane_bits / 2).times(2 * ty.lanes);
+    if !ty.is_vector()
+        || ty.float
+        || !all.is_valid()
+        || input.kind == Kind::Integer
+        || input.whole.ty.bits() < ty.bits()
+    {
+        return Vec::new();
+    }
+    let all = input.whole.low(all);
+    extensions(&all.shuffle(&all, (0..ty.lanes).map(|lane| 2 * lane + first)), ty).into()
 }
 
 fn extensions(narrow: &Expr, ty: Ty) -> [Expr; 2] {

@@ -11,7 +11,9 @@ pub fn predicate(goal: &Goal, pools: &Pools) -> Option<Expr> {
 
 fn direct(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let compared = || operand_types(pools).into_iter().find_map(|ty| goal.search(Table::Predicates, ty, pools));
-    goal.search(Table::Conditions, Ty::BOOL, pools).or_else(compared)
+    let vectors = [Ty::I64.times(2), Ty::int(32).times(4)];
+    let any_lane = || vectors.into_iter().find_map(|ty| goal.search(Table::LaneTests, ty, pools));
+    goal.search(Table::Conditions, Ty::BOOL, pools).or_else(compared).or_else(any_lane)
 }
 
 /// The types at which the instruction might compare things.

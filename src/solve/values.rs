@@ -3,19 +3,31 @@
 use super::goal::Goal;
 use super::idioms::Table;
 use super::permute::permutation;
-use super::pools::Pools;
+use super::pools::{Half, Pools};
 use super::predicates::predicate;
 use crate::effect::{Binary, Cast, Expr, Op, Ty, low_bits};
 
 type Solver = fn(&Goal, &Pools) -> Option<Expr>;
 
 /// In order of how natural their answers are.
-const SOLVERS: [Solver; 10] =
-    [copy, named_lane, permutation, simple, offset, conversion, compound, choice, one_lane, halves];
+const SOLVERS: [Solver; 11] =
+    [copy, named_lane, permutation, simple, offset, conversion, one_lane, compound, choice, halves, alternating];
 
 /// Tries each solver on all of `goals`, which are readings of the same output, before the next.
 pub fn explain(goals: &[Goal], pools: &Pools) -> Option<(usize, Expr)> {
     explain_with(&SOLVERS, goals, pools)
+}
+
+/// Half of a wide register mostly comes from the same half of each input, which is far less to search.
+pub fn explain_half(goals: &[Goal], pools: &Pools, half: Half) -> Option<(usize, Expr)> {
+    let mut near = pools.clone();
+    near.inputs.retain(|input| input.half.is_none_or(|other| other == half));
+    if near.inputs.len() == pools.inputs.len() {
+        return explain(goals, pools);
+    }
+    explain_with(&[copy, permutation], goals, pools)
+        .or_else(|| explain(goals, &near))
+        .or_else(|| explain_with(&[across_halves, conversion, halves], goals, pools))
 }
 
 fn explain_with(solvers: &[Solver], goals: &[Goal], pools: &Pools) -> Option<(usize, Expr)> {
@@ -66,6 +78,10 @@ fn compound(goal: &Goal, pools: &Pools) -> Option<Expr> {
     goal.search(Table::Compound, goal.ty, pools)
 }
 
+fn across_halves(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    goal.search(Table::AcrossHalves, goal.ty, pools)
+}
+
 fn conversion(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let sources = Ty::all().filter(|source| source.lane_bits > 1 && source.lane_bits < 128 && *source != goal.ty);
     sources
@@ -81,6 +97,7 @@ fn choice(goal: &Goal, pools: &Pools) -> Option<Expr> {
         let (zero, one) = (Expr::constant(ty, 0), Expr::constant(ty, 1));
         let changed = |arm: &Expr| [arm.binary(Binary::Add, &one), arm.inverted(), zero.binary(Binary::Sub, arm)];
         arms.extend(pools.get('p', ty).iter().flat_map(changed).chain([one.clone(), Expr::constant(ty, u128::MAX)]));
+        arms.extend(pools.get('w', ty));
     }
     let matches: Vec<Vec<bool>> =
         arms.iter().map(|arm| goal.samples.iter().map(|&sample| goal.agrees(arm, sample)).collect()).collect();
@@ -128,4 +145,15 @@ fn halves(goal: &Goal, pools: &Pools) -> Option<Expr> {
         true => low.shuffle(&high, 0..goal.ty.lanes),
         false => Expr::constant(goal.ty, 0).insert(0, &low).insert(1, &high),
     })
+}
+
+/// Floats with one operation in the even lanes and another in the odd.
+fn alternating(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    let ty = Some(goal.ty).filter(|ty| ty.is_vector() && ty.float)?;
+    let solve = |parity| {
+        let mut part = goal.clone();
+        part.care = ty.build(|lane| if lane % 2 == parity { u128::MAX } else { 0 });
+        simple(&part, pools).or_else(|| compound(&part, pools))
+    };
+    Some(solve(0)?.shuffle(&solve(1)?, (0..ty.lanes).map(|lane| lane + lane % 2 * ty.lanes)))
 }

@@ -1,0 +1,36 @@
+// What compilers call, and only some targets have.
+#include "boundary.h"
+#include <sys/auxv.h>
+
+uintptr_t LIBC(__stack_chk_guard);
+
+// As the library does it: random but for a zero byte, which stops string functions.
+__attribute__((constructor(101))) static void choose_stack_guard(void) {
+  memcpy((char *)&LIBC(__stack_chk_guard) + 1, (void *)getauxval(AT_RANDOM), sizeof(uintptr_t) - 1);
+}
+
+#define ORDER __ATOMIC_SEQ_CST
+#define SWAP_IF(place, expected, value) __atomic_compare_exchange_n(place, expected, value, 0, ORDER, ORDER)
+
+#define OUTLINED(T, size, order) \
+  T LIBC(__aarch64_cas##size##order)(T expected, T value, T *place) { SWAP_IF(place, &expected, value); return expected; } \
+  T LIBC(__aarch64_swp##size##order)(T value, T *place) { return __atomic_exchange_n(place, value, ORDER); } \
+  T LIBC(__aarch64_ldadd##size##order)(T value, T *place) { return __atomic_fetch_add(place, value, ORDER); } \
+  T LIBC(__aarch64_ldclr##size##order)(T value, T *place) { return __atomic_fetch_and(place, ~value, ORDER); } \
+  T LIBC(__aarch64_ldeor##size##order)(T value, T *place) { return __atomic_fetch_xor(place, value, ORDER); } \
+  T LIBC(__aarch64_ldset##size##order)(T value, T *place) { return __atomic_fetch_or(place, value, ORDER); }
+
+#define UPDATE(T, size, op) \
+  T LIBC(__atomic_fetch_##op##_##size)(T *place, T value) { return __atomic_fetch_##op(place, value, ORDER); } \
+  T LIBC(__sync_fetch_and_##op##_##size)(T *place, T value) { return __atomic_fetch_##op(place, value, ORDER); } \
+  T LIBC(__sync_##op##_and_fetch_##size)(T *place, T value) { return __atomic_##op##_fetch(place, value, ORDER); }
+
+#define ATOMICS(T, size) \
+  OUTLINED(T, size, _relax) OUTLINED(T, size, _acq) OUTLINED(T, size, _rel) OUTLINED(T, size, _acq_rel) OUTLINED(T, size, _sync) \
+  UPDATE(T, size, add) UPDATE(T, size, sub) UPDATE(T, size, and) UPDATE(T, size, or) UPDATE(T, size, xor) UPDATE(T, size, nand) \
+  T LIBC(__atomic_exchange_##size)(T *place, T value) { return __atomic_exchange_n(place, value, ORDER); } \
+  _Bool LIBC(__atomic_compare_exchange_##size)(T *place, T *expected, T value) { return SWAP_IF(place, expected, value); } \
+  _Bool LIBC(__sync_bool_compare_and_swap_##size)(T *place, T expected, T value) { return SWAP_IF(place, &expected, value); } \
+  T LIBC(__sync_val_compare_and_swap_##size)(T *place, T expected, T value) { SWAP_IF(place, &expected, value); return expected; }
+
+ATOMICS(uint8_t, 1) ATOMICS(uint16_t, 2) ATOMICS(uint32_t, 4) ATOMICS(uint64_t, 8)

@@ -1,0 +1,116 @@
+//! Function pointers that cross the boundary with a prototype that needs adapting.
+//!
+//! A lifted function gets a C wrapper for each such prototype. A native function cannot be known
+//! beforehand, so it is given one of a pool of thunks as the program runs. Each keeps one address.
+
+use super::{extension, ir_type};
+use crate::compose::ir::{Builder, Operand};
+use crate::compose::liveness::Signature;
+use crate::compose::module::{Writer, integer};
+use crate::compose::trace::Callee;
+use crate::effect::Ty;
+use crate::headers::{Prototype, Type};
+
+/// For each prototype.
+const N_THUNKS: usize = 64;
+/// Pointers this near to null are markers, not functions.
+const MARKERS: u64 = 4096;
+
+impl Writer<'_> {
+    /// A lifted function pointer as C may call it.
+    pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
+        if prototype.is_plain() {
+            return builder.assign(format_args!("inttoptr {lifted} to ptr"));
+        }
+        let convert = self.require(&format!("native {}", outline(prototype)), |global| {
+            let mut builder = Builder::default();
+            let mut found = builder.assign("inttoptr i64 %lifted to ptr");
+            let mut consider = |builder: &mut Builder, lifted: &str, native: &str| {
+                let is_it = builder.assign(format_args!("icmp eq i64 %lifted, {}", integer(lifted)));
+                found = builder.assign(format_args!("select i1 {is_it}, ptr {native}, ptr {found}"));
+            };
+            for callee in &self.analysis.address_taken {
+                consider(&mut builder, &self.entry_name(callee), &self.callback(callee, prototype));
+            }
+            for index in (0..N_THUNKS).filter(|_| self.analysis.meets_native_pointers) {
+                let native = builder
+                    .assign(format_args!("load atomic ptr, ptr {} acquire, align 8", self.adopted(prototype, index)));
+                consider(&mut builder, &self.thunk(prototype, index), &native);
+            }
+            builder.line(format_args!("ret ptr {found}"));
+            builder.define(&format!("internal ptr {global}(i64 %lifted)"))
+        });
+        builder.assign(format_args!("call ptr {convert}({lifted})"))
+    }
+
+    /// A C function pointer as lifted code may call it.
+    pub(super) fn lifted_pointer(&self, builder: &mut Builder, prototype: &Prototype, native: &str) -> Operand {
+        if prototype.is_plain() {
+            return builder.value(Ty::I64, format_args!("ptrtoint ptr {native} to i64"));
+        }
+        let convert = self.require(&format!("lifted {}", outline(prototype)), |global| {
+            let mut builder = Builder::default();
+            let address = builder.assign("ptrtoint ptr %native to i64");
+            let shifted = builder.assign(format_args!("add i64 {address}, {MARKERS}"));
+            let is_marker = builder.assign(format_args!("icmp ult i64 {shifted}, {}", 2 * MARKERS));
+            return_if(&mut builder, &is_marker, &address);
+            for callee in &self.analysis.address_taken {
+                let is_it = builder.assign(format_args!("icmp eq ptr %native, {}", self.callback(callee, prototype)));
+                return_if(&mut builder, &is_it, &integer(&self.entry_name(callee)));
+            }
+            for index in 0..N_THUNKS {
+                let place = self.adopted(prototype, index);
+                builder.assign(format_args!("cmpxchg ptr {place}, ptr null, ptr %native acq_rel acquire"));
+                let owner = builder.assign(format_args!("load atomic ptr, ptr {place} acquire, align 8"));
+                let is_it = builder.assign(format_args!("icmp eq ptr %native, {owner}"));
+                return_if(&mut builder, &is_it, &integer(&self.thunk(prototype, index)));
+            }
+            self.abort(&mut builder, &format!("forklift: more than {N_THUNKS} native callbacks of one type"));
+            builder.define(&format!("internal i64 {global}(ptr %native)"))
+        });
+        builder.value(Ty::I64, format_args!("call i64 {convert}(ptr {native})"))
+    }
+
+    pub(super) fn callback(&self, callee: &Callee, prototype: &Prototype) -> String {
+        let name = format!("{} as {}", self.entry_name(callee).trim_matches(['@', '"']), outline(prototype));
+        self.require(&name, |global| self.export("internal ", global, callee, prototype))
+    }
+
+    /// Where the native function that a thunk calls is kept.
+    fn adopted(&self, prototype: &Prototype, index: usize) -> String {
+        let table = self.require(&format!("adopted {}", outline(prototype)), |global| {
+            format!("{global} = internal global [{N_THUNKS} x ptr] zeroinitializer")
+        });
+        format!("getelementptr (ptr, ptr {table}, i64 {index})")
+    }
+
+    fn thunk(&self, prototype: &Prototype, index: usize) -> String {
+        self.require(&format!("thunk {index} {}", outline(prototype)), |global| {
+            let signature = Signature { shared: true, ..self.analysis.signature_of(prototype) };
+            let mut builder = Builder::default();
+            let registers = self.parameters(&mut builder, signature);
+            let native = builder
+                .assign(format_args!("load atomic ptr, ptr {} acquire, align 8", self.adopted(prototype, index)));
+            let results = self.call_native(&mut builder, &native, prototype, None, registers);
+            self.ret(&mut builder, signature, &results);
+            builder.define(&format!("internal {}", self.heading(global, signature)))
+        })
+    }
+}
+
+fn return_if(builder: &mut Builder, condition: &str, value: &str) {
+    let (then, rest) = (builder.fresh_label(), builder.fresh_label());
+    builder.line(format_args!("br i1 {condition}, label %{then}, label %{rest}"));
+    builder.label(&then);
+    builder.line(format_args!("ret i64 {value}"));
+    builder.label(&rest);
+}
+
+fn outline(prototype: &Prototype) -> String {
+    let name = |ty: &Type| match ty {
+        Type::Callback(inner) => outline(inner),
+        _ => format!("{}{}", extension(ty), ir_type(ty)),
+    };
+    let parameters: Vec<String> = prototype.parameters.iter().map(name).collect();
+    format!("{}({})", prototype.result.as_ref().map_or("void".into(), name), parameters.join(", "))
+}

@@ -1,0 +1,92 @@
+//! Calls from native code to lifted functions: `main`, constructors, and what the user's headers declare.
+
+use super::placement::{Passing, Placement};
+use super::{Crossing, extension, glue, ir_type, scalar_result};
+use crate::compose::convention::{Call, Registers, StackArguments};
+use crate::compose::ir::{Builder, quoted};
+use crate::compose::module::Writer;
+use crate::compose::trace::Callee;
+use crate::headers::{Prototype, Type, boundary::PREFIX};
+use crate::read::{SectionKind, Symbol};
+
+const DEFAULT_PRIORITY: u32 = 65535;
+
+impl Writer<'_> {
+    /// All that native code can reach by name, and the tables of constructors and destructors.
+    pub fn exports(&self) -> Vec<String> {
+        let arguments = vec![Type::INT, Type::Pointer, Type::Pointer];
+        let main = Prototype { parameters: arguments.clone(), result: Some(Type::INT) };
+        let main = self.analysis.main.map(|index| self.export("", "@main", &Callee::Lifted(index), &main));
+        let named = self.analysis.exported().map(|symbol| self.export_symbol(symbol));
+        let constructors = self.table(SectionKind::Constructors, "ctors", arguments);
+        let destructors = self.table(SectionKind::Destructors, "dtors", Vec::new());
+        main.into_iter().chain(named).chain(constructors).chain(destructors).collect()
+    }
+
+    fn export_symbol(&self, symbol: &Symbol) -> String {
+        let (analysis, mut name) = (self.analysis, symbol.name.clone());
+        let (Some(index), Ok(function)) = (analysis.functions.at(symbol.place), analysis.externals.function(&name))
+        else {
+            let kind = if self.is_thread_local(symbol.place) { "thread_local alias" } else { "alias" };
+            return format!("@{} = {kind} i8, ptr {}", quoted(&name), self.place(symbol.place));
+        };
+        if function.prototype.needs_glue() {
+            name = format!("{PREFIX}body_{name}");
+            self.add_glue(glue(&function.prototype, &symbol.name, &name, false));
+        }
+        self.export("", &format!("@{}", quoted(name)), &Callee::Lifted(index), &function.prototype)
+    }
+
+    fn table(&self, kind: SectionKind, name: &str, parameters: Vec<Type>) -> Option<String> {
+        let (prototype, mut rows) = (Prototype { parameters, result: None }, Vec::new());
+        for section in self.analysis.program.sections.iter().filter(|section| section.kind == kind) {
+            let priority = section.name.rsplit('.').next().and_then(|digits| digits.parse().ok());
+            for callee in section.pointers.iter().filter_map(|pointer| self.analysis.function_at(&pointer.plus)) {
+                let (priority, function) = (priority.unwrap_or(DEFAULT_PRIORITY), self.callback(&callee, &prototype));
+                rows.push(format!("{{ i32, ptr, ptr }} {{ i32 {priority}, ptr {function}, ptr null }}"));
+            }
+        }
+        let ty = format!("[{} x {{ i32, ptr, ptr }}]", rows.len());
+        (!rows.is_empty()).then(|| format!("@llvm.global_{name} = appending global {ty} [{}]", rows.join(", ")))
+    }
+
+    /// A C function that calls `callee`. It takes and returns aggregates by address.
+    pub(super) fn export(&self, linkage: &str, global: &str, callee: &Callee, prototype: &Prototype) -> String {
+        let (placement, mut builder) = (Placement::of(&self.isa().abi, prototype), Builder::default());
+        let size = placement.rest.stack_bytes;
+        builder.line(format_args!("%stack = alloca [{size} x i8], align 16"));
+        let mut crossing = Crossing { writer: self, builder: &mut builder, registers: Registers::new() };
+        let mut parameters = Vec::new();
+        if prototype.result.is_some() && scalar_result(prototype).is_none() {
+            parameters.push("ptr %result".to_owned());
+        }
+        if let Some(Passing::Address(home)) = placement.result {
+            crossing.give(&Type::Pointer, "%result", home);
+        }
+        for (index, (ty, passing)) in prototype.parameters.iter().zip(&placement.parameters).enumerate() {
+            let name = format!("%p{index}");
+            match passing {
+                Passing::Scalar(home) | Passing::Address(home) => crossing.give(ty, &name, *home),
+                Passing::Pieces(pieces) => crossing.give_pieces(pieces, &name),
+                Passing::Rest => unreachable!("variadic exports are refused"),
+            }
+            parameters.push(format!("{} {name}", ir_type(ty)));
+        }
+        let (function, signature) = (&self.function(callee), self.analysis.signature(callee));
+        let stack = &StackArguments { pointer: "%stack".into(), size: size.to_string() };
+        let results = self.call(crossing.builder, &Call { function, signature, registers: &crossing.registers, stack });
+        crossing.registers.extend(results);
+
+        let (mut heading, mut returned) = ("void".to_owned(), "void".to_owned());
+        match (&prototype.result, &placement.result) {
+            (Some(ty), Some(Passing::Scalar(home))) => {
+                heading = format!("{}{}", extension(ty), ir_type(ty));
+                returned = format!("{} {}", ir_type(ty), crossing.take(ty, *home));
+            }
+            (_, Some(Passing::Pieces(pieces))) => crossing.take_pieces(pieces, "%result"),
+            _ => {}
+        }
+        builder.line(format_args!("ret {returned}"));
+        builder.define(&format!("{linkage}{heading} {global}({})", parameters.join(", ")))
+    }
+}

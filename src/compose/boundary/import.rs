@@ -1,0 +1,139 @@
+//! Calls from lifted code to native functions.
+
+use super::placement::{Free, Home, Passing, Placement};
+use super::{Crossing, extension, glue, ir_type, scalar_result};
+use crate::compose::convention::Registers;
+use crate::compose::ir::Builder;
+use crate::compose::module::Writer;
+use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
+use crate::isa::Slot;
+
+impl Writer<'_> {
+    /// A function in the lifted convention that calls the external `name`.
+    pub fn import(&self, name: &str) -> String {
+        self.require(&format!("{name} import"), |global| {
+            let entity = self.analysis.externals.find(name).expect("what is refused is not written");
+            let function = entity.function.as_ref().expect("only functions are called");
+            let (prototype, mut symbol) = (&function.prototype, entity.symbol.clone());
+            if prototype.needs_glue() {
+                let plain = format!("{PREFIX}call_{name}");
+                self.add_glue(glue(prototype, &symbol, &plain, true));
+                symbol = plain;
+            }
+            let callee = self.declare(&symbol, &result_type(prototype), &parameter_types(prototype).join(", "));
+            let (mut builder, signature) = (Builder::default(), self.analysis.library_signature(name));
+            let registers = self.parameters(&mut builder, signature);
+            let results = self.call_native(&mut builder, &callee, prototype, function.format, registers);
+            self.ret(&mut builder, signature, &results);
+            builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
+        })
+    }
+
+    /// Returns the registers as the call leaves them.
+    pub(super) fn call_native(
+        &self,
+        builder: &mut Builder,
+        callee: &str,
+        prototype: &Prototype,
+        format: Option<Format>,
+        registers: Registers,
+    ) -> Registers {
+        let placement = Placement::of(&self.isa().abi, prototype);
+        let mut crossing = Crossing { writer: self, builder, registers };
+        let mut values: Vec<String> = Vec::new();
+        for (ty, passing) in prototype.parameters.iter().zip(&placement.parameters) {
+            let mut value = match passing {
+                Passing::Scalar(home) => crossing.take(ty, *home),
+                Passing::Rest => crossing.rest(&placement.rest),
+                _ => crossing.aggregate(ty, passing, true),
+            };
+            if let (Some(format), Type::Arguments | Type::VaList) = (format, ty) {
+                value = crossing.target_list(ty, &value, &values[format.parameter], format.scans);
+            }
+            values.push(value);
+        }
+        let result = prototype.result.as_ref().zip(placement.result.as_ref());
+        let storage = result
+            .filter(|_| scalar_result(prototype).is_none())
+            .map(|(ty, passing)| crossing.aggregate(ty, passing, false));
+        let typed = parameter_types(prototype).into_iter().zip(storage.iter().chain(&values));
+        let arguments: Vec<String> = typed.map(|(ty, value)| format!("{ty} {value}")).collect();
+        let call = format!("call {} {callee}({})", result_type(prototype), arguments.join(", "));
+        if let Some((ty, Passing::Scalar(home))) = result {
+            let value = crossing.builder.assign(call);
+            crossing.give(ty, &value, *home);
+        } else {
+            crossing.builder.line(call);
+        }
+        match (&placement.result, storage) {
+            (Some(Passing::Pieces(pieces)), Some(storage)) => crossing.give_pieces(pieces, &storage),
+            (_, Some(storage)) => {
+                crossing.give(&Type::Pointer, &storage, Home::Register(self.isa().abi.integer_results[0]))
+            }
+            _ => {}
+        }
+        crossing.registers
+    }
+}
+
+impl Crossing<'_> {
+    /// The address of an aggregate, which `is_input` or is yet to be written.
+    fn aggregate(&mut self, ty: &Type, passing: &Passing, is_input: bool) -> String {
+        match (ty, passing) {
+            (Type::Aggregate(aggregate), Passing::Pieces(pieces)) => {
+                let storage = self.builder.assign(format_args!("alloca [{} x i8], align 16", aggregate.bytes));
+                self.take_pieces(if is_input { pieces } else { &[] }, &storage);
+                storage
+            }
+            (_, Passing::Address(home)) => self.take(&Type::Pointer, *home),
+            _ => unreachable!("an aggregate travels in pieces or by address"),
+        }
+    }
+
+    /// The boundary's `struct forklift_arguments`.
+    fn rest(&mut self, free: &Free) -> String {
+        let mut spill = |slots: &[Slot]| {
+            let array = self.builder.assign(format_args!("alloca [{} x i64]", slots.len()));
+            for (&slot, offset) in slots.iter().zip((0..).step_by(8)) {
+                let (word, element) = (self.word(Home::Register(slot)), self.builder.offset(&array, offset));
+                self.builder.line(format_args!("store {word}, ptr {element}"));
+            }
+            [format!("ptr {array}"), format!("i64 {}", slots.len())]
+        };
+        let mut fields = [spill(free.integers), spill(free.floats)].concat();
+        let stack = self.bytes_at(Home::Stack(free.stack_bytes));
+        let stack_bytes = self.builder.assign(format_args!("sub i64 %stack.size, {}", free.stack_bytes));
+        let stack_words = self.builder.assign(format_args!("ashr i64 {stack_bytes}, 3"));
+        let floats_as_integers = u8::from(self.writer.isa().abi.floats_in_integer_registers);
+        fields.extend([format!("ptr {stack}"), format!("i64 {stack_words}"), format!("i64 {floats_as_integers}")]);
+        let rest = self.builder.assign(format_args!("alloca [{} x i64]", fields.len()));
+        for (field, offset) in fields.iter().zip((0..).step_by(8)) {
+            let place = self.builder.offset(&rest, offset);
+            self.builder.line(format_args!("store {field}, ptr {place}"));
+        }
+        rest
+    }
+
+    /// The target's `va_list` for `arguments`, found by walking `format` at run time.
+    fn target_list(&mut self, ty: &Type, arguments: &str, format: &str, scans: bool) -> String {
+        let source = if *ty == Type::VaList { "list" } else { "arguments" };
+        let measure = self.writer.declare(&format!("{PREFIX}list_words"), "i64", "ptr");
+        let build = self.writer.declare(&format!("{PREFIX}list_of_{source}"), "ptr", "ptr, ptr, i64, ptr");
+        let n_words = self.builder.assign(format_args!("call i64 {measure}(ptr {format})"));
+        let storage = self.builder.assign(format_args!("alloca i64, i64 {n_words}, align 16"));
+        let scans = u8::from(scans);
+        self.builder.assign(format_args!("call ptr {build}(ptr {storage}, ptr {format}, i64 {scans}, ptr {arguments})"))
+    }
+}
+
+fn result_type(prototype: &Prototype) -> String {
+    scalar_result(prototype).map_or("void".into(), ir_type)
+}
+
+fn parameter_types(prototype: &Prototype) -> Vec<String> {
+    let hidden = prototype.result.iter().filter(|_| scalar_result(prototype).is_none());
+    hidden
+        .chain(&prototype.parameters)
+        .map(|ty| format!("{} {}", ir_type(ty), extension(ty)).trim().to_owned())
+        .collect()
+}

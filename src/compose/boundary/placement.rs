@@ -1,0 +1,177 @@
+//! Where the source ABI puts a prototype's parameters and result.
+
+use crate::headers::{Aggregate, Field, FieldKind, Prototype, Type};
+use crate::isa::{Abi, AggregateRule, Slot, SlotSet};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Home {
+    Register(Slot),
+    /// An offset among the stack arguments.
+    Stack(u64),
+}
+
+/// Some bytes of an aggregate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Piece {
+    pub offset: u64,
+    pub bytes: u64,
+    pub home: Home,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Passing {
+    Scalar(Home),
+    Pieces(Vec<Piece>),
+    /// The aggregate lies in memory, and its address travels.
+    Address(Home),
+    /// All that the named parameters leave.
+    Rest,
+}
+
+pub struct Placement<'a> {
+    pub parameters: Vec<Passing>,
+    pub result: Option<Passing>,
+    /// What is left for variadic arguments.
+    pub rest: Free<'a>,
+}
+
+#[derive(Clone)]
+pub struct Free<'a> {
+    abi: &'a Abi,
+    pub integers: &'a [Slot],
+    pub floats: &'a [Slot],
+    pub stack_bytes: u64,
+}
+
+impl<'a> Placement<'a> {
+    pub fn of(abi: &'a Abi, prototype: &Prototype) -> Self {
+        let mut free = Free { abi, integers: &abi.integer_arguments, floats: &abi.float_arguments, stack_bytes: 0 };
+        let result = prototype.result.as_ref().map(|ty| {
+            let mut results = Free { abi, integers: &abi.integer_results, floats: &abi.float_results, stack_bytes: 0 };
+            match results.place(ty) {
+                passing if results.stack_bytes == 0 && !matches!(passing, Passing::Address(_)) => passing,
+                _ => Passing::Address(abi.result_address.map_or_else(|| free.integer(), Home::Register)),
+            }
+        });
+        let parameters = prototype.parameters.iter().map(|ty| free.place(ty)).collect();
+        if abi.floats_in_integer_registers {
+            free.floats = &[];
+        }
+        Placement { parameters, result, rest: free }
+    }
+
+    pub fn is_variadic(&self) -> bool {
+        self.parameters.contains(&Passing::Rest)
+    }
+
+    pub fn inputs(&self) -> SlotSet {
+        let hidden = self.result.iter().filter(|result| matches!(result, Passing::Address(_)));
+        let variadic = self.rest.integers.iter().chain(self.rest.floats).filter(|_| self.is_variadic());
+        self.parameters.iter().chain(hidden).flat_map(Passing::slots).chain(variadic.copied()).collect()
+    }
+
+    pub fn outputs(&self) -> SlotSet {
+        match &self.result {
+            // Some ABIs hand the address back, and the others leave that register free.
+            Some(Passing::Address(_)) => SlotSet::of(self.rest.abi.integer_results[0]),
+            result => result.iter().flat_map(Passing::slots).collect(),
+        }
+    }
+}
+
+impl Passing {
+    fn slots(&self) -> Vec<Slot> {
+        let homes = match self {
+            Passing::Scalar(home) | Passing::Address(home) => vec![*home],
+            Passing::Pieces(pieces) => pieces.iter().map(|piece| piece.home).collect(),
+            Passing::Rest => Vec::new(),
+        };
+        homes.into_iter().filter_map(|home| if let Home::Register(slot) = home { Some(slot) } else { None }).collect()
+    }
+}
+
+impl Free<'_> {
+    fn place(&mut self, ty: &Type) -> Passing {
+        match ty {
+            Type::Arguments => Passing::Rest,
+            Type::Aggregate(aggregate) => self.aggregate(aggregate),
+            Type::Float { .. } => Passing::Scalar(self.float()),
+            _ => Passing::Scalar(self.integer()),
+        }
+    }
+
+    fn aggregate(&mut self, aggregate: &Aggregate) -> Passing {
+        let Aggregate { bytes, alignment, ref fields, .. } = *aggregate;
+        let is_float = |field: &Field| field.kind == FieldKind::Float;
+        let parts = |size: u64, kind: &dyn Fn(u64) -> FieldKind| -> Vec<Field> {
+            let part = |offset| Field { offset, bytes: size.min(bytes - offset), kind: kind(offset) };
+            (0..bytes).step_by(size as usize).map(part).collect()
+        };
+        let integers = || parts(8, &|_| FieldKind::Integer);
+        let pieces = match self.abi.aggregates {
+            AggregateRule::Words if bytes > 16 => None,
+            AggregateRule::Words => self.registers(&parts(8, &|start| {
+                let has_only_floats = fields.iter().filter(|field| field.offset & !7 == start).all(is_float);
+                if has_only_floats { FieldKind::Float } else { FieldKind::Integer }
+            })),
+            AggregateRule::Homogeneous
+                if fields.iter().all(|field| is_float(field) && field.bytes == fields[0].bytes)
+                    && bytes <= 4 * fields[0].bytes =>
+            {
+                let found = self.registers(&parts(fields[0].bytes, &|_| FieldKind::Float));
+                self.floats = if found.is_some() { self.floats } else { &[] };
+                found
+            }
+            _ if bytes > 16 => return Passing::Address(self.integer()),
+            AggregateRule::Homogeneous => {
+                if alignment == 16 && self.integers.len() % 2 == 1 {
+                    self.integer();
+                }
+                let found = self.registers(&integers());
+                self.integers = if found.is_some() { self.integers } else { &[] };
+                found
+            }
+            AggregateRule::Fields => {
+                let is_flat = !aggregate.has_union && fields.len() <= 2 && fields.iter().any(is_float);
+                let is_flat = is_flat && fields.iter().all(|field| field.kind != FieldKind::Pointer);
+                is_flat.then(|| self.registers(fields)).flatten().or_else(|| {
+                    // The second word may follow on the stack.
+                    let has_room = !self.integers.is_empty();
+                    let piece = |Field { offset, bytes, .. }| Piece { offset, bytes, home: self.integer() };
+                    has_room.then(|| integers().into_iter().map(piece).collect())
+                })
+            }
+        };
+        Passing::Pieces(pieces.unwrap_or_else(|| vec![Piece { offset: 0, bytes, home: self.stack(bytes, alignment) }]))
+    }
+
+    /// A register for each part, if there are enough for all.
+    fn registers(&mut self, parts: &[Field]) -> Option<Vec<Piece>> {
+        let n_floats = parts.iter().filter(|part| part.kind == FieldKind::Float).count();
+        let fits = n_floats <= self.floats.len() && parts.len() - n_floats <= self.integers.len();
+        let piece = |&Field { offset, bytes, kind }: &Field| Piece {
+            offset,
+            bytes,
+            home: if kind == FieldKind::Float { self.float() } else { self.integer() },
+        };
+        fits.then(|| parts.iter().map(piece).collect())
+    }
+
+    fn integer(&mut self) -> Home {
+        self.integers.split_off_first().map_or_else(|| self.stack(8, 8), |&slot| Home::Register(slot))
+    }
+
+    fn float(&mut self) -> Home {
+        match self.floats.split_off_first() {
+            Some(&slot) => Home::Register(slot),
+            None if self.abi.floats_in_integer_registers => self.integer(),
+            None => self.stack(8, 8),
+        }
+    }
+
+    fn stack(&mut self, bytes: u64, alignment: u64) -> Home {
+        let offset = self.stack_bytes.next_multiple_of(alignment);
+        self.stack_bytes = offset + bytes.next_multiple_of(8);
+        Home::Stack(offset)
+    }
+}

@@ -1,0 +1,92 @@
+//! Writes sections as globals, and addresses as constants.
+
+use super::ir::quoted;
+use super::module::{Writer, integer};
+use crate::read::{Address, Place, Section, SectionKind};
+
+impl Writer<'_> {
+    /// `address` as a constant `ptr`.
+    pub fn pointer(&self, address: &Address) -> String {
+        match (self.analysis.function_at(address), address) {
+            (Some(callee), _) => self.entry_name(&callee),
+            (_, Address::Defined(place)) => self.place(*place),
+            (_, Address::External { name, offset }) => {
+                let declare = |global: &str| format!("{global} = external global [0 x i8]");
+                // Only a weak reference gets this far without being found.
+                let found = self.analysis.externals.find(name).map(|entity| self.require(&entity.symbol, declare));
+                displaced(found.unwrap_or_else(|_| "null".into()), *offset)
+            }
+            (_, Address::SlotOf(inner)) => {
+                let target = self.pointer(inner);
+                self.require(&format!("address of {target}"), |global| {
+                    format!("{global} = private unnamed_addr constant ptr {target}, align 8")
+                })
+            }
+        }
+    }
+
+    pub fn is_thread_local(&self, place: Place) -> bool {
+        self.analysis.program.sections[place.section].kind == SectionKind::ThreadLocal
+    }
+
+    /// A place in code is an offset into a copy of its section, so that differences keep their values.
+    pub fn place(&self, place: Place) -> String {
+        displaced(self.section(place.section), place.offset)
+    }
+
+    pub fn section(&self, index: usize) -> String {
+        let section = &self.analysis.program.sections[index];
+        self.require(&format!("section {index} {}", section.name), |global| {
+            let (types, values): (Vec<String>, Vec<String>) = self.fields(section).into_iter().unzip();
+            let fields: Vec<String> = types.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")).collect();
+            let kind = match section.kind {
+                SectionKind::Writable => "global",
+                SectionKind::ThreadLocal => "thread_local global",
+                _ => "constant",
+            };
+            // The source may count on the alignment that its own linker gave the section.
+            let alignment = section.alignment.max(16);
+            format!(
+                "{global} = internal {kind} <{{ {} }}> <{{ {} }}>, align {alignment}",
+                types.join(", "),
+                fields.join(", ")
+            )
+        })
+    }
+
+    /// The types and values of a section's runs of bytes, and of the pointers between them.
+    fn fields(&self, section: &Section) -> Vec<(String, String)> {
+        let bytes = |start: usize, end: usize| {
+            let content = section.bytes.get(start..end).filter(|content| content.iter().any(|&byte| byte != 0));
+            (end > start).then(|| {
+                (
+                    format!("[{} x i8]", end - start),
+                    content.map_or("zeroinitializer".into(), |content| format!("c{}", quoted(content))),
+                )
+            })
+        };
+        let (mut fields, mut written) = (Vec::new(), 0);
+        for pointer in &section.pointers {
+            fields.extend(bytes(written, pointer.offset as usize));
+            let term = |address: &Address| match address {
+                Address::Defined(place) => integer(&self.place(*place)),
+                _ => integer(&self.pointer(address)),
+            };
+            let whole = match &pointer.minus {
+                Some(minus) => format!("sub (i64 {}, i64 {})", term(&pointer.plus), term(minus)),
+                None => integer(&self.pointer(&pointer.plus)),
+            };
+            fields.push(match pointer.bytes {
+                8 => ("i64".into(), whole),
+                size => (format!("i{}", 8 * size), format!("trunc (i64 {whole} to i{})", 8 * size)),
+            });
+            written = pointer.offset as usize + usize::from(pointer.bytes);
+        }
+        fields.extend(bytes(written, section.size as usize));
+        fields
+    }
+}
+
+fn displaced(global: String, offset: i64) -> String {
+    if offset == 0 { global } else { format!("getelementptr (i8, ptr {global}, i64 {offset})") }
+}

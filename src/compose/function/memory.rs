@@ -1,0 +1,172 @@
+//! Loads and stores. Assembly does not say which were volatile or atomic in C, so wherever something
+//! else may change memory, all that could be are treated so.
+
+use super::{FunctionWriter, frame_pointer, get};
+use crate::compose::frame::Value;
+use crate::compose::ir::{Builder, Leaves, Operand, llvm};
+use crate::compose::module::{Writer, integer};
+use crate::compose::step::{Step, slot_of};
+use crate::compose::trace::Node;
+use crate::effect::{Binary, Cast, Expr, Op, Ty};
+use crate::headers::Concurrency;
+use crate::read::{Address, Role, SectionKind};
+
+/// One instruction's view of its operands.
+pub struct Site<'a> {
+    pub writer: &'a Writer<'a>,
+    pub step: &'a Step,
+    pub node: &'a Node,
+    /// What else may touch this function's frame.
+    pub frame: Concurrency,
+}
+
+impl Leaves for Site<'_> {
+    fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand {
+        let whole = match leaf.op {
+            Op::Read(reg) => get(builder, self.writer, slot_of(reg)),
+            Op::Immediate(index) => {
+                Operand::new(Ty::I64, integer(&self.writer.pointer(&self.step.addresses[usize::from(index)])))
+            }
+            _ => unreachable!("a step has no other leaves"),
+        };
+        builder.low(&whole, leaf.ty)
+    }
+
+    fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand {
+        let ((volatile, is_ordered), pointer) = (self.ordering(address), self.pointer(builder, address));
+        let value = builder.value(ty, format_args!("load {volatile}{}, ptr {pointer}, align 1", llvm(ty)));
+        if is_ordered {
+            builder.line("fence acquire");
+        }
+        value
+    }
+}
+
+impl Site<'_> {
+    pub fn store(&self, builder: &mut Builder, address: &Expr, pointer: &str, value: &Operand) {
+        let (volatile, is_ordered) = self.ordering(address);
+        if is_ordered {
+            builder.line("fence release");
+        }
+        builder.line(format_args!("store {volatile}{value}, ptr {pointer}, align 1"));
+    }
+
+    /// Keeps to a `ptr` where the object is known. Elsewhere only an integer says it all: compilers
+    /// reach one object from another's address.
+    pub fn pointer(&self, builder: &mut Builder, address: &Expr) -> String {
+        if let Some(address) = self.step.address(address) {
+            return self.writer.pointer(address);
+        }
+        if let Value::Frame(offset) = self.node.state.value(address) {
+            return frame_pointer(builder, self.writer.isa(), offset);
+        }
+        let integer = builder.lower(address, self);
+        builder.assign(format_args!("inttoptr {integer} to ptr"))
+    }
+
+    /// The keyword for an access, and whether it needs a fence to keep the source's store order.
+    /// Fences serve where atomics would not, since the access may be misaligned.
+    fn ordering(&self, address: &Expr) -> (&'static str, bool) {
+        let analysis = self.writer.analysis;
+        let concurrency = match (self.step.address(address), self.node.state.value(address)) {
+            (Some(Address::Defined(place)), _)
+                if analysis.program.sections[place.section].kind == SectionKind::ReadOnly =>
+            {
+                Concurrency::None
+            }
+            (_, Value::Frame(_)) => self.frame,
+            _ if self.frame == Concurrency::None => analysis.concurrency,
+            _ => analysis.concurrency.max(Concurrency::Signals),
+        };
+        let is_ordered = concurrency == Concurrency::Threads && self.writer.isa().abi.total_store_order;
+        (if concurrency == Concurrency::None { "" } else { "volatile " }, is_ordered)
+    }
+}
+
+impl FunctionWriter<'_> {
+    /// Makes an atomic instruction's one access. The rest of its effect then finds the loaded value known.
+    pub(super) fn atomic_access(&mut self, site: &Site) {
+        let (load, store) = (site.step.loads().into_iter().next(), site.step.store());
+        let Some(address) = store.map(|(address, _)| address).or(load.as_ref().map(|load| &load.args[0])) else {
+            return self.builder.line("fence seq_cst");
+        };
+        let pointer = site.pointer(&mut self.builder, address);
+        match (&load, store.map(|(_, value)| value)) {
+            (Some(load), None) => {
+                let ty = load.ty;
+                let value = self.builder.value(
+                    ty,
+                    format_args!("load atomic {}, ptr {pointer} seq_cst, align {}", llvm(ty), ty.bits() / 8),
+                );
+                if site.step.role == Role::LoadLinked {
+                    self.builder.line(format_args!("store {value}, ptr %linked"));
+                }
+                self.builder.assume(load, value);
+            }
+            (None, Some(value)) => {
+                let value = self.builder.lower(value, site);
+                match site.step.role {
+                    Role::StoreConditional(_) => self.store_conditional(&pointer, &value),
+                    _ => self.builder.line(format_args!(
+                        "store atomic {value}, ptr {pointer} seq_cst, align {}",
+                        value.ty.bits() / 8
+                    )),
+                }
+            }
+            (Some(load), Some(value)) => self.update(site, &pointer, load, value),
+            (None, None) => unreachable!("there is an address"),
+        }
+        // On such a source, an atomic also orders the plain accesses on its two sides.
+        if store.is_some() && self.isa.abi.total_store_order && self.writer.analysis.concurrency == Concurrency::Threads
+        {
+            self.builder.line("fence seq_cst");
+        }
+    }
+
+    fn store_conditional(&mut self, pointer: &str, value: &Operand) {
+        let expected = self.builder.value(value.ty, format_args!("load {}, ptr %linked", llvm(value.ty)));
+        let succeeded = self.compare_and_swap(pointer, &expected, value);
+        let failed = self.builder.plain("xor", &succeeded, &Operand::constant(Ty::BOOL, 1));
+        let status = self.builder.cast(Cast::ZExt, &failed, Ty::I64);
+        self.builder.assume(&Step::status(), status);
+    }
+
+    /// Replaces what `load` reads with `value`, which may depend on it.
+    fn update(&mut self, site: &Site, pointer: &str, load: &Expr, value: &Expr) {
+        let is_independent = |expr: &Expr| !expr.any(&|part| part == load);
+        let direct = match (value.op, &value.args[..]) {
+            _ if is_independent(value) => Some(("xchg", value)),
+            (Op::Binary(op @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor)), [a, b]) if b == load => {
+                Some((op.name(), a))
+            }
+            (Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor)), [a, b])
+                if a == load =>
+            {
+                Some((op.name(), b))
+            }
+            _ => None,
+        };
+        if let Some((name, operand)) = direct.filter(|(_, operand)| is_independent(operand)) {
+            let operand = self.builder.lower(operand, site);
+            let old = self.builder.value(load.ty, format_args!("atomicrmw {name} ptr {pointer}, {operand} seq_cst"));
+            return self.builder.assume(load, old);
+        }
+        let (retry, done, ty) = (self.builder.fresh_label(), self.builder.fresh_label(), load.ty);
+        self.builder.line(format_args!("br label %{retry}"));
+        self.builder.label(&retry);
+        let old = self
+            .builder
+            .value(ty, format_args!("load atomic {}, ptr {pointer} monotonic, align {}", llvm(ty), ty.bits() / 8));
+        self.builder.assume(load, old.clone());
+        let new = self.builder.lower(value, site);
+        let succeeded = self.compare_and_swap(pointer, &old, &new);
+        self.builder.line(format_args!("br {succeeded}, label %{done}, label %{retry}"));
+        self.builder.label(&done);
+    }
+
+    /// Returns whether memory held `expected`.
+    fn compare_and_swap(&mut self, pointer: &str, expected: &Operand, value: &Operand) -> Operand {
+        let both = self.builder.assign(format_args!("cmpxchg ptr {pointer}, {expected}, {value} seq_cst seq_cst"));
+        self.builder.value(Ty::BOOL, format_args!("extractvalue {{ {}, i1 }} {both}, 1", llvm(value.ty)))
+    }
+}

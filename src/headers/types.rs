@@ -1,0 +1,106 @@
+//! The C types that may cross between lifted and native code.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Type {
+    Integer {
+        bits: u32,
+        signed: bool,
+    },
+    /// Plain `char`, whose sign is each ISA's own choice.
+    Char {
+        signed: bool,
+    },
+    Float {
+        bits: u32,
+    },
+    Pointer,
+    Callback(Box<Prototype>),
+    VaList,
+    /// In a conversion's prototype, the rest of a variadic call.
+    Arguments,
+    Aggregate(Aggregate),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Prototype {
+    pub parameters: Vec<Type>,
+    pub result: Option<Type>,
+}
+
+/// A struct, union, complex number or 128-bit integer, passed by value.
+#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Aggregate {
+    pub bytes: u64,
+    pub alignment: u64,
+    /// All the way down, and in order.
+    pub fields: Vec<Field>,
+    pub has_union: bool,
+    /// A C type that every ABI passes in the same way as this one.
+    pub c_type: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Field {
+    pub offset: u64,
+    pub bytes: u64,
+    pub kind: FieldKind,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FieldKind {
+    Integer,
+    Pointer,
+    Float,
+}
+
+impl Type {
+    pub const INT: Type = Type::Integer { bits: 32, signed: true };
+
+    pub fn c_type(&self) -> String {
+        match self {
+            Type::Integer { bits, signed } => format!("__{}INT{bits}_TYPE__", if *signed { "" } else { "U" }),
+            Type::Char { .. } => "char".into(),
+            Type::Float { bits: 32 } => "float".into(),
+            Type::Float { .. } => "double".into(),
+            Type::Aggregate(aggregate) => aggregate.c_type.clone(),
+            Type::Pointer | Type::Callback(_) | Type::VaList | Type::Arguments => "void *".into(),
+        }
+    }
+
+    fn fills_a_register(&self) -> bool {
+        matches!(self, Type::Integer { bits: 64, .. } | Type::Float { bits: 64 } | Type::Pointer)
+    }
+}
+
+impl Prototype {
+    /// How many arguments of each kind every target takes in registers.
+    pub const N_COMMON_INTEGERS: usize = 6;
+    pub const N_COMMON_FLOATS: usize = 8;
+
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.parameters.iter().chain(&self.result)
+    }
+
+    /// Whether only the target's C compiler knows how to pass its values.
+    pub fn needs_glue(&self) -> bool {
+        self.types().any(|ty| matches!(ty, Type::Aggregate(_) | Type::Char { .. }))
+    }
+
+    /// Whether lifted and native code can call each other through a pointer of this type as it is.
+    pub fn is_plain(&self) -> bool {
+        self.fits_common_registers() && self.types().all(Type::fills_a_register)
+    }
+
+    /// The same, where both sides agree on the bits above a 32-bit integer.
+    pub fn is_plain_but_for_words(&self) -> bool {
+        let is_word = |ty: &Type| matches!(ty, Type::Integer { bits: 32, .. });
+        self.fits_common_registers() && self.types().all(|ty| ty.fills_a_register() || is_word(ty))
+    }
+
+    fn fits_common_registers(&self) -> bool {
+        let n_floats = self.parameters.iter().filter(|ty| matches!(ty, Type::Float { .. })).count();
+        n_floats <= Self::N_COMMON_FLOATS && self.parameters.len() - n_floats <= Self::N_COMMON_INTEGERS
+    }
+}

@@ -1,0 +1,65 @@
+//! Compiles the libc boundary for one source and one target, and links what a module needs of it.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use inkwell::context::Context;
+use inkwell::module::{Linkage, Module};
+use inkwell::values::GlobalValue;
+use regex::Regex;
+
+use super::metadata::Metadata;
+use crate::compose::parse_and_verify;
+use crate::headers::boundary::{self, PREFIX};
+use crate::isa::Isa;
+use crate::system;
+
+/// `module` must already have the target's triple and data layout.
+pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
+    let add = |isa: &Isa, source: &str, is_lazy: bool| {
+        let part = parse_and_verify(context, &compile(isa, source)?, "the libc boundary")?;
+        part.set_triple(&module.get_triple());
+        part.set_data_layout(&module.get_data_layout());
+        // LLVM links these only if something uses them.
+        own_symbols(&part)
+            .filter(|own| is_lazy && !own.is_declaration())
+            .for_each(|own| own.set_linkage(Linkage::LinkOnceODR));
+        module.link_in_module(part).map_err(|error| anyhow!("{error}"))
+    };
+    if !metadata.glue.is_empty() {
+        add(target, &metadata.glue, false)?;
+    }
+    for (isa, source) in [(target, boundary::for_target()), (metadata.source, boundary::for_source())] {
+        if own_symbols(module).any(GlobalValue::is_declaration) {
+            add(isa, &source, true)?;
+        }
+    }
+    // Two lifted libraries in one program share the registers' block, and nothing else.
+    let is_private =
+        |own: &GlobalValue| !own.is_declaration() && (!own.is_thread_local() || module.get_function("main").is_some());
+    own_symbols(module).filter(is_private).for_each(|own| own.set_linkage(Linkage::Internal));
+    Ok(())
+}
+
+fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>> {
+    let all = module.get_functions().map(|function| function.as_global_value()).chain(module.get_globals());
+    all.filter(|symbol| symbol.get_name().to_bytes().starts_with(PREFIX.as_bytes()))
+}
+
+/// IR with the ABI and layouts of `isa`, and nothing else that ties it there.
+fn compile(isa: &Isa, source: &str) -> Result<Vec<u8>> {
+    static TIES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
+    });
+    let cache = system::cache_file(&format!("boundary-{}", isa.name()), &[source.as_bytes(), TIES.as_str().as_bytes()]);
+    if let Some(ir) = cache.as_ref().and_then(|path| std::fs::read(path).ok()) {
+        return Ok(ir);
+    }
+    let mut clang = system::clang(isa);
+    clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
+    let ir = TIES.replace_all(&system::compile_text(&mut clang, source)?, "").into_owned().into_bytes();
+    if let Some(path) = cache {
+        let _ = system::write_atomically(&path, &ir);
+    }
+    Ok(ir)
+}
