@@ -62,8 +62,12 @@ fn a_damaged_cache_changes_nothing() {
     };
     lift("cold.ll");
     lift("warm.ll");
+    let recompile = "XDG_CACHE_HOME=$PWD/cache forklift recompile warm.ll --target x86 -o app";
+    folder.shell(recompile).ok();
     folder.shell("for file in cache/forklift/*; do echo damaged >\"$file\"; done").ok();
     lift("rebuilt.ll");
+    folder.shell(recompile).ok();
+    assert_eq!(folder.run_on("x86_64", "app").stdout, EXAMPLE_OUTPUT);
     assert_eq!(folder.text("cold.ll"), folder.text("warm.ll"));
     assert_eq!(folder.text("cold.ll"), folder.text("rebuilt.ll"));
 }

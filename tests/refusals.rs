@@ -31,8 +31,9 @@ fn every_cause_is_listed_in_one_run() {
         main: push %rbx
         syscall !system calls
         fldt (%rdi) !x87
-        lock incl (%rdi) !atomics
-        mov %fs:0, %rax !thread-local
+        lock cmpxchg16b (%rdi) !register pairs
+        mov %fs:16, %rax !own thread data
+        vpaddd %zmm0, %zmm1, %zmm2 !AVX-512
         ldmxcsr (%rdi) !rounding mode
         rdtsc !depends on the machine
         std !does not model
@@ -46,7 +47,7 @@ fn every_cause_is_listed_in_one_run() {
         .globl main
         main: svc #0 !system calls
         mrs x0, fpcr !rounding mode
-        ldxr x0, [x1] !atomics
+        ldxp x0, x2, [x1] !register pairs
         ret",
     );
     check(
@@ -55,7 +56,7 @@ fn every_cause_is_listed_in_one_run() {
         .globl main
         main: ecall !system calls
         frflags a0 !exception flags
-        add a0, a0, tp !thread-local
+        ld a0, 8(tp) !own thread
         ret",
     );
 }
@@ -67,19 +68,24 @@ fn library_functions_that_differ_between_isas() {
         "
         .globl main
         main: stp x29, x30, [sp, #-16]!
-        bl stat !types differ
-        bl vprintf !va_list
-        bl open !variadic
-        bl div !by value
+        bl epoll_pwait2 !types differ
+        bl vwprintf !va_list
+        bl swprintf !variadic
         bl sqrtl !long double
-        bl _setjmp !return twice
+        adrp x0, _setjmp
+        add x0, x0, :lo12:_setjmp !only be called directly
         bl fesetround !rounding mode
-        bl pthread_create !threads
+        bl swapcontext !machine state
+        bl __cxa_throw !unwinding
+        adr x0, format !long double
+        bl printf
         bl stdout !not a function
         ldp x29, x30, [sp], #16
         ret
         .data
-        .quad nowhere !`nowhere` is neither defined",
+        .quad nowhere !--header
+        .section .rodata
+        format: .asciz \"%d%% of %.3Lf\"",
     );
 }
 
@@ -109,6 +115,29 @@ fn a_flag_that_has_no_checked_meaning_may_not_be_read() {
         .refused(&["app.s:3: the program reads of"]);
     folder.write("app.s", program("z"));
     folder.shell("forklift lift --isa x86 app.s -o app.ll").ok();
+}
+
+#[test]
+fn keep_going_replaces_only_the_refused_functions() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "long double scale = 2; int puts(const char *), mystery(void);
+        __attribute__((noinline)) int wide(int n) { return n * scale; }
+        int (*volatile hook)(void); int odd(void) { return mystery(); }
+        int main(int argc, char **argv) { hook = odd; puts(\"begun\"); return argc == 2 ? wide(argc) : argc == 3 ? hook() : 5; }",
+    );
+    folder.shell("x86_64-linux-gnu-gcc -O1 -S app.c").ok();
+    let warnings = folder.shell("forklift lift app.s --keep-going -o app.ll").ok().stderr;
+    for expected in ["`wide` was not lifted", "x87", "`odd` was not lifted", "`mystery`", "lifted 1 functions"] {
+        assert!(warnings.contains(expected), "{warnings}");
+    }
+    folder.shell("forklift recompile app.ll --target x86 -o app").ok();
+    assert_eq!(folder.run_on("x86_64", "app").status, Some(5));
+    for (arguments, name) in [("a", "`wide`"), ("a b", "`odd`")] {
+        let aborted = folder.run_on("x86_64", &format!("app {arguments}"));
+        assert!(aborted.status.is_none() && aborted.stderr.contains(name), "{aborted:?}");
+    }
 }
 
 #[test]

@@ -5,17 +5,25 @@ mod common;
 
 use common::{Folder, ISAS, compiler};
 
-const BUILDS: [(&str, &str); 4] = [("gcc", "-O0"), ("gcc", "-O3"), ("clang", "-O2"), ("gcc", "-Os -fno-pie -no-pie")];
+const BUILDS: [(&str, &str); 4] = [
+    ("gcc", "-O0 -fstack-protector-all"),
+    ("gcc", "-O3 -fPIC -D_FORTIFY_SOURCE=2"),
+    ("clang", "-O2"),
+    ("gcc", "-Os -fno-pie -no-pie"),
+];
+const EXTENSIONS: [&str; 3] = ["-O3 -march=x86-64-v3", "-O3 -march=armv8-a+lse", "-O3 -march=rv64gc_zba_zbb"];
 
 /// The builds take the targets in turn, so that each program crosses in all nine directions.
 fn crosses(program: &str) {
-    for isa in ISAS {
-        for ((name, flags), target) in BUILDS.into_iter().zip(ISAS.into_iter().cycle()) {
+    for (isa, extended) in ISAS.into_iter().zip(EXTENSIONS) {
+        for ((name, flags), target) in BUILDS.into_iter().chain([("clang", extended)]).zip(ISAS.into_iter().cycle()) {
             let (folder, cc) = (Folder::new(), compiler(name, isa));
             let source = format!("\"$PROJECT/tests/programs/{program}.c\"");
-            folder.shell(&format!("{cc} {flags} -w -S {source} -o app.s && {cc} {flags} app.s -o original -lm")).ok();
+            folder
+                .shell(&format!("{cc} {flags} -w -S {source} -o app.s && {cc} {flags} app.s -o original -lm -pthread"))
+                .ok();
             let expected = folder.run_on(isa, "original");
-            assert!(expected.status.is_some() && expected.stdout.lines().count() > 3);
+            assert!(expected.status.is_some() && expected.stdout.lines().count() >= 4);
             assert_eq!(folder.port(isa, "app.s", target), expected, "{name} {flags}, {isa} to {target}");
         }
     }
@@ -39,6 +47,29 @@ fn numbers() {
 #[test]
 fn library_calls() {
     crosses("library");
+}
+
+#[test]
+fn the_libc_boundary() {
+    crosses("boundary");
+}
+
+#[test]
+fn threads_and_atomics() {
+    crosses("threads");
+}
+
+#[test]
+fn long_jumps_signals_and_tail_calls() {
+    crosses("jumps");
+}
+
+#[test]
+fn a_smashed_stack_is_still_caught() {
+    let folder = Folder::new();
+    folder.write("app.c", "#include <string.h>\nint main(int argc, char **argv) { char word[8]; memset(word, 1, 24 * argc); return word[argc]; }");
+    folder.shell(&format!("{} -O1 -fstack-protector-all -S app.c", compiler("gcc", "x86_64"))).ok();
+    assert!(folder.port("x86", "app.s", "aarch64").stderr.contains("stack smashing detected"));
 }
 
 #[test]

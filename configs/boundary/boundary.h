@@ -6,6 +6,7 @@
 // are part of the lifted format: add to them, and change none.
 #define _GNU_SOURCE 1
 #include <fcntl.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -36,7 +37,7 @@ struct forklift_field { size_t offset, size; };
 struct forklift_facts {
   size_t stat_size, event_size;
   struct forklift_field stat[13], event[2];
-  int open_flags[3];
+  int open_flags[3], exponent_of_zero, exponent_of_nan;
   long system_calls[12];
 };
 
@@ -45,7 +46,7 @@ struct forklift_facts {
   {STAT(st_dev), STAT(st_ino), STAT(st_mode), STAT(st_nlink), STAT(st_uid), STAT(st_gid), STAT(st_rdev), \
    STAT(st_size), STAT(st_blksize), STAT(st_blocks), STAT(st_atim), STAT(st_mtim), STAT(st_ctim)}, \
   {FIELD(struct epoll_event, events), FIELD(struct epoll_event, data)}, \
-  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, \
+  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, \
   {SYS_read, SYS_write, SYS_close, SYS_exit, SYS_exit_group, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_futex, \
    SYS_getrandom, SYS_clock_gettime, SYS_sched_yield}}
 

@@ -54,11 +54,11 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
         let others = variant.slots() - SlotSet::of(isa.abi.stack_pointer);
         others.len() == variant.registers.len()
     };
-    let has_aliases = |variant: &Decoded| variant.slots().len() < variant.registers.len();
+    let most_distinct = found.iter().map(|variant| variant.slots().len()).max();
     if found.iter().any(is_general) {
         found.retain(is_general);
-    } else if !found.iter().all(has_aliases) {
-        found.retain(|variant| !has_aliases(variant));
+    } else {
+        found.retain(|variant| Some(variant.slots().len()) == most_distinct);
     }
     // New immediates tell more than new registers.
     let is_repeat: Vec<bool> =

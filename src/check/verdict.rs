@@ -140,22 +140,23 @@ fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> 
     Some(Some(predicted))
 }
 
-/// A machine's NaN is its default one, or carries the payload of one that went in. Other bit patterns
-/// merely look like NaNs, such as a mask, or a single in a double's register.
+/// A NaN that a machine computes is quiet, and has no payload or that of one which went in. Other bits
+/// only look like one: a mask, a single in a double's register, or a signalling NaN that was just moved.
 fn has_likely_nans(value: &Expr, run: &Run, computed: u128, real: u128) -> bool {
     // Without the quiet bit, and aligned at the top, where a conversion keeps it.
     let payload = |ty: Ty, lane: u128| (lane as u64) << if ty.lane_bits == 32 { 42 } else { 13 };
     let ty = value.ty;
-    (0..ty.lanes).filter(|&lane| ty.get(computed, lane) != ty.get(real, lane)).all(|lane| {
+    let went_in = |wanted: u64| {
         value.any(&|part| {
-            let (from, kept) = (part.ty, payload(ty, u128::MAX));
-            let is_source = |bits| {
-                from.lane().canonical_nans(bits) == from.nan()
-                    && payload(from, bits) & kept == payload(ty, ty.get(real, lane))
-            };
-            from.float && part.eval(run).is_some_and(|all| (0..from.lanes).any(|lane| is_source(from.get(all, lane))))
-        }) || payload(ty, ty.get(real, lane)) == 0
-    })
+            let lanes =
+                part.eval(run).into_iter().flat_map(|all| (0..part.ty.lanes).map(move |lane| part.ty.get(all, lane)));
+            let mut nans = lanes.filter(|&bits| part.ty.float && part.ty.lane().canonical_nans(bits) == part.ty.nan());
+            nans.any(|bits| payload(part.ty, bits) & payload(ty, u128::MAX) == wanted)
+        })
+    };
+    let lanes = (0..ty.lanes).map(|lane| (ty.get(computed, lane), ty.get(real, lane)));
+    let mut open = lanes.filter(|(computed, real)| computed != real);
+    open.all(|(_, real)| real & ty.nan() == ty.nan() && (payload(ty, real) == 0 || went_in(payload(ty, real))))
 }
 
 impl Prediction {

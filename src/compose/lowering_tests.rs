@@ -21,7 +21,7 @@ impl Leaves for Holes {
         builder.low(&whole, leaf.ty)
     }
 
-    fn pointer(&self, _: &mut Builder, _: &Expr) -> String {
+    fn load(&self, _: &mut Builder, _: Ty, _: &Expr) -> Operand {
         unreachable!()
     }
 }

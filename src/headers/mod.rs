@@ -81,7 +81,7 @@ struct Config {
     threads: Pattern,
     signals: Pattern,
     #[cfg_attr(not(test), expect(dead_code))]
-    converted_constants: Pattern,
+    differing_constants: Pattern,
     refused: Vec<Refused>,
 }
 

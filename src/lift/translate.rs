@@ -73,22 +73,14 @@ impl Translator {
             attempts
                 .extend(open.par_iter().zip(model.translate(&open, width)).map(attempt).collect::<Result<Vec<_>>>()?);
         }
-        // Where all its instructions tie two operands, the check has not seen the whole form.
-        let is_whole = |form: &&&str| forms[**form].iter().any(|seed| seed.slots().len() == seed.registers.len());
-        self.cache.add(
-            fresh
-                .iter()
-                .filter(is_whole)
-                .filter_map(|&form| Some((form.to_owned(), attempts[form].clone().ok()?)))
-                .collect(),
-        );
+        self.remember(fresh.iter().filter_map(|form| Some((&forms[form][..], attempts[form].clone().ok()?))));
         Ok(attempts)
     }
 
     /// Tries its form's translation on the instruction itself.
-    pub fn confirm(&self, instruction: &Decoded, translation: &Translation) -> Result<Attempt> {
+    pub fn confirm(&self, instruction: &Decoded, translation: &Translation, needed: SlotSet) -> Result<Attempt> {
         Ok(match self.machine.observe(instruction)? {
-            Ok(runs) => self.accept(translation.clone(), &runs, SlotSet::EMPTY),
+            Ok(runs) => self.accept(translation.clone(), &runs, needed),
             Err(cause) => unobservable(cause),
         })
     }
@@ -111,11 +103,24 @@ impl Translator {
         attempt(&instruction.pin(self.machine.isa, fixed), Vec::new())
     }
 
-    pub fn guesses(model: &Model, instructions: &[&Decoded]) -> Vec<Vec<Effect>> {
-        model.translate(
-            &instructions.iter().map(|instruction| instruction.form.as_str()).collect::<Vec<_>>(),
-            BEAM_WIDTH,
-        )
+    /// A translation of the form of `seeds` that gives the `needed` flags.
+    pub fn with_flags(&self, seeds: &[&Decoded], guesses: Vec<Effect>, needed: SlotSet) -> Result<Option<Translation>> {
+        let Ok(runs) = self.machine.observe_form(seeds, 0)? else { return Ok(None) };
+        let found = self.choose(guesses, &runs, needed, self.repair)?.ok();
+        self.remember(
+            found.iter().map(|found| (seeds, Translation { origin: found.origin.max(Origin::Beam), ..found.clone() })),
+        );
+        Ok(found)
+    }
+
+    pub fn guesses(model: &Model, forms: &[&str]) -> Vec<Vec<Effect>> {
+        model.translate(forms, BEAM_WIDTH)
+    }
+
+    fn remember<'s>(&self, found: impl Iterator<Item = (&'s [&'s Decoded], Translation)>) {
+        // Where all its instructions tie two operands, the check has not seen the whole form.
+        let whole = found.filter(|(seeds, _)| seeds.iter().any(|seed| seed.slots().len() == seed.registers.len()));
+        self.cache.add(whole.map(|(seeds, translation)| (seeds[0].form.clone(), translation)).collect());
     }
 
     fn choose(&self, guesses: Vec<Effect>, runs: &[Run], needed: SlotSet, may_search: bool) -> Result<Attempt> {

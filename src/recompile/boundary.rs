@@ -17,7 +17,7 @@ use crate::system;
 /// `module` must already have the target's triple and data layout.
 pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
     let add = |isa: &Isa, source: &str, is_lazy: bool| {
-        let part = parse_and_verify(context, &compile(isa, source)?, "the libc boundary")?;
+        let part = compile(context, isa, source)?;
         part.set_triple(&module.get_triple());
         part.set_data_layout(&module.get_data_layout());
         // LLVM links these only if something uses them.
@@ -47,13 +47,15 @@ fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>>
 }
 
 /// IR with the ABI and layouts of `isa`, and nothing else that ties it there.
-fn compile(isa: &Isa, source: &str) -> Result<Vec<u8>> {
+fn compile<'c>(context: &'c Context, isa: &Isa, source: &str) -> Result<Module<'c>> {
     static TIES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
     });
     let cache = system::cache_file(&format!("boundary-{}", isa.name()), &[source.as_bytes(), TIES.as_str().as_bytes()]);
-    if let Some(ir) = cache.as_ref().and_then(|path| std::fs::read(path).ok()) {
-        return Ok(ir);
+    let parse = |ir: &[u8]| parse_and_verify(context, ir, "the libc boundary");
+    let cached = cache.as_ref().and_then(|path| parse(&std::fs::read(path).ok()?).ok());
+    if let Some(module) = cached.filter(|module| module.get_first_function().is_some()) {
+        return Ok(module);
     }
     let mut clang = system::clang(isa);
     clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
@@ -61,5 +63,5 @@ fn compile(isa: &Isa, source: &str) -> Result<Vec<u8>> {
     if let Some(path) = cache {
         let _ = system::write_atomically(&path, &ir);
     }
-    Ok(ir)
+    parse(&ir)
 }

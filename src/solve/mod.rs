@@ -83,9 +83,9 @@ impl<'a> Search<'a> {
                 - isa.slots_of(Class::Flag);
         }
         // Where two operands, named or not, are one register, either would explain a value.
-        let is_clear = |run: &&Run| (named(run) - implicit).len() == run.subject.instruction.registers.len();
-        let any_clear = all.iter().any(|run| is_clear(&run));
-        let mut runs: Vec<&Run> = all.iter().filter(|run| is_clear(run) || !any_clear).collect();
+        let n_distinct = |run: &Run| (named(run) - implicit).len();
+        let most_distinct = all.iter().map(n_distinct).max();
+        let mut runs: Vec<&Run> = all.iter().filter(|run| Some(n_distinct(run)) == most_distinct).collect();
         // An instruction whose address falls on the probe's own pages seems to make no access.
         let most_accesses = runs.iter().map(|run| run.subject.layout.accesses.len()).max();
         runs.retain(|run| Some(run.subject.layout.accesses.len()) == most_accesses);

@@ -5,6 +5,7 @@
 #include <error.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ int main(int argc, char **argv) {
   float complex mirrored = conjf(cprojf(z));
   printf("%lld %lld %ld %g %.3f %.3f %g\n", parts.quot, parts.rem, (long)(large / (large / 1000003 + 1) % 977), (double)large,
          creal(root), cimag(root), cimagf(mirrored));
-  printf("%d\n", absent ? absent() : -1);
+  printf("%d %d %d\n", absent ? absent() : -1, ilogb(argc - 1), ilogbf(argc * NAN));
 
   fflush(stdout);
   int status;

@@ -1,0 +1,105 @@
+//! The effect of each distinct instruction in a program, and second tries for those that fall short.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::translate::{Attempt, Origin, Translator};
+use crate::effect::Effect;
+use crate::isa::SlotSet;
+use crate::model::Model;
+use crate::read::{Decoded, Instruction, Program};
+
+/// Instructions that are the same but for their place: the bytes, and which immediates are relocated.
+type Key<'a> = (&'a [u8], u32);
+
+pub struct Effects<'a> {
+    program: &'a Program,
+    translator: &'a Translator,
+    model: &'a Model,
+    distinct: BTreeMap<Key<'a>, &'a Decoded>,
+    forms: BTreeMap<&'a str, Vec<&'a Decoded>>,
+    attempts: BTreeMap<Key<'a>, Attempt>,
+    /// The flags that each second try was asked for.
+    retried: BTreeMap<Key<'a>, SlotSet>,
+}
+
+impl<'a> Effects<'a> {
+    pub fn find(program: &'a Program, translator: &'a Translator, model: &'a Model) -> Result<Self> {
+        let distinct: BTreeMap<Key, &Decoded> = program.instructions.iter().filter_map(keyed).collect();
+        let mut forms: BTreeMap<&str, Vec<&Decoded>> = BTreeMap::new();
+        distinct.values().for_each(|&decoded| forms.entry(&decoded.form).or_default().push(decoded));
+        let by_form = translator.forms(model, &forms)?;
+        let confirm = |(&key, decoded): (&Key<'a>, &&Decoded)| match &by_form[decoded.form.as_str()] {
+            Ok(translation) => Ok((key, translator.confirm(decoded, translation, SlotSet::EMPTY)?)),
+            failure => Ok((key, failure.clone())),
+        };
+        let attempts = distinct.par_iter().map(confirm).collect::<Result<_>>()?;
+        Ok(Effects { program, translator, model, distinct, forms, attempts, retried: BTreeMap::new() })
+    }
+
+    /// Gives the effect of the instruction with an index, or why there is none.
+    pub fn by_instruction<'s>(&'s self) -> impl Fn(usize) -> Result<&'s Effect, String> + Sync {
+        let (instructions, attempts) = (&self.program.instructions, &self.attempts);
+        move |index| {
+            let (key, _) = keyed(&instructions[index]).expect("it has an effect");
+            attempts[&key].as_ref().map(|found| &found.effect).map_err(String::clone)
+        }
+    }
+
+    /// Tries again for instructions that have no effect, or one without the flags given. Says whether any was new.
+    pub fn retry(&mut self, shortcomings: Vec<(usize, SlotSet)>) -> Result<bool> {
+        let mut wanted: BTreeMap<Key, SlotSet> = BTreeMap::new();
+        for (index, flags) in shortcomings {
+            let Some((key, _)) = keyed(&self.program.instructions[index]) else { continue };
+            let earlier = self.retried.get(&key).copied();
+            if earlier.is_none_or(|earlier| !(flags - earlier).is_empty()) {
+                *wanted.entry(key).or_default() |= flags | earlier.unwrap_or_default();
+            }
+        }
+        let mut by_form: BTreeMap<&str, Vec<(Key, SlotSet)>> = BTreeMap::new();
+        wanted
+            .iter()
+            .for_each(|(key, &flags)| by_form.entry(&self.distinct[key].form).or_default().push((*key, flags)));
+        let guesses = Translator::guesses(self.model, &by_form.keys().copied().collect::<Vec<_>>());
+
+        let (translator, forms, distinct) = (self.translator, &self.forms, &self.distinct);
+        let retry_form = |((form, keys), guesses): ((&str, Vec<(Key<'a>, SlotSet)>), Vec<Effect>)| {
+            // One better effect for the whole form saves a thorough check of each instruction.
+            let needed = keys.iter().fold(SlotSet::EMPTY, |all, &(_, flags)| all | flags);
+            let shared =
+                if needed.is_empty() { None } else { translator.with_flags(&forms[form], guesses.clone(), needed)? };
+            let retry_one = |(key, needed): (Key<'a>, SlotSet)| {
+                let confirmed =
+                    shared.as_ref().map(|shared| translator.confirm(distinct[&key], shared, needed)).transpose()?;
+                let alone = || translator.alone(distinct[&key], guesses.clone(), !key.1, needed);
+                Ok((key, confirmed.filter(Result::is_ok).map_or_else(alone, Ok)?))
+            };
+            keys.into_par_iter().map(retry_one).collect::<Result<Vec<_>>>()
+        };
+        let jobs: Vec<_> = by_form.into_iter().zip(guesses).collect();
+        let attempts = jobs.into_par_iter().map(retry_form).collect::<Result<Vec<_>>>()?;
+        self.attempts.extend(attempts.into_iter().flatten().filter(|(_, attempt)| attempt.is_ok()));
+        self.retried.extend(&wanted);
+        Ok(!wanted.is_empty())
+    }
+
+    /// For each form, the last resort that any of its instructions needed.
+    pub fn origins(&self) -> Vec<Origin> {
+        let mut origins: BTreeMap<&str, Origin> = BTreeMap::new();
+        for (key, attempt) in &self.attempts {
+            let Ok(found) = attempt else { continue };
+            let origin = if self.retried.contains_key(key) { found.origin.max(Origin::Beam) } else { found.origin };
+            origins.entry(&self.distinct[key].form).and_modify(|worst| *worst = origin.max(*worst)).or_insert(origin);
+        }
+        origins.into_values().collect()
+    }
+}
+
+/// `None` if the instruction needs no effect.
+fn keyed(instruction: &Instruction) -> Option<(Key<'_>, &Decoded)> {
+    let decoded = instruction.decoded.as_deref().ok().filter(|decoded| decoded.role.has_effect())?;
+    let relocated = instruction.relocations.iter().fold(0, |mask, relocation| mask | 1 << relocation.immediate);
+    Some(((&decoded.bytes, relocated), decoded))
+}
