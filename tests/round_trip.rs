@@ -65,6 +65,28 @@ fn long_jumps_signals_and_tail_calls() {
 }
 
 #[test]
+fn masked_moves_touch_only_their_lanes() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "#include <immintrin.h>
+        #include <sys/mman.h>
+        int main(int argc, char **argv) {
+          char *pages = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          mprotect(pages + 4096, 4096, PROT_NONE);
+          int *last = (int *)(pages + 4096) - 5;
+          __m256i mask = _mm256_set_epi32(0, 0, 0, -argc, 0, 0, 0, -argc);
+          last[1] = 100;
+          _mm256_maskstore_epi32(last, mask, _mm256_set1_epi32(7));
+          __m256i loaded = _mm256_maskload_epi32(last, mask);
+          return last[1] + _mm256_extract_epi32(loaded, 4) + _mm256_extract_epi32(loaded, 1);
+        }",
+    );
+    folder.shell(&format!("{} -O1 -mavx2 -S app.c", compiler("gcc", "x86_64"))).ok();
+    assert_eq!(folder.port("x86", "app.s", "riscv64").status, Some(107));
+}
+
+#[test]
 fn a_smashed_stack_is_still_caught() {
     let folder = Folder::new();
     folder.write("app.c", "#include <string.h>\nint main(int argc, char **argv) { char word[8]; memset(word, 1, 24 * argc); return word[argc]; }");

@@ -12,13 +12,16 @@ use super::Unobservable;
 use super::draw::Theme;
 use super::probe::{Ending, Probe};
 use super::state::{CODE, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
+use crate::effect::low_bits;
 use crate::isa::{Class, Isa, Register, Slot, SlotSet};
-use crate::read::Decoded;
+use crate::read::{Decoded, Role};
 
 const UNMAPPED: u64 = 1 << 40;
 /// Mapped pages end at multiples of this, so that stepping a pointer carries into its high bits.
 const DATA_SPACING: u64 = 1 << 35;
 const FIRST_PC: u64 = CODE + 256;
+/// The most that any instruction demands.
+const ALIGNMENT: u64 = 32;
 const NUDGE: u64 = 64;
 
 /// Distances from the end of a page at which accesses are aimed, so that faults show their widths.
@@ -102,7 +105,11 @@ impl Access {
 impl Layout {
     pub fn discover(probe: &mut Probe, isa: &Isa, instruction: &Decoded) -> Result<Result<Layout, Unobservable>> {
         let mut layout = Layout::default();
-        let pointing_nowhere = |register: &Register| if register.class == Class::Flag { 0 } else { UNMAPPED.into() };
+        let pointing_nowhere = |register: &Register| match register.class {
+            Class::Flag => 0,
+            Class::Float if instruction.role == Role::Masked => low_bits(register.bits),
+            _ => UNMAPPED.into(),
+        };
         let mut state =
             State { pc: FIRST_PC, registers: isa.registers.iter().map(pointing_nowhere).collect(), windows: vec![] };
         loop {
@@ -147,10 +154,11 @@ impl Layout {
         let theme = Theme::new(rng, isa, instruction);
         let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new() };
         let offsets = [(); 2].map(|()| match rng.random_range(0..16) {
-            0..3 => PAGE - EDGES[rng.random_range(0..EDGES.len())],
+            // A mask would let it fit anywhere.
+            0..3 if instruction.role != Role::Masked => PAGE - EDGES[rng.random_range(0..EDGES.len())],
             3 => 0,
             4 | 5 => rng.random_range(256..PAGE - 256),
-            _ => rng.random_range(256..PAGE - 256) & !15,
+            _ => rng.random_range(256..PAGE - 256) & !(ALIGNMENT - 1),
         });
         self.aim(&mut state, &offsets, isa);
         state.windows = self.windows(&state, |skipped| {
@@ -198,8 +206,9 @@ impl Explorer<'_> {
         }
         let terms = self.terms(self.instruction.slots());
         let alignment = self.isa.description.probe.alignment;
-        let shifts =
-            terms.flat_map(|term| (1..16).map(move |by| (term, if term.slot.is_some() { by } else { by * alignment })));
+        let shifts = terms.flat_map(|term| {
+            (1..ALIGNMENT).map(move |by| (term, if term.slot.is_some() { by } else { by * alignment }))
+        });
         let shifted: Vec<State> = shifts.map(|(term, by)| term.nudged(state, by)).collect();
         for (ending, shifted) in self.run(&shifted)?.into_iter().zip(shifted) {
             if let Ending::Unmapped(address) = ending {

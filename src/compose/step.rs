@@ -55,6 +55,9 @@ impl Step {
         if step.is_atomic() && !step.has_one_access() {
             return Err("it is atomic, but not on one integer in memory".into());
         }
+        if step.role == Role::Masked && step.masked_lanes().is_none() {
+            return Err("its effect does not show which lanes of memory it uses".into());
+        }
         Ok(step)
     }
 
@@ -105,6 +108,27 @@ impl Step {
             Statement::Store { address, value } => Some((address, value)),
             _ => None,
         })
+    }
+
+    /// The selects that pick between each vector in memory and something else, if no access lies outside one.
+    /// A load is picked where the condition holds; what is stored over is picked where it does not.
+    pub fn masked_lanes(&self) -> Option<Vec<&Expr>> {
+        let has_load = |expr: &Expr| expr.any(&|part| part.op == Op::Load);
+        let mut selects = Vec::new();
+        for statement in &self.effect.statements {
+            let (value, memory) = match statement {
+                Statement::Store { value, .. } => (value, 2),
+                Statement::Set { value, .. } if has_load(value) => (value, 1),
+                _ => continue,
+            };
+            let load = value
+                .args
+                .get(memory)
+                .filter(|load| value.op == Op::Select && value.ty.is_vector() && load.op == Op::Load)?;
+            let is_in_place = !matches!(statement, Statement::Store { address, .. } if *address != load.args[0]);
+            (is_in_place && value.args.iter().filter(|arg| has_load(arg)).count() == 1).then(|| selects.push(value))?;
+        }
+        Some(selects)
     }
 
     fn has_one_access(&self) -> bool {

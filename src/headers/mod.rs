@@ -105,15 +105,11 @@ impl Externals {
             let absolute =
                 |header: &PathBuf| header.canonicalize().with_context(|| format!("cannot read {}", header.display()));
             let headers: Vec<PathBuf> = headers.iter().map(absolute).collect::<Result<_>>()?;
-            let tables = config.tables("", &headers.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
-            for (symbol, entity) in
-                tables.into_iter().filter(|(name, _)| *name == isa.name()).flat_map(|(_, table)| table)
-            {
-                if !entities.contains_key(&symbol) {
-                    own.insert(symbol.clone());
-                    entities.insert(symbol, entity);
-                }
-            }
+            let mut tables = config.tables("", &headers.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+            let mut declared = tables.remove(isa.name()).unwrap_or_default();
+            declared.retain(|symbol, _| !entities.contains_key(symbol));
+            own.extend(declared.keys().cloned());
+            entities.extend(declared);
         }
         Ok(Externals { config, entities, own })
     }

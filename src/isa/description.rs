@@ -87,6 +87,7 @@ pub struct Syntax {
     pub fence: Pattern,
     pub atomic: Pattern,
     pub load_linked: Option<Pattern>,
+    pub masked: Option<Pattern>,
     /// What the disassembler gives by itself, though it belongs to the next instruction.
     pub prefix: Option<Pattern>,
     #[serde(default)]

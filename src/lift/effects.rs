@@ -14,6 +14,9 @@ use crate::read::{Decoded, Instruction, Program};
 /// Instructions that are the same but for their place: the bytes, and which immediates are relocated.
 type Key<'a> = (&'a [u8], u32);
 
+/// Instructions, each with the flags that its effect must give.
+type Wanted<'a> = Vec<(Key<'a>, SlotSet)>;
+
 pub struct Effects<'a> {
     program: &'a Program,
     translator: &'a Translator,
@@ -58,14 +61,14 @@ impl<'a> Effects<'a> {
                 *wanted.entry(key).or_default() |= flags | earlier.unwrap_or_default();
             }
         }
-        let mut by_form: BTreeMap<&str, Vec<(Key, SlotSet)>> = BTreeMap::new();
+        let mut by_form: BTreeMap<&str, Wanted> = BTreeMap::new();
         wanted
             .iter()
             .for_each(|(key, &flags)| by_form.entry(&self.distinct[key].form).or_default().push((*key, flags)));
         let guesses = Translator::guesses(self.model, &by_form.keys().copied().collect::<Vec<_>>());
 
         let (translator, forms, distinct) = (self.translator, &self.forms, &self.distinct);
-        let retry_form = |((form, keys), guesses): ((&str, Vec<(Key<'a>, SlotSet)>), Vec<Effect>)| {
+        let retry_form = |((form, keys), guesses): ((&str, Wanted<'a>), Vec<Effect>)| {
             // One better effect for the whole form saves a thorough check of each instruction.
             let needed = keys.iter().fold(SlotSet::EMPTY, |all, &(_, flags)| all | flags);
             let shared =

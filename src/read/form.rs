@@ -43,6 +43,8 @@ pub enum Role {
     /// Its use of memory is indivisible, and ordered with all other.
     Atomic,
     LoadLinked,
+    /// It touches only the lanes of memory that it uses.
+    Masked,
     /// A store that happens only if memory still holds what was load-linked. The register tells if it failed.
     StoreConditional(Option<Slot>),
     /// The description's stand-in with this index takes its place.
@@ -59,13 +61,15 @@ impl Role {
             .chain(replaced)
             .chain(syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason))))
             .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))
+            .chain(syntax.masked.iter().map(|pattern| (pattern, Role::Masked)))
             .chain([(&syntax.atomic, Role::Atomic), (&syntax.call, Role::Call)]);
         roles.find(|(pattern, _)| pattern.is_match(text)).map_or(Role::Plain, |(_, role)| role)
     }
 
     /// Whether the instruction is run and translated, rather than known from the description.
     pub fn has_effect(self) -> bool {
-        matches!(self, Role::Plain | Role::Call | Role::Atomic | Role::LoadLinked | Role::StoreConditional(_))
+        use Role::*;
+        matches!(self, Plain | Call | Atomic | LoadLinked | Masked | StoreConditional(_))
     }
 }
 

@@ -98,7 +98,7 @@ const COMPOUND: &[Row] = &[
     ("p", "bitcast v8i8 sext v8i1 ne v8i8 bitcast {T} t0 0", ""),
     ("ppc", "{op} t0 t1 t2", "fshl|fshr"),
     ("ppp", "or and t0 t1 and xor t0 -1 t2", ""),
-    ("ppp", "select slt {T} t0 0 t1 t2", ""),
+    ("ppz", "select slt {T} t0 0 t1 t2", ""),
     // A bit scan that leaves its destination alone when there is no bit.
     ("pp", "select eq {T} t1 0 t0 {op} t1", "cttz|xor {M} ctlz"),
     ("uw", "select eq {H} trunc {T} t1 0 t0 zext {H} {op} trunc {T} t1", "cttz|xor 31 ctlz"),

@@ -19,7 +19,7 @@ use rand::seq::SliceRandom;
 use crate::check::{After, CODE_ADDRESS_BITS, EDGES, Machine, Outcome, PAGE, Run, Verdict, judge};
 use crate::effect::{Binary, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::isa::{Class, Isa, Slot, SlotSet};
-use crate::read::Decoded;
+use crate::read::{Decoded, Role};
 use goal::Goal;
 use pools::{Half, Input, Kind, Pools};
 use predicates::predicate;
@@ -149,6 +149,10 @@ impl<'a> Search<'a> {
         // Registers that are all loaded, or all stored, probably have a piece each.
         let n_moved = if data.iter().all(|&is_written| is_written == data[0]) { data.len().max(1) } else { 1 };
 
+        // A mask hides the width. What the instruction leaves alone of the widest goes unused.
+        if self.instruction.role == Role::Masked {
+            return vec![vec![Shape { bytes: 32, pieces: 2 }; accesses.len()]];
+        }
         let mut shapes = Vec::new();
         for pieces in [n_moved as u32, 1, 2] {
             // The width may be unknown, or overestimated where few runs finish.

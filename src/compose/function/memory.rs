@@ -123,6 +123,23 @@ impl FunctionWriter<'_> {
         }
     }
 
+    /// Makes the accesses of a masked instruction. The rest of its effect then finds the loaded values known.
+    pub(super) fn masked_accesses(&mut self, site: &Site) {
+        for select in site.step.masked_lanes().unwrap_or_default() {
+            let (mask, taken) = (self.builder.lower(&select.args[0], site), &select.args[1]);
+            if taken.op == Op::Load {
+                let (pointer, zero) = (site.pointer(&mut self.builder, &taken.args[0]), Operand::constant(taken.ty, 0));
+                let call = format!("call {} @llvm.masked.load(ptr {pointer}, i32 1, {mask}, {zero})", llvm(taken.ty));
+                let loaded = self.builder.value(taken.ty, call);
+                self.builder.assume(taken, loaded);
+            } else {
+                let (pointer, value) =
+                    (site.pointer(&mut self.builder, &select.args[2].args[0]), self.builder.lower(taken, site));
+                self.builder.line(format_args!("call void @llvm.masked.store({value}, ptr {pointer}, i32 1, {mask})"));
+            }
+        }
+    }
+
     fn store_conditional(&mut self, pointer: &str, value: &Operand) {
         let expected = self.builder.value(value.ty, format_args!("load {}, ptr %linked", llvm(value.ty)));
         let succeeded = self.compare_and_swap(pointer, &expected, value);

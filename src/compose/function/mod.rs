@@ -62,6 +62,8 @@ impl FunctionWriter<'_> {
         self.builder.start_instruction();
         if step.is_atomic() {
             self.atomic_access(&site);
+        } else if step.role == Role::Masked {
+            self.masked_accesses(&site);
         } else if step.role == Role::Fence {
             self.builder.line("fence seq_cst");
         }
@@ -82,7 +84,7 @@ impl FunctionWriter<'_> {
                 Statement::Set { reg, upper, value } => {
                     writes.push((slot_of(*reg), *upper, self.builder.lower(value, &site)))
                 }
-                Statement::Store { address, value } if !step.is_atomic() => {
+                Statement::Store { address, value } if !step.is_atomic() && step.role != Role::Masked => {
                     stores.push((address, site.pointer(&mut self.builder, address), self.builder.lower(value, &site)))
                 }
                 Statement::Store { .. } | Statement::Unknown(_) | Statement::Jump { .. } => {}
