@@ -106,6 +106,11 @@ fn control_flow_that_no_function_has() {
 }
 
 #[test]
+fn code_on_the_stack() {
+    check("arm", ".globl f\nf: ret\n.section .note.GNU-stack,\"x\",@progbits !nested functions");
+}
+
+#[test]
 fn a_flag_that_has_no_checked_meaning_may_not_be_read() {
     let folder = Folder::new();
     let program = |condition| format!(".globl main\nmain: mov $1, %eax\nrol $3, %edi\nset{condition} %al\nret\n");

@@ -11,7 +11,9 @@ impl Writer<'_> {
             (Some(callee), _) => self.entry_name(&callee),
             (_, Address::Defined(place)) => self.place(*place),
             (_, Address::External { name, offset }) => {
-                let declare = |global: &str| format!("{global} = external global [0 x i8]");
+                // The linker then copies the variable into the program, where its address is low.
+                let local = if self.analysis.program.needs_low_addresses { "dso_local " } else { "" };
+                let declare = |global: &str| format!("{global} = external {local}global [0 x i8]");
                 // Only a weak reference gets this far without being found.
                 let found = self.analysis.externals.find(name).map(|entity| self.require(&entity.symbol, declare));
                 displaced(found.unwrap_or_else(|_| "null".into()), *offset)

@@ -2,7 +2,7 @@
 //!
 //! Offsets count from the stack pointer on entry. Only the low 64 bits of a register are followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::step::{Step, slot_of};
 use crate::effect::{Binary, Expr, Inputs, Op, Statement, Upper};
@@ -28,14 +28,20 @@ pub struct State {
 }
 
 /// How much of the stack a function uses.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Extent {
     pub lowest: i64,
     /// The end of the highest access at a fixed offset. Stack arguments lie above the return address.
     pub highest: i64,
     pub highest_written: i64,
+    /// The offsets that are loaded from, stored to, and used as values or indexed.
+    pub loaded: BTreeSet<i64>,
+    pub stored: BTreeSet<i64>,
+    pub escaped: BTreeSet<i64>,
     /// Whether an address in the frame is used as a value.
     pub escapes: bool,
+    /// Whether one below the stack pointer is.
+    pub reaches_below: bool,
     /// Whether it may read any number of stack arguments.
     pub open: bool,
     /// Whether the stack pointer moves by amounts that are not fixed.
@@ -74,6 +80,22 @@ impl State {
 
     pub fn holds_return_address(&self, isa: &Isa) -> bool {
         isa.abi.link_register.map(|link| self.get(link)).or(self.saved.get(&0).copied()) == Some(Value::ReturnAddress)
+    }
+
+    /// Notes what can no longer be followed once this state is joined with `other`.
+    pub fn note_losses(&self, isa: &Isa, other: &State, extent: &mut Extent) {
+        let abi = &isa.abi;
+        for slot in [abi.stack_pointer, abi.frame_pointer].into_iter().filter(|&slot| self.get(slot) != other.get(slot))
+        {
+            for state in [self, other] {
+                let Value::Frame(offset) = state.get(slot) else { continue };
+                // Anywhere else, the frame pointer's register is an ordinary one.
+                let is_anchor =
+                    offset == abi.return_address_bytes || state.saved.get(&offset) == Some(&Value::Entry(slot));
+                extent.open |= slot == abi.stack_pointer || is_anchor;
+                extent.escapes = true;
+            }
+        }
     }
 
     /// Keeps what both states agree on, and says whether that changed anything.
@@ -118,9 +140,9 @@ impl State {
                     };
                     // A frame pointer may point at the first stack argument without ever reading it.
                     let is_frame_pointer =
-                        abi.preserved.contains(slot) && written == Value::Frame(abi.return_address_bytes);
+                        slot == abi.frame_pointer && written == Value::Frame(abi.return_address_bytes);
                     if slot != abi.stack_pointer && !is_frame_pointer {
-                        extent.note_escape(isa, written);
+                        self.note_escape(isa, extent, written);
                     }
                     let is_followed =
                         matches!(written, Value::Frame(_)) && [abi.stack_pointer, abi.frame_pointer].contains(&slot);
@@ -132,8 +154,8 @@ impl State {
                 Statement::Store { address, value } => {
                     let (place, stored, bytes) =
                         (self.value(address), self.value(value), i64::from(value.ty.bits() / 8));
-                    extent.note_access(isa, place, bytes);
-                    extent.note_escape(isa, stored);
+                    self.note_access(isa, extent, place, bytes);
+                    self.note_escape(isa, extent, stored);
                     extent.escapes |= self.uses_frame_address(value);
                     after.store(isa, place, stored, bytes, extent);
                 }
@@ -152,6 +174,7 @@ impl State {
 
     fn store(&mut self, isa: &Isa, place: Value, stored: Value, bytes: i64, extent: &mut Extent) {
         let Value::Frame(offset) = place else { return };
+        extent.stored.insert(offset);
         extent.highest_written = extent.highest_written.max(offset.saturating_add(bytes));
         self.saved.retain(|&saved, _| saved + 8 <= offset || offset.saturating_add(bytes) <= saved);
         let is_saved =
@@ -206,12 +229,36 @@ impl State {
     /// Notes the loads in `expr`, and the frame addresses that it does more to than add.
     fn measure(&self, isa: &Isa, expr: &Expr, extent: &mut Extent) {
         expr.visit(&mut |part| match part.op {
-            Op::Load => extent.note_access(isa, self.value(&part.args[0]), i64::from(part.ty.bits() / 8)),
+            Op::Load => {
+                let place = self.value(&part.args[0]);
+                extent.loaded.extend(if let Value::Frame(offset) = place { Some(offset) } else { None });
+                self.note_access(isa, extent, place, i64::from(part.ty.bits() / 8));
+            }
             Op::Select | Op::Insert(_) | Op::Splat | Op::Binary(Binary::And | Binary::Or) => {
-                part.args.iter().for_each(|arg| extent.note_escape(isa, self.value(arg)));
+                part.args.iter().for_each(|arg| self.note_escape(isa, extent, self.value(arg)));
             }
             _ => {}
         });
+    }
+
+    fn note_access(&self, isa: &Isa, extent: &mut Extent, place: Value, bytes: i64) {
+        match place {
+            Value::Frame(offset) => {
+                extent.lowest = extent.lowest.min(offset);
+                extent.highest = extent.highest.max(offset.saturating_add(bytes));
+            }
+            _ => self.note_escape(isa, extent, place),
+        }
+    }
+
+    fn note_escape(&self, isa: &Isa, extent: &mut Extent, value: Value) {
+        let (Value::Frame(offset) | Value::Indexed(offset)) = value else { return };
+        let first_argument = if value == Value::Frame(offset) { isa.abi.return_address_bytes } else { 0 };
+        let height = self.height(isa).unwrap_or(extent.lowest);
+        extent.escaped.insert(offset);
+        extent.reaches_below |= offset < height;
+        // An address below the frame has had part of an index folded into it, and could lead anywhere.
+        extent.open |= offset >= first_argument || offset < height.saturating_sub(isa.abi.red_zone);
     }
 }
 
@@ -223,20 +270,8 @@ impl Inputs for State {
 }
 
 impl Extent {
-    fn note_access(&mut self, isa: &Isa, place: Value, bytes: i64) {
-        match place {
-            Value::Frame(offset) => {
-                (self.lowest, self.highest) = (self.lowest.min(offset), self.highest.max(offset.saturating_add(bytes)))
-            }
-            _ => self.note_escape(isa, place),
-        }
-    }
-
-    fn note_escape(&mut self, isa: &Isa, value: Value) {
-        match value {
-            Value::Frame(offset) => self.open |= offset >= isa.abi.return_address_bytes,
-            Value::Indexed(offset) => self.open |= offset >= 0,
-            _ => {}
-        }
+    /// Whether the frame's size is not known until the function runs.
+    pub fn needs_second_stack(&self) -> bool {
+        self.dynamic || self.open
     }
 }

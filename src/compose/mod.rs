@@ -13,6 +13,7 @@ mod liveness;
 mod lowering_tests;
 mod module;
 mod refusals;
+mod stack_arguments;
 mod step;
 mod trace;
 
@@ -92,9 +93,13 @@ impl<'a> Analysis<'a> {
             signatures: Vec::new(),
             live: Vec::new(),
         };
-        analysis.trace_all();
+        analysis.trace_all(&BTreeSet::new());
         analysis.address_taken =
             analysis.named_addresses().filter_map(|address| analysis.function_at(address.referent())).collect();
+        let given_structs = analysis.given_structs();
+        if !given_structs.is_empty() {
+            analysis.trace_all(&given_structs);
+        }
         analysis.survey_boundary();
         analysis.find_signatures();
         analysis
@@ -185,7 +190,8 @@ impl<'a> Analysis<'a> {
     /// The definitions that native code may use by name.
     fn exported(&self) -> impl Iterator<Item = &Symbol> {
         let symbols = self.program.symbols.iter();
-        symbols.filter(|symbol| symbol.is_global && symbol.name != "main" && self.externals.is_exported(&symbol.name))
+        let is_wanted = |symbol: &Symbol| self.externals.is_exported(&symbol.name, self.program.is_code(symbol.place));
+        symbols.filter(move |symbol| symbol.is_global && symbol.name != "main" && is_wanted(symbol))
     }
 
     /// With no `main` and no header, nothing else would keep a function in the module.

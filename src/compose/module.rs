@@ -21,6 +21,8 @@ pub const FORMAT: u64 = 1;
 /// and a symbol, if any, that needs the target to extend 32-bit integers as the source does.
 pub const METADATA: &str = "forklift";
 
+const LARGE_FRAME_BYTES: i64 = 4096;
+
 /// What all the 64-bit little-endian targets have in common.
 const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
 
@@ -96,8 +98,9 @@ impl<'a> Writer<'a> {
         global
     }
 
+    /// LLVM must not assume what it does: it would take a `malloc` that failed in the source for one that works.
     pub fn declare(&self, name: &str, result: &str, parameters: &str) -> String {
-        self.require(name, |global| format!("declare {result} {global}({parameters})"))
+        self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin"))
     }
 
     pub fn add_glue(&self, c: String) {
@@ -134,7 +137,9 @@ impl<'a> Writer<'a> {
         let linkage =
             if self.analysis.is_kept_for_analysis(&self.analysis.functions.all[index]) { "" } else { "internal " };
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
-        builder.define(&format!("{linkage}{heading}"))
+        // Inlined, a large frame would take up stack for as long as its caller's does.
+        let is_large = self.analysis.bodies[index].extent.lowest < -LARGE_FRAME_BYTES;
+        builder.define(&format!("{linkage}{heading}{}", if is_large { " noinline" } else { "" }))
     }
 
     /// Ends the block.

@@ -89,7 +89,7 @@ impl Node {
 
 impl Analysis<'_> {
     /// Traces all functions. Summaries start from "does nothing, never returns", and only grow.
-    pub fn trace_all(&mut self) {
+    pub fn trace_all(&mut self, given_structs: &BTreeSet<usize>) {
         let n_functions = self.functions.all.len();
         self.bodies = (0..n_functions).map(|_| Body::default()).collect();
         let mut callers = vec![BTreeSet::new(); n_functions];
@@ -99,8 +99,14 @@ impl Analysis<'_> {
         while let Some(&index) = stale.range(next..).next().or(stale.first()) {
             stale.remove(&index);
             next = index + 1;
-            let mut body =
-                Tracer { analysis: self, function: index, body: Body::default(), pending: BTreeSet::new() }.run();
+            let mut body = Tracer {
+                analysis: self,
+                function: index,
+                is_given_struct: given_structs.contains(&index),
+                body: Body::default(),
+                pending: BTreeSet::new(),
+            }
+            .run();
             for callee in body.nodes.values().flat_map(Node::callees).filter_map(Callee::lifted) {
                 callers[callee].insert(index);
             }
@@ -132,6 +138,7 @@ impl Analysis<'_> {
 struct Tracer<'a> {
     analysis: &'a Analysis<'a>,
     function: usize,
+    is_given_struct: bool,
     body: Body,
     pending: BTreeSet<usize>,
 }
@@ -158,6 +165,7 @@ impl Tracer<'_> {
         }
         let Body { extent, summary, .. } = &mut self.body;
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
+        extent.open |= self.is_given_struct && !extent.escaped.is_empty();
         summary.reads_stack |= extent.open || extent.highest > isa.abi.return_address_bytes;
         self.body
     }
@@ -167,11 +175,9 @@ impl Tracer<'_> {
     }
 
     fn reach(&mut self, index: usize, state: &State) {
-        let (frame_pointer, extent) = (self.analysis.program.isa.abi.frame_pointer, &mut self.body.extent);
+        let (isa, extent) = (self.analysis.program.isa, &mut self.body.extent);
         let join = |node: &mut Node| {
-            // From here on, what the frame pointer is used for cannot be followed.
-            let (old, new) = (node.state.get(frame_pointer), state.get(frame_pointer));
-            extent.escapes |= old != new && (old.is_in_frame() || new.is_in_frame());
+            node.state.note_losses(isa, state, extent);
             node.state.join(state)
         };
         let is_news = self.body.nodes.get_mut(&index).map(join).unwrap_or_else(|| {

@@ -139,8 +139,9 @@ impl Externals {
     }
 
     /// Whether native code may use the program's definition of `symbol`.
-    pub fn is_exported(&self, symbol: &str) -> bool {
-        self.own.contains(symbol) || self.config.interposed.is_match(symbol)
+    pub fn is_exported(&self, symbol: &str, is_code: bool) -> bool {
+        let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, .. })));
+        self.own.contains(symbol) || if is_code { self.config.interposed.is_match(symbol) } else { is_variable() }
     }
 
     pub fn returns_twice(&self, symbol: &str) -> bool {

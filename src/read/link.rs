@@ -15,6 +15,8 @@ use crate::isa::Isa;
 type File<'a> = ElfFile64<'a, LittleEndian>;
 type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
 
+const STACK_NOTE: &str = ".note.GNU-stack";
+
 pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Result<Program> {
     let parse = |bytes| File::parse(bytes).context("the assembler wrote no 64-bit little-endian ELF object");
     let files = objects.iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
@@ -67,6 +69,10 @@ struct Linker {
 impl Linker {
     fn add_sections(&mut self, source: usize, file: &File) -> Result<()> {
         for section in file.sections() {
+            if section.name() == Ok(STACK_NOTE) && flags(&section) & elf::SHF_EXECINSTR != 0 {
+                let cause = "it runs code on the stack, as nested functions do, which is not supported";
+                self.program.refusals.push(self.program.sources[source].refusal_at(STACK_NOTE, cause));
+            }
             let Some(kind) = section_kind(&section) else { continue };
             self.section_numbers.insert((source, section.index().0), self.program.sections.len());
             self.program.sections.push(Section {
@@ -197,8 +203,21 @@ impl Linker {
             None if symbol.kind() == SymbolKind::Tls => {
                 Err(format!("the thread-local variable `{name}` is not defined in these files"))
             }
-            None if symbol.is_undefined() => Ok(Address::External { name: name.into(), offset: 0 }),
+            None if symbol.is_undefined() => {
+                self.section_bound(name).unwrap_or_else(|| Ok(Address::External { name: name.into(), offset: 0 }))
+            }
             None => Err(format!("`{name}` is not in a section that is loaded with the program")),
+        })
+    }
+
+    /// A linker defines `__start_NAME` and `__stop_NAME` for a section.
+    fn section_bound(&self, name: &str) -> Option<Result<Address, String>> {
+        let (start, stop) = (name.strip_prefix("__start_"), name.strip_prefix("__stop_"));
+        let mut parts = self.program.sections.iter().zip(0..).filter(|(found, _)| Some(&*found.name) == start.or(stop));
+        let (found, section) = parts.next()?;
+        Some(match parts.next() {
+            None => Ok(Address::Defined(Place { section, offset: stop.map_or(0, |_| found.size as i64) })),
+            Some(_) => Err(format!("`{name}` bounds a section that several files add to, which is not supported")),
         })
     }
 

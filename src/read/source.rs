@@ -37,6 +37,12 @@ impl Source {
         Refusal { file: self.path.clone(), line, source, cause: cause.into() }
     }
 
+    /// A refusal at the first line that holds `text`.
+    pub fn refusal_at(&self, text: &str, cause: &str) -> Refusal {
+        let index = self.lines.iter().position(|line| String::from_utf8_lossy(line).contains(text));
+        self.refusal(index.unwrap_or(0) + 1, cause)
+    }
+
     /// The text for the assembler, with a label before each statement and the same line numbers.
     pub fn labelled(&self) -> Vec<u8> {
         let (mut text, mut depth) = (Vec::new(), 0usize);

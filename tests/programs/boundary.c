@@ -19,7 +19,10 @@
 #include <unistd.h>
 
 extern int absent(void) __attribute__((weak));
+char *optarg;
 static long bytes_seen;
+__attribute__((section("entries"), used)) static const int listed[3] = {4, 5, 6};
+extern const int __start_entries[], __stop_entries[];
 
 static int count_bytes(const char *path, const struct stat *found, int kind, struct FTW *place) {
   if (kind == FTW_F && S_ISREG(found->st_mode)) bytes_seen += found->st_size * 10 + place->level + !path;
@@ -86,6 +89,12 @@ int main(int argc, char **argv) {
   printf("%lld %lld %ld %g %.3f %.3f %g\n", parts.quot, parts.rem, (long)(large / (large / 1000003 + 1) % 977), (double)large,
          creal(root), cimag(root), cimagf(mirrored));
   printf("%d %d %d\n", absent ? absent() : -1, ilogb(argc - 1), ilogbf(argc * NAN));
+
+  getopt(3, (char *[]){"app", "-n", "given", 0}, "n:");
+  sscanf("5", "%d", &opterr);
+  void *vast = malloc((size_t)argc << 62);
+  printf("%s %d %d %d\n", optarg, opterr, __stop_entries[-1] * (int)(__stop_entries - __start_entries), !vast);
+  free(vast);
 
   fflush(stdout);
   int status;

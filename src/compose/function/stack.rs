@@ -1,8 +1,8 @@
 //! A lifted function's frame, and its calls.
 //!
 //! The frame keeps the source's layout. Stack arguments are copied to just above it, where the
-//! source expects them. Where the stack pointer moves by amounts that are not fixed, the frame lies
-//! on a second stack, which the boundary keeps for each thread.
+//! source expects them. Where the size of the two is not fixed, they lie on a second
+//! stack, which the boundary keeps for each thread.
 
 use super::{FunctionWriter, frame_pointer};
 use crate::compose::convention::{Call, StackArguments};
@@ -19,7 +19,7 @@ const TARGET_BUFFER_OFFSET: u64 = 16;
 impl FunctionWriter<'_> {
     /// Defines `%arguments`, where the stack arguments start, and `%arguments.size`.
     pub(super) fn open_frame(&mut self) {
-        let (abi, extent) = (&self.isa.abi, self.body.extent);
+        let (abi, extent) = (&self.isa.abi, &self.body.extent);
         let fixed = (extent.highest - abi.return_address_bytes).max(0);
         let size = match (self.signature().stack, extent.open) {
             (false, _) => "add i64 0, 0".into(),
@@ -27,25 +27,21 @@ impl FunctionWriter<'_> {
             (true, false) => format!("call i64 @llvm.umin(i64 %stack.size, i64 {fixed})"),
         };
         self.builder.line(format_args!("%arguments.size = {size}"));
-        let above = match extent.open {
-            true => self.builder.assign(format_args!("call i64 @llvm.umax(i64 %arguments.size, i64 {fixed})")),
-            false => fixed.to_string(),
-        };
-        if extent.dynamic || self.restores_second_stack() {
+        if extent.needs_second_stack() || self.restores_second_stack() {
             let find = self.writer.declare(&format!("{PREFIX}stack_top"), "ptr", "");
             self.builder.line(format_args!("%top = call ptr {find}()\n  %outer.top = load volatile ptr, ptr %top"));
         }
-        if extent.dynamic {
+        if extent.needs_second_stack() {
+            let above = self.builder.assign(format_args!("call i64 @llvm.umax(i64 %arguments.size, i64 {fixed})"));
             let down = self.builder.assign(format_args!("sub i64 0, {above}"));
             let unaligned = self.builder.assign(format_args!("getelementptr i8, ptr %outer.top, i64 {down}"));
             self.builder.line(format_args!("%arguments = call ptr @llvm.ptrmask(ptr {unaligned}, i64 -16)"));
         } else {
-            let below = (abi.return_address_bytes + abi.red_zone).abs_diff(extent.lowest).next_multiple_of(16);
-            let size = match extent.open {
-                true => self.builder.assign(format_args!("add i64 {above}, {below}")),
-                false => (below + fixed as u64).to_string(),
-            };
-            self.builder.line(format_args!("%frame = alloca i8, i64 {size}, align 16"));
+            // A call would overwrite the red zone, so compilers use it only where there is none.
+            let is_leaf = self.body.nodes.values().all(|node| node.call.is_none());
+            let red_zone = if is_leaf || extent.reaches_below { abi.red_zone } else { 0 };
+            let below = (abi.return_address_bytes + red_zone).abs_diff(extent.lowest).next_multiple_of(16);
+            self.builder.line(format_args!("%frame = alloca i8, i64 {}, align 16", below + fixed as u64));
             self.builder.line(format_args!("%arguments = getelementptr i8, ptr %frame, i64 {below}"));
         }
         let start = frame_pointer(&mut self.builder, self.isa, 0);
@@ -59,7 +55,7 @@ impl FunctionWriter<'_> {
 
     /// Comes before the frame grows down to `stack_pointer`, since a signal handler may run at any time.
     pub(super) fn claim_stack(&mut self, stack_pointer: &Operand) {
-        if self.body.extent.dynamic {
+        if self.body.extent.needs_second_stack() {
             let red_zone = Operand::constant(Ty::I64, self.isa.abi.red_zone as u128);
             let lowest = self.builder.plain("sub", stack_pointer, &red_zone);
             self.builder.line(format_args!("store volatile {lowest}, ptr %top"));
@@ -67,7 +63,7 @@ impl FunctionWriter<'_> {
     }
 
     fn close_frame(&mut self) {
-        if self.body.extent.dynamic {
+        if self.body.extent.needs_second_stack() {
             self.builder.line("store volatile ptr %outer.top, ptr %top");
         }
     }
@@ -95,7 +91,7 @@ impl FunctionWriter<'_> {
 
     /// Ends the block.
     pub(super) fn tail_call(&mut self, callee: &Callee, target: Option<&Operand>) {
-        let (analysis, extent) = (self.writer.analysis, self.body.extent);
+        let (analysis, extent) = (self.writer.analysis, &self.body.extent);
         let stack = if extent.open {
             StackArguments { pointer: "%arguments".into(), size: "%arguments.size".into() }
         } else {
@@ -173,7 +169,7 @@ impl FunctionWriter<'_> {
             let word = self.builder.value(Ty::I64, format_args!("load volatile i64, ptr {place}"));
             self.write(slot, Upper::Zero, &word);
         }
-        if self.body.extent.dynamic {
+        if self.body.extent.needs_second_stack() {
             let stack_pointer = self.get(abi.stack_pointer);
             self.claim_stack(&stack_pointer);
         } else if self.restores_second_stack() {
@@ -183,6 +179,6 @@ impl FunctionWriter<'_> {
 
     /// A long jump to here may leave frames on the second stack behind.
     fn restores_second_stack(&self) -> bool {
-        self.has_set_jump && self.writer.analysis.bodies.iter().any(|body| body.extent.dynamic)
+        self.has_set_jump && self.writer.analysis.bodies.iter().any(|body| body.extent.needs_second_stack())
     }
 }
