@@ -16,7 +16,7 @@ fn links(lifted: &str, native: &str, cc: &str, level: &str) {
         folder.shell(&format!("forklift lift --isa {isa} {lifted}.s --header shapes.h -o lifted.ll")).ok();
         for target in ISAS {
             folder.shell(&format!("forklift recompile lifted.ll --target {target} --emit obj -o lifted.o")).ok();
-            folder.shell(&format!("{} -O2 {native}.c lifted.o -o app", compiler("gcc", target))).ok();
+            folder.shell(&format!("{} -O2 {native}.c lifted.o -lm -o app", compiler("gcc", target))).ok();
             assert_eq!(folder.run_on(target, "app"), expected, "{isa} to {target}");
         }
     }

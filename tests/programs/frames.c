@@ -6,6 +6,13 @@
 #include <string.h>
 #define APART __attribute__((noinline))
 
+// Deep enough to overflow the stack if each lifted frame had a red zone.
+#ifdef __x86_64__
+enum { DEPTH = 60000 };
+#else
+enum { DEPTH = 6000 };
+#endif
+
 struct pair { long low, high; };
 struct table { int cells[40]; };
 
@@ -81,5 +88,5 @@ int main(int argc, char **argv) {
   printf("%d %d %d\n", nested(9 * argc), large(77 * argc), aligned());
   struct table table = squares(argc);
   printf("%d %d %d %ld\n", digit(table, '2' + argc), near(table, 24 + argc), either(table, (void *)argv[1]), checked(argc, 2, 3, 4, 5, 6, 7, 8, 99));
-  printf("%g %d\n", vast(argc + 2), deep(&argc, 70000));
+  printf("%g %d\n", vast(argc + 2), deep(&argc, DEPTH));
 }

@@ -10,8 +10,8 @@ enum { DEPTH = 3000000 };
 #else
 enum { DEPTH = 300 };
 #endif
-// Clang makes no tail calls with arguments on the x86-64 stack.
-#if defined(__clang__) && defined(__x86_64__)
+// Clang seldom makes a tail call with arguments on the stack.
+#ifdef __clang__
 enum { WIDE_DEPTH = 300 };
 #else
 enum { WIDE_DEPTH = DEPTH };
