@@ -63,7 +63,12 @@ impl Role {
             .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))
             .chain(syntax.masked.iter().map(|pattern| (pattern, Role::Masked)))
             .chain([(&syntax.atomic, Role::Atomic), (&syntax.call, Role::Call)]);
-        roles.find(|(pattern, _)| pattern.is_match(text)).map_or(Role::Plain, |(_, role)| role)
+        // A prefix must not hide what follows it.
+        let is_prefix = |word: &&str| syntax.prefix.as_ref().is_some_and(|prefix| prefix.is_match(word));
+        let bare = &text[text.split_inclusive(' ').take_while(is_prefix).map(str::len).sum()..];
+        roles
+            .find(|(pattern, _)| pattern.is_match(text) || (bare.len() < text.len() && pattern.is_match(bare)))
+            .map_or(Role::Plain, |(_, role)| role)
     }
 
     /// Whether the instruction is run and translated, rather than known from the description.
@@ -205,9 +210,14 @@ mod tests {
 
     #[test]
     fn system_calls_are_never_run() {
-        for (isa, text) in
-            [("x86", "syscall"), ("x86", "int $128"), ("arm", "svc #0"), ("arm", "hlt #0xf000"), ("riscv", "ecall")]
-        {
+        for (isa, text) in [
+            ("x86", "syscall"),
+            ("x86", "rex64 data16 syscall"),
+            ("x86", "int $128"),
+            ("arm", "svc #0"),
+            ("arm", "hlt #0xf000"),
+            ("riscv", "ecall"),
+        ] {
             assert!(matches!(form(isa, text).role, Role::Refused(_)), "{text}");
         }
     }
