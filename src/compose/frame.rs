@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::step::{Step, slot_of};
+use super::step::{Step, slot_of, slots_read};
 use crate::effect::{Binary, Expr, Inputs, Op, Statement, Upper};
 use crate::isa::{Class, Isa, Slot, SlotSet};
 
@@ -49,6 +49,10 @@ pub struct Extent {
 }
 
 impl Value {
+    fn is_worth_saving(self, isa: &Isa) -> bool {
+        self == Value::ReturnAddress || matches!(self, Value::Entry(slot) if isa.abi.preserved.contains(slot))
+    }
+
     pub fn is_in_frame(self) -> bool {
         matches!(self, Value::Frame(_) | Value::Indexed(_))
     }
@@ -80,6 +84,22 @@ impl State {
 
     pub fn holds_return_address(&self, isa: &Isa) -> bool {
         isa.abi.link_register.map(|link| self.get(link)).or(self.saved.get(&0).copied()) == Some(Value::ReturnAddress)
+    }
+
+    /// Whether `step` runs over the only copy of the return address, as opposed to replacing it on purpose.
+    /// Compilers unroll loops past the end of an array, on paths that the program never takes.
+    pub fn is_overrun_by(&self, isa: &Isa, step: &Step) -> bool {
+        let is_live = |offset: i64| self.height(isa).is_some_and(|height| offset >= height);
+        let slot = self.saved.iter().find(|&(&offset, &value)| value == Value::ReturnAddress && is_live(offset));
+        let has_copy = isa.abi.link_register.is_some_and(|link| self.get(link) == Value::ReturnAddress);
+        let Some((&slot, _)) = slot.filter(|_| !has_copy) else { return false };
+        step.stores().any(|(address, value)| {
+            let (Value::Frame(offset), bytes) = (self.value(address), i64::from(value.ty.bits() / 8)) else {
+                return false;
+            };
+            let overlaps = offset < slot + 8 && slot < offset.saturating_add(bytes);
+            overlaps && (offset, bytes) != (slot, 8) && slots_read(address).len() == 1 && !step.is_atomic()
+        })
     }
 
     /// Notes what can no longer be followed once this state is joined with `other`.
@@ -157,7 +177,11 @@ impl State {
                     self.note_access(isa, extent, place, bytes);
                     self.note_escape(isa, extent, stored);
                     extent.escapes |= self.uses_frame_address(value);
-                    after.store(isa, place, stored, bytes, extent);
+                    extent.note_store(place, bytes);
+                    // An index may be constant on only the first path that is followed, and out of bounds there.
+                    if slots_read(address).len() == 1 || stored.is_worth_saving(isa) {
+                        after.store(isa, place, stored, bytes, extent);
+                    }
                 }
                 _ => {}
             }
@@ -174,12 +198,8 @@ impl State {
 
     fn store(&mut self, isa: &Isa, place: Value, stored: Value, bytes: i64, extent: &mut Extent) {
         let Value::Frame(offset) = place else { return };
-        extent.stored.insert(offset);
-        extent.highest_written = extent.highest_written.max(offset.saturating_add(bytes));
         self.saved.retain(|&saved, _| saved + 8 <= offset || offset.saturating_add(bytes) <= saved);
-        let is_saved =
-            stored == Value::ReturnAddress || matches!(stored, Value::Entry(slot) if isa.abi.preserved.contains(slot));
-        if is_saved && bytes >= 8 {
+        if stored.is_worth_saving(isa) && bytes >= 8 {
             self.saved.insert(offset, stored);
         }
         // Laid just below the stack arguments, the last argument register makes one array with them.
@@ -270,6 +290,13 @@ impl Inputs for State {
 }
 
 impl Extent {
+    fn note_store(&mut self, place: Value, bytes: i64) {
+        if let Value::Frame(offset) = place {
+            self.stored.insert(offset);
+            self.highest_written = self.highest_written.max(offset.saturating_add(bytes));
+        }
+    }
+
     /// Whether the frame's size is not known until the function runs.
     pub fn needs_second_stack(&self) -> bool {
         self.dynamic || self.open

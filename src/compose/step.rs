@@ -103,7 +103,7 @@ impl Step {
         self.stores().next()
     }
 
-    fn stores(&self) -> impl Iterator<Item = (&Expr, &Expr)> {
+    pub fn stores(&self) -> impl Iterator<Item = (&Expr, &Expr)> {
         self.effect.statements.iter().filter_map(|statement| match statement {
             Statement::Store { address, value } => Some((address, value)),
             _ => None,

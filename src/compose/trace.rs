@@ -163,7 +163,12 @@ impl Tracer<'_> {
                 self.visit(index);
             }
         }
-        let Body { extent, summary, .. } = &mut self.body;
+        let Body { nodes, extent, summary } = &mut self.body;
+        // Offsets that held on only the first path to an instruction must not size the frame.
+        (extent.lowest, extent.highest, extent.highest_written) = (0, 0, 0);
+        for (&index, node) in nodes.iter() {
+            self.analysis.steps[index].iter().for_each(|step| _ = node.state.after(isa, step, extent));
+        }
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
         extent.open |= self.is_given_struct && !extent.escaped.is_empty();
         summary.reads_stack |= extent.open || extent.highest > isa.abi.return_address_bytes;
@@ -217,6 +222,10 @@ impl Tracer<'_> {
             node.onward = next.filter(|next| analysis.functions.at(next.place).is_none()).map(|_| Edge::To(index + 1));
             cause.clone()
         })?;
+        if state.is_overrun_by(isa, step) {
+            node.onward = Some(Edge::Abort("overwrote its return address"));
+            return Ok(());
+        }
         *state = state.after(isa, step, &mut self.body.extent);
         self.body.summary.modified |= step.written() - isa.abi.preserved;
         let next = place.plus(step.length);
