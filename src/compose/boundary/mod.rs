@@ -8,6 +8,7 @@ mod callbacks;
 mod export;
 mod import;
 mod placement;
+mod survey;
 
 use super::Analysis;
 use super::convention::Registers;
@@ -171,11 +172,11 @@ fn glue(prototype: &Prototype, native: &str, plain: &str, is_import: bool) -> St
     let is_indirect = prototype.result.is_some() && scalar_result(prototype).is_none();
     by_address.extend(is_indirect.then(|| format!("{result} *result")));
     arguments.extend((is_indirect && !is_import).then(|| "&result".to_owned()));
-    // The module's side of a `char` has no sign of its own.
     for (index, ty) in prototype.parameters.iter().enumerate() {
         let (name, is_aggregate) = (name_type(ty, &index.to_string()), matches!(ty, Type::Aggregate(_)));
         by_value.push(format!("{name} p{index}"));
         by_address.push(match *ty {
+            // The module's side of a `char` keeps the source's sign.
             Type::Char { signed } => format!("{} p{index}", Type::Integer { bits: 8, signed }.c_type()),
             _ => format!("{name} {}p{index}", if is_aggregate { "*" } else { "" }),
         });
