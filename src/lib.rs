@@ -27,6 +27,8 @@ mod compose;
 mod dataset;
 mod effect;
 #[cfg(feature = "llvm")]
+mod eval;
+#[cfg(feature = "llvm")]
 mod headers;
 mod isa;
 #[cfg(feature = "llvm")]

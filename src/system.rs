@@ -43,6 +43,12 @@ pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))
 }
 
+/// The lines that are not blank, each with its number.
+pub fn json_lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    text.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty())
+}
+
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }
@@ -91,8 +97,7 @@ mod tools {
             hasher.update(input.len().to_le_bytes());
             hasher.update(input);
         }
-        let digest: String = hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(folder.join(format!("{stem}-{digest}")))
+        Some(folder.join(format!("{stem}-{}", hex::encode(&hasher.finalize()[..12]))))
     }
 
     /// Runs a program to its end, whatever its exit status.

@@ -10,7 +10,7 @@ mod layout;
 mod probe;
 mod state;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod variants;
 mod verdict;
 
@@ -31,9 +31,9 @@ use probe::{Ending, Probe};
 pub use state::{After, Outcome, PAGE, Run};
 use state::{CODE, State, Subject};
 pub use variants::mutate;
-pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge};
+pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge, malformed};
 
-use crate::effect::low_bits;
+use crate::effect::{Effect, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
 
@@ -128,6 +128,12 @@ impl Machine {
             }
         }
         Ok(if runs.len() < RUNS_PER_FORM / 4 { Err(failure) } else { Ok(runs) })
+    }
+
+    /// Whether `effect` also passes on runs of the form of `seeds` that it was not chosen on.
+    pub fn confirms(&self, effect: &Effect, seeds: &[&Decoded], seed: u64) -> Result<bool> {
+        let fresh = self.observe_form(seeds, seed.wrapping_add(1))?;
+        Ok(fresh.is_ok_and(|runs| judge(self.isa, effect, &runs) == Verdict::Passed))
     }
 
     /// A few runs of exactly this instruction.

@@ -81,11 +81,10 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
 
 impl Probe {
     pub fn start(isa: &'static Isa, program: &Path) -> Result<Probe> {
-        let emulator = &isa.description.tools.emulator;
         let mut command = Command::new(program);
-        if isa.architecture() != std::env::consts::ARCH {
-            command = Command::new(&emulator[0]);
-            command.args(&emulator[1..]).arg(program);
+        if let [emulator, arguments @ ..] = isa.emulator() {
+            command = Command::new(emulator);
+            command.args(arguments).arg(program);
         }
         let filter = system_call_filter()?;
         // SAFETY: between fork and exec this only makes system calls, and allocates nothing.

@@ -4,7 +4,7 @@ use super::*;
 use crate::effect::Effect;
 use crate::solve::search_and_confirm;
 
-fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
+pub fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, assembly).unwrap();
     let program = crate::read::read(machine.isa, &[file.path()]).unwrap();

@@ -60,6 +60,9 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
     } else {
         found.retain(|variant| Some(variant.slots().len()) == most_distinct);
     }
+    let ones: Vec<Decoded> =
+        (0..found[0].immediates.len()).filter_map(|index| with_one(rng, isa, &found[0], index)).collect();
+    found.splice(1..1, ones);
     // New immediates tell more than new registers.
     let is_repeat: Vec<bool> =
         (0..found.len()).map(|i| found[..i].iter().any(|v| v.immediates == found[i].immediates)).collect();
@@ -67,4 +70,18 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
     ranked.sort_by_key(|(is_repeat, _)| *is_repeat);
     let n_novel = ranked.iter().filter(|(is_repeat, _)| !is_repeat).count();
     ranked.into_iter().take(n_novel.clamp(8, count)).map(|(_, variant)| variant).collect()
+}
+
+/// `parent` with 1 for an immediate, which random flips seldom give, and which shifts treat apart.
+fn with_one(rng: &mut SmallRng, isa: &'static Isa, parent: &Decoded, index: usize) -> Option<Decoded> {
+    let distance = |variant: &Decoded| (variant.immediates[index] ^ 1).count_ones();
+    let nearest = (0..8 * parent.bytes.len()).fold(parent.clone(), |nearest, bit| {
+        let is_nearer = |mutant: &Decoded| {
+            (&mutant.form, &mutant.registers, mutant.bytes.len())
+                == (&parent.form, &parent.registers, parent.bytes.len())
+                && distance(mutant) < distance(&nearest)
+        };
+        mutate(rng, isa, &nearest, &[bit]).filter(is_nearer).unwrap_or(nearest)
+    });
+    (distance(&nearest) == 0).then_some(nearest)
 }

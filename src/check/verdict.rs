@@ -3,6 +3,7 @@
 use super::{Outcome, Run};
 use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
+use crate::read::Decoded;
 
 /// Above this, machines differ on what a jump keeps of its target. No program's code lies there.
 pub const CODE_ADDRESS_BITS: u32 = 47;
@@ -19,7 +20,7 @@ pub enum Verdict {
 
 pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a Run>) -> Verdict {
     let mut runs = runs.into_iter().peekable();
-    if let Some(fault) = runs.peek().and_then(|run| malformed(isa, effect, run)) {
+    if let Some(fault) = runs.peek().and_then(|run| malformed(isa, effect, &run.subject.instruction)) {
         return Verdict::Wrong(fault.to_owned());
     }
     let mut wrong_flags = SlotSet::EMPTY;
@@ -40,22 +41,24 @@ pub fn forget_flags(effect: &Effect, flags: SlotSet) -> Effect {
     Effect { statements: kept.chain(flags.iter().map(|slot| Statement::Unknown(Reg::Slot(slot)))).collect() }
 }
 
-fn malformed(isa: &Isa, effect: &Effect, run: &Run) -> Option<&'static str> {
-    let is_missing = |expr: &Expr| matches!(expr.op, Op::Read(_) | Op::Immediate(_)) && expr.eval(run).is_none();
+/// Why `effect` cannot be that of `instruction`, if that shows without running it.
+pub fn malformed(isa: &Isa, effect: &Effect, instruction: &Decoded) -> Option<&'static str> {
+    let register = |reg| isa.registers.get(usize::from(instruction.slot(reg)?));
+    let is_missing = |expr: &Expr| match expr.op {
+        Op::Read(reg) => register(reg).is_none(),
+        Op::Immediate(index) => usize::from(index) >= instruction.immediates.len(),
+        _ => false,
+    };
     if effect.expressions().any(|expr| expr.any(&is_missing)) {
         return Some("it reads an operand that the form lacks");
     }
-    effect.statements.iter().find_map(|statement| {
-        match (statement, run.slot(statement.written()?).map(|slot| isa.register(slot))) {
-            (_, None) => Some("it writes an operand that the form lacks"),
-            (Statement::Unknown(_), Some(register)) if register.class != Class::Flag => {
-                Some("only a flag may be unknown")
-            }
-            (Statement::Set { value, .. }, Some(register)) if value.ty.bits() > register.bits => {
-                Some("it overfills a register")
-            }
-            _ => None,
+    effect.statements.iter().find_map(|statement| match (statement, register(statement.written()?)) {
+        (_, None) => Some("it writes an operand that the form lacks"),
+        (Statement::Unknown(_), Some(register)) if register.class != Class::Flag => Some("only a flag may be unknown"),
+        (Statement::Set { value, .. }, Some(register)) if value.ty.bits() > register.bits => {
+            Some("it overfills a register")
         }
+        _ => None,
     })
 }
 

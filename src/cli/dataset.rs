@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::dataset::{self, Options};
 use crate::isa::Isa;
+use crate::model::Checkpoint;
 use crate::train::pairs::Pair;
 
 /// Builds checked pairs of forms and effects, as JSON Lines. Run it again to resume.
@@ -31,13 +32,17 @@ pub struct Arguments {
     /// Keep only the N commonest forms
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// A checkpoint whose guesses become labels where they pass the check
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { isa, sources, output, seed, shard, mutants, limit } = arguments;
+    let Arguments { isa, sources, output, seed, shard, mutants, limit, model } = arguments;
+    let teacher = model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
-    build(isa, &Options { seed, shard, n_mutants: mutants, limit, sources }, &output).map(drop)
+    build(isa, &Options { seed, shard, n_mutants: mutants, limit, sources, teacher }, &output).map(drop)
 }
 
 pub fn build(isa: &'static Isa, options: &Options, output: &Path) -> Result<Vec<Pair>> {

@@ -3,10 +3,13 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::output::Output;
+use super::report::{Format, UNCHECKED};
 use crate::isa::Isa;
-use crate::{LiftOptions, lift};
+use crate::lift::lift_and_record;
+use crate::{LiftOptions, Lifted};
 
 /// Lifts assembly files into one module of LLVM IR.
 #[derive(clap::Args)]
@@ -19,15 +22,9 @@ pub struct Arguments {
     /// Where to write, or - for standard output [default: a pipe or redirection if there is one, else FILE.ll here]
     #[arg(short, long, value_name = "FILE.ll")]
     output: Option<PathBuf>,
-    /// A checkpoint to use in place of the shipped model
-    #[arg(long, value_name = "DIR")]
-    model: Option<PathBuf>,
-    /// Use only the model's own guesses, checked; never the search
-    #[arg(long)]
-    no_repair: bool,
-    /// Neither read nor add to the cache of checked effects
-    #[arg(long)]
-    no_cache: bool,
+    /// Also write each source line beside its IR, and where that came from, as FILE.json or FILE.html
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// A C header that declares what the program uses from other libraries, or offers them; may be repeated
     #[arg(long = "header", value_name = "FILE.h")]
     headers: Vec<PathBuf>,
@@ -37,28 +34,74 @@ pub struct Arguments {
     /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced
     #[arg(long)]
     assume_single_threaded: bool,
+    #[command(flatten)]
+    translating: Translating,
+}
+
+/// How instructions are translated, in every command that does it.
+#[derive(clap::Args)]
+pub struct Translating {
+    /// A checkpoint to use in place of the shipped model
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+    /// Use only the model's own guesses, checked; never the sketch or the search
+    #[arg(long)]
+    no_repair: bool,
+    /// When a guess is repaired, tokens less likely than this may change [default: 1, which is all]
+    #[arg(long, value_name = "0..1", conflicts_with_all = ["no_repair", "no_check"])]
+    gamma: Option<f32>,
+    /// Run no instruction: take the guesses that the model trusts, and refuse the rest. The result may be wrong
+    #[arg(long)]
+    no_check: bool,
+    /// The least trust score that --no-check accepts [default: 0.9]
+    #[arg(long, value_name = "0..1", requires = "no_check")]
+    min_trust: Option<f32>,
+    /// Neither read nor add to the cache of checked effects
+    #[arg(long)]
+    no_cache: bool,
+}
+
+impl Translating {
+    pub fn options(self) -> LiftOptions {
+        let Translating { model, no_repair, gamma, no_check, min_trust, no_cache } = self;
+        LiftOptions { model, no_repair, gamma, no_check, min_trust, no_cache, ..LiftOptions::default() }
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { isa, files, output, model, no_repair, no_cache, headers, keep_going, assume_single_threaded } =
-        arguments;
+    let Arguments { isa, files, output, report, headers, keep_going, assume_single_threaded, translating } = arguments;
     let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
     let output = output.unwrap_or_else(|| if std::io::stdout().is_terminal() { beside() } else { "-".into() });
-    let output = super::output::Output::new(output, &[&files[..], &headers].concat())?;
-    let lifted =
-        lift(&files, &LiftOptions { isa, model, no_repair, no_cache, headers, keep_going, assume_single_threaded })?;
+    let inputs = [&files[..], &headers].concat();
+    ensure!(report.as_ref() != Some(&output), "the module and the report need files of their own");
+    let output = Output::new(output, &inputs)?;
+    let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
+
+    let options = LiftOptions { isa, headers, keep_going, assume_single_threaded, ..translating.options() };
+    let mut record = None;
+    let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
+    if let Some(((format, report), record)) = report.zip(record) {
+        report.write(format.show(&record)?.as_bytes(), false)?;
+    }
+    let lifted = lifted?;
     output.write(lifted.ir.as_bytes(), false)?;
+    summarise(&lifted, options.no_check);
+    Ok(())
+}
+
+fn summarise(lifted: &Lifted, is_unchecked: bool) {
     for (function, causes) in &lifted.refused {
         eprintln!("warning: `{function}` was not lifted, and aborts if it is called");
         causes.iter().for_each(|cause| eprintln!("  {cause}"));
     }
+    let Lifted { n_forms, n_first_guesses, n_sketched, n_searched, .. } = lifted;
+    let lifted = format!("lifted {} functions, {n_forms} forms", lifted.n_functions - lifted.refused.len());
+    if is_unchecked {
+        return eprintln!("warning: unchecked: {UNCHECKED}\n{lifted}, unchecked");
+    }
     eprintln!(
-        "lifted {} functions, {} forms: the model got {} right first time, {} later in its beam, and the search found {}",
-        lifted.n_functions - lifted.refused.len(),
-        lifted.n_forms,
-        lifted.n_first_guesses,
-        lifted.n_forms - lifted.n_first_guesses - lifted.n_searched,
-        lifted.n_searched,
+        "{lifted}: the model got {n_first_guesses} right first time and {} later in its beam, \
+        the sketch repaired {n_sketched}, and the search found {n_searched}",
+        n_forms - n_first_guesses - n_sketched - n_searched,
     );
-    Ok(())
 }

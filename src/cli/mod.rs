@@ -2,14 +2,20 @@
 
 #[cfg(feature = "llvm")]
 mod dataset;
+#[cfg(feature = "llvm")]
+mod eval;
+#[cfg(feature = "llvm")]
+mod explain;
 mod finetune_encoder;
 #[cfg(feature = "llvm")]
 mod lift;
-#[cfg(feature = "llvm")]
 mod output;
 #[cfg(feature = "llvm")]
 mod recompile;
+#[cfg(feature = "llvm")]
+mod report;
 mod train;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -27,9 +33,15 @@ enum Command {
     #[cfg(feature = "llvm")]
     Recompile(recompile::Arguments),
     #[cfg(feature = "llvm")]
+    Explain(explain::Arguments),
+    #[cfg(feature = "llvm")]
+    Eval(eval::Arguments),
+    #[cfg(feature = "llvm")]
     Dataset(dataset::Arguments),
     Train(train::Arguments),
     FinetuneEncoder(finetune_encoder::Arguments),
+    #[command(subcommand)]
+    Trust(trust::Command),
 }
 
 /// Runs the `forklift` program on this process's arguments.
@@ -47,9 +59,14 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "llvm")]
         Command::Recompile(arguments) => recompile::run(arguments),
         #[cfg(feature = "llvm")]
+        Command::Explain(arguments) => explain::run(arguments),
+        #[cfg(feature = "llvm")]
+        Command::Eval(arguments) => eval::run(arguments),
+        #[cfg(feature = "llvm")]
         Command::Dataset(arguments) => dataset::run(arguments),
         Command::Train(arguments) => train::run(arguments),
         Command::FinetuneEncoder(arguments) => finetune_encoder::run(arguments),
+        Command::Trust(command) => trust::run(command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     #[cfg(feature = "llvm")]

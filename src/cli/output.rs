@@ -23,11 +23,20 @@ impl Output {
         Ok(Output(path))
     }
 
+    pub fn is_standard_output(&self) -> bool {
+        self.0 == Path::new("-")
+    }
+
     pub fn write(&self, bytes: &[u8], is_executable: bool) -> Result<()> {
-        if self.0 == Path::new("-") {
-            let mut stdout = std::io::stdout().lock();
-            return stdout.write_all(bytes).and_then(|()| stdout.flush()).context("cannot write to standard output");
+        if self.is_standard_output() {
+            return print(bytes);
         }
         system::write_with_mode(&self.0, bytes, if is_executable { 0o777 } else { 0o666 })
     }
+}
+
+/// Unlike `print!`, this does not panic at a closed pipe.
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()).context("cannot write to standard output")
 }

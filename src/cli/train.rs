@@ -21,14 +21,21 @@ pub struct Arguments {
     training: Training,
 }
 
+/// What a model is trained on.
 #[derive(clap::Args)]
-pub struct Training {
+pub struct Corpus {
     /// A file like those in configs/ [default: that of the shipped model]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Files from `forklift dataset` [default: the shipped pairs]
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pairs: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Training {
+    #[command(flatten)]
+    corpus: Corpus,
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -55,10 +62,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 impl Training {
     pub fn run(self, isa: Option<&'static Isa>, base: Option<Checkpoint>) -> Result<()> {
-        let config = Config::open(self.config.as_deref())?;
+        let config = self.corpus.config()?;
         let isa = isa.map_or_else(|| Isa::named(&config.first_isa), Ok)?;
         let device = train::choose_device(&self.device)?;
-        let pairs = self.pairs(isa)?;
+        let pairs = self.corpus.pairs(isa)?;
         let output = self.output.clone().map_or_else(|| self.default_output(isa), Ok)?;
         let job = Job {
             config: &config,
@@ -86,14 +93,33 @@ impl Training {
             }
         });
         bar.finish_and_clear();
-        match finished? {
-            true => eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display()),
-            false => eprintln!("saved the run in {}; add --resume to continue it", output.display()),
+        if !finished? {
+            eprintln!("saved the run in {}; add --resume to continue it", output.display());
+            return Ok(());
         }
+        if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
+            eprintln!("warning: {cause:#}; `lift --no-check` needs `forklift trust fit` first");
+        }
+        eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
         Ok(())
     }
 
-    fn pairs(&self, isa: &'static Isa) -> Result<Vec<Pair>> {
+    /// The first of models/ISA-1, models/ISA-2, ... that is free, or that is waiting to be resumed.
+    fn default_output(&self, isa: &Isa) -> Result<PathBuf> {
+        let models = system::data_folder()?.join("models");
+        let mut folders = (1..).map(|number: u64| models.join(format!("{}-{number}", isa.name())));
+        Ok(folders
+            .find(|folder| !folder.exists() || (self.resume && folder.join(STATE_FILE).exists()))
+            .expect("numbers do not run out"))
+    }
+}
+
+impl Corpus {
+    pub fn config(&self) -> Result<Config> {
+        Config::open(self.config.as_deref())
+    }
+
+    pub fn pairs(&self, isa: &'static Isa) -> Result<Vec<Pair>> {
         if self.pairs.is_empty() {
             return Pair::shipped(isa.name()).unwrap_or_else(|| build_pairs(isa));
         }
@@ -111,13 +137,11 @@ impl Training {
         Ok(all)
     }
 
-    /// The first of models/ISA-1, models/ISA-2, ... that is free, or that is waiting to be resumed.
-    fn default_output(&self, isa: &Isa) -> Result<PathBuf> {
-        let models = system::data_folder()?.join("models");
-        let mut folders = (1..).map(|number: u64| models.join(format!("{}-{number}", isa.name())));
-        Ok(folders
-            .find(|folder| !folder.exists() || (self.resume && folder.join(STATE_FILE).exists()))
-            .expect("numbers do not run out"))
+    /// `named`, or if there are none, the ISAs that `checkpoint` has an encoder for.
+    pub fn isas(&self, named: Vec<&'static Isa>, checkpoint: &Checkpoint) -> Result<Vec<&'static Isa>> {
+        ensure!(self.pairs.is_empty() || named.len() == 1, "--pairs needs one ISA, named with --isa");
+        let known = Isa::all().iter().filter(|isa| checkpoint.has_encoder(isa.name()));
+        Ok(if named.is_empty() { known.collect() } else { named })
     }
 }
 

@@ -108,6 +108,10 @@ impl Builder {
         format!("define {heading} {{\n{}}}\n", self.text)
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.text.lines().map(str::trim_start)
+    }
+
     pub fn start_instruction(&mut self) {
         self.lowered.clear();
     }
@@ -273,6 +277,8 @@ impl Builder {
         };
         let widened = if upper == Upper::Sign {
             self.cast(Cast::SExt, &low, whole)
+        } else if upper == Upper::Zero && !old.ty.is_vector() {
+            self.cast(Cast::ZExt, &low, whole)
         } else if old.ty.is_vector() && bits >= 8 {
             let lanes = self.cast(Cast::Bitcast, &above, low.ty.times(whole.bits() / bits));
             self.insert(&lanes, &low, 0)

@@ -8,6 +8,7 @@ mod frame;
 mod function;
 mod functions;
 mod ir;
+mod listing;
 mod liveness;
 #[cfg(test)]
 mod lowering_tests;
@@ -27,6 +28,7 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{Target, TargetMachine, TargetMachineOptions};
 use rayon::prelude::*;
 
+pub use listing::listing;
 pub use module::{FORMAT, METADATA};
 
 use crate::effect::Effect;
@@ -128,7 +130,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The module's text, verified by LLVM. `refused` must give a cause for each function that has one.
-    pub fn write(&self, refused: &BTreeMap<usize, String>) -> Result<String> {
+    pub fn write(&self, refused: &BTreeMap<usize, String>, is_checked: bool) -> Result<String> {
         let context = Context::create();
         let name = self
             .program
@@ -137,7 +139,10 @@ impl<'a> Analysis<'a> {
             .and_then(|source| source.path.file_name())
             .unwrap_or_default()
             .to_string_lossy();
-        let text = module::Writer::new(self).write(refused);
+        let mut text = module::Writer::new(self).write(refused);
+        if !is_checked {
+            text += &format!("!{METADATA}.unchecked = !{{}}\n");
+        }
         let module = parse_and_verify(&context, text.as_bytes(), &name)
             .context("forklift wrote IR that LLVM rejects, which is a bug")?;
         initialize_llvm();
@@ -150,7 +155,9 @@ impl<'a> Analysis<'a> {
             .run_passes(TIDYING, &machine, PassBuilderOptions::create())
             .and_then(|()| module.verify())
             .map_err(|error| anyhow!("{error}"))?;
-        Ok(module.print_to_string().to_string())
+        let warning =
+            if is_checked { "" } else { "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n" };
+        Ok(warning.to_owned() + &module.print_to_string().to_string())
     }
 
     /// Each address that reachable code or data uses as a value.

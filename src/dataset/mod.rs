@@ -1,24 +1,28 @@
-//! Builds checked pairs: forms from compiled code and mutation, labelled by the search.
+//! Builds checked pairs: forms from compiled code and mutation, labelled by the search or by a model.
 
+mod compiler;
 mod forms;
+mod label;
+mod mutants;
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::check::Machine;
 use crate::isa::Isa;
-use crate::read::Decoded;
-use crate::train::pairs::{FORMAT, Pair};
-use crate::{solve, system};
-use forms::{Form, Forms};
+use crate::model::Checkpoint;
+use crate::system;
+use crate::train::pairs::Pair;
+pub use compiler::Compiler;
+pub use forms::{Form, Forms};
+use label::Labeller;
+pub use label::{judge_guesses, seeds_of};
 
 /// Forms labelled between two writes, and so the most that an interruption can lose.
-const BATCH: usize = 256;
+const BATCH: usize = 128;
 
 pub struct Options {
     pub seed: u64,
@@ -29,11 +33,13 @@ pub struct Options {
     pub limit: Option<usize>,
     /// C files to take forms from, besides the built-in ones.
     pub sources: Vec<PathBuf>,
+    /// A model whose guesses become labels where they pass the check.
+    pub teacher: Option<Checkpoint>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { seed: 0, shard: (0, 1), n_mutants: 1500, limit: None, sources: Vec::new() }
+        Options { seed: 0, shard: (0, 1), n_mutants: 1500, limit: None, sources: Vec::new(), teacher: None }
     }
 }
 
@@ -45,20 +51,20 @@ pub fn build(
     output: &Path,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Vec<Pair>> {
+    let labeller = Labeller::new(isa, options.teacher.as_ref(), options.seed)?;
     let (mut file, mut pairs) = resume(isa, output)?;
-    let mut forms = Forms::compiled(isa, &options.sources)?;
+    let mut forms = Forms::of_corpus(isa, &options.sources)?;
     forms.mutate(isa, options.seed, options.n_mutants);
     let mut forms: Vec<Form> = forms.0.into_values().collect();
-    forms.sort_by_key(|form| std::cmp::Reverse(form.count));
+    // Short forms are the quickest way to learn that a mnemonic is beyond the search.
+    forms.sort_by_key(|form| (std::cmp::Reverse(form.count), form.seeds[0].form.len()));
     forms.truncate(options.limit.unwrap_or(usize::MAX));
 
     let done: FxHashSet<String> = pairs.iter().map(|pair| pair.form.clone()).collect();
     let shard = forms.iter().skip(options.shard.0).step_by(options.shard.1);
     let to_do: Vec<&Form> = shard.filter(|form| !done.contains(&form.seeds[0].form)).collect();
-    let machine = Machine::start(isa)?;
     for batch in to_do.chunks(BATCH) {
-        let labelled: Vec<Pair> =
-            batch.par_iter().map(|form| label(&machine, form, options.seed)).collect::<Result<_>>()?;
+        let labelled = labeller.label(batch, &pairs)?;
         let lines = labelled.iter().map(|pair| Ok(serde_json::to_string(pair)? + "\n")).collect::<Result<String>>()?;
         file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", output.display()))?;
         pairs.extend(labelled);
@@ -81,14 +87,4 @@ fn resume(isa: &Isa, output: &Path) -> Result<(File, Vec<Pair>)> {
     ensure!(pairs.iter().all(|pair| pair.isa == isa.name()), "{name} holds pairs for another ISA");
     file.set_len(whole as u64)?;
     Ok((file, pairs))
-}
-
-fn label(machine: &Machine, form: &Form, seed: u64) -> Result<Pair> {
-    let (isa, seeds): (_, Vec<&Decoded>) = (machine.isa, form.seeds.iter().collect());
-    let effect = match machine.observe_form(&seeds, seed)? {
-        Ok(runs) => solve::search_and_confirm(machine, &seeds, runs, seed)?,
-        Err(_) => None,
-    };
-    let Decoded { form: text, text: example, .. } = seeds[0].clone();
-    Ok(Pair { format: FORMAT, isa: isa.name().to_owned(), form: text, example, count: form.count, effect })
 }

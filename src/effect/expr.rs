@@ -93,6 +93,15 @@ impl Expr {
         Expr::new(Op::Shuffle(picks), self.ty.times(n_lanes), vec![self.clone(), other.clone()])
     }
 
+    /// The lane numbers that are part of its operation.
+    pub fn lanes(&self) -> &[u8] {
+        match &self.op {
+            Op::Extract(lane) | Op::Insert(lane) => std::slice::from_ref(lane),
+            Op::Shuffle(picks) => &picks[..self.ty.lanes as usize],
+            _ => &[],
+        }
+    }
+
     /// Visits this node and all below it, parents first.
     pub fn visit(&self, visitor: &mut impl FnMut(&Expr)) {
         visitor(self);

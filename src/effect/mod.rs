@@ -13,6 +13,7 @@ mod expr;
 mod op;
 mod parse;
 mod random;
+mod site;
 mod spell;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,9 @@ pub use op::{
     Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, REDUCTIONS, Reg, Unary, Upper,
 };
 pub use parse::{Expected, parse_idiom};
+#[cfg(test)]
+pub use random::{random_lanes, random_operations};
+pub use site::{Fillings, Site};
 pub use token::Token;
 pub use ty::{Ty, low_bits, signed};
 
@@ -68,6 +72,24 @@ impl Statement {
         pair.into_iter().flatten()
     }
 
+    /// The same statement with its register renamed, and its expressions replaced in order.
+    fn map(&self, rename: impl Fn(Reg) -> Reg, mut replace: impl FnMut(&Expr) -> Expr) -> Statement {
+        match self {
+            Statement::Skip(condition) => Statement::Skip(replace(condition)),
+            Statement::Trap(condition) => Statement::Trap(replace(condition)),
+            Statement::Set { reg, upper, value } => {
+                Statement::Set { reg: rename(*reg), upper: *upper, value: replace(value) }
+            }
+            Statement::Unknown(reg) => Statement::Unknown(rename(*reg)),
+            Statement::Store { address, value } => {
+                Statement::Store { address: replace(address), value: replace(value) }
+            }
+            Statement::Jump { condition, target } => {
+                Statement::Jump { condition: replace(condition), target: replace(target) }
+            }
+        }
+    }
+
     pub fn written(&self) -> Option<Reg> {
         match self {
             Statement::Set { reg, .. } | Statement::Unknown(reg) => Some(*reg),
@@ -81,23 +103,14 @@ impl Effect {
         self.statements.iter().flat_map(Statement::expressions)
     }
 
+    /// How many flags it leaves unknown.
+    pub fn n_unknown(&self) -> usize {
+        self.statements.iter().filter(|statement| matches!(statement, Statement::Unknown(_))).count()
+    }
+
     /// The same effect with each written register renamed and each expression replaced.
     pub fn map(&self, rename: impl Fn(Reg) -> Reg, mut replace: impl FnMut(&Expr) -> Expr) -> Effect {
-        let map = |statement: &Statement| match statement {
-            Statement::Skip(condition) => Statement::Skip(replace(condition)),
-            Statement::Trap(condition) => Statement::Trap(replace(condition)),
-            Statement::Set { reg, upper, value } => {
-                Statement::Set { reg: rename(*reg), upper: *upper, value: replace(value) }
-            }
-            Statement::Unknown(reg) => Statement::Unknown(rename(*reg)),
-            Statement::Store { address, value } => {
-                Statement::Store { address: replace(address), value: replace(value) }
-            }
-            Statement::Jump { condition, target } => {
-                Statement::Jump { condition: replace(condition), target: replace(target) }
-            }
-        };
-        Effect { statements: self.statements.iter().map(map).collect() }
+        Effect { statements: self.statements.iter().map(|statement| statement.map(&rename, &mut replace)).collect() }
     }
 }
 

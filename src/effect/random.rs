@@ -55,3 +55,47 @@ fn weight(token: Token, winding_down: bool) -> f64 {
         _ => 1.0,
     }
 }
+
+/// Each operation that takes arguments, at a few of the types that it allows, on holes.
+#[cfg(test)]
+pub fn random_operations(rng: &mut impl Rng) -> Vec<super::Expr> {
+    use super::{Expr, Ty};
+
+    let mut found = Vec::new();
+    for token in Token::all() {
+        let Token::Op(op) = *token else { continue };
+        let typings = Ty::all().flat_map(|ty| {
+            Ty::all().filter(move |&source| op.names_source() || source == ty).map(move |source| (ty, source))
+        });
+        let typings: Vec<_> =
+            typings.filter_map(|(ty, source)| Some((ty, source, op.argument_types(ty, source)?))).collect();
+        for (ty, source, types) in
+            typings.choose_multiple(rng, 6).filter(|typing| !typing.2.is_empty() && op != Op::Load)
+        {
+            let op = match op {
+                Op::Extract(_) => Op::Extract(rng.random_range(0..source.lanes as u8)),
+                Op::Insert(_) => Op::Insert(rng.random_range(0..source.lanes as u8)),
+                Op::Shuffle(_) => Op::Shuffle(std::array::from_fn(|_| rng.random_range(0..2 * source.lanes as u8))),
+                other => other,
+            };
+            found.push(Expr::new(
+                op,
+                *ty,
+                types.iter().zip(0..).map(|(&ty, index)| Expr::leaf(Op::Hole(index), ty)).collect(),
+            ));
+        }
+    }
+    found
+}
+
+/// A value with many edge cases among its lanes.
+#[cfg(test)]
+pub fn random_lanes(rng: &mut impl Rng, ty: super::Ty) -> u128 {
+    let least = 1 << (ty.lane_bits - 1);
+    ty.build(|_| match rng.random_range(0..4) {
+        0 => *[0, 1, u128::MAX, least, least - 1].choose(rng).unwrap(),
+        1 if ty.float => super::from_float(f64::from(rng.random_range(-9..9)) / 2.0, ty.lane_bits),
+        1 => rng.random_range(0..70),
+        _ => rng.random(),
+    })
+}

@@ -1,20 +1,33 @@
 //! Writes an effect as tokens or text. Each effect has one spelling, which is what the model learns.
 
 use std::fmt;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::token::N_TEMPORARIES;
-use super::{Effect, Expr, Op, Statement, Token, Ty, low_bits};
+use super::{Effect, Expr, Op, Site, Statement, Token, Ty, low_bits};
 
 impl Effect {
     /// The spelling, which finishes with [`Token::End`].
     pub fn tokens(&self) -> Vec<Token> {
+        self.spell().tokens
+    }
+
+    /// Each site, and the tokens that spell it.
+    pub fn sites(&self) -> Vec<(Site, Range<usize>)> {
+        self.spell().sites
+    }
+
+    fn spell(&self) -> Speller {
         let mut speller = Speller::default();
         self.expressions().for_each(|expr| speller.count(expr));
-        for statement in &self.statements {
+        for (index, statement) in self.statements.iter().enumerate() {
             statement.expressions().for_each(|expr| speller.name_shared(expr));
+            if matches!(statement, Statement::Set { .. }) {
+                speller.sites.push((Site::Destination(index), speller.tokens.len() + 1..speller.tokens.len() + 2));
+            }
             let register = |reg| Token::Op(Op::Read(reg));
             speller.tokens.extend(match statement {
                 Statement::Skip(_) => vec![Token::Skip],
@@ -24,10 +37,10 @@ impl Effect {
                 Statement::Store { value, .. } => vec![Token::Store, Token::Type(value.ty)],
                 Statement::Jump { .. } => vec![Token::Jump],
             });
-            statement.expressions().for_each(|expr| speller.value(expr));
+            statement.expressions().enumerate().for_each(|(nth, expr)| speller.value_at(expr, Site::Root(index, nth)));
         }
         speller.tokens.push(Token::End);
-        speller.tokens
+        speller
     }
 }
 
@@ -36,6 +49,7 @@ struct Speller {
     uses: FxHashMap<Expr, u32>,
     temporaries: Vec<Expr>,
     tokens: Vec<Token>,
+    sites: Vec<(Site, Range<usize>)>,
 }
 
 impl Speller {
@@ -60,23 +74,34 @@ impl Speller {
         }
     }
 
+    fn value_at(&mut self, expr: &Expr, site: Site) {
+        let start = self.tokens.len();
+        self.value(expr);
+        if expr.args.is_empty() {
+            self.sites.push((site, start..self.tokens.len()));
+        }
+    }
+
     fn value(&mut self, expr: &Expr) {
         if let Some(index) = self.temporaries.iter().position(|named| named == expr) {
             return self.tokens.push(Token::Temporary(index as u8));
         }
-        let (head, lanes): (Op, &[u8]) = match &expr.op {
-            Op::Const(lane) => return self.constant(expr.ty, *lane),
-            Op::Extract(lane) => (Op::Extract(0), std::slice::from_ref(lane)),
-            Op::Insert(lane) => (Op::Insert(0), std::slice::from_ref(lane)),
-            Op::Shuffle(picks) => (Op::Shuffle([0; 16]), &picks[..expr.ty.lanes as usize]),
-            op => (*op, &[]),
+        let head = match expr.op {
+            Op::Const(lane) => return self.constant(expr.ty, lane),
+            Op::Extract(_) => Op::Extract(0),
+            Op::Insert(_) => Op::Insert(0),
+            Op::Shuffle(_) => Op::Shuffle([0; 16]),
+            op => op,
         };
         self.tokens.push(Token::Op(head));
         if head.names_source() {
             self.tokens.push(Token::Type(expr.args[0].ty));
         }
-        expr.args.iter().for_each(|arg| self.value(arg));
-        self.tokens.extend(lanes.iter().copied().map(Token::Number));
+        expr.args.iter().enumerate().for_each(|(index, arg)| self.value_at(arg, Site::Argument(expr.clone(), index)));
+        for (index, &lane) in expr.lanes().iter().enumerate() {
+            self.sites.push((Site::Lane(expr.clone(), index), self.tokens.len()..self.tokens.len() + 1));
+            self.tokens.push(Token::Number(lane));
+        }
     }
 
     fn constant(&mut self, ty: Ty, lane: u128) {

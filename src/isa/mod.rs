@@ -107,6 +107,11 @@ impl Isa {
         self.description.triple.split('-').next().unwrap_or_default()
     }
 
+    /// The command that runs its programs on this machine; empty if they run by themselves.
+    pub(crate) fn emulator(&self) -> &[String] {
+        if self.architecture() == std::env::consts::ARCH { &[] } else { &self.description.tools.emulator }
+    }
+
     pub(crate) fn register_named(&self, name: &str) -> Option<&RegisterName> {
         self.names.get(name)
     }

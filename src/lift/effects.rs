@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::translate::{Attempt, Origin, Translator};
+use super::translate::{Attempt, BEAM_WIDTH, Origin, Translation, Translator};
+use super::unchecked;
 use crate::effect::Effect;
 use crate::isa::SlotSet;
-use crate::model::Model;
+use crate::model::{Guess, Model};
 use crate::read::{Decoded, Instruction, Program};
 
 /// Instructions that are the same but for their place: the bytes, and which immediates are relocated.
@@ -17,9 +18,14 @@ type Key<'a> = (&'a [u8], u32);
 /// Instructions, each with the flags that its effect must give.
 type Wanted<'a> = Vec<(Key<'a>, SlotSet)>;
 
+pub enum Method {
+    Checked(Translator),
+    Unchecked { min_trust: f32 },
+}
+
 pub struct Effects<'a> {
     program: &'a Program,
-    translator: &'a Translator,
+    method: &'a Method,
     model: &'a Model,
     distinct: BTreeMap<Key<'a>, &'a Decoded>,
     forms: BTreeMap<&'a str, Vec<&'a Decoded>>,
@@ -29,17 +35,36 @@ pub struct Effects<'a> {
 }
 
 impl<'a> Effects<'a> {
-    pub fn find(program: &'a Program, translator: &'a Translator, model: &'a Model) -> Result<Self> {
+    pub fn find(program: &'a Program, method: &'a Method, model: &'a Model) -> Result<Self> {
         let distinct: BTreeMap<Key, &Decoded> = program.instructions.iter().filter_map(keyed).collect();
         let mut forms: BTreeMap<&str, Vec<&Decoded>> = BTreeMap::new();
         distinct.values().for_each(|&decoded| forms.entry(&decoded.form).or_default().push(decoded));
-        let by_form = translator.forms(model, &forms)?;
-        let confirm = |(&key, decoded): (&Key<'a>, &&Decoded)| match &by_form[decoded.form.as_str()] {
-            Ok(translation) => Ok((key, translator.confirm(decoded, translation, SlotSet::EMPTY)?)),
-            failure => Ok((key, failure.clone())),
+        let by_form = match method {
+            Method::Checked(translator) => translator.forms(model, &forms)?,
+            Method::Unchecked { min_trust } => {
+                ensure!(
+                    model.has_trust(),
+                    "lifting unchecked needs a trust score; `forklift trust fit` gives the model one"
+                );
+                unchecked::translate(program.isa, model, &forms, *min_trust)
+            }
+        };
+        let confirm = |(&key, decoded): (&Key<'a>, &&Decoded)| match (method, &by_form[decoded.form.as_str()]) {
+            (Method::Checked(translator), Ok(found)) => Ok((key, translator.confirm(decoded, found, SlotSet::EMPTY)?)),
+            (_, attempt) => Ok((key, attempt.clone())),
         };
         let attempts = distinct.par_iter().map(confirm).collect::<Result<_>>()?;
-        Ok(Effects { program, translator, model, distinct, forms, attempts, retried: BTreeMap::new() })
+        Ok(Effects { program, method, model, distinct, forms, attempts, retried: BTreeMap::new() })
+    }
+
+    /// `None` if the instruction with that index needs no effect.
+    pub fn attempt(&self, index: usize) -> Option<&Attempt> {
+        keyed(&self.program.instructions[index]).map(|(key, _)| &self.attempts[&key])
+    }
+
+    pub fn reference_machine(&self) -> Option<String> {
+        let Method::Checked(_) = self.method else { return None };
+        Some(self.program.isa.emulator().first().map_or("this machine's CPU".into(), String::clone))
     }
 
     /// Gives the effect of the instruction with an index, or why there is none.
@@ -47,12 +72,13 @@ impl<'a> Effects<'a> {
         let (instructions, attempts) = (&self.program.instructions, &self.attempts);
         move |index| {
             let (key, _) = keyed(&instructions[index]).expect("it has an effect");
-            attempts[&key].as_ref().map(|found| &found.effect).map_err(String::clone)
+            attempts[&key].as_ref().map(|found| &found.effect).map_err(|failure| failure.cause.clone())
         }
     }
 
     /// Tries again for instructions that have no effect, or one without the flags given. Says whether any was new.
     pub fn retry(&mut self, shortcomings: Vec<(usize, SlotSet)>) -> Result<bool> {
+        let Method::Checked(translator) = self.method else { return Ok(false) };
         let mut wanted: BTreeMap<Key, SlotSet> = BTreeMap::new();
         for (index, flags) in shortcomings {
             let Some((key, _)) = keyed(&self.program.instructions[index]) else { continue };
@@ -65,18 +91,18 @@ impl<'a> Effects<'a> {
         wanted
             .iter()
             .for_each(|(key, &flags)| by_form.entry(&self.distinct[key].form).or_default().push((*key, flags)));
-        let guesses = Translator::guesses(self.model, &by_form.keys().copied().collect::<Vec<_>>());
+        let guesses = self.model.guess(&by_form.keys().copied().collect::<Vec<_>>(), BEAM_WIDTH);
 
-        let (translator, forms, distinct) = (self.translator, &self.forms, &self.distinct);
-        let retry_form = |((form, keys), guesses): ((&str, Wanted<'a>), Vec<Effect>)| {
+        let (forms, distinct) = (&self.forms, &self.distinct);
+        let retry_form = |((form, keys), guesses): ((&str, Wanted<'a>), Vec<Guess>)| {
             // One better effect for the whole form saves a thorough check of each instruction.
             let needed = keys.iter().fold(SlotSet::EMPTY, |all, &(_, flags)| all | flags);
             let shared =
-                if needed.is_empty() { None } else { translator.with_flags(&forms[form], guesses.clone(), needed)? };
+                if needed.is_empty() { None } else { translator.with_flags(&forms[form], &guesses, needed)? };
             let retry_one = |(key, needed): (Key<'a>, SlotSet)| {
                 let confirmed =
                     shared.as_ref().map(|shared| translator.confirm(distinct[&key], shared, needed)).transpose()?;
-                let alone = || translator.alone(distinct[&key], guesses.clone(), !key.1, needed);
+                let alone = || translator.alone(distinct[&key], &guesses, !key.1, needed);
                 Ok((key, confirmed.filter(Result::is_ok).map_or_else(alone, Ok)?))
             };
             keys.into_par_iter().map(retry_one).collect::<Result<Vec<_>>>()
@@ -92,8 +118,7 @@ impl<'a> Effects<'a> {
     pub fn origins(&self) -> Vec<Origin> {
         let mut origins: BTreeMap<&str, Origin> = BTreeMap::new();
         for (key, attempt) in &self.attempts {
-            let Ok(found) = attempt else { continue };
-            let origin = if self.retried.contains_key(key) { found.origin.max(Origin::Beam) } else { found.origin };
+            let Ok(&Translation { origin, .. }) = attempt.as_ref() else { continue };
             origins.entry(&self.distinct[key].form).and_modify(|worst| *worst = origin.max(*worst)).or_insert(origin);
         }
         origins.into_values().collect()

@@ -2,41 +2,26 @@
 
 mod cache;
 mod effects;
+mod options;
+mod record;
 mod translate;
+mod unchecked;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::check::Machine;
+pub use options::LiftOptions;
+pub use record::{Record, Row};
+pub use translate::{BEAM_WIDTH, Miss, Origin};
+
 use crate::compose::Analysis;
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::model::{Checkpoint, Model};
-use crate::read;
+use crate::read::{self, Source};
 use crate::refusal::{Refusal, Refusals};
-use cache::Cache;
 use effects::Effects;
-use translate::{Origin, Translator};
-
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct LiftOptions {
-    /// `None` detects the ISA from the first file.
-    pub isa: Option<&'static Isa>,
-    /// A checkpoint folder to use in place of the shipped model.
-    pub model: Option<PathBuf>,
-    /// Use only the model's own guesses, checked; never the search.
-    pub no_repair: bool,
-    /// Neither read nor add to the user's cache of checked effects.
-    pub no_cache: bool,
-    /// C headers that declare what the program uses from other libraries, and what it offers them.
-    pub headers: Vec<PathBuf>,
-    /// Replace each refused function with one that reports its name and aborts.
-    pub keep_going: bool,
-    /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced.
-    pub assume_single_threaded: bool,
-}
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -47,7 +32,9 @@ pub struct Lifted {
     pub n_forms: usize,
     /// The forms for which the model's first guess passed the check.
     pub n_first_guesses: usize,
-    /// The forms for which none of its guesses did, and the search stood in.
+    /// The forms for which none of its guesses did, until one was repaired.
+    pub n_sketched: usize,
+    /// The forms for which the search stood in.
     pub n_searched: usize,
     /// The functions that [`LiftOptions::keep_going`] replaced, each with its causes.
     pub refused: Vec<(String, Vec<Refusal>)>,
@@ -55,6 +42,15 @@ pub struct Lifted {
 
 /// Lifts `files` into one module. If the program is refused, the error is a [`Refusals`].
 pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted> {
+    lift_and_record(files, options, None)
+}
+
+/// Also fills in `record`, even if the program is then refused.
+pub fn lift_and_record(
+    files: &[impl AsRef<Path>],
+    options: &LiftOptions,
+    record: Option<&mut Option<Record>>,
+) -> Result<Lifted> {
     let first = files.first().context("there is no file to lift")?.as_ref();
     let isa = options.isa.map_or_else(|| read::detect_isa(first), Ok)?;
     let checkpoint = Checkpoint::open(options.model.as_deref())?;
@@ -65,11 +61,11 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
         "{}:1: there is no code or data to lift",
         first.display()
     );
-    let (externals, machine) = rayon::join(|| Externals::load(isa, &options.headers), || Machine::start(isa));
-    let cache = if options.no_cache { Cache::default() } else { Cache::of(isa, &checkpoint) };
-    let (externals, translator) = (externals?, Translator { machine: machine?, cache, repair: !options.no_repair });
+    let (externals, method) =
+        rayon::join(|| Externals::load(isa, &options.headers), || options.method(isa, &checkpoint));
+    let (externals, method) = (externals?, method?);
 
-    let mut effects = Effects::find(&program, &translator, &model)?;
+    let mut effects = Effects::find(&program, &method, &model)?;
     // What is reached, and which flags are read, shows only once the effects are put together.
     let mut analysis = loop {
         let analysis = Analysis::new(&program, &externals, effects.by_instruction());
@@ -78,8 +74,13 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
         }
     };
     let (of_data, refused) = (analysis.refusals_of_data(), analysis.refusals_of_functions());
-    if !options.keep_going || !of_data.is_empty() {
-        Refusals::check(of_data.into_iter().chain(refused.values().flatten().cloned()).collect())?;
+    let stops = !options.keep_going || !of_data.is_empty();
+    let refusals: Vec<Refusal> = of_data.into_iter().chain(refused.values().flatten().cloned()).collect();
+    if let Some(record) = record {
+        *record = Some(Record::new(&program, &effects, &refusals));
+    }
+    if stops {
+        Refusals::check(refusals)?;
     }
     if options.assume_single_threaded {
         analysis.assume_single_threaded();
@@ -89,14 +90,28 @@ pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted>
     let origins = effects.origins();
     let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
     Ok(Lifted {
-        ir: analysis.write(&first_causes)?,
+        ir: analysis.write(&first_causes, !options.no_check)?,
         n_functions: analysis.n_functions(),
         n_forms: origins.len(),
         n_first_guesses: count(Origin::FirstGuess),
+        n_sketched: count(Origin::Sketch),
         n_searched: count(Origin::Search),
         refused: refused
             .into_iter()
             .map(|(function, causes)| (analysis.function_name(function).to_owned(), causes))
             .collect(),
     })
+}
+
+/// Translates the instructions in `text`, each by itself.
+pub fn explain(isa: &'static Isa, text: &str, options: &LiftOptions) -> Result<Record> {
+    let checkpoint = Checkpoint::open(options.model.as_deref())?;
+    let model = Model::load(&checkpoint, isa.name())?;
+    let program = read::read_sources(isa, vec![Source::new("instruction".into(), text.as_bytes())?])?;
+    ensure!(!program.instructions.is_empty(), "instruction:1: there is no instruction to explain");
+    let method = options.method(isa, &checkpoint)?;
+    let mut effects = Effects::find(&program, &method, &model)?;
+    let missing = (0..program.instructions.len()).filter(|&index| matches!(effects.attempt(index), Some(Err(_))));
+    effects.retry(missing.map(|index| (index, Default::default())).collect())?;
+    Ok(Record::new(&program, &effects, &[]))
 }

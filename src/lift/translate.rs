@@ -1,4 +1,5 @@
-//! Gets a checked effect for each instruction: the model's first guess, else its beam, else the search.
+//! Gets a checked effect for each instruction: the model's first guess, else its beam, else a
+//! repaired guess, else the search.
 //!
 //! A form is checked thoroughly, with its operands varied. Each instruction of it is then checked
 //! briefly as it stands, so that no placeholder is taken on trust.
@@ -13,17 +14,19 @@ use super::cache::Cache;
 use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
 use crate::effect::{Effect, Expr, Reg, Statement, Ty};
 use crate::isa::SlotSet;
-use crate::model::Model;
+use crate::model::{Guess, Model};
 use crate::read::Decoded;
-use crate::solve;
+use crate::solve::{self, sketch};
 
-const BEAM_WIDTH: usize = 12;
+pub const BEAM_WIDTH: usize = 12;
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "snake_case")]
 pub enum Origin {
     FirstGuess,
     /// A later guess, or one that was right but for flags that the program may never read.
     Beam,
+    Sketch,
     Search,
 }
 
@@ -31,15 +34,51 @@ pub enum Origin {
 pub struct Translation {
     pub effect: Effect,
     pub origin: Origin,
+    /// That of the guess which it is, or was repaired from.
+    pub trust: Option<f32>,
+    /// How many runs of the real instruction it has agreed with.
+    pub n_runs: usize,
+    /// The first guess, if that failed.
+    pub miss: Option<Miss>,
 }
 
-/// A translation, or why there is none.
-pub type Attempt = Result<Translation, String>;
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Miss {
+    pub effect: Effect,
+    pub trust: f32,
+    /// `None` if it was never run.
+    pub counterexample: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub cause: String,
+    pub miss: Option<Miss>,
+}
+
+pub type Attempt = Result<Translation, Failure>;
 
 pub struct Translator {
     pub machine: Machine,
     pub cache: Cache,
-    pub repair: bool,
+    /// The sketch's threshold; `None` allows neither sketch nor search.
+    pub gamma: Option<f32>,
+}
+
+impl Translation {
+    pub fn new(effect: Effect, origin: Origin, trust: Option<f32>) -> Translation {
+        Translation { effect, origin, trust, n_runs: 0, miss: None }
+    }
+
+    fn no_earlier_than(self, origin: Origin) -> Translation {
+        Translation { origin: self.origin.max(origin), ..self }
+    }
+}
+
+impl<T: ToString> From<T> for Failure {
+    fn from(cause: T) -> Failure {
+        Failure { cause: cause.to_string(), miss: None }
+    }
 }
 
 impl Translator {
@@ -50,28 +89,25 @@ impl Translator {
         forms: &BTreeMap<&'a str, Vec<&Decoded>>,
     ) -> Result<BTreeMap<&'a str, Attempt>> {
         let mut cached = self.cache.read();
-        let usable = |form: &&'a str| {
-            Some((*form, Ok(cached.remove(*form).filter(|found| self.repair || found.origin != Origin::Search)?)))
-        };
+        let is_allowed = |found: &Translation| self.gamma.is_some() || found.origin <= Origin::Beam;
+        let usable = |form: &&'a str| Some((*form, Ok(cached.remove(*form).filter(is_allowed)?)));
         let mut attempts: BTreeMap<&str, Attempt> = forms.keys().filter_map(usable).collect();
         let fresh: Vec<&str> = forms.keys().copied().filter(|form| !attempts.contains_key(form)).collect();
 
-        for (width, may_search) in [(1, false), (BEAM_WIDTH, self.repair)] {
+        for (width, gamma, origin) in [(1, None, Origin::FirstGuess), (BEAM_WIDTH, self.gamma, Origin::Beam)] {
             let open: Vec<&str> =
                 fresh.iter().copied().filter(|form| !matches!(attempts.get(form), Some(Ok(_)))).collect();
-            let attempt = |(form, guesses): (&&'a str, Vec<Effect>)| {
-                let mut attempt = match self.machine.observe_form(&forms[form], 0)? {
-                    Ok(runs) => self.choose(guesses, &runs, SlotSet::EMPTY, may_search)?,
-                    Err(cause) => Err(cause.to_string()),
+            let attempt = |(form, guesses): (&&'a str, Vec<Guess>)| {
+                let attempt = match self.machine.observe_form(&forms[form], 0)? {
+                    Ok(runs) => self.choose(&guesses, &runs, SlotSet::EMPTY, gamma)?,
+                    Err(cause) => Err(cause.into()),
                 };
-                attempt
-                    .iter_mut()
-                    .filter(|_| width > 1)
-                    .for_each(|found| found.origin = found.origin.max(Origin::Beam));
-                Ok((*form, attempt))
+                let first_miss = attempts.get(form).and_then(|earlier| earlier.as_ref().err()?.miss.clone());
+                let finish = |found: Translation| Translation { miss: first_miss, ..found.no_earlier_than(origin) };
+                Ok((*form, attempt.map(finish)))
             };
-            attempts
-                .extend(open.par_iter().zip(model.translate(&open, width)).map(attempt).collect::<Result<Vec<_>>>()?);
+            let tried = open.par_iter().zip(model.guess(&open, width)).map(attempt).collect::<Result<Vec<_>>>()?;
+            attempts.extend(tried);
         }
         self.remember(fresh.iter().filter_map(|form| Some((&forms[form][..], attempts[form].clone().ok()?))));
         Ok(attempts)
@@ -80,41 +116,36 @@ impl Translator {
     /// Tries its form's translation on the instruction itself.
     pub fn confirm(&self, instruction: &Decoded, translation: &Translation, needed: SlotSet) -> Result<Attempt> {
         Ok(match self.machine.observe(instruction)? {
-            Ok(runs) => self.accept(translation.clone(), &runs, needed),
+            Ok(runs) => self.accept(translation.clone(), &runs, needed).map_err(Failure::from),
             Err(cause) => unobservable(cause),
         })
     }
 
     /// Starts afresh for one instruction: its form's translation failed on it, or leaves flags
     /// unknown that are `needed`. The immediates in `fixed` may be taken as constants.
-    pub fn alone(&self, instruction: &Decoded, guesses: Vec<Effect>, fixed: u32, needed: SlotSet) -> Result<Attempt> {
+    pub fn alone(&self, instruction: &Decoded, guesses: &[Guess], fixed: u32, needed: SlotSet) -> Result<Attempt> {
         let attempt = |subject: &Decoded, guesses| match (
             self.machine.observe_form(&[subject], 0)?,
             self.machine.observe(subject)?,
         ) {
-            (Ok(varied), Ok(exact)) => self.choose(guesses, &[varied, exact].concat(), needed, self.repair),
+            (Ok(varied), Ok(exact)) => self.choose(guesses, &[varied, exact].concat(), needed, self.gamma),
             (_, Err(cause)) => Ok(unobservable(cause)),
-            (Err(cause), _) => Ok(Err(cause.to_string())),
+            (Err(cause), _) => Ok(Err(cause.into())),
         };
-        let general = attempt(instruction, guesses)?;
-        if general.is_ok() || !self.repair || instruction.immediates.is_empty() {
-            return Ok(general);
+        let mut found = attempt(instruction, guesses)?;
+        if found.is_err() && self.gamma.is_some() && !instruction.immediates.is_empty() {
+            found = attempt(&instruction.pin(self.machine.isa, fixed), &[])?;
         }
-        attempt(&instruction.pin(self.machine.isa, fixed), Vec::new())
+        Ok(found.map(|found| found.no_earlier_than(Origin::Beam)))
     }
 
     /// A translation of the form of `seeds` that gives the `needed` flags.
-    pub fn with_flags(&self, seeds: &[&Decoded], guesses: Vec<Effect>, needed: SlotSet) -> Result<Option<Translation>> {
+    pub fn with_flags(&self, seeds: &[&Decoded], guesses: &[Guess], needed: SlotSet) -> Result<Option<Translation>> {
         let Ok(runs) = self.machine.observe_form(seeds, 0)? else { return Ok(None) };
-        let found = self.choose(guesses, &runs, needed, self.repair)?.ok();
-        self.remember(
-            found.iter().map(|found| (seeds, Translation { origin: found.origin.max(Origin::Beam), ..found.clone() })),
-        );
+        let found = self.choose(guesses, &runs, needed, self.gamma)?.ok();
+        let found = found.map(|found| found.no_earlier_than(Origin::Beam));
+        self.remember(found.iter().map(|found| (seeds, found.clone())));
         Ok(found)
-    }
-
-    pub fn guesses(model: &Model, forms: &[&str]) -> Vec<Vec<Effect>> {
-        model.translate(forms, BEAM_WIDTH)
     }
 
     fn remember<'s>(&self, found: impl Iterator<Item = (&'s [&'s Decoded], Translation)>) {
@@ -123,45 +154,52 @@ impl Translator {
         self.cache.add(whole.map(|(seeds, translation)| (seeds[0].form.clone(), translation)).collect());
     }
 
-    fn choose(&self, guesses: Vec<Effect>, runs: &[Run], needed: SlotSet, may_search: bool) -> Result<Attempt> {
-        let mut first_failure = None;
-        for (rank, effect) in guesses.into_iter().enumerate() {
-            match self.accept(
-                Translation { effect, origin: if rank == 0 { Origin::FirstGuess } else { Origin::Beam } },
-                runs,
-                needed,
-            ) {
-                Ok(translation) => return Ok(Ok(translation)),
-                Err(counterexample) => _ = first_failure.get_or_insert(counterexample),
+    fn choose(&self, guesses: &[Guess], runs: &[Run], needed: SlotSet, gamma: Option<f32>) -> Result<Attempt> {
+        let mut miss = None;
+        for guess in guesses {
+            let origin = if miss.is_none() { Origin::FirstGuess } else { Origin::Beam };
+            match self.accept(Translation::new(guess.effect.clone(), origin, Some(guess.trust)), runs, needed) {
+                Ok(found) => return Ok(Ok(Translation { miss, ..found })),
+                Err(counterexample) => {
+                    let (effect, counterexample) = (guess.effect.clone(), Some(counterexample));
+                    miss.get_or_insert(Miss { effect, trust: guess.trust, counterexample });
+                }
             }
         }
-        if may_search && let Some(found) = self.search(runs, needed)? {
-            return Ok(Ok(found));
+        if let Some(gamma) = gamma
+            && let Some(found) = self.repair(guesses, runs, needed, gamma)?
+        {
+            return Ok(Ok(Translation { miss, ..found }));
         }
-        let searched = if may_search { ", and the search found none" } else { "" };
-        let example = first_failure.map(|example| format!(" (against the first, {example})")).unwrap_or_default();
-        Ok(Err(format!("none of the model's translations passed the check{searched}{example}")))
+        let repairs = if gamma.is_some() { ", none could be repaired, and the search found none" } else { "" };
+        let example = miss.as_ref().and_then(|miss| miss.counterexample.as_ref());
+        let example = example.map(|example| format!(" (against the first, {example})")).unwrap_or_default();
+        Ok(Err(Failure { cause: format!("none of the model's translations passed the check{repairs}{example}"), miss }))
     }
 
-    fn search(&self, runs: &[Run], needed: SlotSet) -> Result<Option<Translation>> {
+    fn repair(&self, guesses: &[Guess], runs: &[Run], needed: SlotSet, gamma: f32) -> Result<Option<Translation>> {
         let mut seeds: Vec<&Decoded> = runs.iter().map(|run| &run.subject.instruction).collect();
         seeds.dedup_by(|a, b| a.bytes == b.bytes);
-        let found = solve::search_and_confirm(&self.machine, &seeds, runs.to_vec(), 0)?;
-        Ok(found.and_then(|effect| self.accept(Translation { effect, origin: Origin::Search }, runs, needed).ok()))
+        let accept = |effect, origin, trust| self.accept(Translation::new(effect, origin, trust), runs, needed).ok();
+        let sketched = sketch::repair_and_confirm(&self.machine, &seeds, runs, guesses, gamma)?;
+        if let Some(found) = sketched.and_then(|(guess, effect)| accept(effect, Origin::Sketch, Some(guess.trust))) {
+            return Ok(Some(found));
+        }
+        let searched = solve::search_and_confirm(&self.machine, &seeds, runs.to_vec(), 0)?;
+        Ok(searched.and_then(|effect| accept(effect, Origin::Search, None)))
     }
 
     /// Machines differ on undefined flags, so a wrong flag becomes an unknown one unless it is `needed`.
-    fn accept(&self, mut translation: Translation, runs: &[Run], needed: SlotSet) -> Attempt {
+    fn accept(&self, mut translation: Translation, runs: &[Run], needed: SlotSet) -> Result<Translation, String> {
         match judge(self.machine.isa, &translation.effect, runs) {
             Verdict::Passed => {}
             Verdict::WrongFlags(flags) => {
-                translation = Translation {
-                    effect: forget_flags(&translation.effect, flags),
-                    origin: translation.origin.max(Origin::Beam),
-                };
+                translation.effect = forget_flags(&translation.effect, flags);
+                translation = translation.no_earlier_than(Origin::Beam);
             }
             Verdict::Wrong(counterexample) => return Err(counterexample),
         }
+        translation.n_runs += runs.len();
         let is_missing =
             |statement: &Statement| matches!(statement, Statement::Unknown(Reg::Slot(flag)) if needed.contains(*flag));
         if translation.effect.statements.iter().any(is_missing) {
@@ -176,8 +214,8 @@ impl Translator {
 fn unobservable(cause: Unobservable) -> Attempt {
     let trap = Effect { statements: vec![Statement::Trap(Expr::constant(Ty::BOOL, 1))] };
     if cause == Unobservable::NullPage {
-        Ok(Translation { effect: trap, origin: Origin::Search })
+        Ok(Translation { n_runs: 1, ..Translation::new(trap, Origin::Search, None) })
     } else {
-        Err(cause.to_string())
+        Err(cause.into())
     }
 }

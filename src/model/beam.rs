@@ -1,11 +1,9 @@
 //! Beam search over many forms at once, under the effect grammar.
 
-use anyhow::Result;
-use tch::{Device, Kind, Tensor};
+use tch::{Kind, Tensor};
 
-use super::network::{Cache, Decoder, Encoder, Memory, PAD};
-use super::weights::Store;
-use super::{Checkpoint, DecoderInfo, Tokenizer, Vocabulary, padded};
+use super::network::{Cache, Memory};
+use super::{Model, Vocabulary};
 use crate::effect::{Effect, Expected, Token};
 
 /// A continuation less likely than this is not followed.
@@ -21,36 +19,11 @@ struct Hypothesis {
     row: i64,
 }
 
-/// The decoder with one ISA's encoder, ready to translate.
-pub struct Model {
-    tokenizer: Tokenizer,
-    encoder: Encoder,
-    decoder: Decoder,
-    vocabulary: Vocabulary,
-    max_length: usize,
-}
-
 impl Model {
-    pub fn load(checkpoint: &Checkpoint, isa: &str) -> Result<Model> {
-        let (decoder, DecoderInfo { shape, vocabulary }) = checkpoint.decoder()?;
-        let (encoder, tokenizer) = checkpoint.encoder(isa)?;
-        Ok(Model {
-            encoder: Encoder::new(&mut Store::loaded(encoder, Device::Cpu), &shape, tokenizer.n_tokens())?,
-            decoder: Decoder::new(&mut Store::loaded(decoder, Device::Cpu), &shape, vocabulary.tokens().len() as i64)?,
-            tokenizer,
-            vocabulary,
-            max_length: shape.max_length as usize,
-        })
-    }
-
     /// For each form, up to `width` well-typed effects, the likeliest first.
     pub fn translate(&self, forms: &[&str], width: usize) -> Vec<Vec<Effect>> {
-        // The steps are too small to share out, and idle threads would spin against the checker's.
-        tch::set_num_threads(1);
-        let encode = |form: &&str| self.tokenizer.encode(form).into_iter().take(self.max_length).collect::<Vec<_>>();
         let translate = |forms: &[&str]| {
-            let sources = padded(&forms.iter().map(encode).collect::<Vec<_>>(), PAD, Device::Cpu);
-            tch::no_grad(|| self.search(&self.encoder.forward(&sources), forms.len(), width))
+            tch::no_grad(|| self.search(&self.encoder.forward(&self.sources(forms.iter())), forms.len(), width))
         };
         forms.chunks(MAX_ROWS.div_ceil(width)).flat_map(translate).collect()
     }

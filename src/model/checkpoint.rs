@@ -1,4 +1,4 @@
-//! A checkpoint is a folder: one decoder file, and one encoder file for each ISA.
+//! A checkpoint is a folder: one decoder file, and for each ISA an encoder file and a trust file.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,8 +9,9 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::trust::Scoring;
 use super::weights::{self, Weights};
-use super::{Shape, Tokenizer, Vocabulary};
+use super::{Shape, Tokenizer, Trust, Vocabulary};
 use crate::system;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/checkpoints");
@@ -37,6 +38,13 @@ struct EncoderInfo {
     decoder: String,
 }
 
+#[derive(Deserialize, Serialize)]
+struct TrustInfo {
+    scoring: Scoring,
+    /// The SHA-256 of the encoder file that it was fitted on.
+    encoder: String,
+}
+
 /// Files are held as bytes, so that those which training does not touch are copied exactly.
 #[derive(Clone)]
 pub struct Checkpoint {
@@ -48,7 +56,10 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The checkpoint in `folder`, or else the shipped one.
     pub fn open(folder: Option<&Path>) -> Result<Checkpoint> {
-        let is_part = |name: &str| name == DECODER || (name.starts_with("encoder-") && name.ends_with(".safetensors"));
+        let is_part = |name: &str| {
+            name == DECODER
+                || (["encoder-", "trust-"].iter().any(|kind| name.starts_with(kind)) && name.ends_with(".safetensors"))
+        };
         let Some(folder) = folder else {
             let files = SHIPPED.files().map(|file| (file.path().display().to_string(), file.contents().into()));
             return Ok(Checkpoint {
@@ -106,7 +117,33 @@ impl Checkpoint {
     pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: &Tokenizer) -> Result<()> {
         let info = EncoderInfo { tokenizer: tokenizer.clone(), decoder: self.decoder_digest() };
         self.files.insert(encoder_file(isa), weights::serialize(weights, PRECISION, &info)?.into());
+        self.files.remove(&trust_file(isa));
         Ok(())
+    }
+
+    pub fn has_encoder(&self, isa: &str) -> bool {
+        self.files.contains_key(&encoder_file(isa))
+    }
+
+    /// `None` if none has been fitted. `width` is the decoder's.
+    pub fn trust(&self, isa: &str, width: i64) -> Result<Option<Trust>> {
+        let name = trust_file(isa);
+        let load = || {
+            let (weights, info): (_, TrustInfo) = weights::deserialize(&self.files[&name])?;
+            ensure!(info.encoder == self.digest(&encoder_file(isa)), "it was fitted on another encoder");
+            Trust::from_parts(&weights, info.scoring, width)
+        };
+        let trust = self.files.contains_key(&name).then(load).transpose();
+        trust.with_context(|| format!("cannot load {name} of {}, which `forklift trust fit` replaces", self.origin))
+    }
+
+    /// Writes the one file into `folder`, which must hold this checkpoint.
+    pub fn save_trust(&self, isa: &str, trust: &Trust, folder: &Path) -> Result<()> {
+        let info = TrustInfo { scoring: trust.scoring.clone(), encoder: self.digest(&encoder_file(isa)) };
+        system::write_atomically(
+            &folder.join(trust_file(isa)),
+            &weights::serialize(&trust.weights(), PRECISION, &info)?,
+        )
     }
 
     pub fn decoder_digest(&self) -> String {
@@ -116,14 +153,11 @@ impl Checkpoint {
     /// Tells apart the models that could lift `isa` differently.
     #[cfg(feature = "llvm")]
     pub fn identity(&self, isa: &str) -> String {
-        self.decoder_digest() + &self.digest(&encoder_file(isa))
+        self.decoder_digest() + &self.digest(&encoder_file(isa)) + &self.digest(&trust_file(isa))
     }
 
     fn digest(&self, name: &str) -> String {
-        Sha256::digest(self.files.get(name).map_or(&[][..], |bytes| bytes))
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect()
+        hex::encode(Sha256::digest(self.files.get(name).map_or(&[][..], |bytes| bytes)))
     }
 
     fn parse<M: serde::de::DeserializeOwned>(&self, name: &str) -> Result<(Weights, M)> {
@@ -136,4 +170,8 @@ impl Checkpoint {
 
 fn encoder_file(isa: &str) -> String {
     format!("encoder-{isa}.safetensors")
+}
+
+fn trust_file(isa: &str) -> String {
+    format!("trust-{isa}.safetensors")
 }

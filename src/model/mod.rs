@@ -1,22 +1,22 @@
 //! The neural translator from forms to effects. It knows nothing of assembly or LLVM.
 
-#[cfg(feature = "llvm")]
 mod beam;
 mod checkpoint;
+mod guess;
 pub mod network;
 mod tokenizer;
+pub mod trust;
 mod vocabulary;
 pub mod weights;
 
 use tch::{Device, Tensor};
 
 pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
+pub use guess::{Doubt, Guess, Model, Reading};
 pub use network::Shape;
 pub use tokenizer::Tokenizer;
+pub use trust::Trust;
 pub use vocabulary::Vocabulary;
-
-#[cfg(feature = "llvm")]
-pub use beam::Model;
 
 /// Rows of different lengths as one tensor.
 pub fn padded(rows: &[impl AsRef<[i64]>], padding: i64, device: Device) -> Tensor {

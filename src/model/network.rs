@@ -25,6 +25,9 @@ pub struct Shape {
     /// Learned positions put before the source: a short form must steer a long effect.
     pub extra_positions: i64,
     pub max_length: i64,
+    /// Whether self-attention also sees how far apart two tokens are (Su et al., 2021).
+    #[serde(default)]
+    pub rotary: bool,
 }
 
 impl Shape {
@@ -38,7 +41,7 @@ impl Shape {
             self.decoder_layers as i64,
         ];
         ensure!(sizes.iter().all(|size| (1..=1 << 16).contains(size)), "the model's sizes must be from 1 to 65536");
-        ensure!(self.width % self.heads == 0, "the model's width must be a multiple of its heads");
+        ensure!(self.width % (2 * self.heads) == 0, "the model's width must be a multiple of twice its heads");
         Ok(())
     }
 }
@@ -65,6 +68,15 @@ pub struct Decoder {
     layers: Vec<(SelfAttention, CrossAttention, FeedForward)>,
     norm: Norm,
     output: Linear,
+}
+
+pub struct Insides {
+    /// [B, T, V]
+    pub logits: Tensor,
+    /// [B, T, W]
+    pub hidden: Tensor,
+    /// [B, T, S]: cross-attention, as the mean of all layers and heads. The learned positions come first.
+    pub attention: Tensor,
 }
 
 /// The decoder's keys and values for the tokens so far.
@@ -97,7 +109,7 @@ impl Encoder {
         let mask = Tensor::cat(&[always, source.ne(PAD)], 1).view([batch, 1, 1, -1]);
         let mut x = Tensor::cat(&[self.extra.expand([batch, -1, -1], false), self.embedding.forward(source, 0)], 1); // [B, S, W]
         for (attention, feed_forward) in &self.layers {
-            let (queries, context) = attention.project(&x);
+            let (queries, context) = attention.project(&x, 0);
             x = feed_forward.forward(&(&x + attention.out.forward(&context.attend(&queries, Some(&mask), false))));
         }
         let x = self.norm.forward(&x);
@@ -130,20 +142,42 @@ impl Decoder {
 
     /// Logits [B, T, V] for what follows each of `tokens` [B, T]. Once `cache` holds anything, T is 1.
     pub fn forward(&self, tokens: &Tensor, memory: &Memory, cache: &mut Cache) -> Tensor {
+        self.output.forward(&self.hidden(tokens, memory, cache, |_, _| {}))
+    }
+
+    pub fn inspect(&self, tokens: &Tensor, memory: &Memory) -> Insides {
+        let mut layers = Vec::new();
+        let hidden = self.hidden(tokens, memory, &mut Cache::default(), |queries, source| {
+            let scores = queries.matmul(&source.keys.transpose(2, 3)) / (queries.size()[3] as f64).sqrt();
+            layers.push(scores.masked_fill(&memory.mask.logical_not(), f64::NEG_INFINITY).softmax(-1, Kind::Float));
+        });
+        let attention = Tensor::cat(&layers, 1).mean_dim(1, false, Kind::Float);
+        Insides { logits: self.output.forward(&hidden), hidden, attention }
+    }
+
+    /// `watch` is shown the queries of each layer's cross-attention, and what they attend to.
+    fn hidden(
+        &self,
+        tokens: &Tensor,
+        memory: &Memory,
+        cache: &mut Cache,
+        mut watch: impl FnMut(&Tensor, &KeysAndValues),
+    ) -> Tensor {
         let position = cache.0.first().map_or(0, |past| past.keys.size()[2]);
         let mut past = std::mem::take(&mut cache.0).into_iter();
         let mut x = self.embedding.forward(tokens, position); // [B, T, W]
         for ((attention, cross, feed_forward), source) in self.layers.iter().zip(&memory.layers) {
-            let (queries, mut context) = attention.project(&x);
+            let (queries, mut context) = attention.project(&x, position);
             if let Some(past) = past.next() {
                 context = past.followed_by(&context);
             }
             x = &x + attention.out.forward(&context.attend(&queries, None, position == 0));
             cache.0.push(context);
             let [queries] = split_heads(&cross.query.forward(&cross.norm.forward(&x)), attention.heads);
+            watch(&queries, source);
             x = feed_forward.forward(&(&x + cross.out.forward(&source.attend(&queries, Some(&memory.mask), false))));
         }
-        self.output.forward(&self.norm.forward(&x))
+        self.norm.forward(&x)
     }
 }
 
@@ -195,6 +229,7 @@ struct SelfAttention {
     qkv: Linear,
     out: Linear,
     heads: i64,
+    rotary: bool,
 }
 
 impl SelfAttention {
@@ -204,13 +239,28 @@ impl SelfAttention {
             qkv: Linear::new(store, &format!("{layer}.attention.qkv"), shape.width, 3 * shape.width)?,
             out: Linear::new(store, &format!("{layer}.attention.out"), shape.width, shape.width)?,
             heads: shape.heads,
+            rotary: shape.rotary,
         })
     }
 
-    fn project(&self, x: &Tensor) -> (Tensor, KeysAndValues) {
-        let [queries, keys, values] = split_heads(&self.qkv.forward(&self.norm.forward(x)), self.heads);
+    fn project(&self, x: &Tensor, first_position: i64) -> (Tensor, KeysAndValues) {
+        let [mut queries, mut keys, values] = split_heads(&self.qkv.forward(&self.norm.forward(x)), self.heads);
+        if self.rotary {
+            let turns = turns(&keys, first_position);
+            let turn = |x: Tensor| (x.unflatten(3, [-1, 2]).view_as_complex() * &turns).view_as_real().flatten(3, 4);
+            (queries, keys) = (turn(queries), turn(keys));
+        }
         (queries, KeysAndValues { keys, values })
     }
+}
+
+/// [T, W / H / 2]: the rotation, as a complex number, of each pair of channels at each position of `heads`.
+fn turns(heads: &Tensor, first_position: i64) -> Tensor {
+    const SLOWEST_PERIOD: f64 = 1000.0;
+    let (length, n_pairs, options) = (heads.size()[2], heads.size()[3] / 2, (Kind::Float, heads.device()));
+    let speeds = (Tensor::arange(n_pairs, options) * (-SLOWEST_PERIOD.ln() / n_pairs as f64)).exp();
+    let angles = Tensor::arange_start(first_position, first_position + length, options).outer(&speeds);
+    Tensor::polar(&angles.ones_like(), &angles)
 }
 
 struct CrossAttention {

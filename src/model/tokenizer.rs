@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use tokenizers::Model;
 use tokenizers::models::unigram::{Unigram, UnigramTrainer};
 
+use crate::effect::{Op, Reg, Token};
+
 /// Token 0 is the network's padding.
 const RESERVED: [&str; 2] = ["<pad>", "<unk>"];
 
@@ -42,12 +44,44 @@ impl Tokenizer {
     pub fn encode(&self, form: &str) -> Vec<i64> {
         words(form).flat_map(|word| self.0.tokenize(word).unwrap_or_default()).map(|token| token.id.into()).collect()
     }
+
+    /// For each token of `form`, the operand that it is part of.
+    pub fn operands(&self, form: &str) -> Vec<Option<Op>> {
+        form.split(' ').flat_map(|word| vec![operand(word); self.encode(word).len()]).collect()
+    }
 }
 
-/// Each digit of a literal is a word, and so are a register's view and its placeholder.
+fn operand(word: &str) -> Option<Op> {
+    if let Some(digits) = word.strip_prefix('#') {
+        return u128::from_str_radix(digits, 16).ok().map(Op::Const);
+    }
+    match Token::named(word.rsplit(':').next()?)? {
+        Token::Op(leaf @ (Op::Read(Reg::Operand(_)) | Op::Immediate(_))) => Some(leaf),
+        _ => None,
+    }
+}
+
+/// Each digit of a literal is a word. Commas say nothing that the placeholders' numbers do not.
 fn words(form: &str) -> impl Iterator<Item = &str> {
     form.split([' ', ':']).filter(|word| !word.is_empty()).flat_map(|word| match word.strip_prefix('#') {
         Some(digits) => digits.matches(|_| true).collect(),
         None => vec![word],
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_token_knows_its_operand() {
+        let form = "pinsrw $ #03 , k0 ( q:r0 ) , x:r1";
+        let tokenizer = Tokenizer::train([form].into_iter(), 100).unwrap();
+        let mut operands = tokenizer.operands(form);
+        assert_eq!(operands.len(), tokenizer.encode(form).len());
+        operands.dedup();
+        let register = |index| Op::Read(Reg::Operand(index));
+        let expected = [Op::Const(3), Op::Immediate(0), register(0), register(1)];
+        assert_eq!(operands.into_iter().flatten().collect::<Vec<_>>(), expected);
+    }
 }

@@ -28,6 +28,15 @@ impl Vocabulary {
         self.ids.get(&token).copied()
     }
 
+    pub fn start(&self) -> i64 {
+        self.id(Vocabulary::START).unwrap_or(0)
+    }
+
+    /// What the decoder is given, token by token, as it writes `target`.
+    pub fn shifted(&self, target: &[i64]) -> Vec<i64> {
+        [&[self.start()], &target[..target.len() - 1]].concat()
+    }
+
     pub fn encode(&self, effect: &Effect) -> Option<Vec<i64>> {
         effect.tokens().into_iter().map(|token| self.id(token)).collect()
     }

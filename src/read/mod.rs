@@ -27,7 +27,10 @@ use crate::refusal::Refusals;
 
 /// Reads `files` as the parts of one program.
 pub fn read(isa: &'static Isa, files: &[impl AsRef<Path>]) -> Result<Program> {
-    let sources = files.iter().map(|file| Source::open(file.as_ref())).collect::<Result<Vec<_>>>()?;
+    read_sources(isa, files.iter().map(|file| Source::open(file.as_ref())).collect::<Result<_>>()?)
+}
+
+pub fn read_sources(isa: &'static Isa, sources: Vec<Source>) -> Result<Program> {
     let assembled = sources.par_iter().map(|source| assemble::assemble(isa, source)).collect::<Result<Vec<_>>>()?;
     let (mut objects, mut refusals) = (Vec::new(), Vec::new());
     for result in assembled {

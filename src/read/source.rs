@@ -21,10 +21,13 @@ pub struct Source {
 
 impl Source {
     pub fn open(path: &Path) -> Result<Source> {
-        let bytes = system::read(path)?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        Source::new(path.to_owned(), &system::read(path)?)
+    }
+
+    pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Source> {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         anyhow::ensure!(!text.contains(&0), "{}:1: this is not assembly text", path.display());
-        Ok(Source { path: path.to_owned(), lines: text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect() })
+        Ok(Source { path, lines: text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect() })
     }
 
     pub fn of_line(line: &str) -> Source {

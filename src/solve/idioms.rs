@@ -119,6 +119,11 @@ const COMPOUND: &[Row] = &[
     ("pp", "select slt {E} {trunc t1} 0 {op} t0 and sub 0 t1 255 shl t0 and t1 255", "lshr|ashr"),
     ("pp", "lookup t0 and {op}", "t1 143|t1 3|lshr t1 1 1"),
     ("ppp", "or lookup t0 t2 lookup t1 sub t2 16", ""),
+    ("bbb", "select ult {T} t2 16 lookup t1 t2 t0", ""),
+    // Saturation, of a sign change, a shift or a doubled product.
+    ("p", "{op}", "ssub.sat 0 t0|smax t0 ssub.sat 0 t0"),
+    ("pi", "select eq {T} {op}", "lshr shl t0 t1 t1 t0 shl t0 t1 -1|ashr shl t0 t1 t1 t0 shl t0 t1 xor ashr t0 {M} max"),
+    ("pi", "select slt {T} t0 0 0 select eq {T} lshr shl t0 t1 t1 t0 shl t0 t1 -1", ""),
     ("bbbb", "or or lookup t0 t3 lookup t1 sub t3 16 lookup t2 sub t3 32", ""),
     ("bbbbb", "or or or lookup t0 t4 lookup t1 sub t4 16 lookup t2 sub t4 32 lookup t3 sub t4 48", ""),
     ("ppp", "add t0 sub {op}max t1 t2 {op}min t1 t2", "s|u"),
@@ -147,6 +152,7 @@ const CONVERSIONS: &[Row] = &[
     // The least lane, and its index.
     ("p", "or zext i16 reduce.umin {T} t0 shl zext i8 cttz bitcast {V} eq {T} t0 splat reduce.umin {T} t0 16", ""),
     ("pp", "trunc {T} lshr {op} t0 t1 lshr {B} 1", "add|sub"),
+    ("pi", "trunc {T} {op}", "umin lshr t0 t1 zext {R} -1|smin smax ashr t0 t1 0 zext {R} -1|smin smax ashr t0 t1 sext {R} min sext {R} max"),
     ("p", "trunc {T} {op}", "umin t0 zext {R} -1|smin smax t0 0 zext {R} -1|smin smax t0 sext {R} min sext {R} max"),
     ("ww", "add reduce.add {T} t0 reduce.add {T} t1", ""),
     ("ww", "zext i16 reduce.add {T} abs sub t0 t1", ""),
@@ -211,7 +217,7 @@ const ANY_LANE: &str = "eq {L} reduce.umax {T}|sge {L} reduce.smin {T}";
 
 #[rustfmt::skip]
 const GUARDS: &[Row] = &[
-    ("c", "ne {T} and t0 {op} 0", "31|63"),
+    ("c", "ne {T} and t0 {op} 0", "{C}|31|63"),
     ("p", "ne {T} t0 1", ""),
 ];
 

@@ -9,6 +9,7 @@ mod idioms;
 mod permute;
 mod pools;
 mod predicates;
+pub mod sketch;
 mod values;
 
 use anyhow::Result;

@@ -38,41 +38,44 @@ fn guarded(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let immediate_bits = (0..pools.n_immediates).flat_map(bits_of).map(|shifted| shifted.cast(Cast::Trunc, Ty::BOOL));
     let fallbacks = pools.get('f', Ty::BOOL).into_iter().chain(immediate_bits).chain([Expr::constant(Ty::BOOL, 0)]);
 
-    let guards = guards(pools);
-    let mut splits = Vec::new();
-    for fallback in fallbacks {
-        let unexplained: Vec<_> = goal.samples.iter().filter(|&&sample| !goal.agrees(&fallback, sample)).collect();
-        for guard in guards.iter().filter(|guard| unexplained.iter().all(|sample| guard.eval(sample.0) == Some(1))) {
-            let guarded: Vec<_> =
-                goal.samples.iter().copied().filter(|sample| guard.eval(sample.0) == Some(1)).collect();
-            if guarded.len() < goal.samples.len() {
-                splits.push((guarded, guard, fallback.clone()));
+    let fallbacks: Vec<Expr> = fallbacks.collect();
+
+    let counts = operand_types(pools).into_iter().flat_map(|ty| guards(Table::Guards, ty, pools)).collect();
+    [counts, guards(Table::Conditions, Ty::BOOL, pools)].iter().find_map(|guards| {
+        let mut splits = Vec::new();
+        for fallback in &fallbacks {
+            let unexplained: Vec<_> = goal.samples.iter().filter(|&&sample| !goal.agrees(fallback, sample)).collect();
+            for guard in guards.iter().filter(|guard| unexplained.iter().all(|sample| guard.eval(sample.0) == Some(1)))
+            {
+                let guarded: Vec<_> =
+                    goal.samples.iter().copied().filter(|sample| guard.eval(sample.0) == Some(1)).collect();
+                if guarded.len() < goal.samples.len() {
+                    splits.push((guarded, guard, fallback));
+                }
             }
         }
-    }
-    // The real guard leaves little to explain, and guards that are equal leave the same.
-    splits.sort_by_key(|split| split.0.len());
-    splits.dedup_by_key(|split| split.0.len());
-    let explain = |(guarded, guard, fallback): (Vec<_>, &Expr, Expr)| {
-        Some(guard.select(&direct(&Goal::new(Ty::BOOL, guarded), pools)?, &fallback))
-    };
-    splits.into_iter().take(3).find_map(explain)
+        // The real guard leaves little to explain, and guards that are equal leave the same.
+        splits.sort_by_key(|split| split.0.len());
+        splits.dedup_by_key(|split| split.0.len());
+        let explain = |(guarded, guard, fallback): (Vec<_>, &Expr, &Expr)| {
+            Some(guard.select(&direct(&Goal::new(Ty::BOOL, guarded), pools)?, fallback))
+        };
+        splits.into_iter().take(3).find_map(explain)
+    })
 }
 
-fn guards(pools: &Pools) -> Vec<Expr> {
-    let counts = operand_types(pools).into_iter().map(|ty| (Table::Guards, ty));
+/// Every filling of the idioms in `table`.
+fn guards(table: Table, ty: Ty, pools: &Pools) -> Vec<Expr> {
     let mut guards = Vec::new();
-    for (table, ty) in counts.chain([(Table::Conditions, Ty::BOOL)]) {
-        for idiom in table.idioms(Ty::BOOL, ty).iter() {
-            let mut fillings: Vec<Vec<Expr>> = vec![Vec::new()];
-            for pool in idiom.pools.chars().map(|pool| pools.get(pool, ty)) {
-                let extend = |chosen: &Vec<Expr>| {
-                    pool.iter().map(|next| [chosen.as_slice(), std::slice::from_ref(next)].concat()).collect::<Vec<_>>()
-                };
-                fillings = fillings.iter().flat_map(extend).collect();
-            }
-            guards.extend(fillings.iter().map(|holes| idiom.body.fill(&holes.iter().collect::<Vec<_>>())));
+    for idiom in table.idioms(Ty::BOOL, ty).iter() {
+        let mut fillings: Vec<Vec<Expr>> = vec![Vec::new()];
+        for pool in idiom.pools.chars().map(|pool| pools.get(pool, ty)) {
+            let extend = |chosen: &Vec<Expr>| {
+                pool.iter().map(|next| [chosen.as_slice(), std::slice::from_ref(next)].concat()).collect::<Vec<_>>()
+            };
+            fillings = fillings.iter().flat_map(extend).collect();
         }
+        guards.extend(fillings.iter().map(|holes| idiom.body.fill(&holes.iter().collect::<Vec<_>>())));
     }
     guards
 }

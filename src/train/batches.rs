@@ -1,19 +1,16 @@
 //! Turns pairs into examples, and draws each step's batches.
 
+use rand::distr::weighted::WeightedIndex;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
 use super::config::Data;
 use super::pairs::Pair;
+use super::split::Split;
 use crate::effect::Effect;
 use crate::model::{DecoderInfo, Tokenizer};
-
-const N_BUCKETS: usize = 5;
-/// Forms seen this often in compiled code are never held out: the product needs them.
-const COMMON: u64 = 3;
 
 #[derive(Clone)]
 pub struct Example {
@@ -29,20 +26,16 @@ pub struct Examples {
     importance: Vec<f32>,
 }
 
-pub fn is_held_out(pair: &Pair, data: &Data) -> bool {
-    pair.count < COMMON && u32::from(Sha256::digest(&pair.form)[0]) * 100 / 256 < data.held_out_percent.into()
-}
-
 impl Examples {
     /// Leaves out pairs that the decoder could not write.
-    pub fn new(pairs: &[Pair], tokenizer: &Tokenizer, decoder: &DecoderInfo, data: &Data) -> Examples {
+    pub fn new(pairs: &[Pair], tokenizer: &Tokenizer, decoder: &DecoderInfo, split: &Split) -> Examples {
         let (mut trained, mut held_out) = (Vec::new(), Vec::new());
         for pair in pairs {
             let Some(target) = pair.effect.as_ref().and_then(|effect| decoder.vocabulary.encode(effect)) else {
                 continue;
             };
             let example = Example { source: tokenizer.encode(&pair.form), target };
-            match is_held_out(pair, data) {
+            match split.is_held_out(&pair.form) {
                 _ if example.source.len().max(example.target.len()) as i64 > decoder.shape.max_length => {}
                 true => held_out.push(example),
                 false => trained.push((example, 1.0 + (1.0 + pair.count as f32).log10())),
@@ -53,15 +46,22 @@ impl Examples {
         Examples { trained, held_out, importance }
     }
 
-    /// The indices of a batch of like lengths. Examples with a high recent loss come up more often.
-    pub fn draw(&self, rng: &mut SmallRng, size: usize, losses: &[f32]) -> Vec<usize> {
-        let weight = |&index: &usize| self.importance[index] * (0.2 + losses[index].min(1.0));
-        let pick =
-            |rng: &mut SmallRng, from: &[usize]| *from.choose_weighted(rng, weight).expect("weights are positive");
-        let all: Vec<usize> = (0..self.trained.len()).collect();
-        let bucket_size = all.len().div_ceil(N_BUCKETS);
-        let bucket = all.chunks(bucket_size).nth(pick(rng, &all) / bucket_size).unwrap_or(&all);
-        (0..size).map(|_| pick(rng, bucket)).collect()
+    /// The indices of a step's examples, in buckets of like length, so that little is padding.
+    /// Examples with a high recent loss come up more often.
+    pub fn draw(&self, rng: &mut SmallRng, size: usize, losses: &[f32]) -> Vec<Vec<usize>> {
+        let weights = self.importance.iter().zip(losses).map(|(importance, loss)| importance * (0.15 + loss.min(1.0)));
+        let weights = WeightedIndex::new(weights).expect("weights are positive");
+        let mut drawn: Vec<usize> = rng.sample_iter(weights).take(size).collect();
+        drawn.sort_unstable();
+        let length = |index: usize| self.trained[index].target.len();
+        let mut buckets: Vec<Vec<usize>> = Vec::new();
+        for index in drawn {
+            match buckets.last_mut().filter(|bucket| length(index) <= length(bucket[0]) * 4 / 3 + 6) {
+                Some(bucket) => bucket.push(index),
+                None => buckets.push(vec![index]),
+            }
+        }
+        buckets
     }
 }
 
@@ -83,11 +83,16 @@ impl Denoising {
                 .encode(&Effect::random(&mut rng, length))
                 .filter(|tokens| tokens.len() as i64 <= decoder.shape.max_length.min(40))
         };
-        Denoising { effects: (0..data.random_effects).into_par_iter().filter_map(random).collect() }
+        let mut effects: Vec<Vec<i64>> = (0..data.random_effects).into_par_iter().filter_map(random).collect();
+        effects.sort_by_key(Vec::len);
+        Denoising { effects }
     }
 
     pub fn draw(&self, rng: &mut SmallRng, size: usize) -> Vec<Example> {
-        let chosen: Vec<&Vec<i64>> = self.effects.choose_multiple(rng, size).collect();
+        // They are in order of length, so neighbours need little padding.
+        let start = rng.random_range(0..=self.effects.len().saturating_sub(8 * size));
+        let near = &self.effects[start..self.effects.len().min(start + 8 * size)];
+        let chosen: Vec<&Vec<i64>> = near.choose_multiple(rng, size).collect();
         let mut noised = |token: &i64| match rng.random_range(0..25) {
             0 => None,
             1 => Some(1),

@@ -27,7 +27,10 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 pub struct Data {
     pub tokenizer_pieces: u32,
+    /// The shares of rare families, and of rare mnemonics, that are not trained on.
     pub held_out_percent: u8,
+    #[serde(default)]
+    pub held_out_mnemonics_percent: u8,
     /// How many random effects the denoising task draws on.
     pub random_effects: u64,
 }
@@ -38,11 +41,13 @@ pub struct Schedule {
     pub steps: u64,
     /// Cuts `steps` short for a small dataset.
     pub max_epochs: Option<u64>,
-    /// Each step takes two batches of this many pairs, from two length buckets.
+    /// Pairs in each step.
     pub batch: usize,
     #[serde(default)]
     pub denoising_batch: usize,
     pub learning_rate: f64,
+    /// If given, the layers' matrices are trained by Muon at this rate, and only the rest by AdamW.
+    pub muon_rate: Option<f64>,
     pub warm_up_steps: u64,
     pub weight_decay: f64,
     pub save_every: u64,
@@ -67,10 +72,10 @@ impl Config {
 }
 
 impl Schedule {
-    /// A linear rise, then a linear fall to nothing.
-    pub fn learning_rate(&self, step: u64) -> f64 {
+    /// The share of the full learning rate: a linear rise, then a linear fall to nothing.
+    pub fn pace(&self, step: u64) -> f64 {
         let rise = (step + 1) as f64 / self.warm_up_steps.max(1) as f64;
         let fall = (self.steps - step) as f64 / self.steps.saturating_sub(self.warm_up_steps).max(1) as f64;
-        self.learning_rate * rise.min(fall).min(1.0)
+        rise.min(fall).min(1.0)
     }
 }

@@ -3,11 +3,13 @@
 //! Each step's randomness comes from its number, and all other state is saved, so a resumed run
 //! ends with the same bytes as an unbroken one.
 
-mod adamw;
 mod batches;
 mod config;
 mod device;
+mod optimiser;
 pub mod pairs;
+mod split;
+pub mod trust;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -21,21 +23,21 @@ use tch::{Device, Kind, Reduction, Tensor};
 
 pub use config::Config;
 pub use device::choose_device;
+pub use split::Split;
 
 use crate::effect::Token;
 use crate::model::network::{Cache, Decoder, Encoder, PAD};
 use crate::model::weights::{self, Store, Weights};
 use crate::model::{Checkpoint, DecoderInfo, Tokenizer, Vocabulary, padded};
 use crate::system;
-use adamw::AdamW;
-use batches::{Denoising, Example, Examples, is_held_out};
+use batches::{Denoising, Example, Examples};
 use config::Schedule;
+use optimiser::Optimiser;
 use pairs::Pair;
 
 /// Holds an unfinished run, beside the checkpoint that it will become.
 pub const STATE_FILE: &str = "training.safetensors";
 const IGNORED_TARGET: i64 = -100;
-const BATCHES_PER_STEP: usize = 2;
 
 pub struct Job<'a> {
     pub config: &'a Config,
@@ -136,7 +138,7 @@ struct Trainer {
     decoder: Decoder,
     decoder_weights: Weights,
     denoiser: Option<(Encoder, Denoising)>,
-    optimiser: AdamW,
+    optimiser: Optimiser,
 }
 
 impl Trainer {
@@ -153,10 +155,10 @@ impl Trainer {
                 config.train,
             ),
         };
-        let usable = || job.pairs.iter().filter(|pair| pair.effect.is_some() && !is_held_out(pair, &config.data));
-        let epoch_limit = schedule
-            .max_epochs
-            .map(|epochs| (epochs * usable().count() as u64).div_ceil((BATCHES_PER_STEP * schedule.batch) as u64));
+        let split = Split::new(job.pairs, &config.data);
+        let usable = || job.pairs.iter().filter(|pair| split.is_trained(pair));
+        let epoch_limit =
+            schedule.max_epochs.map(|epochs| (epochs * usable().count() as u64).div_ceil(schedule.batch as u64));
         schedule.steps = job.steps.unwrap_or(schedule.steps.min(epoch_limit.unwrap_or(u64::MAX)));
 
         let base = job.base.as_ref().map(Checkpoint::decoder_digest);
@@ -172,7 +174,7 @@ impl Trainer {
             }
         };
         ensure!(run.recipe == recipe, "the run in {} was started with other settings or pairs", job.output.display());
-        let examples = Examples::new(job.pairs, &run.tokenizer, &info, &config.data);
+        let examples = Examples::new(job.pairs, &run.tokenizer, &info, &split);
         ensure!(!examples.trained.is_empty(), "every pair is longer than the model's max_length");
 
         let n_tokens = info.vocabulary.tokens().len() as i64;
@@ -194,7 +196,7 @@ impl Trainer {
             store.weights.iter().map(move |(name, tensor)| (format!("{part}.{name}"), tensor.shallow_clone()))
         });
         let mut trainer = Trainer {
-            optimiser: AdamW::new(named.collect()),
+            optimiser: Optimiser::new(named.collect()),
             losses: vec![1.0; examples.trained.len()],
             encoder_weights: encoder_store.weights,
             decoder_weights: decoder_store.weights,
@@ -215,9 +217,8 @@ impl Trainer {
         let (step, schedule) = (self.run.step, self.schedule);
         let mut rng = SmallRng::seed_from_u64(seed ^ step << 20);
         // Every token counts alike, however long its batch's examples are.
-        let scale = 1.0 / (16 * BATCHES_PER_STEP * schedule.batch) as f64;
-        for _ in 0..BATCHES_PER_STEP {
-            let indices = self.examples.draw(&mut rng, schedule.batch, &self.losses);
+        let scale = 1.0 / (16 * schedule.batch) as f64;
+        for indices in self.examples.draw(&mut rng, schedule.batch, &self.losses) {
             let batch: Vec<Example> = indices.iter().map(|&index| self.examples.trained[index].clone()).collect();
             let losses = self.losses_of(&self.encoder, &batch);
             (losses.sum(Kind::Float) * scale).backward();
@@ -228,18 +229,18 @@ impl Trainer {
             let losses = self.losses_of(encoder, &effects.draw(&mut rng, schedule.denoising_batch));
             (losses.sum(Kind::Float) * (scale / 4.0)).backward();
         }
-        self.optimiser.step(step, schedule.learning_rate(step), schedule.weight_decay);
+        self.optimiser.step(step, &schedule);
         self.run.step += 1;
     }
 
     /// Logits [B, T, V] under teacher forcing, and the targets [B, T].
     fn predict(&self, encoder: &Encoder, batch: &[Example]) -> (Tensor, Tensor) {
-        let start = self.info.vocabulary.id(Vocabulary::START).unwrap_or(0);
+        let vocabulary = &self.info.vocabulary;
         let rows = |row: &dyn Fn(&Example) -> Vec<i64>, padding| {
             padded(&batch.iter().map(row).collect::<Vec<_>>(), padding, self.device)
         };
         let memory = encoder.forward(&rows(&|example| example.source.clone(), PAD));
-        let shifted = rows(&|example| [&[start], &example.target[..example.target.len() - 1]].concat(), start);
+        let shifted = rows(&|example| vocabulary.shifted(&example.target), vocabulary.start());
         (
             self.decoder.forward(&shifted, &memory, &mut Cache::default()),
             rows(&|example| example.target.clone(), IGNORED_TARGET),

@@ -18,6 +18,9 @@ pub struct Pair {
     pub form: String,
     /// An instruction of the form.
     pub example: String,
+    /// Some instructions of the form, as bytes in hexadecimal, so that it can be run again.
+    #[serde(default)]
+    pub encodings: Vec<String>,
     /// How often compiled code held the form; 0 if it came from mutating an encoding.
     pub count: u64,
     /// `None` records that the form was tried and no effect passed.
@@ -48,7 +51,16 @@ impl Pair {
             ensure!(format <= FORMAT, "dataset format {format} needs a newer forklift");
             Ok(serde_json::from_slice(line)?)
         };
-        let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty());
-        lines.map(|(line, number)| parse(line).with_context(|| format!("{name}:{number}"))).collect()
+        system::json_lines(bytes)
+            .map(|(line, number)| parse(line).with_context(|| format!("{name}:{number}")))
+            .collect()
     }
+}
+
+/// A form's mnemonic with its dotted suffixes, and its operands with their literals erased.
+/// Forms with the same outline are a *family*.
+pub fn outline(form: &str) -> (String, String) {
+    let words: Vec<&str> = form.split(' ').map(|word| if word.starts_with('#') { "#" } else { word }).collect();
+    let (mnemonic, operands) = words.split_at(1 + words[1..].iter().take_while(|word| word.starts_with('.')).count());
+    (mnemonic.concat(), operands.join(" "))
 }

@@ -1,0 +1,113 @@
+//! `forklift trust fit`, which training also ends with.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::train::Corpus;
+use crate::isa::Isa;
+use crate::model::trust::{DEFAULT_MIN_TRUST, Evidence, Partition, Quality};
+use crate::model::{Checkpoint, Model, Trust};
+use crate::train::pairs::Pair;
+use crate::train::{Config, Split, trust};
+
+const DEFAULT_STATES: u16 = 400;
+
+/// Works with the score that says how far to trust a guess.
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Fits the score to a model's guesses, and prints how good it is.
+    Fit(Arguments),
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// x86, arm or riscv [default: each that the model has]
+    #[arg(long, value_parser = super::parse_isa)]
+    isa: Option<&'static Isa>,
+    /// The checkpoint to fit, whose trust files are replaced [default: measure the shipped one, and write nothing]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    corpus: Corpus,
+    /// How hidden states are grouped
+    #[arg(long, value_enum, default_value_t)]
+    partition: Partition,
+    /// The most abstract states to have
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STATES, value_parser = clap::value_parser!(u16).range(2..=4096))]
+    states: u16,
+}
+
+pub fn run(Command::Fit(arguments): Command) -> Result<()> {
+    let (checkpoint, config) = (Checkpoint::open(arguments.model.as_deref())?, arguments.corpus.config()?);
+    for isa in arguments.corpus.isas(arguments.isa.into_iter().collect(), &checkpoint)? {
+        let pairs = arguments.corpus.pairs(isa)?;
+        let (trust, quality) = fit(&checkpoint, isa, &pairs, &config, arguments.partition, arguments.states)?;
+        if let Some(folder) = &arguments.model {
+            checkpoint.save_trust(isa.name(), &trust, folder)?;
+        }
+        super::output::print(format!("{}\n{}", isa.name(), describe(&quality)))?;
+    }
+    Ok(())
+}
+
+/// Gives the newly trained checkpoint in `folder` its trust file.
+pub fn refit(folder: &Path, isa: &'static Isa, pairs: &[Pair], config: &Config) -> Result<()> {
+    let checkpoint = Checkpoint::open(Some(folder))?;
+    let (trust, quality) = fit(&checkpoint, isa, pairs, config, Partition::default(), DEFAULT_STATES)?;
+    eprint!("trust score:\n{}", describe(&quality));
+    checkpoint.save_trust(isa.name(), &trust, folder)
+}
+
+fn fit(
+    checkpoint: &Checkpoint,
+    isa: &'static Isa,
+    pairs: &[Pair],
+    config: &Config,
+    partition: Partition,
+    n_states: u16,
+) -> Result<(Trust, Quality)> {
+    let judge = by_check(isa).unwrap_or_else(|cause| {
+        eprintln!("warning: the check cannot run ({cause:#}), so only guesses equal to their labels count as right");
+        Box::new(trust::by_label)
+    });
+    let model = Model::without_trust(checkpoint, isa.name())?;
+    Trust::fit(&trust::samples(&model, pairs, &Split::new(pairs, &config.data), &judge)?, partition, n_states)
+}
+
+#[cfg(feature = "llvm")]
+fn by_check(isa: &'static Isa) -> Result<Box<trust::Judge<'static>>> {
+    let machine = crate::check::Machine::start(isa)?;
+    Ok(Box::new(move |pair, guesses| crate::dataset::judge_guesses(&machine, pair, guesses)))
+}
+
+#[cfg(not(feature = "llvm"))]
+fn by_check(_: &'static Isa) -> Result<Box<trust::Judge<'static>>> {
+    anyhow::bail!("this forklift was built without LLVM")
+}
+
+fn describe(quality: &Quality) -> String {
+    let Quality { n_hidden_states, n_states, n_transitions, n_sinks, entropy, n_measured, n_wrong, .. } = quality;
+    let (coverage, sensitivity) = (100.0 * quality.coverage, 100.0 * quality.sensitivity);
+    let [tokens, states, both] = quality.areas.map(|area| area.map_or("none".into(), |area| format!("{area:.3}")));
+    let ([right, wrong], (n_accepted, n_mistaken)) = (quality.perplexities, quality.accepted);
+    let evidence = match quality.evidence {
+        Evidence::Tokens => "token probability",
+        Evidence::States => "abstract states",
+        Evidence::Both => "both",
+    };
+    format!(
+        "  succinctness  {n_hidden_states} hidden states to {n_states} abstract ones, with {n_transitions} transitions
+  coverage      {coverage:.1}% of held-out steps
+  sensitivity   {sensitivity:.1}% of states move when nudged
+  sink states   {n_sinks}
+  entropy       {entropy:.2} bits a step
+  perplexity    {right:.1} on right guesses, {wrong:.1} on wrong ones
+  held out      {n_measured} first guesses, {n_wrong} wrong
+  ROC AUC       {tokens} by token probability, {states} by abstract states, {both} by both; the score uses {evidence}
+  preciseness   {:.3} between score and outcome, on average
+  {DEFAULT_MIN_TRUST} or more   {n_accepted} guesses, {n_mistaken} wrong
+",
+        quality.imprecision
+    )
+}

@@ -1,0 +1,56 @@
+//! How a lift is to be done.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::cache::Cache;
+use super::effects::Method;
+use super::translate::Translator;
+use crate::check::Machine;
+use crate::isa::Isa;
+use crate::model::Checkpoint;
+use crate::model::trust::DEFAULT_MIN_TRUST;
+use crate::solve::sketch::DEFAULT_GAMMA;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LiftOptions {
+    /// `None` detects the ISA from the first file.
+    pub isa: Option<&'static Isa>,
+    /// A checkpoint folder to use in place of the shipped model.
+    pub model: Option<PathBuf>,
+    /// Use only the model's own guesses, checked; never the sketch or the search.
+    pub no_repair: bool,
+    /// When a guess is repaired, tokens less likely than this may change. `None` is the default threshold.
+    pub gamma: Option<f32>,
+    /// Run no instruction: take the guesses that the model trusts, and refuse the rest. The result may be wrong.
+    pub no_check: bool,
+    /// The least trust score that `no_check` accepts. `None` is the default.
+    pub min_trust: Option<f32>,
+    /// Neither read nor add to the user's cache of checked effects.
+    pub no_cache: bool,
+    /// C headers that declare what the program uses from other libraries, and what it offers them.
+    pub headers: Vec<PathBuf>,
+    /// Replace each refused function with one that reports its name and aborts.
+    pub keep_going: bool,
+    /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced.
+    pub assume_single_threaded: bool,
+}
+
+impl LiftOptions {
+    pub(super) fn method(&self, isa: &'static Isa, checkpoint: &Checkpoint) -> Result<Method> {
+        let (gamma, min_trust) = (self.gamma.unwrap_or(DEFAULT_GAMMA), self.min_trust.unwrap_or(DEFAULT_MIN_TRUST));
+        ensure!((0.0..=1.0).contains(&gamma), "gamma must be from 0 to 1");
+        ensure!((0.0..=1.0).contains(&min_trust), "the least trust score must be from 0 to 1");
+        if self.no_check {
+            return Ok(Method::Unchecked { min_trust });
+        }
+        let cache = if self.no_cache { Cache::default() } else { Cache::of(isa, checkpoint) };
+        Ok(Method::Checked(Translator {
+            machine: Machine::start(isa)?,
+            cache,
+            gamma: (!self.no_repair).then_some(gamma),
+        }))
+    }
+}
