@@ -5,7 +5,8 @@ mod common;
 use common::{Folder, project_file};
 
 const TOY: &str = "--config \"$PROJECT/configs/toy.toml\" --device cpu";
-const FILES: [&str; 4] = ["decoder", "encoder-x86", "encoder-arm", "encoder-riscv"];
+const FILES: [&str; 7] =
+    ["decoder", "encoder-x86", "encoder-arm", "encoder-riscv", "trust-x86", "trust-arm", "trust-riscv"];
 
 fn shipped(name: &str) -> Vec<u8> {
     std::fs::read(project_file(&format!("checkpoints/{name}.safetensors"))).unwrap()
@@ -24,7 +25,7 @@ fn a_resumed_run_equals_an_unbroken_one() {
     folder.shell(&format!("forklift train {TOY} -o broken")).refused(&["--resume"]);
     folder.shell(&format!("forklift train {TOY} -o broken --resume --steps 70")).refused(&["other settings"]);
     folder.shell(&format!("forklift train {TOY} -o broken --resume")).ok();
-    for name in ["decoder", "encoder-riscv"] {
+    for name in ["decoder", "encoder-riscv", "trust-riscv"] {
         let bytes = |run| folder.read(&format!("{run}/{name}.safetensors"));
         assert!(bytes("broken") == bytes("unbroken"), "{name} differs");
     }
@@ -37,9 +38,9 @@ fn finetuning_changes_one_encoder_and_nothing_else() {
     folder.shell("PATH= $(command -v forklift) finetune-encoder --isa riscv --steps 3").ok();
     for name in FILES {
         let written = folder.read(&format!("data/forklift/models/riscv-1/{name}.safetensors"));
-        assert_eq!(written == shipped(name), name != "encoder-riscv", "{name}");
+        assert_eq!(written == shipped(name), !name.ends_with("riscv"), "{name}");
     }
-    folder.shell("forklift finetune-encoder --isa riscv --steps 1").ok();
+    folder.shell("PATH= $(command -v forklift) finetune-encoder --isa riscv --steps 1").ok();
     assert!(folder.path("data/forklift/models/riscv-2/decoder.safetensors").exists());
     folder
         .shell("forklift finetune-encoder --isa riscv -o \"$PROJECT/checkpoints\"")
@@ -88,7 +89,7 @@ fn scrambled_weights_lift_nothing() {
     use rand::seq::SliceRandom;
     use sha2::{Digest, Sha256};
 
-    let hex = |bytes: &[u8]| Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let hex = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
     // Shuffles the numbers, and leaves a well-formed file that names the scrambled decoder.
     let scrambled = |name: &str, decoder: &[u8]| {
         let mut bytes = shipped(name);
@@ -112,6 +113,6 @@ fn scrambled_weights_lift_nothing() {
         let refusal = |line| format!("f.s:{line}: none of the model's translations passed the check");
         lift("--no-repair --model scrambled").refused(&[&refusal(3), &refusal(4), &refusal(5)]);
         assert!(lift("--no-repair").ok().stderr.contains("3 forms: the model got 3 right first time"));
-        assert!(lift("--model scrambled").ok().stderr.contains("the search found 3"));
+        assert!(lift("--model scrambled").ok().stderr.contains("the model got 0 right first time and 0 later"));
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::lift::Translating;
 use super::output::{Output, print};
+use super::report::UNCHECKED;
 use super::train::Corpus;
 use crate::check::Machine;
 use crate::dataset::Compiler;
@@ -58,14 +59,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (lift, builds) = (translating.options(), Builds { compilers: cc, levels: opt, flags: cflags });
     let checkpoint = Checkpoint::open(lift.model.as_deref())?;
     let isas = corpus.isas(isa, &checkpoint)?;
-    let json = json.map(|path| Output::new(path, &files)).transpose()?;
+    let json = json.map(|path| Output::new(path, &[&files[..], &corpus.files()].concat())).transpose()?;
     let bar = super::progress_bar();
     if forms {
         let (config, mut sets) = (corpus.config()?, Vec::new());
         for isa in isas {
             let (pairs, model) = (corpus.pairs(isa)?, Model::load(&checkpoint, isa.name())?);
-            let bench =
-                Bench { machine: Machine::start(isa)?, model, split: Split::new(&pairs, &config.data), pairs: &pairs };
+            let split = Split::of_encoder(&pairs, &config.data, &checkpoint, isa.name())?;
+            let bench = Bench { machine: Machine::start(isa)?, model, split, pairs: &pairs };
             bar.set_message(format!("forms of {}", isa.name()));
             sets.extend(bench.measure(&files, &builds, &|total| {
                 bar.set_length(total as u64);
@@ -87,6 +88,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let (outcome, cause) =
             (format!("{:?}", trial.outcome).to_lowercase(), trial.cause.as_deref().unwrap_or_default());
         eprintln!("{outcome}: {} ({}, {} -{}): {cause}", trial.program, trial.isa, trial.compiler, trial.level);
+    }
+    if plan.lift.no_check {
+        eprintln!("warning: unchecked: {UNCHECKED}");
     }
     ensure!(!results.groups.is_empty(), "every trial was skipped, so there is nothing to measure");
     show(&results, &trial_table(&results), json)

@@ -1,7 +1,7 @@
 //! `forklift lift`
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 
@@ -73,7 +73,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
     let output = output.unwrap_or_else(|| if std::io::stdout().is_terminal() { beside() } else { "-".into() });
     let inputs = [&files[..], &headers].concat();
-    ensure!(report.as_ref() != Some(&output), "the module and the report need files of their own");
+    let is_output = |report: &PathBuf| absolute(report).ok() == absolute(&output).ok();
+    ensure!(!report.as_ref().is_some_and(is_output), "the module and the report need files of their own");
     let output = Output::new(output, &inputs)?;
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::output::Output;
+use super::report::UNCHECKED;
+use crate::compose::UNCHECKED_HEADING;
 use crate::isa::Isa;
 use crate::{Emit, Level, RecompileOptions, recompile, system};
 
@@ -36,6 +38,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (file, ir) = input(file)?;
     let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
     let stem = file.as_deref().and_then(Path::file_stem).unwrap_or("app".as_ref()).display();
+    if ir.starts_with(UNCHECKED_HEADING.as_bytes()) {
+        eprintln!("warning: {name} is unchecked: {UNCHECKED}");
+    }
     // With the target in the name, the source's own app.s and app.ll are safe.
     let default = match emit {
         Emit::Exe => format!("{stem}"),

@@ -52,13 +52,19 @@ fn facts(record: &Record, row: &Row) -> Vec<(&'static str, String)> {
                 .map(|effect| if effect.statements.is_empty() { "none".into() } else { effect.to_string() }),
         ),
         ("from", row.origin.map(name).or(is_described.then_some("the ISA's description")).map(str::to_owned)),
-        ("trust", row.trust.map(|trust| format!("{trust:.3}"))),
+        ("trust", row.trust.map(estimate)),
         ("checked", row.origin.map(|_| checked)),
-        ("rejected", rejected.map(|Miss { effect, trust, .. }| format!("{effect} (trust {trust:.3})"))),
+        ("rejected", rejected.map(|Miss { effect, trust, .. }| format!("{effect} (trust {})", estimate(*trust)))),
         ("counterexample", rejected.and_then(|miss| miss.counterexample.clone())),
+        ("not reached", row.unreached.clone()),
     ];
     let refusals = row.refusals.iter().map(|cause| ("refused", cause.clone()));
     facts.into_iter().filter_map(|(heading, fact)| Some((heading, fact?))).chain(refusals).collect()
+}
+
+/// An estimate is never shown as a certainty.
+fn estimate(trust: f32) -> String {
+    format!("{:.3}", trust.min(0.999))
 }
 
 fn name(origin: Origin) -> &'static str {

@@ -115,6 +115,10 @@ impl Training {
 }
 
 impl Corpus {
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.pairs.iter().chain(&self.config).cloned().collect()
+    }
+
     pub fn config(&self) -> Result<Config> {
         Config::open(self.config.as_deref())
     }

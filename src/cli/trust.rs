@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::train::Corpus;
 use crate::isa::Isa;
-use crate::model::trust::{DEFAULT_MIN_TRUST, Evidence, Partition, Quality};
+use crate::model::trust::{DEFAULT_MIN_TRUST, Evidence, Partition, Quality, Scores};
 use crate::model::{Checkpoint, Model, Trust};
 use crate::train::pairs::Pair;
 use crate::train::{Config, Split, trust};
@@ -40,15 +40,17 @@ pub struct Arguments {
 
 pub fn run(Command::Fit(arguments): Command) -> Result<()> {
     let (checkpoint, config) = (Checkpoint::open(arguments.model.as_deref())?, arguments.corpus.config()?);
-    for isa in arguments.corpus.isas(arguments.isa.into_iter().collect(), &checkpoint)? {
+    let (isas, mut all) = (arguments.corpus.isas(arguments.isa.into_iter().collect(), &checkpoint)?, Scores::default());
+    for &isa in &isas {
         let pairs = arguments.corpus.pairs(isa)?;
         let (trust, quality) = fit(&checkpoint, isa, &pairs, &config, arguments.partition, arguments.states)?;
         if let Some(folder) = &arguments.model {
             checkpoint.save_trust(isa.name(), &trust, folder)?;
         }
         super::output::print(format!("{}\n{}", isa.name(), describe(&quality)))?;
+        all.add(quality.scores);
     }
-    Ok(())
+    if isas.len() > 1 { super::output::print(format!("all together\n{}", describe_scores(&all))) } else { Ok(()) }
 }
 
 /// Gives the newly trained checkpoint in `folder` its trust file.
@@ -67,12 +69,13 @@ fn fit(
     partition: Partition,
     n_states: u16,
 ) -> Result<(Trust, Quality)> {
+    let split = Split::of_encoder(pairs, &config.data, checkpoint, isa.name())?;
     let judge = by_check(isa).unwrap_or_else(|cause| {
         eprintln!("warning: the check cannot run ({cause:#}), so only guesses equal to their labels count as right");
         Box::new(trust::by_label)
     });
     let model = Model::without_trust(checkpoint, isa.name())?;
-    Trust::fit(&trust::samples(&model, pairs, &Split::new(pairs, &config.data), &judge)?, partition, n_states)
+    Trust::fit(&trust::samples(&model, pairs, &split, &judge)?, partition, n_states)
 }
 
 #[cfg(feature = "llvm")]
@@ -87,14 +90,13 @@ fn by_check(_: &'static Isa) -> Result<Box<trust::Judge<'static>>> {
 }
 
 fn describe(quality: &Quality) -> String {
-    let Quality { n_hidden_states, n_states, n_transitions, n_sinks, entropy, n_measured, n_wrong, .. } = quality;
+    let Quality { n_hidden_states, n_states, n_transitions, n_sinks, entropy, perplexities: [right, wrong], .. } =
+        quality;
     let (coverage, sensitivity) = (100.0 * quality.coverage, 100.0 * quality.sensitivity);
-    let [tokens, states, both] = quality.areas.map(|area| area.map_or("none".into(), |area| format!("{area:.3}")));
-    let ([right, wrong], (n_accepted, n_mistaken)) = (quality.perplexities, quality.accepted);
     let evidence = match quality.evidence {
         Evidence::Tokens => "token probability",
         Evidence::States => "abstract states",
-        Evidence::Both => "both",
+        Evidence::Both => "token probability and abstract states",
     };
     format!(
         "  succinctness  {n_hidden_states} hidden states to {n_states} abstract ones, with {n_transitions} transitions
@@ -103,11 +105,20 @@ fn describe(quality: &Quality) -> String {
   sink states   {n_sinks}
   entropy       {entropy:.2} bits a step
   perplexity    {right:.1} on right guesses, {wrong:.1} on wrong ones
-  held out      {n_measured} first guesses, {n_wrong} wrong
-  ROC AUC       {tokens} by token probability, {states} by abstract states, {both} by both; the score uses {evidence}
+  score uses    {evidence}
+"
+    ) + &describe_scores(&quality.scores)
+}
+
+fn describe_scores(scores: &Scores) -> String {
+    let [tokens, states, both] = scores.areas().map(|area| area.map_or("none".into(), |area| format!("{area:.3}")));
+    let ((n_guesses, n_wrong), (n_accepted, n_mistaken)) = (scores.reaching(0.0), scores.reaching(DEFAULT_MIN_TRUST));
+    format!(
+        "  held out      {n_guesses} first guesses, {n_wrong} wrong
+  ROC AUC       {tokens} by token probability, {states} by abstract states, {both} by both
   preciseness   {:.3} between score and outcome, on average
   {DEFAULT_MIN_TRUST} or more   {n_accepted} guesses, {n_mistaken} wrong
 ",
-        quality.imprecision
+        scores.imprecision()
     )
 }

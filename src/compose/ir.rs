@@ -21,7 +21,7 @@ impl Operand {
     pub fn constant(ty: Ty, lane: u128) -> Operand {
         let number = crate::effect::signed(lane, ty.lane_bits);
         let name = match ty {
-            _ if lane == 0 => "zeroinitializer".into(),
+            _ if lane == 0 && (ty.float || ty.is_vector()) => "zeroinitializer".into(),
             _ if ty.float => format!("bitcast ({} to {})", Operand::constant(ty.as_int(), lane), llvm(ty)),
             _ if ty.is_vector() => format!("splat (i{} {number})", ty.lane_bits),
             _ => number.to_string(),

@@ -25,7 +25,7 @@ pub fn listing(
     let changes: Vec<String> =
         step.effect.statements.iter().filter_map(|statement| listing.statement(&mut builder, statement)).collect();
     changes.iter().for_each(|change| builder.line(change));
-    Ok(builder.lines().collect::<Vec<_>>().join("\n").replace("%v.", "%v"))
+    Ok(builder.lines().collect::<Vec<_>>().join("\n").replace("%v.", "%"))
 }
 
 impl Listing<'_> {

@@ -40,6 +40,8 @@ use liveness::{Live, Signature};
 use step::Step;
 use trace::{Body, Callee};
 
+pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
+
 /// Makes SSA values of the registers and clears away scaffolding. None of these consults the target.
 const TIDYING: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,adce,simplifycfg)";
 
@@ -155,8 +157,7 @@ impl<'a> Analysis<'a> {
             .run_passes(TIDYING, &machine, PassBuilderOptions::create())
             .and_then(|()| module.verify())
             .map_err(|error| anyhow!("{error}"))?;
-        let warning =
-            if is_checked { "" } else { "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n" };
+        let warning = if is_checked { "" } else { UNCHECKED_HEADING };
         Ok(warning.to_owned() + &module.print_to_string().to_string())
     }
 

@@ -1,4 +1,4 @@
-//! Which method gets each distinct form right. Right means that the effect passes the check, flags included.
+//! Which method gets each distinct form right. Right means that the effect passes the check with no flag wrong.
 
 use std::path::PathBuf;
 
@@ -44,6 +44,8 @@ pub struct Set {
     pub lookup: Share,
     pub search_alone: Share,
     pub first_guess: Share,
+    /// How many right first guesses leave some flag unknown.
+    with_unknown_flags: usize,
     pub beam: Share,
     pub sketch: Share,
     pub search: Share,
@@ -148,6 +150,10 @@ impl Bench<'_> {
             lookup: share(&|outcome| outcome.lookup),
             search_alone: share(&|outcome| outcome.search_alone),
             first_guess: share(&|outcome| outcome.first_guess),
+            with_unknown_flags: (outcomes.iter().zip(&firsts))
+                .filter(|(outcome, _)| outcome.as_ref().is_some_and(|outcome| outcome.first_guess))
+                .filter(|(_, first)| first.as_ref().is_some_and(|first| first.n_unknown() > 0))
+                .count(),
             beam: share(&|outcome| outcome.beam),
             sketch: share(&is_sketched),
             search: share(&|outcome| is_sketched(outcome) || outcome.search_alone),
@@ -157,11 +163,15 @@ impl Bench<'_> {
         })
     }
 
-    /// By index, for some forms: the first guess with a fault, and the doubts that the model has about that.
+    /// By index, for some forms: the first guess with a fault or two, and the doubts that the model has about that.
     fn faults(&self, forms: &[Vec<Decoded>], firsts: &[Option<Effect>]) -> FxHashMap<usize, Guess> {
         let mut rng = SmallRng::seed_from_u64(0);
         let chosen = rand::seq::index::sample(&mut rng, forms.len(), MAX_FAULTS.min(forms.len())).into_iter();
-        let spoil = |at: usize| Some((at, plant(&mut rng, self.machine.isa, &forms[at][0], firsts[at].as_ref()?)?));
+        let spoil = |at: usize| {
+            let n_faults = 1 + at % 2;
+            let plant = |effect, _| plant(&mut rng, self.machine.isa, &forms[at][0], &effect);
+            Some((at, (0..n_faults).try_fold(firsts[at].clone()?, plant)?))
+        };
         let planted: Vec<(usize, Effect)> = chosen.filter_map(spoil).collect();
         let pairs: Vec<(&str, &Effect)> =
             planted.iter().map(|(at, fault)| (forms[*at][0].form.as_str(), fault)).collect();

@@ -47,6 +47,10 @@ impl Subject {
         Ok(subjects)
     }
 
+    pub fn has_tests(&self) -> bool {
+        matches!(self.code, Code::Tested(_))
+    }
+
     /// The whole program's assembly, and how many instructions the code under test has.
     pub fn compile(&self, isa: &'static Isa, compiler: Compiler, flags: &str) -> Result<(Vec<u8>, usize)> {
         let parse = |assembly: &[u8]| read::read_sources(isa, vec![Source::new("program.s".into(), assembly)?]);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
@@ -38,6 +38,8 @@ pub struct Plan {
 pub struct Results {
     format: u32,
     target: String,
+    /// False if the lifts ran no instruction.
+    checked: bool,
     pub groups: Vec<Group>,
     pub trials: Vec<Trial>,
 }
@@ -60,7 +62,7 @@ pub enum Outcome {
     Passed,
     Refused,
     Wrong,
-    /// The original does not build, or does not finish. It counts neither way.
+    /// The original does not build, finish or pass its tests. It counts neither way.
     Skipped,
 }
 
@@ -78,6 +80,9 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
     let subjects = plan.files.iter().map(|file| Subject::read_all(file)).collect::<Result<Vec<_>>>()?;
     let checkpoint = Checkpoint::open(plan.lift.model.as_deref())?;
     plan.isas.iter().try_for_each(|isa| checkpoint.encoder(isa.name()).map(drop))?;
+    for emulator in plan.isas.iter().chain([&plan.target]).filter_map(|isa| isa.emulator().first()) {
+        system::run(Command::new(emulator).arg("--version"))?;
+    }
     let mut jobs = Vec::new();
     for subject in subjects.iter().flatten() {
         for (&isa, &compiler) in plan.isas.iter().flat_map(|isa| plan.builds.compilers.iter().map(move |cc| (isa, cc)))
@@ -104,7 +109,13 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
     let mut trials: Vec<(usize, Trial)> = finished?.into_iter().flatten().collect();
     trials.sort_by_key(|(index, _)| *index);
     let trials: Vec<Trial> = trials.into_iter().map(|(_, trial)| trial).collect();
-    Ok(Results { format: FORMAT, target: plan.target.name().to_owned(), groups: groups(&trials), trials })
+    Ok(Results {
+        format: FORMAT,
+        target: plan.target.name().to_owned(),
+        checked: !plan.lift.no_check,
+        groups: groups(&trials),
+        trials,
+    })
 }
 
 struct Job<'a> {
@@ -139,8 +150,10 @@ impl Job<'_> {
         let (text, length) = self.subject.compile(self.isa, self.compiler, &flags)?;
         std::fs::write(assembly, text)?;
         system::run(self.compiler.start(self.isa, &flags).arg(assembly).arg("-lm").arg("-o").arg(program))?;
-        let behaviour = execute(self.isa, program, TIME_LIMIT_SECONDS)?;
-        Ok((length, behaviour.ok_or_else(|| anyhow::anyhow!("the original crashes, or does not finish"))?))
+        let behaviour =
+            execute(self.isa, program, TIME_LIMIT_SECONDS)?.context("the original crashes, or does not finish")?;
+        ensure!(behaviour.1 == 0 || !self.subject.has_tests(), "the original fails its tests");
+        Ok((length, behaviour))
     }
 
     /// What the port does, or why there is none.
@@ -163,9 +176,9 @@ impl Job<'_> {
 
 /// `None` if it crashes, or runs out of time.
 fn execute(isa: &Isa, program: &Path, seconds: u32) -> Result<Option<Behaviour>> {
-    let mut command = Command::new("timeout");
+    let (mut command, folder) = (Command::new("timeout"), tempfile::tempdir()?);
     command.args(["--signal=KILL", &seconds.to_string()]).args(isa.emulator()).arg(program);
-    command.env("QEMU_LD_PREFIX", format!("/usr/{}", isa.description.triple)).current_dir(system::folder_of(program));
+    command.env("QEMU_LD_PREFIX", format!("/usr/{}", isa.description.triple)).current_dir(&folder);
     // `timeout` passes on the signal that ends the program, its own included.
     let output = system::attempt(&mut command)?;
     Ok(output.status.code().map(|code| (output.stdout, code)))

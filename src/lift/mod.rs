@@ -77,7 +77,7 @@ pub fn lift_and_record(
     let stops = !options.keep_going || !of_data.is_empty();
     let refusals: Vec<Refusal> = of_data.into_iter().chain(refused.values().flatten().cloned()).collect();
     if let Some(record) = record {
-        *record = Some(Record::new(&program, &effects, &refusals));
+        *record = Some(Record::new(&program, &effects, Some(&refusals)));
     }
     if stops {
         Refusals::check(refusals)?;
@@ -113,5 +113,5 @@ pub fn explain(isa: &'static Isa, text: &str, options: &LiftOptions) -> Result<R
     let mut effects = Effects::find(&program, &method, &model)?;
     let missing = (0..program.instructions.len()).filter(|&index| matches!(effects.attempt(index), Some(Err(_))));
     effects.retry(missing.map(|index| (index, Default::default())).collect())?;
-    Ok(Record::new(&program, &effects, &[]))
+    Ok(Record::new(&program, &effects, None))
 }

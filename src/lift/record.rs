@@ -1,6 +1,6 @@
 //! What became of each instruction in a lift, as plain data for a report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -42,10 +42,13 @@ pub struct Row {
     /// The model's first guess, if it was turned down.
     pub rejected: Option<Miss>,
     pub refusals: Vec<String>,
+    /// Why it would be refused, if nothing reaches it.
+    pub unreached: Option<String>,
 }
 
 impl Record {
-    pub(super) fn new(program: &Program, effects: &Effects, refusals: &[Refusal]) -> Record {
+    /// `refusals` are those of the whole program, if it was put together.
+    pub(super) fn new(program: &Program, effects: &Effects, refusals: Option<&[Refusal]>) -> Record {
         let mut lines: BTreeMap<(usize, usize), Vec<Row>> = BTreeMap::new();
         let key = |at: &Refusal| {
             (program.sources.iter().position(|source| source.path == at.file).unwrap_or_default(), at.line)
@@ -54,7 +57,12 @@ impl Record {
             let at = program.refusal(instruction.place, "");
             lines.entry(key(&at)).or_default().push(Row::of_instruction(program, effects, index, &at));
         }
-        for refusal in refusals {
+        if let Some(refusals) = refusals {
+            let refused: BTreeSet<_> = refusals.iter().map(key).collect();
+            let accepted = lines.iter_mut().filter(|(line, _)| !refused.contains(line));
+            accepted.flat_map(|(_, rows)| rows).for_each(|row| row.unreached = row.refusals.pop());
+        }
+        for refusal in refusals.unwrap_or_default() {
             let rows = lines.entry(key(refusal)).or_insert_with(|| vec![Row::at(refusal)]);
             if !rows.iter().any(|row| row.refusals.contains(&refusal.cause)) {
                 rows[0].refusals.push(refusal.cause.clone());

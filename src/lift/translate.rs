@@ -103,8 +103,13 @@ impl Translator {
                     Err(cause) => Err(cause.into()),
                 };
                 let first_miss = attempts.get(form).and_then(|earlier| earlier.as_ref().err()?.miss.clone());
-                let finish = |found: Translation| Translation { miss: first_miss, ..found.no_earlier_than(origin) };
-                Ok((*form, attempt.map(finish)))
+                let attempt = match attempt {
+                    Ok(found) => {
+                        Ok(Translation { miss: first_miss.or(found.miss.clone()), ..found.no_earlier_than(origin) })
+                    }
+                    Err(failure) => Err(Failure { miss: first_miss.or(failure.miss), ..failure }),
+                };
+                Ok((*form, attempt))
             };
             let tried = open.par_iter().zip(model.guess(&open, width)).map(attempt).collect::<Result<Vec<_>>>()?;
             attempts.extend(tried);
@@ -159,7 +164,7 @@ impl Translator {
         for guess in guesses {
             let origin = if miss.is_none() { Origin::FirstGuess } else { Origin::Beam };
             match self.accept(Translation::new(guess.effect.clone(), origin, Some(guess.trust)), runs, needed) {
-                Ok(found) => return Ok(Ok(Translation { miss, ..found })),
+                Ok(found) => return Ok(Ok(Translation { miss: miss.or(found.miss.clone()), ..found })),
                 Err(counterexample) => {
                     let (effect, counterexample) = (guess.effect.clone(), Some(counterexample));
                     miss.get_or_insert(Miss { effect, trust: guess.trust, counterexample });
@@ -194,7 +199,12 @@ impl Translator {
         match judge(self.machine.isa, &translation.effect, runs) {
             Verdict::Passed => {}
             Verdict::WrongFlags(flags) => {
-                translation.effect = forget_flags(&translation.effect, flags);
+                let names: Vec<&str> = flags.iter().map(|flag| &*self.machine.isa.register(flag).name).collect();
+                let (effect, counterexample) =
+                    (translation.effect, Some(format!("it has {} wrong", names.join(" and "))));
+                translation.effect = forget_flags(&effect, flags);
+                translation.miss =
+                    translation.miss.or(translation.trust.map(|trust| Miss { effect, trust, counterexample }));
                 translation = translation.no_earlier_than(Origin::Beam);
             }
             Verdict::Wrong(counterexample) => return Err(counterexample),

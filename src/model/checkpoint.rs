@@ -36,6 +36,9 @@ struct EncoderInfo {
     tokenizer: Tokenizer,
     /// The SHA-256 of the decoder file that it was trained with.
     decoder: String,
+    /// A digest of the forms that it was trained on.
+    #[serde(default)]
+    forms: String,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -103,6 +106,14 @@ impl Checkpoint {
     }
 
     pub fn encoder(&self, isa: &str) -> Result<(Weights, Tokenizer)> {
+        self.encoder_with_info(isa).map(|(weights, info)| (weights, info.tokenizer))
+    }
+
+    pub fn trained_forms(&self, isa: &str) -> Result<String> {
+        self.encoder_with_info(isa).map(|(_, info)| info.forms)
+    }
+
+    fn encoder_with_info(&self, isa: &str) -> Result<(Weights, EncoderInfo)> {
         let name = encoder_file(isa);
         ensure!(
             self.files.contains_key(&name),
@@ -111,11 +122,11 @@ impl Checkpoint {
         );
         let (weights, info): (_, EncoderInfo) = self.parse(&name)?;
         ensure!(info.decoder == self.decoder_digest(), "{name} in {} was trained with another decoder", self.origin);
-        Ok((weights, info.tokenizer))
+        Ok((weights, info))
     }
 
-    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: &Tokenizer) -> Result<()> {
-        let info = EncoderInfo { tokenizer: tokenizer.clone(), decoder: self.decoder_digest() };
+    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: &Tokenizer, forms: String) -> Result<()> {
+        let info = EncoderInfo { tokenizer: tokenizer.clone(), decoder: self.decoder_digest(), forms };
         self.files.insert(encoder_file(isa), weights::serialize(weights, PRECISION, &info)?.into());
         self.files.remove(&trust_file(isa));
         Ok(())

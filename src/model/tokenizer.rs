@@ -63,7 +63,7 @@ fn operand(word: &str) -> Option<Op> {
 
 /// Each digit of a literal is a word. Commas say nothing that the placeholders' numbers do not.
 fn words(form: &str) -> impl Iterator<Item = &str> {
-    form.split([' ', ':']).filter(|word| !word.is_empty()).flat_map(|word| match word.strip_prefix('#') {
+    form.split(' ').filter(|word| !matches!(*word, "" | ",")).flat_map(|word| match word.strip_prefix('#') {
         Some(digits) => digits.matches(|_| true).collect(),
         None => vec![word],
     })

@@ -119,7 +119,8 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
         }
     }
     let mut checkpoint = job.base.map_or_else(|| Checkpoint::new(&trainer.decoder_weights, &trainer.info), Ok)?;
-    checkpoint.set_encoder(job.isa, &trainer.encoder_weights, &trainer.run.tokenizer)?;
+    let forms = Split::new(job.pairs, &job.config.data).digest;
+    checkpoint.set_encoder(job.isa, &trainer.encoder_weights, &trainer.run.tokenizer, forms)?;
     checkpoint.save(job.output)?;
     let _ = std::fs::remove_file(state_path);
     Ok(true)

@@ -2,11 +2,15 @@
 //!
 //! A family is held out whole, so that no form is tested on whose twin, but for a literal, was trained on.
 
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
 use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
 use super::config::Data;
 use super::pairs::{Pair, outline};
+use crate::model::Checkpoint;
 
 /// A form seen this often in compiled code is never held out, nor is its family: the product needs it.
 const COMMON: u64 = 3;
@@ -14,6 +18,8 @@ const COMMON: u64 = 3;
 pub struct Split {
     held_out: FxHashSet<(String, String)>,
     trained_mnemonics: FxHashSet<String>,
+    /// Tells apart sets of trained forms.
+    pub digest: String,
 }
 
 impl Split {
@@ -28,10 +34,22 @@ impl Split {
         };
         let families = pairs.iter().map(|pair| outline(&pair.form));
         let held_out = families.filter(|family| !common.contains(family) && is_chosen(family)).collect();
-        let mut split = Split { held_out, trained_mnemonics: FxHashSet::default() };
-        split.trained_mnemonics =
-            pairs.iter().filter(|pair| split.is_trained(pair)).map(|pair| outline(&pair.form).0).collect();
+        let mut split = Split { held_out, trained_mnemonics: FxHashSet::default(), digest: String::new() };
+        let trained: BTreeSet<&str> =
+            pairs.iter().filter(|pair| split.is_trained(pair)).map(|pair| &*pair.form).collect();
+        split.trained_mnemonics = trained.iter().map(|form| outline(form).0).collect();
+        split.digest = hex::encode(Sha256::digest(Vec::from_iter(trained).join("\n")));
         split
+    }
+
+    /// Fails unless the encoder for `isa` was trained on this very split, since measures would mislead.
+    pub fn of_encoder(pairs: &[Pair], data: &Data, checkpoint: &Checkpoint, isa: &str) -> Result<Split> {
+        let split = Split::new(pairs, data);
+        ensure!(
+            checkpoint.trained_forms(isa)? == split.digest,
+            "the {isa} encoder was trained on other forms; name its --pairs and --config"
+        );
+        Ok(split)
     }
 
     pub fn is_held_out(&self, form: &str) -> bool {

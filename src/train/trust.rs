@@ -35,10 +35,13 @@ pub fn samples(model: &Model, pairs: &[Pair], split: &Split, judge: &Judge) -> R
     let verdicts: Vec<Option<Vec<bool>>> = verdicts.collect::<Result<_>>()?;
     let (mut judged, mut outcomes) = (Vec::new(), Vec::new());
     for ((&form, guesses), verdicts) in forms.iter().zip(&guesses).zip(verdicts) {
-        for (rank, (guess, is_right)) in guesses.iter().zip(verdicts.unwrap_or_default()).enumerate() {
+        let is_measured = verdicts.is_some() && split.is_held_out(form);
+        // A mnemonic with no checked effect at all is one that the score must learn to refuse.
+        let presumed = vec![false; if split.has_trained_mnemonic(form) { 0 } else { guesses.len() }];
+        for (rank, (guess, is_right)) in guesses.iter().zip(verdicts.unwrap_or(presumed)).enumerate() {
             judged.push((form, guess));
             // By mnemonic, since a mnemonic's forms tend to be wrong together.
-            outcomes.push((is_right, Some(Sha256::digest(outline(form).0)[1]), rank == 0 && split.is_held_out(form)));
+            outcomes.push((is_right, Some(Sha256::digest(outline(form).0)[1]), rank == 0 && is_measured));
         }
     }
     let of_guess = |(reading, (is_right, group, is_measured)): (Option<_>, _)| {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mean;
 
-const ROUNDS: usize = 400;
+const ROUNDS: usize = 1000;
 /// As strong as this many samples that say nothing.
 const PRIOR: f32 = 1.0;
 

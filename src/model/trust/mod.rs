@@ -1,7 +1,7 @@
 //! Says how far to trust a guess without running it, after LUNA (Song et al., 2023).
 //!
 //! A guess leaves a *trace* of abstract states, one for each token. Its *signals* are how well guesses
-//! fared in those states, how usual its steps between them are, and the probabilities of its tokens.
+//! fared in those states, how usual its steps between them are, and the probability of its tokens.
 
 mod blend;
 mod chain;
@@ -13,7 +13,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use fit::{DEFAULT_MIN_TRUST, Quality, Sample};
+pub use fit::{Quality, Sample, Scores};
 pub use states::Partition;
 
 use super::Reading;
@@ -21,6 +21,10 @@ use super::weights::Weights;
 use blend::Blend;
 use chain::Chain;
 use states::States;
+
+/// Without the check, guesses that score less are refused.
+pub const DEFAULT_MIN_TRUST: f32 = 0.9;
+const N_SIGNALS: usize = 7;
 
 pub struct Trust {
     states: States,
@@ -47,7 +51,6 @@ struct Trace {
     states: Vec<usize>,
     distances: Vec<f32>,
     log_probability: f32,
-    least_probability: f32,
 }
 
 impl Trust {
@@ -73,8 +76,8 @@ impl Evidence {
     fn signals(self) -> Range<usize> {
         match self {
             Evidence::Tokens => 0..1,
-            Evidence::States => 2..8,
-            Evidence::Both => 0..8,
+            Evidence::States => 1..N_SIGNALS,
+            Evidence::Both => 0..N_SIGNALS,
         }
     }
 }
@@ -82,17 +85,16 @@ impl Evidence {
 impl Trace {
     fn of(reading: &Reading, states: &States) -> Trace {
         let (states, distances) = states.of(&reading.hidden);
-        let least_probability = reading.doubts.iter().map(|doubt| doubt.probability).fold(1.0, f32::min);
-        Trace { states, distances, log_probability: reading.log_probability(), least_probability }
+
+        Trace { states, distances, log_probability: reading.log_probability() }
     }
 
     /// Most shares are close to 1, so they are taken as the logarithm of what they lack.
-    fn signals(&self, chain: &Chain) -> [f32; 8] {
+    fn signals(&self, chain: &Chain) -> [f32; N_SIGNALS] {
         let lack = |share: f32| (1.0 - share + 1e-4).ln();
         let scores = || self.states.iter().map(|&state| chain.score(state));
         [
             (1e-6 - self.log_probability).ln(),
-            lack(self.least_probability),
             lack(mean(scores())),
             lack(scores().fold(1.0, f32::min)),
             chain.surprise(&self.states),
