@@ -9,6 +9,8 @@ use crate::effect::{Expr, Inputs, Op, Ty};
 
 /// Candidates are sifted on this many runs before they are built and tried on all.
 const N_LEADING: usize = 12;
+/// Ends a hopeless search after some seconds. It is a count, so that results do not depend on the machine.
+const MOST_CANDIDATES: u64 = 150_000_000;
 const MAX_HOLES: usize = 5;
 
 #[derive(Clone)]
@@ -80,7 +82,7 @@ impl<'a> Goal<'a> {
     /// The first idiom of `table` that meets the goal, with holes of type `operand`.
     pub fn search(&self, table: Table, operand: Ty, pools: &Pools) -> Option<Expr> {
         let mut terms: Vec<(char, Vec<Term>)> = Vec::new();
-        for idiom in table.idioms(self.ty, operand).iter() {
+        for idiom in table.idioms(self.ty, operand).iter().take_while(|_| pools.n_tried.get() < MOST_CANDIDATES) {
             for pool in idiom.pools.chars() {
                 if terms.iter().all(|(known, _)| *known != pool) {
                     terms.push((
@@ -94,6 +96,7 @@ impl<'a> Goal<'a> {
             if let Some(found) = self.fill(idiom, &choices, &mut Vec::new()) {
                 return Some(found);
             }
+            pools.n_tried.update(|n_tried| n_tried + choices.iter().map(|pool| pool.len() as u64).product::<u64>());
         }
         None
     }

@@ -12,6 +12,9 @@ mod predicates;
 pub mod sketch;
 mod values;
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -63,6 +66,7 @@ struct Search<'a> {
     /// The unnamed registers, other than flags, that it reads or writes.
     implicit: SlotSet,
     repeats: bool,
+    n_tried: Rc<Cell<u64>>,
 }
 
 /// The size of an access, and into how many equal values it is cut.
@@ -96,7 +100,15 @@ impl<'a> Search<'a> {
             && runs.iter().any(|run| run.after().is_some_and(|after| after.pc == run.before.pc));
         let finished = runs.iter().filter_map(|&run| Some((run, run.after()?)));
         let active: Vec<_> = finished.filter(|(run, _)| !(repeats && is_idle(run))).collect();
-        Some(Search { isa, instruction: &active.first()?.0.subject.instruction, runs, active, implicit, repeats })
+        Some(Search {
+            isa,
+            instruction: &active.first()?.0.subject.instruction,
+            runs,
+            active,
+            implicit,
+            repeats,
+            n_tried: Rc::default(),
+        })
     }
 
     fn register_pools(&self) -> Pools {
@@ -120,6 +132,7 @@ impl<'a> Search<'a> {
             literals: instruction.literals.clone(),
             flags: self.isa.slots_of(Class::Flag),
             results: Vec::new(),
+            n_tried: self.n_tried.clone(),
         }
     }
 

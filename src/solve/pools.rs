@@ -1,5 +1,8 @@
 //! What may fill an idiom's holes: the instruction's inputs, seen in each likely way.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use crate::effect::{Binary, Cast, Compare, Expr, Op, Reg, Ty};
 use crate::isa::SlotSet;
 
@@ -35,6 +38,8 @@ pub struct Pools {
     pub flags: SlotSet,
     /// Outputs already explained, from which flags often follow.
     pub results: Vec<Expr>,
+    /// How many candidates the whole search has tried in vain.
+    pub n_tried: Rc<Cell<u64>>,
 }
 
 impl Pools {
