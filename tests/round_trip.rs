@@ -40,6 +40,11 @@ fn frames() {
 }
 
 #[test]
+fn arguments_that_pass_through() {
+    crosses("arguments");
+}
+
+#[test]
 fn numbers() {
     crosses("numbers");
 }

@@ -34,6 +34,9 @@ pub struct Arguments {
     /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced
     #[arg(long)]
     assume_single_threaded: bool,
+    /// Carry the assembly's line numbers through to a debugger
+    #[arg(short = 'g')]
+    debug_info: bool,
     #[command(flatten)]
     translating: Translating,
 }
@@ -69,7 +72,8 @@ impl Translating {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { isa, files, output, report, headers, keep_going, assume_single_threaded, translating } = arguments;
+    let Arguments { isa, files, output, report, headers, keep_going, assume_single_threaded, debug_info, translating } =
+        arguments;
     let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
     let output = output.unwrap_or_else(|| if std::io::stdout().is_terminal() { beside() } else { "-".into() });
     let inputs = [&files[..], &headers].concat();
@@ -78,7 +82,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let output = Output::new(output, &inputs)?;
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
 
-    let options = LiftOptions { isa, headers, keep_going, assume_single_threaded, ..translating.options() };
+    let options = LiftOptions { isa, headers, keep_going, assume_single_threaded, debug_info, ..translating.options() };
     let mut record = None;
     let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
     if let Some(((format, report), record)) = report.zip(record) {

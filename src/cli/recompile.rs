@@ -28,13 +28,16 @@ pub struct Arguments {
     /// How hard to optimise
     #[arg(short = 'O', value_enum, default_value_t)]
     level: Level,
+    /// The CPU to make code for, such as x86-64-v3 or neoverse-n1 [default: the target's baseline]
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
     /// Passed to the target's C compiler when it links
     #[arg(last = true, value_name = "LINKER ARGS")]
     linker_arguments: Vec<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { file, target, output, emit, level, linker_arguments } = arguments;
+    let Arguments { file, target, output, emit, level, cpu, linker_arguments } = arguments;
     let (file, ir) = input(file)?;
     let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
     let stem = file.as_deref().and_then(Path::file_stem).unwrap_or("app".as_ref()).display();
@@ -49,8 +52,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Emit::Llvm => format!("{stem}.{}.ll", target.architecture()),
     };
     let output = Output::new(output.unwrap_or(default.into()), file.as_slice())?;
-    output
-        .write(&recompile(&ir, &name, target, &RecompileOptions { emit, level, linker_arguments })?, emit == Emit::Exe)
+    output.write(
+        &recompile(&ir, &name, target, &RecompileOptions { emit, level, cpu, linker_arguments })?,
+        emit == Emit::Exe,
+    )
 }
 
 /// The file, unless it is standard input, and its bytes.

@@ -6,11 +6,14 @@
 //! and native code can call the pointer too, where each argument fills its register.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use super::carrier::Carrier;
+use super::demand::Demand;
 use super::ir::{Builder, Operand, llvm, register_type};
-use super::liveness::Signature;
 use super::module::Writer;
-use crate::effect::{Cast, Ty};
+use super::signatures::Signature;
+use crate::effect::{Ty, Upper};
 use crate::headers::Prototype;
 use crate::isa::{Slot, SlotSet};
 
@@ -35,6 +38,12 @@ impl StackArguments {
     }
 }
 
+impl fmt::Display for StackArguments {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "ptr {}, i64 {}", self.pointer, self.size)
+    }
+}
+
 /// A call in the making.
 pub struct Call<'a> {
     pub function: &'a str,
@@ -49,55 +58,59 @@ impl Writer<'_> {
         register_type(self.isa().register(slot).bits)
     }
 
+    /// A null pointer must fault, as it did in the source, and not count as unreachable.
     pub fn heading(&self, global: &str, signature: Signature) -> String {
         let parameters: Vec<String> = match signature.shared {
-            true => self.native_arguments().map(|(slot, ty)| self.parameter(slot, ty).to_string()).collect(),
+            true => {
+                self.native_arguments().map(|(slot, ty)| format!("{} {}", llvm(ty), self.parameter(slot))).collect()
+            }
             false => {
-                let registers =
-                    signature.inputs.iter().map(|slot| (slot, self.parameter(slot, self.register_type(slot))));
-                self.own_arguments(signature, &registers.collect(), &StackArguments::parameters())
+                let typed = self.carriers(signature.inputs).map(|(slot, ty)| format!("{ty} {}", self.parameter(slot)));
+                typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
             }
         };
-        format!("{} {global}({}) nounwind", self.result_type(signature), parameters.join(", "))
+        format!("{} {global}({}) nounwind null_pointer_is_valid", self.result_type(signature), parameters.join(", "))
     }
 
     /// The inputs of the function being written. This also defines [`StackArguments::parameters`].
     pub fn parameters(&self, builder: &mut Builder, signature: Signature) -> Registers {
         if !signature.shared {
-            return signature
-                .inputs
-                .iter()
-                .map(|slot| (slot, self.parameter(slot, self.register_type(slot))))
+            return self
+                .carriers(signature.inputs)
+                .map(|(slot, ty)| (slot, ty.widen(builder, &self.parameter(slot))))
                 .collect();
         }
         if signature.stack {
             builder.line(format_args!("%stack = load ptr, ptr {}", self.in_block(0)));
             builder.line(format_args!("%stack.size = load i64, ptr {}", self.in_block(8)));
         }
-        let native = self.native_arguments().map(|(slot, ty)| (slot, self.parameter(slot, ty))).collect();
+        let native = self.native_arguments().map(|(slot, ty)| (slot, Operand::new(ty, self.parameter(slot)))).collect();
         self.unpack(builder, signature.inputs, &native)
     }
 
     pub fn call(&self, builder: &mut Builder, call: &Call) -> Registers {
         let (signature, result_type) = (call.signature, self.result_type(call.signature));
         let text = self.call_text(builder, call);
-        if signature.outputs.is_empty() {
+        let n_outputs = signature.outputs.slots().len();
+        if n_outputs == 0 {
             builder.line(text);
             return Registers::new();
         }
         let result = builder.assign(text);
-        let mut field = |((slot, ty), index): ((Slot, Ty), u32)| {
-            (slot, builder.value(ty, format_args!("extractvalue {result_type} {result}, {index}")))
+        let field = |builder: &mut Builder, index: usize| match signature.shared || n_outputs > 1 {
+            true => builder.assign(format_args!("extractvalue {result_type} {result}, {index}")),
+            false => result.clone(),
         };
-        let outputs = signature.outputs.iter().map(|slot| (slot, self.register_type(slot)));
         if signature.shared {
-            let native = self.native_results().into_iter().zip(0..).map(&mut field).collect();
-            self.unpack(builder, signature.outputs, &native)
-        } else if signature.outputs.len() == 1 {
-            outputs.map(|(slot, ty)| (slot, Operand::new(ty, &result))).collect()
-        } else {
-            outputs.zip(0..).map(field).collect()
+            let native = self.native_results().into_iter().enumerate();
+            let native = native.map(|(index, (slot, ty))| (slot, Operand::new(ty, field(builder, index)))).collect();
+            return self.unpack(builder, signature.outputs, &native);
         }
+        let output = |(index, (slot, ty)): (usize, (Slot, Carrier))| {
+            let value = field(builder, index);
+            (slot, ty.widen(builder, &value))
+        };
+        self.carriers(signature.outputs).enumerate().map(output).collect()
     }
 
     /// Ends the block. Both functions must have the shared type.
@@ -111,16 +124,17 @@ impl Writer<'_> {
         let result_type = self.result_type(signature);
         let values = match signature.shared {
             true => self.pack(builder, signature.outputs, registers, self.native_results(), "zeroinitializer"),
-            false => signature.outputs.iter().map(|slot| self.value(slot, registers)).collect(),
+            false => self.narrow(builder, signature.outputs, registers),
+        };
+        let insert = |partial: String, (index, value): (usize, &String)| {
+            format!("{result_type} {}", builder.assign(format_args!("insertvalue {partial}, {value}, {index}")))
         };
         let result = match &values[..] {
-            [] => String::new(),
-            [only] => only.name.clone(),
-            values => values.iter().zip(0..).fold("poison".to_owned(), |partial, (value, index): (_, u32)| {
-                builder.assign(format_args!("insertvalue {result_type} {partial}, {value}, {index}"))
-            }),
+            [] => result_type.clone(),
+            [only] => only.clone(),
+            values => values.iter().enumerate().fold(format!("{result_type} poison"), insert),
         };
-        builder.line(format_args!("ret {result_type} {result}"));
+        builder.line(format_args!("ret {result}"));
     }
 
     pub fn value(&self, slot: Slot, registers: &Registers) -> Operand {
@@ -133,21 +147,31 @@ impl Writer<'_> {
                 builder.line(format_args!("store ptr {}, ptr {}", stack.pointer, self.in_block(0)));
                 builder.line(format_args!("store i64 {}, ptr {}", stack.size, self.in_block(8)));
             }
-            let native = self.pack(builder, signature.inputs, registers, self.native_arguments(), "poison");
-            native.iter().map(Operand::to_string).collect()
+            self.pack(builder, signature.inputs, registers, self.native_arguments(), "poison")
         } else {
-            self.own_arguments(signature, registers, stack)
+            let values = self.narrow(builder, signature.inputs, registers);
+            values.into_iter().chain(signature.stack.then(|| stack.to_string())).collect()
         };
         format!("call {} {function}({})", self.result_type(signature), arguments.join(", "))
     }
 
-    fn own_arguments(&self, signature: Signature, registers: &Registers, stack: &StackArguments) -> Vec<String> {
-        let values = signature.inputs.iter().map(|slot| self.value(slot, registers).to_string());
-        values.chain(signature.stack.then(|| format!("ptr {}, i64 {}", stack.pointer, stack.size))).collect()
+    /// In the order of the ABI's arguments, and then any others.
+    fn carriers(&self, demand: Demand) -> impl Iterator<Item = (Slot, Carrier)> {
+        let abi = &self.isa().abi;
+        let lists = [&abi.integer_arguments, &abi.float_arguments];
+        let mut all: Vec<_> = demand.iter().map(|(slot, need)| (slot, Carrier::of(self.isa(), slot, need))).collect();
+        all.sort_by_key(|(slot, _)| {
+            lists.into_iter().flatten().position(|listed| listed == slot).unwrap_or(usize::MAX)
+        });
+        all.into_iter()
+    }
+
+    fn narrow(&self, builder: &mut Builder, demand: Demand, registers: &Registers) -> Vec<String> {
+        self.carriers(demand).map(|(slot, ty)| ty.narrow(builder, &self.value(slot, registers))).collect()
     }
 
     fn result_type(&self, signature: Signature) -> String {
-        match &signature.outputs.iter().map(|slot| llvm(self.register_type(slot))).collect::<Vec<_>>()[..] {
+        match &self.carriers(signature.outputs).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>()[..] {
             _ if signature.shared => SHARED_RESULT.into(),
             [] => "void".into(),
             [only] => only.clone(),
@@ -155,8 +179,8 @@ impl Writer<'_> {
         }
     }
 
-    fn parameter(&self, slot: Slot, ty: Ty) -> Operand {
-        Operand::new(ty, format!("%{}", self.isa().register(slot).name))
+    fn parameter(&self, slot: Slot) -> String {
+        format!("%{}", self.isa().register(slot).name)
     }
 
     /// The registers whose low words the shared type holds.
@@ -171,20 +195,21 @@ impl Writer<'_> {
         [(abi.integer_results[0], Ty::I64), (abi.float_results[0], DOUBLE)]
     }
 
-    /// Returns a value for each of `native`, and puts in the block what they leave out of `slots`.
+    /// Returns a value for each of `native`, and puts in the block what they leave out of `demand`.
     fn pack(
         &self,
         builder: &mut Builder,
-        slots: SlotSet,
+        demand: Demand,
         registers: &Registers,
         native: impl IntoIterator<Item = (Slot, Ty)>,
         unused: &str,
-    ) -> Vec<Operand> {
-        let (mut values, mut rest) = (Vec::new(), slots);
+    ) -> Vec<String> {
+        let (mut values, mut rest) = (Vec::new(), demand.slots());
         for (slot, ty) in native {
             let whole = self.value(slot, registers);
-            values.push(if slots.contains(slot) { builder.low(&whole, ty) } else { Operand::new(ty, unused) });
-            if whole.ty.bits() == ty.bits() {
+            values
+                .push(if rest.contains(slot) { builder.low(&whole, ty) } else { Operand::new(ty, unused) }.to_string());
+            if self.fits(demand, slot, ty) {
                 rest = rest - SlotSet::of(slot);
             }
         }
@@ -194,19 +219,20 @@ impl Writer<'_> {
         values
     }
 
-    fn unpack(&self, builder: &mut Builder, slots: SlotSet, native: &Registers) -> Registers {
+    fn unpack(&self, builder: &mut Builder, demand: Demand, native: &Registers) -> Registers {
         let register = |slot| {
-            let ty = self.register_type(slot);
-            let whole = match native.get(&slot) {
-                Some(low) if low.ty.bits() == ty.bits() => builder.cast(Cast::Bitcast, low, ty),
-                low => {
-                    let stored = builder.value(ty, format_args!("load {}, ptr {}", llvm(ty), self.home(slot)));
-                    low.map_or(stored.clone(), |low| builder.widen(low, crate::effect::Upper::Keep, &stored))
-                }
+            let (ty, low) = (self.register_type(slot), native.get(&slot));
+            let above = match low {
+                Some(low) if self.fits(demand, slot, low.ty) => Operand::constant(ty, 0),
+                _ => builder.value(ty, format_args!("load {}, ptr {}", llvm(ty), self.home(slot))),
             };
-            (slot, whole)
+            (slot, low.map_or(above.clone(), |low| builder.widen(low, Upper::Keep, &above)))
         };
-        slots.iter().map(register).collect()
+        demand.slots().iter().map(register).collect()
+    }
+
+    fn fits(&self, demand: Demand, slot: Slot, ty: Ty) -> bool {
+        demand.get(slot).is_none_or(|need| need.bits.min(self.isa().register(slot).bits) <= ty.bits())
     }
 
     fn home(&self, slot: Slot) -> String {

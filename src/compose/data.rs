@@ -2,7 +2,7 @@
 
 use super::ir::quoted;
 use super::module::{Writer, integer};
-use crate::read::{Address, Place, Section, SectionKind};
+use crate::read::{Address, Place, SectionKind};
 
 impl Writer<'_> {
     /// `address` as a constant `ptr`.
@@ -33,13 +33,29 @@ impl Writer<'_> {
 
     /// A place in code is an offset into a copy of its section, so that differences keep their values.
     pub fn place(&self, place: Place) -> String {
+        match self.names.object_around(place) {
+            Some((start, name)) => displaced(format!("@{}", quoted(name)), place.offset - start.offset),
+            None => self.in_section(place),
+        }
+    }
+
+    pub fn in_section(&self, place: Place) -> String {
         displaced(self.section(place.section), place.offset)
+    }
+
+    /// Gives the object at `place` its name, though it stays part of its section.
+    pub fn alias(&self, place: Place) -> String {
+        let (name, bytes) = (self.place(place), self.names.end_of(place) - place.offset);
+        // The assembler has local labels of its own, which a private name keeps clear of.
+        let linkage = if name.starts_with("@\".") { "private" } else { "internal" };
+        let kind = if self.is_thread_local(place) { "thread_local alias" } else { "alias" };
+        format!("{name} = {linkage} {kind} [{bytes} x i8], ptr {}", self.in_section(place))
     }
 
     pub fn section(&self, index: usize) -> String {
         let section = &self.analysis.program.sections[index];
         self.require(&format!("section {index} {}", section.name), |global| {
-            let (types, values): (Vec<String>, Vec<String>) = self.fields(section).into_iter().unzip();
+            let (types, values): (Vec<String>, Vec<String>) = self.fields(index).into_iter().unzip();
             let fields: Vec<String> = types.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")).collect();
             let kind = match section.kind {
                 SectionKind::Writable => "global",
@@ -57,14 +73,18 @@ impl Writer<'_> {
     }
 
     /// The types and values of a section's runs of bytes, and of the pointers between them.
-    fn fields(&self, section: &Section) -> Vec<(String, String)> {
-        let bytes = |start: usize, end: usize| {
+    fn fields(&self, index: usize) -> Vec<(String, String)> {
+        let section = &self.analysis.program.sections[index];
+        let run = |start: usize, end: usize| {
             let content = section.bytes.get(start..end).filter(|content| content.iter().any(|&byte| byte != 0));
-            (end > start).then(|| {
-                (
-                    format!("[{} x i8]", end - start),
-                    content.map_or("zeroinitializer".into(), |content| format!("c{}", quoted(content))),
-                )
+            let value = content.map_or("zeroinitializer".into(), |content| format!("c{}", quoted(content)));
+            (format!("[{} x i8]", end - start), value)
+        };
+        let bytes = |mut start: usize, end: usize| {
+            std::iter::from_fn(move || {
+                let next = (start < end).then(|| self.names.end_of(Place { section: index, offset: start as i64 }))?;
+                let from = std::mem::replace(&mut start, end.min(next as usize));
+                Some(run(from, start))
             })
         };
         let (mut fields, mut written) = (Vec::new(), 0);

@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::step::{Step, slot_of, slots_read};
-use crate::effect::{Binary, Expr, Inputs, Op, Statement, Upper};
+use crate::effect::{Binary, Expr, Inputs, Op, Statement, Ty, Upper};
 use crate::isa::{Class, Isa, Slot, SlotSet};
+use crate::read::{Address, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
@@ -17,6 +18,8 @@ pub enum Value {
     Frame(i64),
     /// This offset plus an index.
     Indexed(i64),
+    /// The address of a place: its section and offset.
+    Address(u32, i64),
     Unknown,
 }
 
@@ -51,6 +54,14 @@ pub struct Extent {
 impl Value {
     fn is_worth_saving(self, isa: &Isa) -> bool {
         self == Value::ReturnAddress || matches!(self, Value::Entry(slot) if isa.abi.preserved.contains(slot))
+    }
+
+    pub fn place(self) -> Option<Place> {
+        if let Value::Address(section, offset) = self {
+            Some(Place { section: section as usize, offset })
+        } else {
+            None
+        }
     }
 
     pub fn is_in_frame(self) -> bool {
@@ -149,6 +160,11 @@ impl State {
                     let written = match (self.value(value), after.get(slot)) {
                         // A wider register's upper half is not followed, so it cannot count as constant.
                         (Value::Constant(_), _) if isa.register(slot).bits > 64 => Value::Unknown,
+                        _ if *upper != Upper::Keep
+                            && let Some(place) = self.place(step, value) =>
+                        {
+                            Value::Address(place.section as u32, place.offset)
+                        }
                         (whole, _) if bits >= 64 => whole,
                         (Value::Constant(low), Value::Constant(old)) => {
                             Value::Constant(upper.write(old.into(), 64, low.into(), bits) as u64)
@@ -186,7 +202,7 @@ impl State {
                 _ => {}
             }
         }
-        if step.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_))) {
+        if step.may_skip() {
             after.join(self);
         }
         match after.height(isa) {
@@ -234,6 +250,22 @@ impl State {
                 }
             }
             _ => Unknown,
+        }
+    }
+
+    /// The place that `expr`, a part of `step`, is the address of.
+    pub fn place(&self, step: &Step, expr: &Expr) -> Option<Place> {
+        match (expr.op, &expr.args[..]) {
+            (Op::Immediate(index), _) => match step.addresses[usize::from(index)] {
+                Address::Defined(place) => Some(place),
+                _ => None,
+            },
+            _ if expr.ty != Ty::I64 => None,
+            (Op::Read(reg), _) => self.get(slot_of(reg)).place(),
+            (Op::Binary(Binary::Add), [a, b]) => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(base, distance)| Some(self.place(step, base)?.plus(distance.eval(self)? as i64))),
+            _ => None,
         }
     }
 

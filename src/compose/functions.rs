@@ -39,14 +39,7 @@ impl Functions {
         let pointers = program.sections.iter().flat_map(|section| &section.pointers);
         taken.extend(pointers.filter(|pointer| pointer.minus.is_none()).filter_map(|pointer| in_code(&pointer.plus)));
 
-        let mut names: BTreeMap<Place, &Symbol> = BTreeMap::new();
-        for symbol in &program.symbols {
-            let rank = |symbol: &Symbol| (symbol.is_global, symbol.is_function, !symbol.name.starts_with('.'));
-            names
-                .entry(symbol.place)
-                .and_modify(|best| *best = std::cmp::max_by_key(symbol, *best, |s| rank(s)))
-                .or_insert(symbol);
-        }
+        let names = program.names();
         let function = |&entry: &Place| Function {
             name: names.get(&entry).map_or_else(|| format!("function.{}", entry.offset), |symbol| symbol.name.clone()),
             entry,

@@ -1,5 +1,6 @@
 //! Writes the text of an LLVM function, and lowers effect expressions into it.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
@@ -74,13 +75,28 @@ pub trait Leaves {
 pub struct Builder {
     text: String,
     n_names: usize,
+    /// Their types, by name.
+    variables: BTreeMap<String, String>,
+    /// What ends each line, if there is debug information.
+    location: String,
     /// Expressions already lowered for the current instruction.
     lowered: FxHashMap<Expr, Operand>,
 }
 
 impl Builder {
     pub fn line(&mut self, line: impl fmt::Display) {
-        let _ = writeln!(self.text, "  {line}");
+        let _ = writeln!(self.text, "  {line}{}", self.location);
+    }
+
+    pub fn locate(&mut self, location: String) {
+        self.location = format!(", !dbg {location}");
+    }
+
+    /// The address of a local variable, which is allocated on entry.
+    pub fn variable(&mut self, name: &str, ty: impl fmt::Display) -> String {
+        let name = format!("%{name}");
+        self.variables.entry(name.clone()).or_insert_with(|| ty.to_string());
+        name
     }
 
     pub fn label(&mut self, label: &str) {
@@ -95,7 +111,7 @@ impl Builder {
     /// Names the result of `instruction`.
     pub fn assign(&mut self, instruction: impl fmt::Display) -> String {
         self.n_names += 1;
-        let name = format!("%v.{}", self.n_names);
+        let name = format!("%{}", self.n_names);
         self.line(format_args!("{name} = {instruction}"));
         name
     }
@@ -105,7 +121,8 @@ impl Builder {
     }
 
     pub fn define(self, heading: &str) -> String {
-        format!("define {heading} {{\n{}}}\n", self.text)
+        let variables: String = self.variables.iter().map(|(name, ty)| format!("  {name} = alloca {ty}\n")).collect();
+        format!("define {heading} {{\nentry:\n{variables}{}}}\n", self.text)
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &str> {
@@ -121,7 +138,19 @@ impl Builder {
         self.lowered.insert(expr.clone(), value);
     }
 
-    pub fn offset(&mut self, pointer: &str, bytes: u64) -> String {
+    pub fn has_lowered(&self, expr: &Expr) -> bool {
+        self.lowered.contains_key(expr)
+    }
+
+    pub fn pointer(&mut self, integer: &Operand) -> String {
+        self.assign(format_args!("inttoptr {integer} to ptr"))
+    }
+
+    pub fn integer(&mut self, pointer: &str) -> Operand {
+        self.value(Ty::I64, format_args!("ptrtoint ptr {pointer} to i64"))
+    }
+
+    pub fn offset(&mut self, pointer: &str, bytes: impl fmt::Display) -> String {
         self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
     }
 
@@ -212,25 +241,7 @@ impl Builder {
                 let count = self.select(&in_range, b, &last);
                 self.plain("ashr", a, &count)
             }
-            Binary::UDiv | Binary::URem | Binary::SDiv | Binary::SRem => {
-                let by_zero = self.compare("eq", b, &constant(0));
-                let mut divisor = self.select(&by_zero, &constant(1), b);
-                if matches!(op, Binary::SDiv | Binary::SRem) {
-                    // Dividing the least number by 1 gives just what wrapping would.
-                    let (least, minus_one) = (
-                        self.compare("eq", a, &constant(1 << (a.ty.lane_bits - 1))),
-                        self.compare("eq", b, &constant(u128::MAX)),
-                    );
-                    let wraps = self.plain("and", &least, &minus_one);
-                    divisor = self.select(&wraps, &constant(1), &divisor);
-                }
-                let result = self.plain(op.name(), a, &divisor);
-                self.select(
-                    &by_zero,
-                    &if matches!(op, Binary::URem | Binary::SRem) { a.clone() } else { constant(0) },
-                    &result,
-                )
-            }
+            Binary::UDiv | Binary::URem | Binary::SDiv | Binary::SRem => self.divide(op, a, b),
             _ => self.intrinsic(op.name(), a.ty, &[a.clone(), b.clone()]),
         }
     }
@@ -302,11 +313,11 @@ impl Builder {
         self.value(a.ty, format_args!("{name} {a}, {}", b.name))
     }
 
-    fn compare(&mut self, predicate: &str, a: &Operand, b: &Operand) -> Operand {
+    pub fn compare(&mut self, predicate: &str, a: &Operand, b: &Operand) -> Operand {
         self.value(a.ty.of(Ty::BOOL), format_args!("icmp {predicate} {a}, {}", b.name))
     }
 
-    fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Operand {
+    pub fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Operand {
         self.value(then.ty, format_args!("select {condition}, {then}, {otherwise}"))
     }
 

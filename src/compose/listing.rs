@@ -25,7 +25,7 @@ pub fn listing(
     let changes: Vec<String> =
         step.effect.statements.iter().filter_map(|statement| listing.statement(&mut builder, statement)).collect();
     changes.iter().for_each(|change| builder.line(change));
-    Ok(builder.lines().collect::<Vec<_>>().join("\n").replace("%v.", "%"))
+    Ok(builder.lines().collect::<Vec<_>>().join("\n"))
 }
 
 impl Listing<'_> {
@@ -49,7 +49,7 @@ impl Listing<'_> {
             Statement::Unknown(reg) => {
                 Some(format!("; {} is unknown, and may not be read", self.variable(slot_of(*reg))))
             }
-            Statement::Store { .. } => Some(format!("store {}, ptr {}", values[1], pointer(builder, &values[0]))),
+            Statement::Store { .. } => Some(format!("store {}, ptr {}", values[1], builder.pointer(&values[0]))),
             Statement::Jump { condition, .. } => Some(match condition.op {
                 Op::Const(0) => return None,
                 Op::Const(_) => format!("; goes to {}", values[1].name),
@@ -94,11 +94,7 @@ impl Leaves for Listing<'_> {
 
     fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand {
         let address = builder.lower(address, self);
-        let pointer = pointer(builder, &address);
+        let pointer = builder.pointer(&address);
         builder.value(ty, format_args!("load {}, ptr {pointer}", llvm(ty)))
     }
-}
-
-fn pointer(builder: &mut Builder, address: &Operand) -> String {
-    builder.assign(format_args!("inttoptr {address} to ptr"))
 }

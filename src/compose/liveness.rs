@@ -1,162 +1,197 @@
-//! Liveness over the call graph, which gives each function its signature.
+//! What one function needs of its registers, at each of its instructions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use petgraph::algo::tarjan_scc;
-use petgraph::graph::DiGraph;
-
 use super::Analysis;
-use super::step::{Step, slot_of, slots_read};
+use super::demand::{Demand, Need};
+use super::frame::Value;
+use super::step::{Step, slot_of};
 use super::trace::{Body, Callee, Edge, Node};
-use crate::effect::{Statement, Upper};
+use crate::effect::{Op, Statement, Upper};
 use crate::isa::{Isa, SlotSet};
+use crate::read::Role;
 
-/// The registers that a lifted function takes and returns.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Signature {
-    pub inputs: SlotSet,
-    pub outputs: SlotSet,
-    /// Whether it also takes a pointer to its stack arguments, and how many bytes they can span.
-    pub stack: bool,
-    /// Whether it has the LLVM type that calls through pointers share.
-    pub shared: bool,
+#[derive(Default)]
+pub struct Live {
+    /// By instruction.
+    pub points: BTreeMap<usize, Point>,
+    /// Where registers are saved in the frame, only for a restore that nothing needs.
+    idle_saves: BTreeSet<i64>,
 }
 
-/// For each instruction of a function, the registers that matter once its effect is applied.
-pub type Live = BTreeMap<usize, SlotSet>;
+#[derive(Clone, Copy, Default)]
+pub struct Point {
+    pub before: Demand,
+    /// Once the effect is applied.
+    pub after: Demand,
+    /// Once any call has returned.
+    pub onward: Demand,
+}
+
+impl Live {
+    /// Whether a statement of `step` has to be carried out, given what is `live` after it.
+    pub fn matters(&self, node: &Node, step: &Step, statement: &Statement, live: SlotSet) -> bool {
+        match statement {
+            // Each lifted function has its own frame, so none would read a pushed return address.
+            Statement::Store { .. } if step.role == Role::Call => false,
+            Statement::Store { address, value } => match (node.state.value(address), node.state.value(value)) {
+                (Value::Frame(offset), Value::Entry(_) | Value::ReturnAddress) => !self.idle_saves.contains(&offset),
+                _ => true,
+            },
+            _ => statement.written().is_none_or(|reg| live.contains(slot_of(reg))),
+        }
+    }
+
+    fn before(&mut self, isa: &Isa, node: &Node, step: &Step, after: Demand) -> Demand {
+        let mut before = after.without(step.written());
+        for statement in &step.effect.statements {
+            if !self.matters(node, step, statement, after.slots()) {
+                continue;
+            }
+            match statement {
+                Statement::Set { reg, upper, value } => {
+                    let (slot, need) = (slot_of(*reg), after.get(slot_of(*reg)).expect("it matters"));
+                    before.add_for(value, Need { is_firm: true, ..need });
+                    if *upper == Upper::Keep && value.ty.bits() < need.bits.min(isa.register(slot).bits) {
+                        before.add(slot, need);
+                    }
+                }
+                Statement::Store { address, value } => {
+                    // A variadic function stores every argument register, whether it was passed or not.
+                    let is_spare = matches!(node.state.value(address), Value::Frame(_))
+                        && matches!(node.state.value(value), Value::Entry(_));
+                    before.add_for(address, Need::POINTER);
+                    before.add_for(value, Need { is_firm: !is_spare, ..Need::WHOLE });
+                }
+                _ => statement.expressions().for_each(|expr| before.add_for(expr, Need::WHOLE)),
+            }
+            if let Statement::Skip(_) = statement {
+                before |= after;
+            }
+            self.keep_saves_loaded_by(node, statement);
+        }
+        before
+    }
+
+    fn keep_saves_loaded_by(&mut self, node: &Node, statement: &Statement) {
+        for expr in statement.expressions() {
+            expr.visit(&mut |part| {
+                if part.op == Op::Load
+                    && let Value::Frame(start) = node.state.value(&part.args[0])
+                {
+                    let end = start.saturating_add(i64::from(part.ty.bits() / 8));
+                    self.idle_saves.retain(|&save| save.saturating_add(8) <= start || end <= save);
+                }
+            });
+        }
+    }
+}
 
 impl Analysis<'_> {
-    pub fn signature(&self, callee: &Callee) -> Signature {
-        match callee {
-            Callee::Lifted(index) => self.signatures[*index],
-            Callee::Library(name) => self.library_signature(name),
-            Callee::Pointer => self.pointer_signature,
-        }
-    }
-
-    pub fn find_signatures(&mut self) {
-        let (abi, entered, cyclic) = (&self.program.isa.abi, self.entered(), self.in_tail_cycles());
-        let signature = |(index, body): (usize, &Body)| Signature {
-            inputs: SlotSet::EMPTY,
-            outputs: if entered.contains(&index) { body.summary.modified & abi.results } else { SlotSet::EMPTY },
-            stack: body.summary.reads_stack,
-            shared: cyclic.contains(&index),
-        };
-        self.signatures = self.bodies.iter().enumerate().map(signature).collect();
-        let inputs = if self.meets_native_pointers { abi.arguments } else { SlotSet::EMPTY };
-        self.pointer_signature =
-            Signature { inputs, outputs: SlotSet::EMPTY, stack: self.meets_native_pointers, shared: true };
-        self.live = vec![Live::new(); self.bodies.len()];
-        loop {
-            let before = (self.signatures.clone(), self.pointer_signature);
-            for callee in &self.address_taken {
-                let Signature { inputs, stack, .. } = self.signature(callee);
-                self.pointer_signature.inputs |= inputs & abi.arguments;
-                self.pointer_signature.stack |= stack;
-            }
-            (0..self.bodies.len()).for_each(|index| self.update(index));
-            if (&before.0, before.1) == (&self.signatures, self.pointer_signature) {
-                break;
-            }
-        }
-    }
-
-    /// The functions that are called by the ABI, from outside or through a pointer.
-    fn entered(&self) -> BTreeSet<usize> {
-        let taken = self.address_taken.iter().filter_map(Callee::lifted);
-        let exported = self.exported().filter_map(|symbol| self.functions.at(symbol.place));
-        let kept = (0..self.bodies.len()).filter(|&index| self.is_kept_for_analysis(&self.functions.all[index]));
-        taken.chain(exported).chain(kept).chain(self.main).collect()
-    }
-
-    /// The functions that tail calls alone can lead back to.
-    fn in_tail_cycles(&self) -> BTreeSet<usize> {
-        let pointer = self.bodies.len();
-        let node = |callee: &Callee| callee.lifted().or((*callee == Callee::Pointer).then_some(pointer));
-        let calls = self.bodies.iter().enumerate().flat_map(|(from, body)| {
-            body.nodes.values().flat_map(Node::tail_callees).filter_map(node).map(move |to| (from, to))
-        });
-        let through_pointers = self.address_taken.iter().filter_map(node).map(|to| (pointer, to));
-        let graph = DiGraph::<(), (), usize>::from_edges(calls.chain(through_pointers));
-        tarjan_scc(&graph).into_iter().filter(|group| group.len() > 1).flatten().map(|node| node.index()).collect()
-    }
-
-    fn update(&mut self, function: usize) {
-        let (isa, nodes) = (self.program.isa, &self.bodies[function].nodes);
-        let Signature { outputs, shared, .. } = self.signatures[function];
-        let (mut live_before, mut live_after, mut wanted) =
-            (Live::new(), Live::new(), BTreeMap::<Callee, SlotSet>::new());
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (&index, node) in nodes.iter().rev() {
-                let mut across = |callee: &Callee, live: SlotSet, is_tail: bool| {
-                    let (modified, signature) = (self.summary(callee).modified, self.signature(callee));
-                    // A call that uses no stack never comes back here, so the callee must return everything.
-                    let is_final = is_tail && shared && signature.shared;
-                    *wanted.entry(callee.clone()).or_default() |= if is_final { live } else { live & modified };
-                    signature.inputs | (live - modified)
+    /// Nothing is needed yet, so every save is idle.
+    pub fn nothing_live(&self, body: &Body) -> Live {
+        let isa = self.program.isa;
+        let steps = || body.nodes.iter().filter_map(|(&index, node)| Some((node, self.steps[index].as_ref().ok()?)));
+        let written = steps().fold(SlotSet::EMPTY, |all, (_, step)| all | step.written());
+        let restored = (isa.abi.preserved & written) - body.summary.modified;
+        let (mut saves, mut others) = (BTreeSet::new(), BTreeSet::new());
+        for (node, step) in steps() {
+            for (address, value) in step.stores() {
+                let Value::Frame(offset) = node.state.value(address) else { continue };
+                let is_save = match node.state.value(value) {
+                    Value::ReturnAddress => true,
+                    Value::Entry(slot) => {
+                        restored.contains(slot)
+                            && (body.extent.loaded.contains(&offset) || !body.summary.returns)
+                            && (slot == isa.abi.frame_pointer || !body.extent.escaped.contains(&offset))
+                    }
+                    _ => continue,
                 };
-                let at = |index: &usize| live_before.get(index).copied().unwrap_or_default();
-                let mut live = SlotSet::EMPTY;
+                if is_save && value.ty.bits() == 64 && !step.is_atomic() { &mut saves } else { &mut others }
+                    .insert(offset);
+            }
+        }
+        Live {
+            points: body.nodes.keys().map(|&index| (index, Point::default())).collect(),
+            idle_saves: &saves - &others,
+        }
+    }
+
+    /// Brings `live` up to date with the signatures, and returns what `function` wants back from each callee.
+    pub fn propagate(&self, function: usize, live: &mut Live) -> BTreeMap<Callee, Demand> {
+        let (isa, own) = (self.program.isa, self.signatures[function]);
+        let stack_pointer = Demand::of(SlotSet::of(isa.abi.stack_pointer), Need::POINTER);
+        let mut wanted = BTreeMap::<Callee, Demand>::new();
+        let (mut changed, mut saves_changed) = (true, false);
+        while std::mem::take(&mut changed) {
+            let n_idle_saves = live.idle_saves.len();
+            for (&index, node) in self.bodies[function].nodes.iter().rev() {
+                let mut across = |callee: &Callee, onward: Demand, is_tail: bool| {
+                    // A call that uses no stack never comes back here, so the callee must return everything.
+                    let is_final = is_tail && own.shared && self.signature(callee).shared;
+                    let onward = onward.without(self.lost_in_call(function, callee, onward));
+                    let modified = self.summary(callee).modified;
+                    *wanted.entry(callee.clone()).or_default() |= if is_final { onward } else { onward.only(modified) };
+                    self.passed(index, node, callee) | onward.without(modified)
+                };
+                let at = |index: &usize| live.points[index].before;
+                let mut onward = stack_pointer;
                 for edge in node.edges() {
-                    live |= match edge {
+                    onward |= match edge {
                         Edge::To(next) => at(next),
-                        Edge::Among(labels, _) => labels.iter().fold(SlotSet::EMPTY, |live, label| live | at(label)),
-                        Edge::TailCall(callee) => across(callee, outputs, true),
-                        Edge::Return => outputs,
-                        Edge::Abort(_) => SlotSet::EMPTY,
+                        Edge::Among(labels, _) => {
+                            labels.iter().fold(Demand::default(), |all, label| all | at(label)).doubted()
+                        }
+                        Edge::TailCall(callee) => across(callee, own.outputs, true),
+                        Edge::Return => own.outputs,
+                        Edge::Abort(_) => Demand::default(),
                     };
                 }
-                live = node.call.iter().fold(live, |live, callee| across(callee, live, false))
-                    | SlotSet::of(isa.abi.stack_pointer);
-                live_after.insert(index, live);
-                let live = self.steps[index].as_ref().map_or(live, |step| before(isa, step, live));
-                changed |= live_before.insert(index, live) != Some(live);
+                let after = node.call.iter().fold(onward, |onward, callee| across(callee, onward, false));
+                let old = live.points[&index];
+                let before = match &self.steps[index] {
+                    _ if after == old.after && !saves_changed => old.before,
+                    Ok(step) => live.before(isa, node, step, after) | stack_pointer,
+                    Err(_) => after,
+                };
+                changed |= before != old.before;
+                live.points.insert(index, Point { before, after, onward });
+            }
+            saves_changed = live.idle_saves.len() != n_idle_saves;
+            changed |= saves_changed;
+        }
+        wanted
+    }
+
+    /// Those of `onward` that are only perhaps needed, and that no compiler would keep across this call.
+    /// GCC keeps a scratch register only if it can see that the callee leaves it alone.
+    pub fn lost_in_call(&self, function: usize, callee: &Callee, onward: Demand) -> SlotSet {
+        match callee.lifted().filter(|&callee| self.is_compiled(function) && self.is_compiled(callee)) {
+            None => SlotSet::EMPTY,
+            Some(index) => {
+                let (scratch, is_seen) =
+                    (self.program.isa.scratch(), self.source_of(index) == self.source_of(function));
+                let changed = if is_seen { scratch & self.summary(callee).modified } else { scratch };
+                changed - self.program.isa.abi.results - onward.firm()
             }
         }
-        let entry =
-            self.program.instruction_at(self.functions.all[function].entry).expect("an entry is an instruction");
-        // The callee makes its own stack pointer, and has no use for a return address.
-        let own: SlotSet = isa.abi.link_register.into_iter().chain([isa.abi.stack_pointer]).collect();
-        self.signatures[function].inputs |= live_before[&entry] - own;
-        for (callee, outputs) in wanted {
-            match callee {
-                Callee::Lifted(callee) => self.signatures[callee].outputs |= outputs,
-                Callee::Pointer => self.pointer_signature.outputs |= outputs & isa.abi.results,
-                Callee::Library(_) => {}
-            }
-        }
-        self.live[function] = live_after;
+    }
+
+    pub fn source_of(&self, function: usize) -> usize {
+        self.program.sections[self.functions.all[function].entry.section].source
+    }
+
+    pub fn is_compiled(&self, function: usize) -> bool {
+        self.program.sources[self.source_of(function)].is_compiled
     }
 
     /// The instructions whose effects leave flags unknown that the function goes on to read, with those flags.
     pub fn unknown_flags_read(&self, function: usize) -> impl Iterator<Item = (usize, SlotSet)> {
-        self.live[function].iter().filter_map(|(&index, &live)| {
+        self.live[function].points.iter().filter_map(|(&index, point)| {
             let statements = self.steps[index].iter().flat_map(|step| &step.effect.statements);
             let unknown = statements.filter(|statement| matches!(statement, Statement::Unknown(_)));
-            let read = unknown.filter_map(Statement::written).map(slot_of).collect::<SlotSet>() & live;
+            let read = unknown.filter_map(Statement::written).map(slot_of).collect::<SlotSet>() & point.after.slots();
             (!read.is_empty()).then_some((index, read))
         })
     }
-}
-
-/// Whether a statement has to be carried out, given what is `live` after it.
-pub fn matters(statement: &Statement, live: SlotSet) -> bool {
-    statement.written().is_none_or(|reg| live.contains(slot_of(reg)))
-}
-
-fn before(isa: &Isa, step: &Step, live: SlotSet) -> SlotSet {
-    let statements = || step.effect.statements.iter().filter(|statement| matters(statement, live));
-    let mut read =
-        statements().flat_map(Statement::expressions).fold(SlotSet::EMPTY, |read, expr| read | slots_read(expr));
-    for statement in statements() {
-        match statement {
-            Statement::Skip(_) => read |= live,
-            Statement::Set { reg, upper: Upper::Keep, value } if value.ty.bits() < isa.register(slot_of(*reg)).bits => {
-                read.insert(slot_of(*reg))
-            }
-            _ => {}
-        }
-    }
-    (live - step.written()) | read
 }

@@ -2,8 +2,12 @@
 //! source's. It does not know where the effects came from.
 
 mod boundary;
+mod carrier;
 mod convention;
 mod data;
+mod debug;
+mod demand;
+mod division;
 mod frame;
 mod function;
 mod functions;
@@ -13,19 +17,22 @@ mod liveness;
 #[cfg(test)]
 mod lowering_tests;
 mod module;
+mod names;
 mod refusals;
+mod signatures;
 mod stack_arguments;
 mod step;
+mod tables;
+mod tidy;
 mod trace;
+mod variadic;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow};
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
-use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{Target, TargetMachine, TargetMachineOptions};
 use rayon::prelude::*;
 
 pub use listing::listing;
@@ -34,16 +41,22 @@ pub use module::{FORMAT, METADATA};
 use crate::effect::Effect;
 use crate::headers::{Concurrency, Externals};
 use crate::isa::SlotSet;
-use crate::read::{Address, Instruction, Place, Pointer, Program, initialize_llvm};
+use crate::read::{Address, Instruction, Place, Pointer, Program};
+use demand::Demand;
 use functions::Functions;
-use liveness::{Live, Signature};
+use liveness::Live;
+use signatures::Signature;
 use step::Step;
 use trace::{Body, Callee};
 
 pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
 
-/// Makes SSA values of the registers and clears away scaffolding. None of these consults the target.
-const TIDYING: &str = "function(mem2reg,instsimplify,simplifycfg,early-cse,instsimplify,adce,simplifycfg)";
+/// How a module is to be written.
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub is_checked: bool,
+    pub has_debug_info: bool,
+}
 
 /// A program with its control flow, frames and signatures worked out.
 pub struct Analysis<'a> {
@@ -59,6 +72,8 @@ pub struct Analysis<'a> {
     meets_native_pointers: bool,
     /// Whether the program calls the printf or scanf families.
     uses_formats: bool,
+    /// What native code may take back from a function pointer.
+    callback_results: Demand,
     /// What a call through a pointer passes.
     pointer_signature: Signature,
     /// By function.
@@ -92,6 +107,7 @@ impl<'a> Analysis<'a> {
             concurrency: Concurrency::None,
             meets_native_pointers: false,
             uses_formats: false,
+            callback_results: Demand::default(),
             pointer_signature: Signature::default(),
             bodies: Vec::new(),
             signatures: Vec::new(),
@@ -132,33 +148,14 @@ impl<'a> Analysis<'a> {
     }
 
     /// The module's text, verified by LLVM. `refused` must give a cause for each function that has one.
-    pub fn write(&self, refused: &BTreeMap<usize, String>, is_checked: bool) -> Result<String> {
-        let context = Context::create();
-        let name = self
-            .program
-            .sources
-            .first()
-            .and_then(|source| source.path.file_name())
-            .unwrap_or_default()
-            .to_string_lossy();
-        let mut text = module::Writer::new(self).write(refused);
-        if !is_checked {
+    pub fn write(&self, refused: &BTreeMap<usize, String>, style: Style) -> Result<String> {
+        let name = self.program.sources.first().and_then(|source| source.path.file_name()).unwrap_or_default();
+        let mut text = module::Writer::new(self, style.has_debug_info).write(refused);
+        if !style.is_checked {
             text += &format!("!{METADATA}.unchecked = !{{}}\n");
         }
-        let module = parse_and_verify(&context, text.as_bytes(), &name)
-            .context("forklift wrote IR that LLVM rejects, which is a bug")?;
-        initialize_llvm();
-        let host = TargetMachine::get_default_triple();
-        let target = Target::from_triple(&host).map_err(|error| anyhow!("{error}"))?;
-        let machine = target
-            .create_target_machine_from_options(&host, TargetMachineOptions::new())
-            .context("LLVM has no host target")?;
-        module
-            .run_passes(TIDYING, &machine, PassBuilderOptions::create())
-            .and_then(|()| module.verify())
-            .map_err(|error| anyhow!("{error}"))?;
-        let warning = if is_checked { "" } else { UNCHECKED_HEADING };
-        Ok(warning.to_owned() + &module.print_to_string().to_string())
+        let warning = if style.is_checked { "" } else { UNCHECKED_HEADING };
+        Ok(warning.to_owned() + &tidy::tidy(&text, &name.to_string_lossy())?)
     }
 
     /// Each address that reachable code or data uses as a value.

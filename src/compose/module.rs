@@ -7,12 +7,13 @@ use rayon::prelude::*;
 
 use super::Analysis;
 use super::convention::{Call, StackArguments};
-use super::functions::Function;
+use super::debug::DebugInfo;
 use super::ir::{Builder, quoted};
-use super::liveness::Signature;
+use super::names::Names;
+use super::signatures::Signature;
 use super::trace::Callee;
-use crate::headers::{Callbacks, boundary};
-use crate::isa::{Isa, SlotSet};
+use crate::headers::Callbacks;
+use crate::isa::Isa;
 use crate::read::SectionKind;
 
 /// The version of what lifted modules ask of `recompile`.
@@ -28,28 +29,17 @@ const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
 
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
-    /// The lifted functions' names, unique and not yet quoted.
-    names: Vec<String>,
+    pub names: Names<'a>,
+    pub debug: Option<DebugInfo<'a>>,
     /// Declarations and helpers, added by name as code turns out to need them.
     extras: Mutex<BTreeMap<String, String>>,
     glue: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(analysis: &'a Analysis<'a>) -> Self {
-        let mut used = BTreeSet::new();
-        let mut name = |function: &Function| {
-            // Code generation calls library routines by name, and must not find a lifted one.
-            let is_reserved = function.name == "main"
-                || ["__", "llvm.", boundary::PREFIX].iter().any(|prefix| function.name.starts_with(prefix))
-                || analysis.externals.declares(&function.name);
-            let prefix = if is_reserved || analysis.is_kept_for_analysis(function) { "lifted." } else { "" };
-            let stem = format!("{prefix}{}", function.name);
-            let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}.{number}")));
-            candidates.find(|candidate| used.insert(candidate.clone())).expect("numbers do not run out")
-        };
-        let names = analysis.functions.all.iter().map(&mut name).collect();
-        Writer { analysis, names, extras: Mutex::default(), glue: Mutex::default() }
+    pub fn new(analysis: &'a Analysis<'a>, has_debug_info: bool) -> Self {
+        let (names, debug) = (Names::of(analysis), has_debug_info.then_some(DebugInfo { analysis }));
+        Writer { analysis, names, debug, extras: Mutex::default(), glue: Mutex::default() }
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -64,13 +54,15 @@ impl<'a> Writer<'a> {
             None => super::function::write(self, index),
         };
         let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
-        parts.par_extend((0..self.names.len()).into_par_iter().map(function));
+        parts.par_extend((0..analysis.n_functions()).into_par_iter().map(function));
         parts.extend(analysis.address_taken.iter().filter_map(|callee| self.entry(callee)).chain(self.exports()));
         for (index, section) in program.sections.iter().enumerate() {
             if section.kind != SectionKind::Code && section.size > 0 {
                 self.section(index);
             }
         }
+        parts.extend(self.names.in_data().map(|place| self.alias(place)));
+        parts.extend(self.debug.iter().map(DebugInfo::metadata));
         parts.extend(self.extras.lock().expect("writing does not panic").values().cloned());
 
         let glue: String = self.glue.lock().expect("writing does not panic").iter().map(String::as_str).collect();
@@ -109,8 +101,9 @@ impl<'a> Writer<'a> {
 
     pub fn name_of<'s>(&'s self, callee: &'s Callee) -> &'s str {
         match callee {
-            Callee::Lifted(index) => &self.names[*index],
+            Callee::Lifted(index) => self.names.function(*index),
             Callee::Library(name) => name,
+            Callee::Formatted(call) => &call.name,
             Callee::Pointer => unreachable!("a pointer has no name"),
         }
     }
@@ -119,6 +112,7 @@ impl<'a> Writer<'a> {
     pub fn function(&self, callee: &Callee) -> String {
         match callee {
             Callee::Library(name) => self.import(name),
+            Callee::Formatted(call) => self.import_formatted(call),
             _ => format!("@{}", quoted(self.name_of(callee))),
         }
     }
@@ -139,7 +133,8 @@ impl<'a> Writer<'a> {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
         // Inlined, a large frame would take up stack for as long as its caller's does.
         let is_large = self.analysis.bodies[index].extent.lowest < -LARGE_FRAME_BYTES;
-        builder.define(&format!("{linkage}{heading}{}", if is_large { " noinline" } else { "" }))
+        let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
+        builder.define(&format!("{linkage}{heading}{}{debug}", if is_large { " noinline" } else { "" }))
     }
 
     /// Ends the block.
@@ -150,7 +145,8 @@ impl<'a> Writer<'a> {
         });
         let (write, abort) = (self.declare("write", "i64", "i32 signext, ptr, i64"), self.declare("abort", "void", ""));
         builder.assign(format_args!("call i64 {write}(i32 signext 2, ptr {text}, i64 {}) cold", line.len()));
-        builder.line(format_args!("call void {abort}()\n  unreachable"));
+        builder.line(format_args!("call void {abort}()"));
+        builder.line("unreachable");
     }
 
     fn stub(&self, index: usize, cause: &str) -> String {
@@ -161,10 +157,12 @@ impl<'a> Writer<'a> {
 
     /// Gives `callee` the type that all functions share when they are called through a pointer.
     fn entry(&self, callee: &Callee) -> Option<String> {
-        let (abi, own) = (&self.isa().abi, Some(self.analysis.signature(callee)).filter(|own| !own.shared)?);
-        let native = SlotSet::from_iter([abi.integer_results[0], abi.float_results[0]]);
-        let outputs = own.outputs & (self.analysis.signature(&Callee::Pointer).outputs | native);
-        let signature = Signature { inputs: own.inputs & abi.arguments, outputs, stack: own.stack, shared: true };
+        let own = Some(self.analysis.signature(callee)).filter(|own| !own.shared)?;
+        let pointer = self.analysis.signature(&Callee::Pointer);
+        let inputs = own.inputs.only(pointer.inputs.slots());
+        let outputs = pointer.outputs | self.analysis.callback_results;
+        let signature =
+            Signature { inputs, outputs: outputs.only(own.outputs.slots()), stack: own.stack, shared: true };
         let mut builder = Builder::default();
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
         let results = self

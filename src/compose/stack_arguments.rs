@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Analysis;
+use super::step::Step;
 use super::trace::{Body, Callee, Node};
-use crate::effect::Statement;
 use crate::isa::AggregateRule;
 
 impl Analysis<'_> {
@@ -25,7 +25,7 @@ impl Analysis<'_> {
                     pending.extend(self.bodies[*index].nodes.values().flat_map(Node::tail_callees))
                 }
                 Callee::Pointer => pending.extend(&self.address_taken),
-                Callee::Library(_) => {}
+                Callee::Library(_) | Callee::Formatted(_) => {}
             }
         }
         let exported = self.exported().filter_map(|symbol| {
@@ -37,10 +37,7 @@ impl Analysis<'_> {
     /// An argument is a word at the stack pointer that the caller fills, and has no use for itself.
     fn callees_given_structs<'b>(&self, body: &'b Body) -> Vec<&'b Callee> {
         let (isa, extent) = (self.program.isa, &body.extent);
-        let repeats = |&index: &usize| {
-            let mut statements = self.steps[index].iter().flat_map(|step| &step.effect.statements);
-            statements.any(|statement| matches!(statement, Statement::Skip(_)))
-        };
+        let repeats = |&index: &usize| self.steps[index].as_ref().is_ok_and(Step::may_skip);
         let is_copier = |callee: &Callee| matches!(callee, Callee::Library(name) if name.starts_with("mem"));
         let copies_blocks =
             body.nodes.keys().any(repeats) || body.nodes.values().flat_map(Node::callees).any(is_copier);

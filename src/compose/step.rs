@@ -90,6 +90,10 @@ impl Step {
         matches!(self.role, Role::Atomic | Role::LoadLinked | Role::StoreConditional(_))
     }
 
+    pub fn may_skip(&self) -> bool {
+        self.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_)))
+    }
+
     pub fn loads(&self) -> Vec<Expr> {
         let mut loads = Vec::new();
         for expr in self.effect.expressions() {

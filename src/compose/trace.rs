@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::Analysis;
 use super::frame::{Extent, State, Value};
 use super::step::Step;
-use crate::effect::{Op, Statement};
+use super::variadic::Formatted;
+use crate::effect::Op;
 use crate::isa::SlotSet;
 use crate::read::{Address, Place, Role};
 
@@ -18,6 +19,7 @@ const CALLED_ABSENT: &str = "called a weak function that is not defined";
 pub enum Callee {
     Lifted(usize),
     Library(Arc<str>),
+    Formatted(Arc<Formatted>),
     /// Whatever the instruction's jump target holds.
     Pointer,
 }
@@ -26,9 +28,17 @@ impl Callee {
     pub fn lifted(&self) -> Option<usize> {
         if let Callee::Lifted(index) = self { Some(*index) } else { None }
     }
+
+    pub fn library(&self) -> Option<&str> {
+        match self {
+            Callee::Library(name) => Some(name),
+            Callee::Formatted(call) => Some(&call.name),
+            Callee::Lifted(_) | Callee::Pointer => None,
+        }
+    }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Edge {
     To(usize),
     /// A jump through a register: to one of these instructions, or else by the inner edge.
@@ -58,6 +68,8 @@ pub struct Body {
     pub nodes: BTreeMap<usize, Node>,
     pub extent: Extent,
     pub summary: Summary,
+    /// Whether it starts as a variadic function does, by testing how many floats it was passed.
+    pub tests_float_count: bool,
 }
 
 /// What a call does, as far as its caller can tell.
@@ -65,7 +77,6 @@ pub struct Body {
 pub struct Summary {
     pub returns: bool,
     pub modified: SlotSet,
-    pub reads_stack: bool,
 }
 
 impl Node {
@@ -113,7 +124,6 @@ impl Analysis<'_> {
             let old = self.bodies[index].summary;
             body.summary.returns |= old.returns;
             body.summary.modified |= old.modified;
-            body.summary.reads_stack |= old.reads_stack;
             if body.summary != old {
                 stale.extend(&callers[index]);
             }
@@ -122,16 +132,16 @@ impl Analysis<'_> {
     }
 
     pub fn summary(&self, callee: &Callee) -> Summary {
-        let isa = self.program.isa;
-        let scratch = isa.slots() - isa.abi.preserved - SlotSet::of(isa.abi.stack_pointer);
+        let returns = |name| self.externals.function(name).map_or(true, |function| function.returns);
         match callee {
             Callee::Lifted(index) => self.bodies[*index].summary,
-            Callee::Library(name) => {
-                let returns = self.externals.function(name).map_or(true, |function| function.returns);
-                Summary { returns, modified: scratch, reads_stack: self.library_signature(name).stack }
-            }
-            Callee::Pointer => Summary { returns: true, modified: scratch, reads_stack: true },
+            _ => Summary { returns: callee.library().is_none_or(returns), modified: self.program.isa.scratch() },
         }
+    }
+
+    /// The first instruction of `function`.
+    pub fn entry_of(&self, function: usize) -> usize {
+        self.program.instruction_at(self.functions.all[function].entry).expect("an entry is an instruction")
     }
 }
 
@@ -145,11 +155,8 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     fn run(mut self) -> Body {
-        let (program, isa) = (self.analysis.program, self.analysis.program.isa);
-        let entry = program
-            .instruction_at(self.analysis.functions.all[self.function].entry)
-            .expect("an entry is an instruction");
-        self.reach(entry, &State::on_entry(isa));
+        let isa = self.analysis.program.isa;
+        self.reach(self.analysis.entry_of(self.function), &State::on_entry(isa));
         // A jump with the frame gone may be a tail call. It waits until the rest has shown which
         // labels need a frame, since it cannot lead to those.
         let mut frameless = BTreeSet::new();
@@ -163,7 +170,7 @@ impl Tracer<'_> {
                 self.visit(index);
             }
         }
-        let Body { nodes, extent, summary } = &mut self.body;
+        let Body { nodes, extent, summary, .. } = &mut self.body;
         // Offsets that held on only the first path to an instruction must not size the frame.
         (extent.lowest, extent.highest, extent.highest_written) = (0, 0, 0);
         for (&index, node) in nodes.iter() {
@@ -171,7 +178,7 @@ impl Tracer<'_> {
         }
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
         extent.open |= self.is_given_struct && !extent.escaped.is_empty();
-        summary.reads_stack |= extent.open || extent.highest > isa.abi.return_address_bytes;
+        self.body.tests_float_count = self.analysis.tests_float_count(&self.body);
         self.body
     }
 
@@ -234,7 +241,7 @@ impl Tracer<'_> {
             (Role::Return, _) => node.onward = Some(Edge::Return),
             (Role::Call, _) if self.is_absent(step.destination()) => node.onward = Some(Edge::Abort(CALLED_ABSENT)),
             (Role::Call, _) => {
-                let callee = self.callee(step.destination());
+                let callee = self.callee(step.destination(), state);
                 let summary = analysis.summary(callee.as_ref().unwrap_or(&Callee::Pointer));
                 self.body.summary.modified |= summary.modified - isa.abi.preserved;
                 state.after_call(isa, summary.modified);
@@ -247,8 +254,7 @@ impl Tracer<'_> {
             }
             (_, None) => node.onward = Some(self.edge_to(next, state)),
             (_, Some((condition, _))) => {
-                let may_skip = step.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_)));
-                node.onward = (condition.op != Op::Const(1) || may_skip).then(|| self.edge_to(next, state));
+                node.onward = (condition.op != Op::Const(1) || step.may_skip()).then(|| self.edge_to(next, state));
                 node.taken = Some(self.jump(step.destination(), state)?);
             }
         }
@@ -265,11 +271,12 @@ impl Tracer<'_> {
         matches!(destination, Some(Address::External { name, .. }) if self.analysis.is_absent(name))
     }
 
-    fn callee(&self, destination: Option<&Address>) -> Result<Callee, String> {
+    fn callee(&self, destination: Option<&Address>, state: &State) -> Result<Callee, String> {
         match destination {
             None => Ok(Callee::Pointer),
             Some(Address::External { name, offset: 0 }) => {
-                self.analysis.externals.function(name).map(|_| Callee::Library(name.clone()))
+                self.analysis.externals.function(name)?;
+                Ok(self.analysis.with_format(name, state).unwrap_or_else(|| Callee::Library(name.clone())))
             }
             Some(Address::Defined(place)) => self
                 .analysis
@@ -296,7 +303,7 @@ impl Tracer<'_> {
             Some(Address::External { name, .. }) if self.analysis.externals.returns_twice(name) => {
                 Err(format!("`{name}` needs a frame to return to, so it cannot be jumped to"))
             }
-            Some(_) => self.callee(destination).map(Edge::TailCall),
+            Some(_) => self.callee(destination, state).map(Edge::TailCall),
             None => {
                 let frameless = state.height(isa) == Some(0);
                 let needs_frame = |label: &usize| {
@@ -341,7 +348,6 @@ impl Tracer<'_> {
     /// Accounts for a return, or for a tail call whose callee does `rest`.
     fn leave(&mut self, state: &State, rest: Summary) {
         let preserved = self.analysis.program.isa.abi.preserved;
-        self.body.summary.reads_stack |= rest.reads_stack;
         if rest.returns {
             self.body.summary.returns = true;
             self.body.summary.modified |=

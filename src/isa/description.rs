@@ -202,6 +202,7 @@ pub struct AbiNames {
     pub hidden_arguments: String,
     #[serde(default)]
     pub hidden_results: String,
+    pub float_count: Option<String>,
     pub integer_results: String,
     pub float_results: String,
     pub preserved: String,

@@ -74,6 +74,8 @@ pub struct Abi {
     pub extended_words: bool,
     /// Whether threads see one another's stores in program order.
     pub total_store_order: bool,
+    /// Where a variadic call says how many float registers it passes.
+    pub float_count: Option<Slot>,
     pub frame_pointer: Slot,
     pub aggregates: AggregateRule,
     /// Where the address for a large result goes, if it is not the first argument.
@@ -122,6 +124,11 @@ impl Isa {
 
     pub(crate) fn slots(&self) -> SlotSet {
         (0..self.registers.len() as Slot).collect()
+    }
+
+    /// The registers that a call by the ABI may change.
+    pub(crate) fn scratch(&self) -> SlotSet {
+        self.slots() - self.abi.preserved - SlotSet::of(self.abi.stack_pointer)
     }
 
     pub(crate) fn slots_of(&self, class: Class) -> SlotSet {
@@ -197,6 +204,7 @@ impl Isa {
             frame_pointer: slot(&names.frame_pointer)?,
             aggregates: names.aggregates,
             result_address: names.result_address.as_deref().map(slot).transpose()?,
+            float_count: names.float_count.as_deref().map(slot).transpose()?,
             boxed_floats: names.boxed_floats,
             floats_in_integer_registers: names.floats_in_integer_registers,
         })

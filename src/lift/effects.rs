@@ -39,21 +39,19 @@ impl<'a> Effects<'a> {
         let distinct: BTreeMap<Key, &Decoded> = program.instructions.iter().filter_map(keyed).collect();
         let mut forms: BTreeMap<&str, Vec<&Decoded>> = BTreeMap::new();
         distinct.values().for_each(|&decoded| forms.entry(&decoded.form).or_default().push(decoded));
-        let by_form = match method {
-            Method::Checked(translator) => translator.forms(model, &forms)?,
+        let instructions: Vec<&Decoded> = distinct.values().copied().collect();
+        let attempts = match method {
+            Method::Checked(translator) => translator.confirm_all(&instructions, &translator.forms(model, &forms)?)?,
             Method::Unchecked { min_trust } => {
                 ensure!(
                     model.has_trust(),
                     "lifting unchecked needs a trust score; `forklift trust fit` gives the model one"
                 );
-                unchecked::translate(program.isa, model, &forms, *min_trust)
+                let by_form = unchecked::translate(program.isa, model, &forms, *min_trust);
+                instructions.iter().map(|decoded| by_form[decoded.form.as_str()].clone()).collect()
             }
         };
-        let confirm = |(&key, decoded): (&Key<'a>, &&Decoded)| match (method, &by_form[decoded.form.as_str()]) {
-            (Method::Checked(translator), Ok(found)) => Ok((key, translator.confirm(decoded, found, SlotSet::EMPTY)?)),
-            (_, attempt) => Ok((key, attempt.clone())),
-        };
-        let attempts = distinct.par_iter().map(confirm).collect::<Result<_>>()?;
+        let attempts = distinct.keys().copied().zip(attempts).collect();
         Ok(Effects { program, method, model, distinct, forms, attempts, retried: BTreeMap::new() })
     }
 

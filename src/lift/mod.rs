@@ -15,7 +15,7 @@ pub use options::LiftOptions;
 pub use record::{Record, Row};
 pub use translate::{BEAM_WIDTH, Miss, Origin};
 
-use crate::compose::Analysis;
+use crate::compose::{Analysis, Style};
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::model::{Checkpoint, Model};
@@ -53,19 +53,32 @@ pub fn lift_and_record(
 ) -> Result<Lifted> {
     let first = files.first().context("there is no file to lift")?.as_ref();
     let isa = options.isa.map_or_else(|| read::detect_isa(first), Ok)?;
+    std::thread::scope(|scope| {
+        // With an empty cache, reading the headers takes as long as all the rest for a small program.
+        let externals = scope.spawn(|| Externals::load(isa, &options.headers));
+        lift_with(isa, files, options, record, || externals.join().expect("reading headers does not panic"))
+    })
+}
+
+fn lift_with(
+    isa: &'static Isa,
+    files: &[impl AsRef<Path>],
+    options: &LiftOptions,
+    record: Option<&mut Option<Record>>,
+    externals: impl FnOnce() -> Result<Externals>,
+) -> Result<Lifted> {
     let checkpoint = Checkpoint::open(options.model.as_deref())?;
     let model = Model::load(&checkpoint, isa.name())?;
     let program = read::read(isa, files)?;
     ensure!(
         program.sections.iter().any(|section| section.size > 0),
         "{}:1: there is no code or data to lift",
-        first.display()
+        files[0].as_ref().display()
     );
-    let (externals, method) =
-        rayon::join(|| Externals::load(isa, &options.headers), || options.method(isa, &checkpoint));
-    let (externals, method) = (externals?, method?);
-
+    let method = options.method(isa, &checkpoint)?;
     let mut effects = Effects::find(&program, &method, &model)?;
+    let externals = externals()?;
+
     // What is reached, and which flags are read, shows only once the effects are put together.
     let mut analysis = loop {
         let analysis = Analysis::new(&program, &externals, effects.by_instruction());
@@ -90,7 +103,8 @@ pub fn lift_and_record(
     let origins = effects.origins();
     let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
     Ok(Lifted {
-        ir: analysis.write(&first_causes, !options.no_check)?,
+        ir: analysis
+            .write(&first_causes, Style { is_checked: !options.no_check, has_debug_info: options.debug_info })?,
         n_functions: analysis.n_functions(),
         n_forms: origins.len(),
         n_first_guesses: count(Origin::FirstGuess),

@@ -10,7 +10,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cache::Cache;
+use super::cache::{Cache, fingerprint};
 use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
 use crate::effect::{Effect, Expr, Reg, Statement, Ty};
 use crate::isa::SlotSet;
@@ -88,7 +88,7 @@ impl Translator {
         model: &Model,
         forms: &BTreeMap<&'a str, Vec<&Decoded>>,
     ) -> Result<BTreeMap<&'a str, Attempt>> {
-        let mut cached = self.cache.read();
+        let mut cached = self.cache.forms.read();
         let is_allowed = |found: &Translation| self.gamma.is_some() || found.origin <= Origin::Beam;
         let usable = |form: &&'a str| Some((*form, Ok(cached.remove(*form).filter(is_allowed)?)));
         let mut attempts: BTreeMap<&str, Attempt> = forms.keys().filter_map(usable).collect();
@@ -115,6 +115,28 @@ impl Translator {
             attempts.extend(tried);
         }
         self.remember(fresh.iter().filter_map(|form| Some((&forms[form][..], attempts[form].clone().ok()?))));
+        Ok(attempts)
+    }
+
+    /// [`Self::confirm`] for each of `instructions`, less those that the cache knows to pass.
+    pub fn confirm_all(&self, instructions: &[&Decoded], by_form: &BTreeMap<&str, Attempt>) -> Result<Vec<Attempt>> {
+        let known = self.cache.instructions.read();
+        let confirm = |instruction: &&Decoded| {
+            let found = match &by_form[instruction.form.as_str()] {
+                Ok(found) => found,
+                failed => return Ok((failed.clone(), None)),
+            };
+            let key = fingerprint(instruction, &found.effect);
+            if let Some(n_runs) = known.get(&key) {
+                return Ok((Ok(Translation { n_runs: found.n_runs.saturating_add(*n_runs), ..found.clone() }), None));
+            }
+            let attempt = self.confirm(instruction, found, SlotSet::EMPTY)?;
+            let unchanged = attempt.as_ref().ok().filter(|passed| passed.effect == found.effect);
+            let fresh = unchanged.map(|passed| (key, passed.n_runs.saturating_sub(found.n_runs)));
+            Ok((attempt, fresh))
+        };
+        let (attempts, fresh): (Vec<_>, Vec<_>) = instructions.par_iter().map(confirm).collect::<Result<_>>()?;
+        self.cache.instructions.add(fresh.into_iter().flatten().collect());
         Ok(attempts)
     }
 
@@ -156,7 +178,7 @@ impl Translator {
     fn remember<'s>(&self, found: impl Iterator<Item = (&'s [&'s Decoded], Translation)>) {
         // Where all its instructions tie two operands, the check has not seen the whole form.
         let whole = found.filter(|(seeds, _)| seeds.iter().any(|seed| seed.slots().len() == seed.registers.len()));
-        self.cache.add(whole.map(|(seeds, translation)| (seeds[0].form.clone(), translation)).collect());
+        self.cache.forms.add(whole.map(|(seeds, translation)| (seeds[0].form.clone(), translation)).collect());
     }
 
     fn choose(&self, guesses: &[Guess], runs: &[Run], needed: SlotSet, gamma: Option<f32>) -> Result<Attempt> {

@@ -245,6 +245,8 @@ fn section_kind(section: &ElfSection64<LittleEndian>) -> Option<SectionKind> {
         elf::SHT_FINI_ARRAY => Some(SectionKind::Destructors),
         _ if has(elf::SHF_EXECINSTR) => Some(SectionKind::Code),
         _ if has(elf::SHF_TLS) => Some(SectionKind::ThreadLocal),
+        // Only the loader writes to this.
+        _ if section.name().is_ok_and(|name| name.starts_with(".data.rel.ro")) => Some(SectionKind::ReadOnly),
         _ if has(elf::SHF_WRITE) => Some(SectionKind::Writable),
         _ => Some(SectionKind::ReadOnly),
     }

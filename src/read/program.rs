@@ -1,6 +1,6 @@
 //! A program as sections, symbols and instructions, with every name resolved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Decoded, Source};
@@ -130,6 +130,19 @@ impl Place {
 impl Program {
     pub fn instruction_at(&self, place: Place) -> Option<usize> {
         self.instructions.binary_search_by_key(&place, |instruction| instruction.place).ok()
+    }
+
+    /// The best name for each place that has any.
+    pub fn names(&self) -> BTreeMap<Place, &Symbol> {
+        let rank = |symbol: &&Symbol| (symbol.is_global, symbol.is_function, !symbol.name.starts_with('.'));
+        let mut names: BTreeMap<Place, &Symbol> = BTreeMap::new();
+        for symbol in &self.symbols {
+            names
+                .entry(symbol.place)
+                .and_modify(|best| *best = std::cmp::max_by_key(symbol, *best, rank))
+                .or_insert(symbol);
+        }
+        names
     }
 
     pub fn is_code(&self, place: Place) -> bool {

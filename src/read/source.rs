@@ -15,6 +15,8 @@ pub const LINE_LABEL: &str = "forklift.line.";
 #[derive(Debug)]
 pub struct Source {
     pub path: PathBuf,
+    /// Whether a compiler has signed it.
+    pub is_compiled: bool,
     /// Bytes, since strings in assembly need not be UTF-8.
     lines: Vec<Vec<u8>>,
 }
@@ -27,11 +29,12 @@ impl Source {
     pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Source> {
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         anyhow::ensure!(!text.contains(&0), "{}:1: this is not assembly text", path.display());
-        Ok(Source { path, lines: text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect() })
+        let lines: Vec<Vec<u8>> = text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
+        Ok(Source { path, is_compiled: lines.iter().any(|line| first_word(line) == b".ident"), lines })
     }
 
     pub fn of_line(line: &str) -> Source {
-        Source { path: PathBuf::new(), lines: vec![line.into()] }
+        Source { path: PathBuf::new(), is_compiled: false, lines: vec![line.into()] }
     }
 
     pub fn refusal(&self, line: usize, cause: impl Into<String>) -> Refusal {

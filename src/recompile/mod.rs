@@ -2,6 +2,7 @@
 //! optimises, generates code and links.
 
 mod boundary;
+mod codegen;
 mod metadata;
 
 use std::process::Command;
@@ -61,6 +62,8 @@ pub struct RecompileOptions {
     pub level: Level,
     /// Passed to the target's C compiler when it links.
     pub linker_arguments: Vec<String>,
+    /// The CPU to make code for, by LLVM's name for it. `None` is the target's baseline.
+    pub cpu: Option<String>,
 }
 
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
@@ -75,11 +78,14 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         "{name} has no `main`; lift the file that holds it too, or use --emit obj"
     );
 
-    let machine = target_machine(target, options.level)?;
+    let cpu = options.cpu.as_deref().map_or(Ok(&*target.description.llvm.cpu), |cpu| known_cpu(target, cpu))?;
+    let new_machine = || target_machine(target, cpu, options.level);
+    let machine = new_machine()?;
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
     boundary::link(&context, &module, &metadata, target)?;
-    retarget(&context, &module, target, options.emit);
+    retarget(&context, &module, target, cpu, options.emit);
+    let has_aliases = codegen::resolve_aliases(&module);
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
@@ -88,24 +94,47 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         .run_passes(&format!("default<{:?}>", options.level), &machine, passes)
         .map_err(|error| anyhow!("{error}"))?;
 
-    let bytes = |kind| {
-        let buffer = machine.write_to_memory_buffer(&module, kind).map_err(|error| anyhow!("{error}"))?;
-        Ok(buffer.as_slice().to_vec())
-    };
+    let bytes = |kind| codegen::emit(&module, &machine, kind);
     match options.emit {
         Emit::Llvm => Ok(module.print_to_string().to_bytes().to_vec()),
         Emit::Asm => bytes(FileType::Assembly),
         Emit::Obj => bytes(FileType::Object),
-        Emit::Exe => link(target, &bytes(FileType::Object)?, metadata.needs_low_addresses, &options.linker_arguments),
+        Emit::Exe => {
+            // Unoptimised, a module keeps the aliases that nothing uses.
+            let is_whole = has_aliases || options.level == Level::O0;
+            let objects =
+                if is_whole { vec![bytes(FileType::Object)?] } else { codegen::objects(&module, new_machine)? };
+            link(target, &objects, metadata.needs_low_addresses, &options.linker_arguments)
+        }
     }
 }
 
-fn target_machine(isa: &Isa, level: Level) -> Result<TargetMachine> {
+/// LLVM itself would only warn of a name that it does not know, or abort.
+fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
+    let accepts = |flag: &str| {
+        let mut clang = system::clang(isa);
+        clang.arg(format!("{flag}={cpu}")).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
+        system::attempt(&mut clang).map(|output| output.status.success())
+    };
+    let listing = system::attempt(system::clang(isa).arg("--print-supported-cpus"))?.stderr;
+    let is_listed = String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == cpu);
+    // The list has the 32-bit CPUs too.
+    ensure!(
+        is_listed && (accepts("-mcpu")? || accepts("-march")?),
+        "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
+        isa.architecture(),
+        system::CLANG,
+        isa.description.triple
+    );
+    Ok(cpu)
+}
+
+fn target_machine(isa: &Isa, cpu: &str, level: Level) -> Result<TargetMachine> {
     initialize_llvm();
     let (triple, llvm) = (TargetTriple::create(&isa.description.triple), &isa.description.llvm);
     let triple = TargetMachine::normalize_triple(&triple);
     let options = TargetMachineOptions::new()
-        .set_cpu(&llvm.cpu)
+        .set_cpu(cpu)
         .set_features(&llvm.features)
         .set_abi(llvm.abi.as_deref().unwrap_or_default())
         .set_reloc_mode(RelocMode::PIC)
@@ -116,7 +145,7 @@ fn target_machine(isa: &Isa, level: Level) -> Result<TargetMachine> {
         .with_context(|| format!("LLVM cannot target {}", isa.architecture()))
 }
 
-fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emit) {
+fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, cpu: &str, emit: Emit) {
     let llvm = &isa.description.llvm;
     if let Some(abi) = llvm.abi.as_ref().filter(|_| module.get_flag("target-abi").is_none()) {
         module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
@@ -126,18 +155,21 @@ fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emit
         module.add_basic_value_flag("PIE Level", FlagBehavior::Error, context.i32_type().const_int(2, false));
     }
     for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
-        for (key, value) in [("target-cpu", &llvm.cpu), ("target-features", &llvm.features)] {
+        for (key, value) in [("target-cpu", cpu), ("target-features", &llvm.features)] {
             function.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
         }
     }
 }
 
-fn link(isa: &Isa, object: &[u8], needs_low_addresses: bool, arguments: &[String]) -> Result<Vec<u8>> {
+fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, arguments: &[String]) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
-    let (input, output) = (scratch.path().join("lifted.o"), scratch.path().join("program"));
-    std::fs::write(&input, object)?;
-    let mut linker = Command::new(&isa.description.tools.compiler);
-    linker.arg(input).args(needs_low_addresses.then_some("-no-pie")).args(arguments);
+    let (mut linker, output) = (Command::new(&isa.description.tools.compiler), scratch.path().join("program"));
+    for (index, object) in objects.iter().enumerate() {
+        let input = scratch.path().join(format!("lifted-{index}.o"));
+        std::fs::write(&input, object)?;
+        linker.arg(input);
+    }
+    linker.args(needs_low_addresses.then_some("-no-pie")).args(arguments);
     system::run(linker.arg("-lm").arg("-o").arg(&output))?;
     system::read(&output)
 }

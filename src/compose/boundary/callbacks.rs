@@ -3,10 +3,11 @@
 //! A lifted function gets a C wrapper for each such prototype. A native function cannot be known
 //! beforehand, so it is given one of a pool of thunks as the program runs. Each keeps one address.
 
-use super::{extension, ir_type};
+use super::import::Extra;
+use super::{extension, imported, ir_type};
 use crate::compose::ir::{Builder, Operand};
-use crate::compose::liveness::Signature;
 use crate::compose::module::{Writer, integer};
+use crate::compose::signatures::Signature;
 use crate::compose::trace::Callee;
 use crate::effect::Ty;
 use crate::headers::{Prototype, Type};
@@ -20,7 +21,7 @@ impl Writer<'_> {
     /// A lifted function pointer as C may call it.
     pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
         if prototype.is_plain() {
-            return builder.assign(format_args!("inttoptr {lifted} to ptr"));
+            return builder.pointer(lifted);
         }
         let convert = self.require(&format!("native {}", outline(prototype)), |global| {
             let mut builder = Builder::default();
@@ -46,7 +47,7 @@ impl Writer<'_> {
     /// A C function pointer as lifted code may call it.
     pub(super) fn lifted_pointer(&self, builder: &mut Builder, prototype: &Prototype, native: &str) -> Operand {
         if prototype.is_plain() {
-            return builder.value(Ty::I64, format_args!("ptrtoint ptr {native} to i64"));
+            return builder.integer(native);
         }
         let convert = self.require(&format!("lifted {}", outline(prototype)), |global| {
             let mut builder = Builder::default();
@@ -86,12 +87,12 @@ impl Writer<'_> {
 
     fn thunk(&self, prototype: &Prototype, index: usize) -> String {
         self.require(&format!("thunk {index} {}", outline(prototype)), |global| {
-            let signature = Signature { shared: true, ..self.analysis.signature_of(prototype) };
+            let signature = Signature { shared: true, ..imported(self.analysis.signature_of(prototype)) };
             let mut builder = Builder::default();
             let registers = self.parameters(&mut builder, signature);
             let native = builder
                 .assign(format_args!("load atomic ptr, ptr {} acquire, align 8", self.adopted(prototype, index)));
-            let results = self.call_native(&mut builder, &native, prototype, None, registers);
+            let results = self.call_native(&mut builder, &native, prototype, Extra::None, registers);
             self.ret(&mut builder, signature, &results);
             builder.define(&format!("internal {}", self.heading(global, signature)))
         })
@@ -106,7 +107,7 @@ fn return_if(builder: &mut Builder, condition: &str, value: &str) {
     builder.label(&rest);
 }
 
-fn outline(prototype: &Prototype) -> String {
+pub(super) fn outline(prototype: &Prototype) -> String {
     let name = |ty: &Type| match ty {
         Type::Callback(inner) => outline(inner),
         _ => format!("{}{}", extension(ty), ir_type(ty)),

@@ -28,7 +28,7 @@ impl Writer<'_> {
         let (Some(index), Ok(function)) = (analysis.functions.at(symbol.place), analysis.externals.function(&name))
         else {
             let kind = if self.is_thread_local(symbol.place) { "thread_local alias" } else { "alias" };
-            return format!("@{} = {kind} i8, ptr {}", quoted(&name), self.place(symbol.place));
+            return format!("@{} = {kind} i8, ptr {}", quoted(&name), self.in_section(symbol.place));
         };
         if function.prototype.needs_glue() {
             name = format!("{PREFIX}body_{name}");

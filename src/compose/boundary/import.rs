@@ -1,12 +1,25 @@
 //! Calls from lifted code to native functions.
 
+use super::callbacks::outline;
 use super::placement::{Free, Home, Passing, Placement};
 use super::{Crossing, extension, glue, ir_type, scalar_result};
 use crate::compose::convention::Registers;
 use crate::compose::ir::Builder;
 use crate::compose::module::Writer;
+use crate::compose::signatures::Signature;
+use crate::compose::variadic::Formatted;
 use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
 use crate::isa::Slot;
+
+/// How a native function gets the arguments that its prototype does not name.
+#[derive(Clone, Copy)]
+pub enum Extra {
+    None,
+    /// As a `va_list`, made at run time by walking a format.
+    Listed(Format),
+    /// As the call's last parameters, after this many.
+    After(usize),
+}
 
 impl Writer<'_> {
     /// A function in the lifted convention that calls the external `name`.
@@ -21,12 +34,38 @@ impl Writer<'_> {
                 symbol = plain;
             }
             let callee = self.declare(&symbol, &result_type(prototype), &parameter_types(prototype).join(", "));
-            let (mut builder, signature) = (Builder::default(), self.analysis.library_signature(name));
-            let registers = self.parameters(&mut builder, signature);
-            let results = self.call_native(&mut builder, &callee, prototype, function.format, registers);
-            self.ret(&mut builder, signature, &results);
-            builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
+            let extra = function.format.map_or(Extra::None, Extra::Listed);
+            self.define_import(global, self.analysis.library_signature(name), &callee, prototype, extra)
         })
+    }
+
+    pub fn import_formatted(&self, call: &Formatted) -> String {
+        let Formatted { name, prototype, n_named } = call;
+        self.require(&format!("{name} import {}", outline(prototype)), |global| {
+            let callee = self.declare(name, &result_type(prototype), &variadic_types(prototype, *n_named));
+            self.define_import(
+                global,
+                self.analysis.formatted_signature(call),
+                &callee,
+                prototype,
+                Extra::After(*n_named),
+            )
+        })
+    }
+
+    fn define_import(
+        &self,
+        global: &str,
+        signature: Signature,
+        callee: &str,
+        prototype: &Prototype,
+        extra: Extra,
+    ) -> String {
+        let mut builder = Builder::default();
+        let registers = self.parameters(&mut builder, signature);
+        let results = self.call_native(&mut builder, callee, prototype, extra, registers);
+        self.ret(&mut builder, signature, &results);
+        builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
     }
 
     /// Returns the registers as the call leaves them.
@@ -35,10 +74,16 @@ impl Writer<'_> {
         builder: &mut Builder,
         callee: &str,
         prototype: &Prototype,
-        format: Option<Format>,
+        extra: Extra,
         registers: Registers,
     ) -> Registers {
-        let placement = Placement::of(&self.isa().abi, prototype);
+        let (n_named, call_type) = match extra {
+            Extra::After(n_named) => {
+                (n_named, format!("{} ({})", result_type(prototype), variadic_types(prototype, n_named)))
+            }
+            _ => (prototype.parameters.len(), result_type(prototype)),
+        };
+        let placement = Placement::of_call(&self.isa().abi, prototype, n_named);
         let mut crossing = Crossing { writer: self, builder, registers };
         let mut values: Vec<String> = Vec::new();
         for (ty, passing) in prototype.parameters.iter().zip(&placement.parameters) {
@@ -47,7 +92,7 @@ impl Writer<'_> {
                 Passing::Rest => crossing.rest(&placement.rest),
                 _ => crossing.aggregate(ty, passing, true),
             };
-            if let (Some(format), Type::Arguments | Type::VaList) = (format, ty) {
+            if let (Extra::Listed(format), Type::Arguments | Type::VaList) = (extra, ty) {
                 value = crossing.target_list(ty, &value, &values[format.parameter], format.scans);
             }
             values.push(value);
@@ -58,7 +103,7 @@ impl Writer<'_> {
             .map(|(ty, passing)| crossing.aggregate(ty, passing, false));
         let typed = parameter_types(prototype).into_iter().zip(storage.iter().chain(&values));
         let arguments: Vec<String> = typed.map(|(ty, value)| format!("{ty} {value}")).collect();
-        let call = format!("call {} {callee}({})", result_type(prototype), arguments.join(", "));
+        let call = format!("call {call_type} {callee}({})", arguments.join(", "));
         if let Some((ty, Passing::Scalar(home))) = result {
             let value = crossing.builder.assign(call);
             crossing.give(ty, &value, *home);
@@ -128,6 +173,10 @@ impl Crossing<'_> {
 
 fn result_type(prototype: &Prototype) -> String {
     scalar_result(prototype).map_or("void".into(), ir_type)
+}
+
+fn variadic_types(prototype: &Prototype, n_named: usize) -> String {
+    prototype.parameters[..n_named].iter().map(|ty| ir_type(ty) + ", ").collect::<String>() + "..."
 }
 
 fn parameter_types(prototype: &Prototype) -> Vec<String> {

@@ -12,25 +12,43 @@ mod survey;
 
 use super::Analysis;
 use super::convention::Registers;
+use super::demand::{Demand, Need};
 use super::ir::{Builder, Operand, llvm};
-use super::liveness::Signature;
 use super::module::Writer;
+use super::signatures::Signature;
+use super::variadic::Formatted;
 use crate::effect::{Ty, Upper};
-use crate::headers::{Prototype, Type};
-use crate::isa::Class;
-use placement::{Home, Piece, Placement};
+use crate::headers::{Function, Prototype, Type};
+use crate::isa::{Class, Slot};
+use placement::{Home, Passing, Piece, Placement};
 
 impl Analysis<'_> {
     /// What a call to the external `name` takes and gives, in the source's registers.
     pub fn library_signature(&self, name: &str) -> Signature {
-        self.externals.function(name).map_or_else(|_| Signature::default(), |found| self.signature_of(&found.prototype))
+        let signature = |found: &Function| imported(self.signature_of(&found.prototype));
+        self.externals.function(name).map_or_else(|_| Signature::default(), signature)
     }
 
-    fn signature_of(&self, prototype: &Prototype) -> Signature {
-        let placement = Placement::of(&self.program.isa.abi, prototype);
-        let stack = placement.is_variadic() || placement.rest.stack_bytes > 0;
-        Signature { inputs: placement.inputs(), outputs: placement.outputs(), stack, shared: false }
+    pub fn formatted_signature(&self, call: &Formatted) -> Signature {
+        imported(Placement::of_call(&self.program.isa.abi, &call.prototype, call.n_named).signature(&call.prototype))
     }
+
+    pub fn signature_of(&self, prototype: &Prototype) -> Signature {
+        Placement::of(&self.program.isa.abi, prototype).signature(prototype)
+    }
+
+    /// `None` if that parameter is not a scalar in a register.
+    pub fn register_of(&self, prototype: &Prototype, parameter: usize) -> Option<Slot> {
+        match Placement::of(&self.program.isa.abi, prototype).parameters.get(parameter)? {
+            Passing::Scalar(Home::Register(slot)) => Some(*slot),
+            _ => None,
+        }
+    }
+}
+
+/// Lifted code may count on how a result is extended to fill its register.
+fn imported(signature: Signature) -> Signature {
+    Signature { outputs: signature.outputs | Demand::of(signature.outputs.slots(), Need::WHOLE), ..signature }
 }
 
 /// The source's view of one call. Its stack arguments lie at `%stack`.
@@ -48,7 +66,7 @@ impl Crossing<'_> {
             Type::Callback(prototype) => self.writer.native_pointer(self.builder, prototype, &whole),
             _ => match number_type(ty) {
                 Some(number) => self.builder.low(&whole, number).name,
-                None => self.builder.assign(format_args!("inttoptr {whole} to ptr")),
+                None => self.builder.pointer(&whole),
             },
         }
     }
@@ -58,7 +76,7 @@ impl Crossing<'_> {
         let value = match (ty, number_type(ty)) {
             (Type::Callback(prototype), _) => self.writer.lifted_pointer(self.builder, prototype, value),
             (_, Some(number)) => Operand::new(number, value),
-            (_, None) => self.builder.value(Ty::I64, format_args!("ptrtoint ptr {value} to i64")),
+            (_, None) => self.builder.integer(value),
         };
         self.put(&value, is_sign_extended(ty), home);
     }

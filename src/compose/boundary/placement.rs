@@ -1,5 +1,8 @@
 //! Where the source ABI puts a prototype's parameters and result.
 
+use super::number_type;
+use crate::compose::demand::{Demand, Need};
+use crate::compose::signatures::Signature;
 use crate::headers::{Aggregate, Field, FieldKind, Prototype, Type};
 use crate::isa::{Abi, AggregateRule, Slot, SlotSet};
 
@@ -45,6 +48,11 @@ pub struct Free<'a> {
 
 impl<'a> Placement<'a> {
     pub fn of(abi: &'a Abi, prototype: &Prototype) -> Self {
+        Self::of_call(abi, prototype, prototype.parameters.len())
+    }
+
+    /// The parameters after the first `n_named` are variadic.
+    pub fn of_call(abi: &'a Abi, prototype: &Prototype, n_named: usize) -> Self {
         let mut free = Free { abi, integers: &abi.integer_arguments, floats: &abi.float_arguments, stack_bytes: 0 };
         let result = prototype.result.as_ref().map(|ty| {
             let mut results = Free { abi, integers: &abi.integer_results, floats: &abi.float_results, stack_bytes: 0 };
@@ -53,34 +61,43 @@ impl<'a> Placement<'a> {
                 _ => Passing::Address(abi.result_address.map_or_else(|| free.integer(), Home::Register)),
             }
         });
-        let parameters = prototype.parameters.iter().map(|ty| free.place(ty)).collect();
+        let (named, variadic) = prototype.parameters.split_at(n_named);
+        let mut parameters: Vec<Passing> = named.iter().map(|ty| free.place(ty)).collect();
         if abi.floats_in_integer_registers {
             free.floats = &[];
         }
+        parameters.extend(variadic.iter().map(|ty| free.place(ty)));
         Placement { parameters, result, rest: free }
     }
 
-    pub fn is_variadic(&self) -> bool {
-        self.parameters.contains(&Passing::Rest)
-    }
-
-    pub fn inputs(&self) -> SlotSet {
-        let hidden = self.result.iter().filter(|result| matches!(result, Passing::Address(_)));
-        let variadic = self.rest.integers.iter().chain(self.rest.floats).filter(|_| self.is_variadic());
-        self.parameters.iter().chain(hidden).flat_map(Passing::slots).chain(variadic.copied()).collect()
-    }
-
-    pub fn outputs(&self) -> SlotSet {
-        match &self.result {
-            // Some ABIs hand the address back, and the others leave that register free.
-            Some(Passing::Address(_)) => SlotSet::of(self.rest.abi.integer_results[0]),
-            result => result.iter().flat_map(Passing::slots).collect(),
+    pub fn signature(&self, prototype: &Prototype) -> Signature {
+        let is_variadic = self.parameters.contains(&Passing::Rest);
+        let spare = self.rest.integers.iter().chain(self.rest.floats).filter(|_| is_variadic).copied().collect();
+        let (mut inputs, mut outputs) = (Demand::of(spare, Need::SPARE_WORD), Demand::default());
+        self.parameters.iter().zip(&prototype.parameters).for_each(|(passing, ty)| inputs |= passing.demand(ty));
+        match self.result.as_ref().zip(prototype.result.as_ref()) {
+            Some((passing @ Passing::Address(_), ty)) => {
+                inputs |= passing.demand(ty);
+                // Some ABIs hand the address back, and the others leave that register free.
+                outputs.add(self.rest.abi.integer_results[0], Need::POINTER);
+            }
+            Some((passing, ty)) => outputs = passing.demand(ty),
+            None => {}
         }
+        Signature { inputs, outputs, stack: is_variadic || self.rest.stack_bytes > 0, shared: false }
     }
 }
 
 impl Passing {
-    fn slots(&self) -> Vec<Slot> {
+    fn demand(&self, ty: &Type) -> Demand {
+        let need = match self {
+            Passing::Pieces(_) => Need::bits(64),
+            _ => number_type(ty).map_or(Need::POINTER, |number| Need::bits(number.bits())),
+        };
+        Demand::of(self.slots(), need)
+    }
+
+    fn slots(&self) -> SlotSet {
         let homes = match self {
             Passing::Scalar(home) | Passing::Address(home) => vec![*home],
             Passing::Pieces(pieces) => pieces.iter().map(|piece| piece.home).collect(),

@@ -1,42 +1,42 @@
 //! What crosses the boundary in one program.
 
 use std::collections::BTreeSet;
+use std::ops::BitOr;
 
 use crate::compose::Analysis;
+use crate::compose::demand::{Demand, Need};
 use crate::compose::functions::Function;
 use crate::compose::trace::Callee;
-use crate::headers::{Callbacks, Concurrency, Entity, Type};
+use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type};
+use crate::isa::SlotSet;
 use crate::read::{Address, Symbol};
 
 impl Analysis<'_> {
     /// Finds what the boundary asks of the code inside it.
     pub fn survey_boundary(&mut self) {
-        let is_callback = |ty: &Type| matches!(ty, Type::Callback(_));
-        let hands_out_pointers = |entity: &&Entity| {
-            let prototype = entity.function.iter().map(|function| &function.prototype);
-            let mut given = prototype.flat_map(|prototype| {
-                let callbacks = prototype
-                    .parameters
-                    .iter()
-                    .filter_map(|ty| if let Type::Callback(inner) = ty { Some(inner) } else { None });
-                callbacks.flat_map(|callback| &callback.parameters).chain(&prototype.result)
-            });
-            entity.callbacks_in_memory != Callbacks::None || given.any(is_callback)
+        let hands_out_pointers = |entity: &Entity| {
+            let result = entity.function.iter().flat_map(|function| &function.prototype.result);
+            let mut given = callbacks(entity).flat_map(|callback| &callback.parameters).chain(result);
+            entity.callbacks_in_memory != Callbacks::None || given.any(|ty| matches!(ty, Type::Callback(_)))
         };
         let symbols = self.crossing_symbols();
         let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
         let concurrency = symbols.iter().map(|symbol| self.externals.concurrency(symbol)).max();
-        (self.concurrency, self.meets_native_pointers, self.uses_formats) = (
+        let meets_native_pointers = self.externals.has_own_headers() || entities().any(hands_out_pointers);
+        let any_result = if meets_native_pointers { self.program.isa.abi.results } else { SlotSet::EMPTY };
+        let results = entities().flat_map(callbacks).map(|callback| self.signature_of(callback).outputs);
+        (self.concurrency, self.callback_results, self.uses_formats) = (
             if self.main.is_none() { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
-            self.externals.has_own_headers() || entities().any(|entity| hands_out_pointers(&entity)),
+            results.fold(Demand::of(any_result, Need::bits(64)), Demand::bitor),
             entities().any(|entity| entity.function.as_ref().is_some_and(|function| function.format.is_some())),
         );
+        self.meets_native_pointers = meets_native_pointers;
     }
 
     /// The names that the program uses and does not define, and those that it exports.
     pub fn crossing_symbols(&self) -> BTreeSet<&str> {
         let callees = self.bodies.iter().flat_map(|body| body.nodes.values()).flat_map(|node| node.callees());
-        let called = callees.filter_map(|callee| if let Callee::Library(name) = callee { Some(&**name) } else { None });
+        let called = callees.filter_map(Callee::library);
         let named = self.named_addresses().filter_map(|address| match address.referent() {
             Address::External { name, .. } => Some(&**name),
             _ => None,
@@ -72,4 +72,10 @@ impl Analysis<'_> {
             .filter(|(_, node)| node.call.as_ref().is_some_and(|callee| self.returns_twice(callee)))
             .map(|(&index, _)| index)
     }
+}
+
+/// The prototypes of the function pointers that `entity` takes.
+fn callbacks(entity: &Entity) -> impl Iterator<Item = &Prototype> {
+    let parameters = entity.function.iter().flat_map(|function| &function.prototype.parameters);
+    parameters.filter_map(|ty| if let Type::Callback(inner) = ty { Some(&**inner) } else { None })
 }

@@ -1,7 +1,11 @@
 //! Loads and stores. Assembly does not say which were volatile or atomic in C, so wherever something
 //! else may change memory, all that could be are treated so.
 
-use super::{FunctionWriter, frame_pointer, get};
+use std::rc::Rc;
+
+use super::registers::Values;
+use super::{FunctionWriter, frame_pointer};
+use crate::compose::demand::displacement;
 use crate::compose::frame::Value;
 use crate::compose::ir::{Builder, Leaves, Operand, llvm};
 use crate::compose::module::{Writer, integer};
@@ -9,7 +13,7 @@ use crate::compose::step::{Step, slot_of};
 use crate::compose::trace::Node;
 use crate::effect::{Binary, Cast, Expr, Op, Ty};
 use crate::headers::Concurrency;
-use crate::read::{Address, Role, SectionKind};
+use crate::read::{Place, Role, SectionKind};
 
 /// One instruction's view of its operands.
 pub struct Site<'a> {
@@ -18,12 +22,13 @@ pub struct Site<'a> {
     pub node: &'a Node,
     /// What else may touch this function's frame.
     pub frame: Concurrency,
+    pub values: Rc<Values>,
 }
 
 impl Leaves for Site<'_> {
     fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand {
         let whole = match leaf.op {
-            Op::Read(reg) => get(builder, self.writer, slot_of(reg)),
+            Op::Read(reg) => self.values.get(builder, slot_of(reg)),
             Op::Immediate(index) => {
                 Operand::new(Ty::I64, integer(&self.writer.pointer(&self.step.addresses[usize::from(index)])))
             }
@@ -33,16 +38,42 @@ impl Leaves for Site<'_> {
     }
 
     fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand {
+        Operand::new(ty, self.load_as(builder, &llvm(ty), address))
+    }
+}
+
+impl Site<'_> {
+    fn load_as(&self, builder: &mut Builder, ty: &str, address: &Expr) -> String {
         let ((volatile, is_ordered), pointer) = (self.ordering(address), self.pointer(builder, address));
-        let value = builder.value(ty, format_args!("load {volatile}{}, ptr {pointer}, align 1", llvm(ty)));
+        let value = builder.assign(format_args!("load {volatile}{ty}, ptr {pointer}, align 1"));
         if is_ordered {
             builder.line("fence acquire");
         }
         value
     }
-}
 
-impl Site<'_> {
+    /// A value for a register, made as a `ptr` if it is an address.
+    pub fn value(&self, builder: &mut Builder, expr: &Expr, is_pointer: bool) -> Operand {
+        if expr.ty == Ty::I64 && !builder.has_lowered(expr) {
+            let is_known = matches!(self.node.state.value(expr), Value::Frame(_)) || self.place(expr).is_some();
+            let pointer = match expr.op {
+                Op::Load if is_pointer => Some(self.load_as(builder, "ptr", &expr.args[0])),
+                _ if displacement(expr).is_some() && (is_pointer || is_known) => Some(self.pointer(builder, expr)),
+                _ => None,
+            };
+            if let Some(pointer) = pointer {
+                let integer = builder.integer(&pointer);
+                builder.assume(expr, integer);
+            }
+        }
+        builder.lower(expr, self)
+    }
+
+    /// The place in data that `expr` is known to be.
+    fn place(&self, expr: &Expr) -> Option<Place> {
+        self.node.state.place(self.step, expr).filter(|&place| !self.writer.analysis.program.is_code(place))
+    }
+
     pub fn store(&self, builder: &mut Builder, address: &Expr, pointer: &str, value: &Operand) {
         let (volatile, is_ordered) = self.ordering(address);
         if is_ordered {
@@ -51,27 +82,32 @@ impl Site<'_> {
         builder.line(format_args!("store {volatile}{value}, ptr {pointer}, align 1"));
     }
 
-    /// Keeps to a `ptr` where the object is known. Elsewhere only an integer says it all: compilers
-    /// reach one object from another's address.
+    /// Keeps to a `ptr` where the distance from it is constant. Elsewhere only an integer says it all:
+    /// compilers reach one object from another's address.
     pub fn pointer(&self, builder: &mut Builder, address: &Expr) -> String {
         if let Some(address) = self.step.address(address) {
             return self.writer.pointer(address);
         }
-        if let Value::Frame(offset) = self.node.state.value(address) {
-            return frame_pointer(builder, self.writer.isa(), offset);
+        match (self.node.state.value(address), self.place(address), displacement(address)) {
+            (Value::Frame(offset), ..) => frame_pointer(builder, self.writer.isa(), offset),
+            (_, Some(place), _) => self.writer.place(place),
+            (.., Some((base, distance))) => {
+                let base = self.pointer(builder, base);
+                builder.offset(&base, distance)
+            }
+            _ => {
+                let integer = builder.lower(address, self);
+                builder.pointer(&integer)
+            }
         }
-        let integer = builder.lower(address, self);
-        builder.assign(format_args!("inttoptr {integer} to ptr"))
     }
 
     /// The keyword for an access, and whether it needs a fence to keep the source's store order.
     /// Fences serve where atomics would not, since the access may be misaligned.
     fn ordering(&self, address: &Expr) -> (&'static str, bool) {
         let analysis = self.writer.analysis;
-        let concurrency = match (self.step.address(address), self.node.state.value(address)) {
-            (Some(Address::Defined(place)), _)
-                if analysis.program.sections[place.section].kind == SectionKind::ReadOnly =>
-            {
+        let concurrency = match (self.place(address), self.node.state.value(address)) {
+            (Some(place), _) if analysis.program.sections[place.section].kind == SectionKind::ReadOnly => {
                 Concurrency::None
             }
             (_, Value::Frame(_)) => self.frame,
@@ -99,7 +135,8 @@ impl FunctionWriter<'_> {
                     format_args!("load atomic {}, ptr {pointer} seq_cst, align {}", llvm(ty), ty.bits() / 8),
                 );
                 if site.step.role == Role::LoadLinked {
-                    self.builder.line(format_args!("store {value}, ptr %linked"));
+                    let linked = self.builder.variable("linked", "i64");
+                    self.builder.line(format_args!("store {value}, ptr {linked}"));
                 }
                 self.builder.assume(load, value);
             }
@@ -141,7 +178,8 @@ impl FunctionWriter<'_> {
     }
 
     fn store_conditional(&mut self, pointer: &str, value: &Operand) {
-        let expected = self.builder.value(value.ty, format_args!("load {}, ptr %linked", llvm(value.ty)));
+        let linked = self.builder.variable("linked", "i64");
+        let expected = self.builder.value(value.ty, format_args!("load {}, ptr {linked}", llvm(value.ty)));
         let succeeded = self.compare_and_swap(pointer, &expected, value);
         let failed = self.builder.plain("xor", &succeeded, &Operand::constant(Ty::BOOL, 1));
         let status = self.builder.cast(Cast::ZExt, &failed, Ty::I64);

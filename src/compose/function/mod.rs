@@ -1,48 +1,64 @@
-//! Writes one lifted function. Registers start as local variables, which LLVM then turns into SSA values.
+//! Writes one lifted function, an instruction at a time.
 
+mod flow;
 mod memory;
+mod registers;
 mod stack;
 
+use std::rc::Rc;
+
 use super::convention::Registers;
-use super::ir::{Builder, Operand, llvm};
-use super::liveness::{Signature, matters};
-use super::module::{Writer, integer};
+use super::ir::{Builder, Operand};
+use super::liveness::Live;
+use super::module::Writer;
+use super::signatures::Signature;
 use super::step::slot_of;
 use super::trace::{Body, Edge, Node};
 use crate::effect::{Statement, Ty, Upper};
 use crate::headers::Concurrency;
 use crate::isa::{Isa, Slot, SlotSet};
-use crate::read::{Place, Role};
+use crate::read::Role;
+use flow::Flow;
 use memory::Site;
+use registers::Values;
 
 pub fn write(writer: &Writer, function: usize) -> String {
     let (analysis, isa) = (writer.analysis, writer.isa());
-    let (body, has_set_jump) = (&analysis.bodies[function], analysis.set_jumps(function).next().is_some());
-    let mut output = FunctionWriter { writer, isa, function, body, has_set_jump, builder: Builder::default() };
-    output.builder.label("entry");
-    let parameters = writer.parameters(&mut output.builder, analysis.signatures[function]);
-    for slot in isa.slots().iter() {
-        output.builder.line(format_args!("{} = alloca {}", variable(isa, slot), llvm(writer.register_type(slot))));
-        output.set(slot, &writer.value(slot, &parameters));
+    let mut output = FunctionWriter {
+        writer,
+        isa,
+        function,
+        body: &analysis.bodies[function],
+        live: &analysis.live[function],
+        has_set_jump: analysis.set_jumps(function).next().is_some(),
+        flow: Flow::of(writer, function),
+        values: Rc::new(Values::at_label(isa, Default::default())),
+        builder: Builder::default(),
+    };
+    let entry = analysis.entry_of(function);
+    output.locate(entry);
+    for (slot, value) in writer.parameters(&mut output.builder, analysis.signatures[function]) {
+        output.set(slot, value);
     }
-    output.builder.line("%linked = alloca i64");
     output.allocate_landings();
     output.open_frame();
-    let entry =
-        analysis.program.instruction_at(analysis.functions.all[function].entry).expect("an entry is an instruction");
     output.follow(&Edge::To(entry), entry, None);
-    for (&index, node) in &body.nodes {
+    for (&index, node) in &analysis.bodies[function].nodes {
         output.instruction(index, node);
     }
+    output.write_dispatches();
     writer.define(function, output.builder)
 }
 
 struct FunctionWriter<'a> {
     writer: &'a Writer<'a>,
-    isa: &'a Isa,
+    isa: &'static Isa,
     function: usize,
     body: &'a Body,
+    live: &'a Live,
     has_set_jump: bool,
+    flow: Flow,
+    values: Rc<Values>,
     builder: Builder,
 }
 
@@ -52,57 +68,9 @@ impl FunctionWriter<'_> {
     }
 
     fn instruction(&mut self, index: usize, node: &Node) {
-        let analysis = self.writer.analysis;
-        let step = analysis.steps[index].as_ref().expect("a refused function is not written");
-        let others = if self.body.extent.escapes { analysis.concurrency } else { Concurrency::None };
-        // After a long jump, the frame must hold what was last stored.
-        let frame = if self.has_set_jump { others.max(Concurrency::Signals) } else { others };
-        let site = Site { writer: self.writer, step, node, frame };
-        self.builder.label(&self.label(index));
-        self.builder.start_instruction();
-        if step.is_atomic() {
-            self.atomic_access(&site);
-        } else if step.role == Role::Masked {
-            self.masked_accesses(&site);
-        } else if step.role == Role::Fence {
-            self.builder.line("fence seq_cst");
-        }
-
-        let (mut writes, mut stores, mut skipped) = (Vec::new(), Vec::new(), None);
-        let live = analysis.live[self.function][&index];
-        for statement in step.effect.statements.iter().filter(|statement| matters(statement, live)) {
-            match statement {
-                Statement::Skip(condition) => {
-                    let target = skipped.get_or_insert_with(|| self.builder.fresh_label()).clone();
-                    let condition = self.builder.lower(condition, &site);
-                    self.leave_if(&condition, &target);
-                }
-                Statement::Trap(condition) => {
-                    let condition = self.builder.lower(condition, &site);
-                    self.only_if(&condition, |this| this.arithmetic_fault());
-                }
-                Statement::Set { reg, upper, value } => {
-                    writes.push((slot_of(*reg), *upper, self.builder.lower(value, &site)))
-                }
-                Statement::Store { address, value } if !step.is_atomic() && step.role != Role::Masked => {
-                    stores.push((address, site.pointer(&mut self.builder, address), self.builder.lower(value, &site)))
-                }
-                Statement::Store { .. } | Statement::Unknown(_) | Statement::Jump { .. } => {}
-            }
-        }
-        let condition = step.jump().map(|(condition, _)| self.builder.lower(condition, &site));
-        let target =
-            step.jump().filter(|_| step.destination().is_none()).map(|(_, target)| self.builder.lower(target, &site));
-        for (slot, upper, value) in writes {
-            let new = self.write(slot, upper, &value);
-            if slot == self.isa.abi.stack_pointer {
-                self.claim_stack(&new);
-            }
-        }
-        for (address, pointer, value) in stores {
-            site.store(&mut self.builder, address, &pointer, &value);
-        }
-
+        self.start_block_if_labelled(index);
+        self.locate(index);
+        let (condition, target) = self.apply_effect(index, node);
         if let Some(callee) = &node.call {
             self.call_and_pop(callee, target.as_ref(), index);
         }
@@ -113,70 +81,84 @@ impl FunctionWriter<'_> {
             (Some(taken), ..) => self.follow(taken, index, target.as_ref()),
             _ => {}
         }
-        if let Some(skipped) = skipped {
-            self.builder.line(format_args!("br label %{skipped}"));
-            self.builder.label(&skipped);
-        }
         if let Some(onward) = &node.onward {
             self.follow(onward, index, None);
         }
     }
 
-    fn label(&self, index: usize) -> String {
-        let program = self.writer.analysis.program;
-        format!("line{}.{index}", program.origin(program.instructions[index].place).1)
-    }
+    /// Returns the condition of the instruction's jump, and its target if that is computed.
+    fn apply_effect(&mut self, index: usize, node: &Node) -> (Option<Operand>, Option<Operand>) {
+        let analysis = self.writer.analysis;
+        let step = analysis.steps[index].as_ref().expect("a refused function is not written");
+        let others = if self.body.extent.escapes { analysis.concurrency } else { Concurrency::None };
+        // After a long jump, the frame must hold what was last stored.
+        let frame = if self.has_set_jump { others.max(Concurrency::Signals) } else { others };
+        let site = Site { writer: self.writer, step, node, frame, values: self.values.clone() };
+        self.builder.start_instruction();
+        if let Some((start, load)) = self.flow.table_read_by(index).map(|table| (table.start, table.load.clone())) {
+            let address = self.builder.lower(&load.args[0], &site);
+            self.note_table_index(start, &address, load.ty.bits() / 8);
+        }
+        if step.is_atomic() {
+            self.atomic_access(&site);
+        } else if step.role == Role::Masked {
+            self.masked_accesses(&site);
+        } else if step.role == Role::Fence {
+            self.builder.line("fence seq_cst");
+        }
 
-    fn leave_if(&mut self, condition: &Operand, target: &str) {
-        let rest = self.builder.fresh_label();
-        self.builder.line(format_args!("br {condition}, label %{target}, label %{rest}"));
-        self.builder.label(&rest);
-    }
-
-    /// `write` must end its block.
-    fn only_if(&mut self, condition: &Operand, write: impl FnOnce(&mut Self)) {
-        let (then, rest) = (self.builder.fresh_label(), self.builder.fresh_label());
-        self.builder.line(format_args!("br {condition}, label %{then}, label %{rest}"));
-        self.builder.label(&then);
-        write(self);
-        self.builder.label(&rest);
-    }
-
-    /// Ends the block. `from` is the instruction that the edge leaves, and `target` its computed address.
-    fn follow(&mut self, edge: &Edge, from: usize, target: Option<&Operand>) {
-        let program = self.writer.analysis.program;
-        match edge {
-            Edge::To(next) => self.builder.line(format_args!("br label %{}", self.label(*next))),
-            Edge::Among(labels, otherwise) => {
-                let place = |label: &usize| program.instructions[*label].place;
-                for labels in labels.chunk_by(|a, b| place(a).section == place(b).section) {
-                    let start =
-                        Operand::new(Ty::I64, integer(&self.writer.place(Place { offset: 0, ..place(&labels[0]) })));
-                    let offset = self.builder.plain("sub", target.expect("an indirect jump has a target"), &start);
-                    let cases: String = labels
-                        .iter()
-                        .map(|label| format!("i64 {}, label %{} ", place(label).offset, self.label(*label)))
-                        .collect();
-                    let default = self.builder.fresh_label();
-                    self.builder.line(format_args!("switch {offset}, label %{default} [ {cases}]"));
-                    self.builder.label(&default);
+        let (mut writes, mut stores) = (Vec::new(), Vec::new());
+        let (live, after) = (self.live, self.live.points[&index].after);
+        for statement in step.effect.statements.iter().filter(|found| live.matters(node, step, found, after.slots())) {
+            match statement {
+                Statement::Skip(condition) => {
+                    let condition = self.builder.lower(condition, &site);
+                    let onward = node.onward.as_ref().expect("what is skipped goes on");
+                    self.only_if(&condition, |this| this.follow(onward, index, None));
                 }
-                self.follow(otherwise, from, target);
+                Statement::Trap(condition) => {
+                    let condition = self.builder.lower(condition, &site);
+                    self.only_if(&condition, |this| this.arithmetic_fault());
+                }
+                Statement::Set { reg, upper, value } => {
+                    let is_pointer = after.get(slot_of(*reg)).is_some_and(|need| need.is_pointer);
+                    writes.push((slot_of(*reg), *upper, site.value(&mut self.builder, value, is_pointer)))
+                }
+                Statement::Store { address, value } if !step.is_atomic() && step.role != Role::Masked => {
+                    stores.push((address, site.pointer(&mut self.builder, address), self.builder.lower(value, &site)))
+                }
+                Statement::Store { .. } | Statement::Unknown(_) | Statement::Jump { .. } => {}
             }
-            Edge::TailCall(callee) => self.tail_call(callee, target),
-            Edge::Return => self.ret(),
-            Edge::Abort(what) => {
-                let (source, line) = program.origin(program.instructions[from].place);
-                let message = format!("{}:{line}: {what}", source.path.file_name().unwrap_or_default().display());
-                self.writer.abort(&mut self.builder, &message);
-            }
+        }
+        let condition = step.jump().map(|(condition, _)| self.builder.lower(condition, &site));
+        let target =
+            step.jump().filter(|_| step.destination().is_none()).map(|(_, target)| self.builder.lower(target, &site));
+        if let Some((.., new)) = writes.iter().find(|(slot, ..)| *slot == self.isa.abi.stack_pointer) {
+            let new = self.builder.low(new, Ty::I64);
+            self.claim_stack(&new);
+        }
+        for (address, pointer, value) in stores {
+            site.store(&mut self.builder, address, &pointer, &value);
+        }
+        drop(site);
+        for (slot, upper, value) in writes {
+            self.write(slot, upper, &value);
+        }
+        (condition, target)
+    }
+
+    /// Has what follows belong to the instruction `index`, for a debugger.
+    fn locate(&mut self, index: usize) {
+        if let Some(debug) = &self.writer.debug {
+            self.builder.locate(debug.location(self.function, index));
         }
     }
 
     fn arithmetic_fault(&mut self) {
         let raise = self.writer.declare("raise", "i32", "i32 signext");
         self.builder.assign(format_args!("call i32 {raise}(i32 signext {})", libc::SIGFPE));
-        self.builder.line("call void @llvm.trap()\n  unreachable");
+        self.builder.line("call void @llvm.trap()");
+        self.builder.line("unreachable");
     }
 
     fn registers(&mut self, slots: SlotSet) -> Registers {
@@ -184,19 +166,23 @@ impl FunctionWriter<'_> {
     }
 
     fn get(&mut self, slot: Slot) -> Operand {
-        get(&mut self.builder, self.writer, slot)
+        self.values.get(&mut self.builder, slot)
     }
 
-    fn set(&mut self, slot: Slot, value: &Operand) {
-        self.builder.line(format_args!("store {value}, ptr {}", variable(self.isa, slot)));
+    fn set(&mut self, slot: Slot, value: Operand) {
+        Rc::make_mut(&mut self.values).written.insert(slot, value);
     }
 
-    /// Writes the low bits of a register, and returns all that it then holds.
-    fn write(&mut self, slot: Slot, upper: Upper, value: &Operand) -> Operand {
-        let old = self.get(slot);
+    fn clear(&mut self, slots: SlotSet) {
+        slots.iter().for_each(|slot| self.set(slot, Operand::constant(self.writer.register_type(slot), 0)));
+    }
+
+    /// Writes the low bits of a register.
+    fn write(&mut self, slot: Slot, upper: Upper, value: &Operand) {
+        let whole = self.writer.register_type(slot);
+        let old = if upper == Upper::Keep { self.get(slot) } else { Operand::constant(whole, 0) };
         let new = self.builder.widen(value, upper, &old);
-        self.set(slot, &new);
-        new
+        self.set(slot, new);
     }
 }
 
@@ -205,13 +191,4 @@ fn frame_pointer(builder: &mut Builder, isa: &Isa, offset: i64) -> String {
         "getelementptr i8, ptr %arguments, i64 {}",
         offset.wrapping_sub(isa.abi.return_address_bytes)
     ))
-}
-
-fn variable(isa: &Isa, slot: Slot) -> String {
-    format!("%{}.at", isa.register(slot).name)
-}
-
-fn get(builder: &mut Builder, writer: &Writer, slot: Slot) -> Operand {
-    let ty = writer.register_type(slot);
-    builder.value(ty, format_args!("load {}, ptr {}", llvm(ty), variable(writer.isa(), slot)))
 }

@@ -29,7 +29,8 @@ impl FunctionWriter<'_> {
         self.builder.line(format_args!("%arguments.size = {size}"));
         if extent.needs_second_stack() || self.restores_second_stack() {
             let find = self.writer.declare(&format!("{PREFIX}stack_top"), "ptr", "");
-            self.builder.line(format_args!("%top = call ptr {find}()\n  %outer.top = load volatile ptr, ptr %top"));
+            self.builder.line(format_args!("%top = call ptr {find}()"));
+            self.builder.line("%outer.top = load volatile ptr, ptr %top");
         }
         if extent.needs_second_stack() {
             let above = self.builder.assign(format_args!("call i64 @llvm.umax(i64 %arguments.size, i64 {fixed})"));
@@ -45,9 +46,9 @@ impl FunctionWriter<'_> {
             self.builder.line(format_args!("%arguments = getelementptr i8, ptr %frame, i64 {below}"));
         }
         let start = frame_pointer(&mut self.builder, self.isa, 0);
-        let start = self.builder.value(Ty::I64, format_args!("ptrtoint ptr {start} to i64"));
+        let start = self.builder.integer(&start);
         self.claim_stack(&start);
-        self.set(abi.stack_pointer, &start);
+        self.set(abi.stack_pointer, start);
         if self.signature().stack && (extent.open || fixed > 0) {
             self.builder.copy("%arguments", "%stack", "%arguments.size");
         }
@@ -70,7 +71,7 @@ impl FunctionWriter<'_> {
 
     pub(super) fn ret(&mut self) {
         self.close_frame();
-        let registers = self.registers(self.signature().outputs);
+        let registers = self.registers(self.signature().outputs.slots());
         self.writer.ret(&mut self.builder, self.writer.analysis.signatures[self.function], &registers);
     }
 
@@ -79,18 +80,17 @@ impl FunctionWriter<'_> {
         let abi = &self.isa.abi;
         let pushed = self.get(abi.stack_pointer);
         let popped = self.builder.plain("add", &pushed, &Operand::constant(Ty::I64, abi.return_address_bytes as u128));
-        self.set(abi.stack_pointer, &popped);
+        self.set(abi.stack_pointer, popped.clone());
         if self.writer.analysis.returns_twice(callee) {
             return self.set_jump(callee, site);
         }
-        let pointer = self.builder.assign(format_args!("inttoptr {popped} to ptr"));
-        let top = self.builder.value(Ty::I64, "ptrtoint ptr %arguments to i64");
+        let (pointer, top) = (self.builder.pointer(&popped), self.builder.integer("%arguments"));
         let size = self.builder.plain("sub", &top, &popped).name;
-        self.call(callee, target, &StackArguments { pointer, size }, false);
+        self.call(callee, target, &StackArguments { pointer, size }, site, false);
     }
 
     /// Ends the block.
-    pub(super) fn tail_call(&mut self, callee: &Callee, target: Option<&Operand>) {
+    pub(super) fn tail_call(&mut self, callee: &Callee, target: Option<&Operand>, site: usize) {
         let (analysis, extent) = (self.writer.analysis, &self.body.extent);
         let stack = if extent.open {
             StackArguments { pointer: "%arguments".into(), size: "%arguments.size".into() }
@@ -105,29 +105,36 @@ impl FunctionWriter<'_> {
         };
         // Through a pointer, only the ABI's results come back.
         let loses_outputs =
-            *callee == Callee::Pointer && !(self.signature().outputs & self.isa.abi.preserved).is_empty();
+            *callee == Callee::Pointer && !(self.signature().outputs.slots() & self.isa.abi.preserved).is_empty();
         if self.signature().shared && analysis.signature(callee).shared && !extent.open && !loses_outputs {
             self.close_frame();
-            self.call(callee, target, &stack, true);
+            self.call(callee, target, &stack, site, true);
         } else {
-            self.call(callee, target, &stack, false);
+            self.call(callee, target, &stack, site, false);
             self.ret();
         }
     }
 
-    fn call(&mut self, callee: &Callee, target: Option<&Operand>, stack: &StackArguments, is_tail: bool) {
+    fn call(&mut self, callee: &Callee, target: Option<&Operand>, stack: &StackArguments, site: usize, is_final: bool) {
+        let analysis = self.writer.analysis;
         let function = &match (callee, target) {
-            (Callee::Pointer, Some(target)) => self.builder.assign(format_args!("inttoptr {target} to ptr")),
+            (Callee::Pointer, Some(target)) => self.builder.pointer(target),
             _ => self.writer.function(callee),
         };
-        let signature = self.writer.analysis.signature(callee);
-        let call = Call { function, signature, registers: &self.registers(signature.inputs), stack };
-        if is_tail {
+        let passed = analysis.passed(site, &self.body.nodes[&site], callee);
+        let call =
+            Call { function, signature: analysis.signature(callee), registers: &self.registers(passed.slots()), stack };
+        if is_final {
             return self.writer.tail_call(&mut self.builder, &call);
         }
-        for (slot, value) in self.writer.call(&mut self.builder, &call) {
-            self.set(slot, &value);
-        }
+        let onward = self.live.points[&site].onward | self.signature().outputs;
+        let modified = analysis.summary(callee).modified;
+        self.clear(onward.slots() & (modified | analysis.lost_in_call(self.function, callee, onward)));
+        let results = self.writer.call(&mut self.builder, &call);
+        results
+            .into_iter()
+            .filter(|(slot, _)| modified.contains(*slot))
+            .for_each(|(slot, value)| self.set(slot, value));
     }
 
     /// Reserves a landing for each call of `setjmp`.
@@ -142,7 +149,7 @@ impl FunctionWriter<'_> {
         let (abi, landing) = (&self.isa.abi, format!("%landing.{site}"));
         let kept: Vec<Slot> = (abi.preserved | SlotSet::of(abi.stack_pointer)).iter().collect();
         let [buffer, saves_mask] = [0, 1].map(|index| self.get(abi.integer_arguments[index]));
-        let buffer = self.builder.assign(format_args!("inttoptr {buffer} to ptr"));
+        let buffer = self.builder.pointer(&buffer);
         self.builder.line(format_args!("store volatile ptr {buffer}, ptr {landing}"));
         self.builder.line(format_args!("store volatile ptr {landing}, ptr {buffer}"));
         for (&slot, offset) in kept.iter().zip((8..).step_by(8)) {
@@ -159,9 +166,7 @@ impl FunctionWriter<'_> {
         let call = format!("call i32 {function}(ptr {target}, i32 signext {}) returns_twice", saves_mask.name);
         let result = self.builder.value(Ty::int(32), call);
 
-        for slot in self.isa.slots().iter() {
-            self.set(slot, &Operand::constant(self.writer.register_type(slot), 0));
-        }
+        self.clear(self.isa.slots());
         self.write(abi.integer_results[0], Upper::Sign, &result);
         let buffer = self.builder.assign(format_args!("load volatile ptr, ptr {landing}"));
         for (&slot, offset) in kept.iter().zip((8..).step_by(8)) {
