@@ -18,10 +18,11 @@ impl DebugInfo<'_> {
             r#"!1 = distinct !DICompileUnit(language: DW_LANG_C99, file: !2, producer: "forklift", emissionKind: FullDebug)"#
                 .to_owned(),
         ];
-        let folder = quoted(std::env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes());
+
         for (source, number) in self.analysis.program.sources.iter().zip(2..) {
-            let name = quoted(source.path.as_os_str().as_encoded_bytes());
-            nodes.push(format!("!{number} = !DIFile(filename: {name}, directory: {folder})"));
+            // GNU as would not take a folder apart from the name.
+            let name = quoted(std::path::absolute(&source.path).unwrap_or_default().as_os_str().as_encoded_bytes());
+            nodes.push(format!(r#"!{number} = !DIFile(filename: {name}, directory: "")"#));
         }
         for (index, function) in self.analysis.functions.all.iter().enumerate() {
             let (node, name, (file, line)) =

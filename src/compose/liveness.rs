@@ -92,8 +92,8 @@ impl Analysis<'_> {
     pub fn nothing_live(&self, body: &Body) -> Live {
         let isa = self.program.isa;
         let steps = || body.nodes.iter().filter_map(|(&index, node)| Some((node, self.steps[index].as_ref().ok()?)));
-        let written = steps().fold(SlotSet::EMPTY, |all, (_, step)| all | step.written());
-        let restored = (isa.abi.preserved & written) - body.summary.modified;
+
+        let restored = (isa.abi.preserved & self.written_by(body)) - body.summary.modified;
         let (mut saves, mut others) = (BTreeSet::new(), BTreeSet::new());
         for (node, step) in steps() {
             for (address, value) in step.stores() {
@@ -123,6 +123,10 @@ impl Analysis<'_> {
         let stack_pointer = Demand::of(SlotSet::of(isa.abi.stack_pointer), Need::POINTER);
         let mut wanted = BTreeMap::<Callee, Demand>::new();
         let (mut changed, mut saves_changed) = (true, false);
+        if !live.idle_saves.is_empty() && self.may_share_saves(function) {
+            live.idle_saves.clear();
+            saves_changed = true;
+        }
         while std::mem::take(&mut changed) {
             let n_idle_saves = live.idle_saves.len();
             for (&index, node) in self.bodies[function].nodes.iter().rev() {
@@ -163,26 +167,11 @@ impl Analysis<'_> {
         wanted
     }
 
-    /// Those of `onward` that are only perhaps needed, and that no compiler would keep across this call.
-    /// GCC keeps a scratch register only if it can see that the callee leaves it alone.
-    pub fn lost_in_call(&self, function: usize, callee: &Callee, onward: Demand) -> SlotSet {
-        match callee.lifted().filter(|&callee| self.is_compiled(function) && self.is_compiled(callee)) {
-            None => SlotSet::EMPTY,
-            Some(index) => {
-                let (scratch, is_seen) =
-                    (self.program.isa.scratch(), self.source_of(index) == self.source_of(function));
-                let changed = if is_seen { scratch & self.summary(callee).modified } else { scratch };
-                changed - self.program.isa.abi.results - onward.firm()
-            }
-        }
-    }
-
-    pub fn source_of(&self, function: usize) -> usize {
-        self.program.sections[self.functions.all[function].entry.section].source
-    }
-
-    pub fn is_compiled(&self, function: usize) -> bool {
-        self.program.sources[self.source_of(function)].is_compiled
+    /// Hand-written code may push registers for a callee to read, and pop them again.
+    fn may_share_saves(&self, function: usize) -> bool {
+        let body = &self.bodies[function];
+        let mut callees = body.nodes.values().flat_map(|node| &node.call);
+        !self.is_compiled(function) && (body.extent.escapes || callees.any(|callee| self.signature(callee).stack))
     }
 
     /// The instructions whose effects leave flags unknown that the function goes on to read, with those flags.

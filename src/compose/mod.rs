@@ -3,6 +3,7 @@
 
 mod boundary;
 mod carrier;
+mod clobbers;
 mod convention;
 mod data;
 mod debug;
@@ -78,6 +79,7 @@ pub struct Analysis<'a> {
     pointer_signature: Signature,
     /// By function.
     bodies: Vec<Body>,
+    clobbers: Vec<SlotSet>,
     signatures: Vec<Signature>,
     live: Vec<Live>,
 }
@@ -110,6 +112,7 @@ impl<'a> Analysis<'a> {
             callback_results: Demand::default(),
             pointer_signature: Signature::default(),
             bodies: Vec::new(),
+            clobbers: Vec::new(),
             signatures: Vec::new(),
             live: Vec::new(),
         };

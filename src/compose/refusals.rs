@@ -10,6 +10,9 @@ use crate::headers::Type;
 use crate::read::{Address, Place, SectionKind, Symbol};
 use crate::refusal::Refusal;
 
+/// Starts Clang's names for the pieces that it moves out of functions. They would get a copy of the frame.
+const OUTLINED: &str = "OUTLINED_FUNCTION_";
+
 impl Analysis<'_> {
     /// What is wrong outside any function.
     pub fn refusals_of_data(&self) -> Vec<Refusal> {
@@ -33,6 +36,12 @@ impl Analysis<'_> {
                 causes.extend(
                     named.filter_map(|address| self.fault_of(address)).chain(fault).map(|cause| (index, cause)),
                 );
+            }
+            let may_write_stack =
+                body.extent.open || body.extent.highest_written > program.isa.abi.return_address_bytes;
+            if may_write_stack && self.function_name(function).starts_with(OUTLINED) {
+                let cause = "it works on its caller's frame, which is not supported; compile with -mno-outline";
+                causes.push((self.entry_of(function), cause.into()));
             }
             causes.extend(self.unknown_flags_read(function).map(|(index, flags)| {
                 let names: Vec<&str> = flags.iter().map(|flag| program.isa.register(flag).name.as_str()).collect();

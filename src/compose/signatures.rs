@@ -32,6 +32,7 @@ impl Analysis<'_> {
     }
 
     pub fn find_signatures(&mut self) {
+        self.clobbers = self.find_clobbers();
         self.start_signatures();
         self.live = self.bodies.iter().map(|body| self.nothing_live(body)).collect();
         let mut callers = BTreeMap::<Callee, BTreeSet<usize>>::new();
@@ -92,15 +93,16 @@ impl Analysis<'_> {
     /// Has calls through pointers pass all that any function might take, and those functions give all that is wanted.
     fn match_pointers(&mut self, stale: &mut BTreeSet<usize>, callers: Option<&BTreeSet<usize>>) {
         let (abi, old) = (&self.program.isa.abi, self.pointer_signature);
-        let wanted = old.outputs | self.callback_results;
+        let wanted = (old.outputs | self.callback_results).doubted();
         for callee in &self.address_taken {
-            let count = SlotSet::from_iter(abi.float_count);
-            let arguments = if self.counts_floats(callee) { abi.arguments } else { abi.arguments - count };
             let Signature { inputs, outputs, stack, .. } = self.signature(callee);
-            self.pointer_signature.inputs |= inputs.only(arguments).doubted();
+            let counts = self.counts_floats(callee);
+            let unused_count = abi.float_count.filter(|&count| !counts && !inputs.firm().contains(count));
+            self.pointer_signature.inputs |= inputs.only(abi.arguments - SlotSet::from_iter(unused_count)).doubted();
             self.pointer_signature.stack |= stack;
             // An argument may be the result just as it is.
-            let given = outputs | wanted.only(self.summary(callee).modified | arguments);
+            let given = outputs
+                | wanted.only(self.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count)));
             if let Some(index) = callee.lifted().filter(|_| given != outputs) {
                 self.signatures[index].outputs = given;
                 stale.insert(index);
@@ -129,10 +131,7 @@ impl Analysis<'_> {
         let own = abi.link_register.into_iter().chain([abi.stack_pointer]).collect();
         let mut tail_callees = self.bodies[function].nodes.values().flat_map(Node::tail_callees);
         let passes_stack_on = tail_callees.any(|callee| self.signature(callee).stack);
-        let mut inputs = live.points[&self.entry_of(function)].before.without(own);
-        if self.is_compiled(function) {
-            inputs = inputs.without(self.program.isa.scratch() - abi.arguments - inputs.firm());
-        }
+        let inputs = live.points[&self.entry_of(function)].before.without(own);
         self.signatures[function].inputs |= inputs;
         self.signatures[function].stack |= passes_stack_on;
         self.live[function] = live;

@@ -1,0 +1,106 @@
+//! Calls between lifted functions that stray from the ABI, as compilers and people both make them.
+#![cfg(feature = "llvm")]
+
+mod common;
+
+use common::{Folder, compiler};
+
+const SUM: &str = "#include <stdarg.h>
+    #include <stdio.h>
+    #define APART __attribute__((noinline))
+    APART long sum(int n, ...) {
+      va_list list;
+      va_start(list, n);
+      long total = 0;
+      while (n--) total = 3 * total + va_arg(list, long);
+      return total;
+    }\n";
+
+/// Returns the assembly, once the ported program has printed what the original does.
+fn ports(name: &str, isa: &str, flags: &str, source: &str) -> String {
+    let (folder, cc) = (Folder::new(), compiler(name, isa));
+    folder.write("app.c", SUM.to_owned() + source);
+    folder.shell(&format!("{cc} {flags} -w -S app.c && {cc} app.s -o original")).ok();
+    let expected = folder.run_on(isa, "original").ok();
+    assert!(!expected.stdout.is_empty());
+    assert_eq!(folder.port(isa, "app.s", "x86_64"), expected);
+    folder.text("app.s")
+}
+
+#[test]
+fn outlined_pieces_set_up_variadic_calls() {
+    let source =
+        "#define TERM(n) APART long term##n(long x) { return sum(n, x * n, 21L, 301L, 4001L, 50001L, 7L, 8L) + n; }
+        TERM(4) TERM(5) TERM(6) TERM(7)
+        int main(int n) { printf(\"%ld\\n\", term4(n) + term5(n) + term6(n) + term7(n)); }";
+    assert!(ports("clang", "aarch64", "-Oz", source).contains("OUTLINED_FUNCTION"));
+}
+
+#[test]
+fn an_outlined_piece_that_writes_its_callers_frame_is_refused() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main\nmain: stp x29, x30, [sp, #-32]!\nbl OUTLINED_FUNCTION_0\nldr x0, [sp, #16]\nldp x29, x30, [sp], #32\nret
+        OUTLINED_FUNCTION_0: str x0, [sp, #16]\nret\n",
+    );
+    folder.shell("forklift lift --isa arm app.s").refused(&["app.s:7", "-mno-outline"]);
+}
+
+#[test]
+fn static_functions_take_arguments_in_temporaries() {
+    let source = "static APART long pick(long k, long a, long b, long c, long d, long e, long f, long g, long h, long i) {
+          switch (k) { case 0: return a + b; case 1: return c * d; case 2: return e - f; case 3: return g ^ 5;
+                       case 4: return h + 2; case 5: return i * 5; }
+          return 0;
+        }
+        int main(int n) {
+          for (long k = 0; k < 6 * n; k++) printf(\"%ld\\n\", pick(k, n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 70, n + 80));
+        }";
+    ports("clang", "riscv64", "-O2", source);
+}
+
+#[test]
+fn callees_that_save_scratch_registers_keep_variadic_arguments() {
+    for (isa, convention) in [("x86_64", "ms_abi"), ("x86_64", "preserve_most"), ("aarch64", "preserve_most")] {
+        let source = format!(
+            "__attribute__(({convention})) APART void note(long x) {{ if (x & 1) printf(\"%ld\\n\", x); }}
+            APART long relay(int n, long a, long b, long c) {{ note(n); return sum(n, a, b, c) + 1; }}
+            int main(int n) {{ printf(\"%ld\\n\", relay(3 * n, 5, 6, 7)); }}"
+        );
+        ports("clang", isa, "-O2", &source);
+    }
+}
+
+#[test]
+fn pushed_registers_may_be_read_by_a_callee() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main
+        main:    push %rbx; push %r12; mov $5, %ebx; mov $30, %r12d
+                 call by_address; mov %eax, %r12d
+                 call by_stack; add %r12d, %eax
+                 pop %r12; pop %rbx; ret
+        by_address: push %rbx; push %r12; mov %rsp, %rdi; call add_two; pop %r12; pop %rbx; ret
+        add_two: mov (%rdi), %rax; add 8(%rdi), %rax; ret
+        by_stack: push %rbx; call double; pop %rbx; ret
+        double:  mov 8(%rsp), %rax; add %rax, %rax; ret\n",
+    );
+    assert_eq!(folder.port("x86", "app.s", "aarch64").status, Some(45));
+}
+
+#[test]
+fn a_stub_forwards_the_count_of_floats() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "#include <stdarg.h>
+        int first(int n, ...) { va_list list; va_start(list, n); return n * va_arg(list, double); }
+        __asm__(\".type stub, @function\\nstub: jmp first\");
+        int stub(int, ...), (*volatile pointer)(int, ...) = stub;
+        int main(void) { return pointer(2, 10.5) + 1; }",
+    );
+    folder.shell("x86_64-linux-gnu-gcc -O2 -S app.c").ok();
+    assert_eq!(folder.port("x86", "app.s", "riscv64").status, Some(22));
+}
