@@ -18,7 +18,7 @@ fn modules(source: &str) -> impl Iterator<Item = (Folder, String)> {
     })
 }
 
-/// The heading and the instructions of the function whose name ends with `name`.
+/// The heading and the instructions of the function `name`.
 fn function<'a>(module: &'a str, name: &str) -> (&'a str, Vec<&'a str>) {
     let mut lines =
         module.lines().skip_while(|line| !(line.starts_with("define") && line.contains(&format!("{name}("))));
@@ -34,7 +34,7 @@ fn parameter_types(heading: &str) -> Vec<&str> {
 #[test]
 fn a_sum_is_three_instructions_at_most() {
     for (_, module) in modules("int add(int a, int b) { return a + b; }") {
-        let (heading, body) = function(&module, "add");
+        let (heading, body) = function(&module, "@add");
         assert_eq!(parameter_types(heading), ["i32", "i32"], "{module}");
         assert!(body.len() <= 3, "{module}");
     }
@@ -65,7 +65,7 @@ fn a_jump_table_is_a_dense_switch() {
         (0..24).map(|case| format!("case {case}: counts[{}] += x * {case}; break;\n", case * 7 % 24)).collect();
     let source = format!("volatile int counts[24]; void pick(unsigned kind, int x) {{ switch (kind) {{ {cases} }} }}");
     for (_, module) in modules(&source) {
-        let (_, body) = function(&module, "pick");
+        let (_, body) = function(&module, "@pick");
         assert_eq!(body.iter().filter(|line| line.contains("switch i")).count(), 1, "{module}");
         assert!((1..24).all(|case| body.iter().any(|line| line.contains(&format!(" {case}, label")))), "{module}");
     }

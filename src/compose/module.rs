@@ -62,6 +62,7 @@ impl<'a> Writer<'a> {
             }
         }
         parts.extend(self.names.in_data().map(|place| self.alias(place)));
+        parts.extend(self.kept_for_analysis());
         parts.extend(self.debug.iter().map(DebugInfo::metadata));
         parts.extend(self.extras.lock().expect("writing does not panic").values().cloned());
 
@@ -73,6 +74,16 @@ impl<'a> Writer<'a> {
         let ([glue, words], isa, low) = (strings.map(quoted), self.isa().name(), program.needs_low_addresses);
         parts.push(format!("!{METADATA} = !{{!0}}\n!0 = !{{i64 {FORMAT}, !\"{isa}\", i1 {low}, !{glue}, !{words}}}\n"));
         parts.join("\n")
+    }
+
+    /// They do not follow the C ABI, so they are kept from the optimiser, and not offered to the linker.
+    fn kept_for_analysis(&self) -> Option<String> {
+        let functions = self.analysis.functions.all.iter().enumerate();
+        let kept = functions.filter(|(_, function)| self.analysis.is_kept_for_analysis(function));
+        let kept: Vec<String> =
+            kept.map(|(index, _)| format!("ptr {}", self.function(&Callee::Lifted(index)))).collect();
+        let list = format!("[{} x ptr] [{}]", kept.len(), kept.join(", "));
+        (!kept.is_empty()).then(|| format!(r#"@llvm.compiler.used = appending global {list}, section "llvm.metadata""#))
     }
 
     /// The global `name`, which `define` writes the first time that it is asked for.
@@ -128,13 +139,11 @@ impl<'a> Writer<'a> {
 
     /// Wraps the text of the lifted function `index`.
     pub fn define(&self, index: usize, builder: Builder) -> String {
-        let linkage =
-            if self.analysis.is_kept_for_analysis(&self.analysis.functions.all[index]) { "" } else { "internal " };
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
         // Inlined, a large frame would take up stack for as long as its caller's does.
         let is_large = self.analysis.bodies[index].extent.lowest < -LARGE_FRAME_BYTES;
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("{linkage}{heading}{}{debug}", if is_large { " noinline" } else { "" }))
+        builder.define(&format!("internal {heading}{}{debug}", if is_large { " noinline" } else { "" }))
     }
 
     /// Ends the block.

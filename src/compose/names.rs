@@ -22,23 +22,22 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn of(analysis: &Analysis<'a>) -> Self {
         let (program, mut used) = (analysis.program, FxHashSet::default());
-        let mut unique = |name: &str, must_differ: bool| {
+        let mut unique = |name: &str| {
             // Code generation calls library routines by name, and must not find a lifted one.
             let is_reserved = name == "main"
                 || ["__", "llvm.", PREFIX].iter().any(|prefix| name.starts_with(prefix))
                 || analysis.externals.declares(name);
-            let stem = format!("{}{name}", if is_reserved || must_differ { "lifted." } else { "" });
+            let stem = format!("{}{name}", if is_reserved { "lifted." } else { "" });
             let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}.{number}")));
             candidates.find(|candidate| used.insert(candidate.clone())).expect("numbers do not run out")
         };
-        let functions = analysis.functions.all.iter();
-        let functions =
-            functions.map(|function| unique(&function.name, analysis.is_kept_for_analysis(function))).collect();
+
+        let functions = analysis.functions.all.iter().map(|function| unique(&function.name)).collect();
         let symbols = program.names();
         let in_data = symbols.iter().filter(|(place, _)| {
             !program.is_code(**place) && (0..program.sections[place.section].size as i64).contains(&place.offset)
         });
-        let objects = in_data.map(|(&place, symbol)| (place, unique(&with_text(program, symbol), false))).collect();
+        let objects = in_data.map(|(&place, symbol)| (place, unique(&with_text(program, symbol)))).collect();
         Names { program, symbols, functions, objects }
     }
 
