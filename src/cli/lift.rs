@@ -50,7 +50,7 @@ pub struct Translating {
     /// Use only the model's own guesses, checked; never the sketch or the search
     #[arg(long)]
     no_repair: bool,
-    /// When a guess is repaired, tokens less likely than this may change [default: 1, which is all]
+    /// When a guess is repaired, tokens less likely than this may change [default: 0.99]
     #[arg(long, value_name = "0..1", conflicts_with_all = ["no_repair", "no_check"])]
     gamma: Option<f32>,
     /// Run no instruction: take the guesses that the model trusts, and refuse the rest. The result may be wrong

@@ -27,7 +27,7 @@ pub use holes::choices;
 use holes::{Freedom, Hole, Holes};
 use terms::Opaque;
 
-pub const DEFAULT_GAMMA: f32 = 1.0;
+pub const DEFAULT_GAMMA: f32 = 0.99;
 /// How many guesses of a beam are tried, and for how long each.
 const N_GUESSES: usize = 3;
 const TIME_LIMIT: Duration = Duration::from_secs(2);
