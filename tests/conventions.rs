@@ -91,6 +91,13 @@ fn pushed_registers_may_be_read_by_a_callee() {
 }
 
 #[test]
+fn no_result_need_come_back_through_a_pointer() {
+    let source = "void twice(long *x) { *x *= 2; } void (*volatile pointer)(long *) = twice;
+        int main(int n) { long x = n; pointer(&x); printf(\"%ld\\n\", x); }";
+    ports("gcc", "riscv64", "-O2", source);
+}
+
+#[test]
 fn a_stub_forwards_the_count_of_floats() {
     let folder = Folder::new();
     folder.write(

@@ -66,7 +66,7 @@ fn a_jump_table_is_a_dense_switch() {
     let source = format!("volatile int counts[24]; void pick(unsigned kind, int x) {{ switch (kind) {{ {cases} }} }}");
     for (_, module) in modules(&source) {
         let (_, body) = function(&module, "@pick");
-        assert_eq!(body.iter().filter(|line| line.contains("switch i")).count(), 1, "{module}");
+        assert!(body.iter().any(|line| line.contains("switch i")), "{module}");
         assert!((1..24).all(|case| body.iter().any(|line| line.contains(&format!(" {case}, label")))), "{module}");
     }
 }

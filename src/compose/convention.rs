@@ -92,7 +92,7 @@ impl Writer<'_> {
         let (signature, result_type) = (call.signature, self.result_type(call.signature));
         let text = self.call_text(builder, call);
         let n_outputs = signature.outputs.slots().len();
-        if n_outputs == 0 {
+        if n_outputs == 0 && !signature.shared {
             builder.line(text);
             return Registers::new();
         }
