@@ -90,9 +90,31 @@ impl Forms {
         let form = self.0.entry(more.seeds[0].form.clone()).or_default();
         form.count += more.count;
         for seed in more.seeds {
+            // The commonest encodings may all tie two operands, as compressed ones do, and then hide which is which.
+            let ties_fewer = form.seeds.iter().all(|known| known.slots().len() < seed.slots().len());
+            if ties_fewer && form.seeds.len() == MAX_SEEDS {
+                form.seeds.pop();
+            }
             if form.seeds.len() < MAX_SEEDS && form.seeds.iter().all(|known| known.bytes != seed.bytes) {
                 form.seeds.push(seed);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seed_with_all_its_operands_apart_is_always_kept() {
+        let isa = Isa::named("riscv").unwrap();
+        // The compressed `and`, on each pair of its eight registers, and then `and a0, a1, a2`.
+        let tied = (0..64u16).map(|pair| (0x8c61 | (pair / 8) << 7 | (pair % 8) << 2).to_le_bytes().to_vec());
+        let mut forms = Forms::default();
+        for bytes in tied.chain([0x00c5_f533_u32.to_le_bytes().to_vec()]) {
+            forms.add(read::decode(isa, &bytes).unwrap(), 1);
+        }
+        assert!(forms.0["and x:r0 , x:r1 , x:r2"].seeds.iter().any(|seed| seed.slots().len() == 3));
     }
 }
