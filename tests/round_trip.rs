@@ -77,19 +77,20 @@ fn a_large_program_is_generated_in_parts() {
             "__attribute__((noinline)) static int step{n}(int x) {{ if (x & {n}) puts(\"{n}\"); return count += x + {n}; }}\n"
         )
     };
-    let calls: String = (0..1500).map(|n| format!("x = step{n}(x);")).collect();
+    let names: String = (0..1500).map(|n| format!("step{n}, ")).collect();
     let steps: String = (0..1500).map(step).collect();
     folder.write(
         "app.c",
         format!(
             "#include <stdio.h>\nstatic _Thread_local unsigned count; {steps}
             __attribute__((constructor)) static void start(void) {{ count += 5; }}
-            int main(int x) {{ {calls} printf(\"%d\\n\", x); }}"
+            int (*steps[])(int) = {{ {names} }};
+            int main(int x) {{ for (int n = 0; n < 1500; n++) x = steps[n](x); printf(\"%d\\n\", x); }}"
         ),
     );
     folder.shell("x86_64-linux-gnu-gcc -O1 -w -S app.c && x86_64-linux-gnu-gcc app.s -o original").ok();
     assert_eq!(folder.port("x86", "app.s", "riscv64"), folder.run_on("x86_64", "original"));
-    folder.shell("grep -q step1499.part app").ok();
+    folder.shell("grep -q 'step1499[ a-z]*.part' app").ok();
 }
 
 #[test]
