@@ -44,6 +44,8 @@ mod refusal;
 mod solve;
 mod system;
 mod train;
+#[cfg(feature = "llvm")]
+mod typed;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -19,8 +19,7 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
             return fs::write(path, bytes);
         }
         let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let mut file =
-            tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder_of(path))?;
+        let mut file = scratch_file(folder_of(path), mode)?;
         file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())
@@ -28,6 +27,21 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     write().map_err(|error| match error.kind() {
         ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
         _ => anyhow::anyhow!("cannot write {}: {error}", path.display()),
+    })
+}
+
+/// A file that is deleted unless it is given its name.
+pub fn scratch_file(folder: &Path, mode: u32) -> std::io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)
+}
+
+/// Opens a file, through zstd if its name ends in `.zst`.
+pub fn open_decompressed(path: &Path) -> Result<Box<dyn std::io::Read + Send>> {
+    let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(if path.extension().is_some_and(|found| found == "zst") {
+        Box::new(zstd::Decoder::new(file)?)
+    } else {
+        Box::new(file)
     })
 }
 
@@ -51,6 +65,14 @@ pub fn json_lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
 
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// The processor time that this process has used, in all its threads.
+pub fn processor_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only writes to `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 /// Where trained models and datasets go unless the user names a place.
@@ -105,12 +127,22 @@ mod tools {
         command.stdin(Stdio::null()).env("LC_ALL", "C").output().map_err(|error| cannot_start(command, error))
     }
 
+    /// The complaint of a program that ran, as opposed to one that could not be started.
+    #[derive(Debug)]
+    pub struct Failure(String);
+
+    impl std::fmt::Display for Failure {
+        fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str(&self.0)
+        }
+    }
+
     /// Runs a program that must succeed, and returns what it printed.
     pub fn run(command: &mut Command) -> Result<Vec<u8>> {
         let output = attempt(command)?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);
-            bail!("{} failed:\n{}", command.get_program().display(), complaint.trim_end());
+            bail!(Failure(format!("{} failed:\n{}", command.get_program().display(), complaint.trim_end())));
         }
         Ok(output.stdout)
     }

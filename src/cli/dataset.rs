@@ -2,30 +2,42 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
+use crate::dataset::functions::{self, Merged};
 use crate::dataset::{self, Options};
 use crate::isa::Isa;
-use crate::model::Checkpoint;
+use crate::model::{Checkpoint, Unit};
 use crate::train::pairs::Pair;
 
-/// Builds checked pairs of forms and effects, as JSON Lines. Run it again to resume.
+/// Builds what a model is trained on: checked pairs of forms and effects, or functions with their IR.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// x86, arm or riscv
+    #[arg(long, value_enum, default_value_t)]
+    unit: Unit,
+    /// x86, arm or riscv. For functions it may be repeated [default: all three]
     #[arg(long, value_parser = super::parse_isa)]
-    isa: &'static Isa,
-    /// C files to take forms from, besides the built-in ones and the C library
-    #[arg(value_name = "FILE.c")]
+    isa: Vec<&'static Isa>,
+    /// C files, besides what is built in. For functions also folders, compile_commands.json and ExeBench's JSON Lines
+    #[arg(value_name = "SOURCE")]
     sources: Vec<PathBuf>,
-    /// [default: ISA.jsonl, or ISA-I-of-N.jsonl for a shard]
-    #[arg(short, long, value_name = "FILE")]
+    /// A file, which a second run resumes; for functions, a folder [default: ISA.jsonl, ISA-I-of-N.jsonl or functions]
+    #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Build only share I of N, counting from 0
     #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = parse_shard)]
     shard: (usize, usize),
+    #[command(flatten)]
+    forms: Forms,
+    #[command(flatten)]
+    functions: Functions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The instruction unit")]
+struct Forms {
     /// How many forms to add by mutating encodings
     #[arg(long, value_name = "N", default_value_t = Options::default().n_mutants)]
     mutants: usize,
@@ -37,12 +49,69 @@ pub struct Arguments {
     model: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+#[group(conflicts_with = "Forms")]
+#[command(next_help_heading = "The function unit")]
+struct Functions {
+    /// How many functions to generate
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    generate: usize,
+    /// An evaluation set, in any form that a source can have. No row with the same assembly is trained on
+    #[arg(long, value_name = "SOURCE")]
+    hold_out: Vec<PathBuf>,
+    /// With how many of the ten pairs of compiler and level to build each real function
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=10))]
+    variants: u8,
+    /// Leave out longer functions
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    max_instructions: usize,
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { isa, sources, output, seed, shard, mutants, limit, model } = arguments;
-    let teacher = model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
+    match arguments.unit {
+        Unit::Instruction => of_forms(arguments),
+        Unit::Function => of_functions(arguments),
+    }
+}
+
+fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. }: Arguments) -> Result<()> {
+    let [isa] = isa[..] else { bail!("name one ISA with --isa") };
+    ensure!(functions.hold_out.is_empty(), "--hold-out needs --unit function");
+    let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
-    build(isa, &Options { seed, shard, n_mutants: mutants, limit, sources, teacher }, &output).map(drop)
+    build(isa, &Options { seed, shard, n_mutants: forms.mutants, limit: forms.limit, sources, teacher }, &output)
+        .map(drop)
+}
+
+fn of_functions(Arguments { isa, sources, output, seed, shard, functions, .. }: Arguments) -> Result<()> {
+    let options = functions::Options {
+        isas: Isa::all()
+            .iter()
+            .filter(|known| isa.is_empty() || isa.iter().any(|named| named.name() == known.name()))
+            .collect(),
+        sources,
+        suites: functions.hold_out,
+        n_generated: functions.generate,
+        n_variants: functions.variants.into(),
+        max_instructions: functions.max_instructions,
+        seed,
+        shard,
+    };
+    let (output, spinner) = (output.unwrap_or_else(|| "functions".into()), indicatif::ProgressBar::new_spinner());
+    let merged = functions::build(&options, &output, |n_done| spinner.set_message(format!("{n_done} files")));
+    spinner.finish_and_clear();
+    let merged = merged?;
+    if merged.is_empty() {
+        eprintln!("{}: shard {} is built; the last shard to finish merges them all", output.display(), shard.0);
+    }
+    for Merged { folder, n_trained, n_real, n_held_out, n_duplicates } in merged {
+        let folder = folder.display();
+        eprintln!(
+            "{folder}: {n_trained} functions to train on ({n_real} real), {n_held_out} held out, {n_duplicates} duplicates removed"
+        );
+    }
+    Ok(())
 }
 
 pub fn build(isa: &'static Isa, options: &Options, output: &Path) -> Result<Vec<Pair>> {

@@ -17,10 +17,14 @@ pub struct Arguments {
     /// The checkpoint to build on, which is left as it is [default: the shipped one]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    /// Start from that checkpoint's encoder for this ISA, not from random weights
+    #[arg(long, value_name = "ISA", value_parser = super::parse_isa)]
+    init_from: Option<&'static Isa>,
     #[command(flatten)]
     training: Training,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    arguments.training.run(Some(arguments.isa), Some(Checkpoint::open(arguments.model.as_deref())?))
+    let base = Checkpoint::of(arguments.training.unit, arguments.model.as_deref())?;
+    arguments.training.run(Some(arguments.isa), Some(base), arguments.init_from)
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::isa::Isa;
-use crate::model::Checkpoint;
+use crate::model::{Checkpoint, Unit};
 use crate::system;
 use crate::train::pairs::Pair;
-use crate::train::{self, Config, Job, Progress, STATE_FILE, Validation};
+use crate::train::{self, Config, Job, Material, Progress, STATE_FILE, Team, Validation};
 
 /// Trains a new decoder, with the tokenizer and encoder of a first ISA.
 #[derive(clap::Args)]
@@ -34,8 +34,13 @@ pub struct Corpus {
 
 #[derive(clap::Args)]
 pub struct Training {
+    #[arg(long, value_enum, default_value_t)]
+    pub unit: Unit,
     #[command(flatten)]
     corpus: Corpus,
+    /// A folder from `forklift dataset --unit function`
+    #[arg(long, value_name = "DIR", conflicts_with = "pairs", required_if_eq("unit", "function"))]
+    dataset: Option<PathBuf>,
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -57,50 +62,75 @@ pub struct Training {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    arguments.training.run(arguments.isa, None)
+    arguments.training.run(arguments.isa, None, None)
 }
 
 impl Training {
-    pub fn run(self, isa: Option<&'static Isa>, base: Option<Checkpoint>) -> Result<()> {
-        let config = self.corpus.config()?;
+    pub fn run(self, isa: Option<&'static Isa>, base: Option<Checkpoint>, init_from: Option<&Isa>) -> Result<()> {
+        let team = Team::join()?;
+        let outcome = self.run_in(&team, isa, base, init_from);
+        if outcome.is_err() {
+            team.abandon();
+        }
+        outcome
+    }
+
+    fn run_in(
+        &self,
+        team: &Team,
+        isa: Option<&'static Isa>,
+        base: Option<Checkpoint>,
+        init_from: Option<&Isa>,
+    ) -> Result<()> {
+        ensure!(self.dataset.is_none() || self.unit == Unit::Function, "--dataset needs --unit function");
+        ensure!(self.output.is_some() || team.size() == 1, "several processes need one folder, named with -o");
+        let config = Config::open(self.unit, self.corpus.config.as_deref())?;
         let isa = isa.map_or_else(|| Isa::named(&config.first_isa), Ok)?;
-        let device = train::choose_device(&self.device)?;
-        let pairs = self.corpus.pairs(isa)?;
+        let device = train::choose_device(&self.device, team.local_rank())?;
+        let functions = self.dataset.as_ref().map(|folder| folder.join(isa.name()));
+        let pairs = if functions.is_some() { Vec::new() } else { self.corpus.pairs(isa)? };
         let output = self.output.clone().map_or_else(|| self.default_output(isa), Ok)?;
         let job = Job {
             config: &config,
             isa: isa.name(),
-            pairs: &pairs,
+            material: functions.as_deref().map_or(Material::Pairs(&pairs), Material::Functions),
             base,
+            init_from: init_from.map(Isa::name),
             output: &output,
             device,
+            team,
             resume: self.resume,
             steps: self.steps,
             stop_at: self.stop_at,
             time_limit: self.time_limit.map(|seconds| Duration::from_secs(seconds.into())),
         };
-        let bar = super::progress_bar();
-        let finished = train::train(job, |Progress { step, steps, loss, validation }| {
+        let (bar, examples) = (super::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
+        let finished = train::train(job, |Progress { step, steps, loss, seconds, validation }| {
             bar.set_length(steps);
             bar.set_position(step);
             bar.set_message(format!("loss {loss:.3}"));
-            if let Some(Validation { trained, held_out }) = validation {
-                let exact = format!(
-                    "{}/{} trained and {}/{} held-out forms exact",
-                    trained.0, trained.1, held_out.0, held_out.1
-                );
-                bar.suspend(|| eprintln!("step {step}/{steps} on {device:?}: loss {loss:.4}, {exact}"));
+            if let Some(Validation { trained: (right, all), held_out }) = validation {
+                let exact =
+                    format!("{right}/{all} trained and {}/{} held-out {examples} exact", held_out.0, held_out.1);
+                bar.suspend(|| {
+                    eprintln!("step {step}/{steps} on {device:?}: loss {loss:.4}, {exact}, {seconds:.0} s of CPU")
+                });
             }
         });
         bar.finish_and_clear();
-        if !finished? {
-            eprintln!("saved the run in {}; add --resume to continue it", output.display());
-            return Ok(());
+        match (finished?, self.unit) {
+            _ if !team.is_leader() => {}
+            (false, _) => eprintln!("saved the run in {}; add --resume to continue it", output.display()),
+            (true, Unit::Function) => {
+                eprintln!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display())
+            }
+            (true, Unit::Instruction) => {
+                if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
+                    eprintln!("warning: {cause:#}; `lift --no-check` needs `forklift trust fit` first");
+                }
+                eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
+            }
         }
-        if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
-            eprintln!("warning: {cause:#}; `lift --no-check` needs `forklift trust fit` first");
-        }
-        eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
         Ok(())
     }
 
@@ -120,7 +150,7 @@ impl Corpus {
     }
 
     pub fn config(&self) -> Result<Config> {
-        Config::open(self.config.as_deref())
+        Config::open(Unit::Instruction, self.config.as_deref())
     }
 
     pub fn pairs(&self, isa: &'static Isa) -> Result<Vec<Pair>> {

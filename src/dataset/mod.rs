@@ -2,6 +2,7 @@
 
 mod compiler;
 mod forms;
+pub mod functions;
 mod label;
 mod mutants;
 

@@ -42,7 +42,7 @@ impl Expr {
 }
 
 /// Applies `op`, whose first argument has type `source`, to give a `ty`.
-fn apply(op: Op, ty: Ty, source: Ty, [a, b, c]: [u128; 3]) -> u128 {
+pub fn apply(op: Op, ty: Ty, source: Ty, [a, b, c]: [u128; 3]) -> u128 {
     match op {
         Op::Cast(Cast::Bitcast) => a,
         Op::Splat => ty.build(|_| a),

@@ -20,7 +20,7 @@ mod tests;
 mod token;
 mod ty;
 
-pub use eval::{Inputs, from_float};
+pub use eval::{Inputs, apply, from_float};
 pub use expr::Expr;
 pub use op::{
     Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, REDUCTIONS, Reg, Unary, Upper,

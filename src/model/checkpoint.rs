@@ -1,4 +1,6 @@
 //! A checkpoint is a folder: one decoder file, and for each ISA an encoder file and a trust file.
+//!
+//! The function unit's files have `function-` before their names, so one folder can hold both units.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -11,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::trust::Scoring;
 use super::weights::{self, Weights};
-use super::{Shape, Tokenizer, Trust, Vocabulary};
+use super::{Shape, Tokenizer, Trust, Unit, Vocabulary};
 use crate::system;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/checkpoints");
@@ -26,9 +28,9 @@ pub fn shipped_file(path: &str) -> Option<&'static [u8]> {
 }
 
 #[derive(Clone, Deserialize, Serialize)]
-pub struct DecoderInfo {
+pub struct DecoderInfo<V = Vocabulary> {
     pub shape: Shape,
-    pub vocabulary: Vocabulary,
+    pub vocabulary: V,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -36,7 +38,7 @@ struct EncoderInfo {
     tokenizer: Tokenizer,
     /// The SHA-256 of the decoder file that it was trained with.
     decoder: String,
-    /// A digest of the forms that it was trained on.
+    /// A digest of what it was trained on.
     #[serde(default)]
     forms: String,
 }
@@ -51,56 +53,62 @@ struct TrustInfo {
 /// Files are held as bytes, so that those which training does not touch are copied exactly.
 #[derive(Clone)]
 pub struct Checkpoint {
+    unit: Unit,
     /// For messages.
     origin: String,
     files: BTreeMap<String, Cow<'static, [u8]>>,
 }
 
 impl Checkpoint {
-    /// The checkpoint in `folder`, or else the shipped one.
+    /// The instruction unit's checkpoint in `folder`, or else the shipped one.
     pub fn open(folder: Option<&Path>) -> Result<Checkpoint> {
-        let is_part = |name: &str| {
-            name == DECODER
-                || (["encoder-", "trust-"].iter().any(|kind| name.starts_with(kind)) && name.ends_with(".safetensors"))
+        Checkpoint::of(Unit::Instruction, folder)
+    }
+
+    pub fn of(unit: Unit, folder: Option<&Path>) -> Result<Checkpoint> {
+        let part = |file: &str| {
+            let name = file.strip_prefix(prefix(unit)).filter(|name| name.ends_with(".safetensors"))?;
+            (name == DECODER || ["encoder-", "trust-"].iter().any(|kind| name.starts_with(kind)))
+                .then(|| name.to_owned())
         };
         let Some(folder) = folder else {
-            let files = SHIPPED.files().map(|file| (file.path().display().to_string(), file.contents().into()));
-            return Ok(Checkpoint {
-                origin: "the shipped model".into(),
-                files: files.filter(|file| is_part(&file.0)).collect(),
-            });
+            let files = SHIPPED.files().filter_map(|file| Some((part(file.path().to_str()?)?, file.contents().into())));
+            return Ok(Checkpoint { unit, origin: "the shipped model".into(), files: files.collect() });
         };
         let mut files = BTreeMap::new();
         for entry in folder.read_dir().with_context(|| format!("cannot read the model folder {}", folder.display()))? {
-            let name = entry?.file_name().display().to_string();
-            if is_part(&name) {
-                files.insert(name.clone(), system::read(&folder.join(name))?.into());
+            let entry = entry?;
+            if let Some(name) = entry.file_name().to_str().and_then(part) {
+                files.insert(name, system::read(&entry.path())?.into());
             }
         }
-        ensure!(files.contains_key(DECODER), "{} is not a finished checkpoint: it has no {DECODER}", folder.display());
-        Ok(Checkpoint { origin: folder.display().to_string(), files })
+        let origin = folder.display().to_string();
+        ensure!(
+            files.contains_key(DECODER),
+            "{origin} is not a finished checkpoint: it has no {}{DECODER}",
+            prefix(unit)
+        );
+        Ok(Checkpoint { unit, origin, files })
     }
 
-    pub fn new(decoder: &Weights, info: &DecoderInfo) -> Result<Checkpoint> {
+    pub fn new(unit: Unit, decoder: &Weights, info: &DecoderInfo<impl Serialize>) -> Result<Checkpoint> {
         let files = BTreeMap::from([(DECODER.to_owned(), weights::serialize(decoder, PRECISION, info)?.into())]);
-        Ok(Checkpoint { origin: "the new model".into(), files })
+        Ok(Checkpoint { unit, origin: "the new model".into(), files })
     }
 
-    pub fn exists_in(folder: &Path) -> bool {
-        folder.join(DECODER).exists()
+    pub fn exists_in(unit: Unit, folder: &Path) -> bool {
+        folder.join(prefix(unit).to_owned() + DECODER).exists()
     }
 
     /// The decoder goes last, since it marks the checkpoint as finished.
     pub fn save(&self, folder: &Path) -> Result<()> {
         let (decoder, encoders): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.0 == DECODER);
-        encoders
-            .into_iter()
-            .chain(decoder)
-            .try_for_each(|(name, bytes)| system::write_atomically(&folder.join(name), bytes))
+        let path = |name: &str| folder.join(prefix(self.unit).to_owned() + name);
+        encoders.into_iter().chain(decoder).try_for_each(|(name, bytes)| system::write_atomically(&path(name), bytes))
     }
 
-    pub fn decoder(&self) -> Result<(Weights, DecoderInfo)> {
-        let (weights, info): (_, DecoderInfo) = self.parse(DECODER)?;
+    pub fn decoder<V: serde::de::DeserializeOwned>(&self) -> Result<(Weights, DecoderInfo<V>)> {
+        let (weights, info): (_, DecoderInfo<V>) = self.parse(DECODER)?;
         info.shape.validate()?;
         Ok((weights, info))
     }
@@ -175,7 +183,14 @@ impl Checkpoint {
         let bytes = self.files.get(name).context("it is missing");
         bytes
             .and_then(|bytes| weights::deserialize(bytes))
-            .with_context(|| format!("cannot load {name} of {}", self.origin))
+            .with_context(|| format!("cannot load {}{name} of {}", prefix(self.unit), self.origin))
+    }
+}
+
+fn prefix(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Instruction => "",
+        Unit::Function => "function-",
     }
 }
 

@@ -3,20 +3,22 @@
 use anyhow::Result;
 use tch::{Device, Kind, Tensor};
 
+use super::beam::{Beam, Grammar, Hypothesis};
 use super::network::{Decoder, Encoder, PAD};
 use super::weights::Store;
 use super::{Checkpoint, DecoderInfo, Tokenizer, Trust, Vocabulary, padded};
-use crate::effect::{Effect, Op};
+use crate::effect::{Effect, Expected, Op, Token};
 
 const READINGS_PER_BATCH: usize = 64;
+const MAX_BEAM_ROWS: usize = 256;
 
 /// The decoder with one ISA's encoder, ready to translate.
 pub struct Model {
     tokenizer: Tokenizer,
-    pub(super) encoder: Encoder,
-    pub(super) decoder: Decoder,
-    pub(super) vocabulary: Vocabulary,
-    pub(super) max_length: usize,
+    encoder: Encoder,
+    decoder: Decoder,
+    vocabulary: Vocabulary,
+    max_length: usize,
     width: i64,
     trust: Option<Trust>,
 }
@@ -57,7 +59,7 @@ impl Model {
     }
 
     pub fn without_trust(checkpoint: &Checkpoint, isa: &str) -> Result<Model> {
-        let (decoder, DecoderInfo { shape, vocabulary }) = checkpoint.decoder()?;
+        let (decoder, DecoderInfo::<Vocabulary> { shape, vocabulary }) = checkpoint.decoder()?;
         let (encoder, tokenizer) = checkpoint.encoder(isa)?;
         Ok(Model {
             encoder: Encoder::new(&mut Store::loaded(encoder, Device::Cpu), &shape, tokenizer.n_tokens())?,
@@ -72,6 +74,23 @@ impl Model {
 
     pub fn has_trust(&self) -> bool {
         self.trust.is_some()
+    }
+
+    /// For each form, up to `width` well-typed effects, the likeliest first.
+    pub fn translate(&self, forms: &[&str], width: usize) -> Vec<Vec<Effect>> {
+        let start = self.vocabulary.start();
+        let beam = Beam { decoder: &self.decoder, width, max_length: self.max_length, start, end: start };
+        let search = |forms: &[&str]| {
+            tch::no_grad(|| {
+                beam.search(&self.encoder.forward(&self.sources(forms.iter())), forms.len(), &self.vocabulary)
+            })
+        };
+        let effect = |found: &Hypothesis| Effect::from_tokens(&self.vocabulary.decode(&found.tokens)).ok();
+        forms
+            .chunks(MAX_BEAM_ROWS.div_ceil(width))
+            .flat_map(search)
+            .map(|beam| beam.iter().filter_map(effect).collect())
+            .collect()
     }
 
     /// For each form, up to `width` guesses, the most trusted first.
@@ -115,7 +134,7 @@ impl Model {
         readings
     }
 
-    pub(super) fn sources(&self, forms: impl Iterator<Item = impl AsRef<str>>) -> Tensor {
+    fn sources(&self, forms: impl Iterator<Item = impl AsRef<str>>) -> Tensor {
         // The steps are too small to share out, and idle threads would spin against the checker's.
         tch::set_num_threads(1);
         let rows: Vec<Vec<i64>> = forms
@@ -148,5 +167,18 @@ impl Model {
             }
         };
         rows.iter().enumerate().map(reading).collect()
+    }
+}
+
+impl Vocabulary {
+    fn decode(&self, ids: &[i64]) -> Vec<Token> {
+        ids.iter().map(|&id| self.tokens()[id as usize]).collect()
+    }
+}
+
+impl Grammar for Vocabulary {
+    fn continuations(&self, _form: usize, tokens: &[i64]) -> Option<impl Fn(i64) -> bool> {
+        let expected = Expected::after(&self.decode(tokens))?;
+        Some(move |token| expected.admits(self.tokens()[token as usize]))
     }
 }

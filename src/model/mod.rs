@@ -1,7 +1,8 @@
-//! The neural translator from forms to effects. It knows nothing of assembly or LLVM.
+//! The neural translators, from forms to effects and from listings to functions. It knows nothing of assembly or LLVM.
 
 mod beam;
 mod checkpoint;
+mod functions;
 mod guess;
 pub mod network;
 mod tokenizer;
@@ -12,6 +13,7 @@ pub mod weights;
 use tch::{Device, Tensor};
 
 pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
+pub use functions::{FunctionModel, Sentence, Syntax};
 pub use guess::{Doubt, Guess, Model, Reading};
 pub use network::Shape;
 pub use tokenizer::Tokenizer;
@@ -23,4 +25,16 @@ pub fn padded(rows: &[impl AsRef<[i64]>], padding: i64, device: Device) -> Tenso
     let length = rows.iter().map(|row| row.as_ref().len()).max().unwrap_or(0);
     let cells = rows.iter().flat_map(|row| row.as_ref().iter().copied().chain(std::iter::repeat(padding)).take(length));
     Tensor::from_slice(&cells.collect::<Vec<_>>()).view([rows.len() as i64, length as i64]).to_device(device)
+}
+
+/// How much the model translates at once. Each unit has a decoder of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Unit {
+    /// One instruction form, to its effect.
+    #[default]
+    Instruction,
+    /// A whole function, to typed IR.
+    Function,
 }

@@ -1,4 +1,4 @@
-//! A BART-style encoder-decoder, with normalisation before each sublayer.
+//! A BART-style encoder-decoder, with normalisation before each sublayer; or BART itself, for imported weights.
 //!
 //! The keys and values of cross-attention are computed by the encoder, so that a new encoder has
 //! full say over what a frozen decoder reads.
@@ -13,6 +13,8 @@ use super::weights::{Init, Store};
 
 /// The source token that pads a batch.
 pub const PAD: i64 = 0;
+/// The name of the weight that has a row for each token.
+pub const TOKEN_EMBEDDING: &str = "embedding.tokens";
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +30,9 @@ pub struct Shape {
     /// Whether self-attention also sees how far apart two tokens are (Su et al., 2021).
     #[serde(default)]
     pub rotary: bool,
+    /// Whether it is as BART was published: normalisation after each sublayer, biases, and GELU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bart: bool,
 }
 
 impl Shape {
@@ -36,7 +41,7 @@ impl Shape {
             self.width,
             self.heads,
             self.feed_forward,
-            self.extra_positions,
+            self.extra_positions + i64::from(self.bart),
             self.max_length,
             self.decoder_layers as i64,
         ];
@@ -88,8 +93,9 @@ impl Encoder {
         let layer = |store: &mut Store, name: String| {
             Ok((SelfAttention::new(store, &name, shape)?, FeedForward::new(store, &name, shape)?))
         };
-        let memory =
-            |store: &mut Store, index| Linear::new(store, &format!("memories.{index}"), shape.width, 2 * shape.width);
+        let memory = |store: &mut Store, index| {
+            Linear::new(store, shape, &format!("memories.{index}"), shape.width, 2 * shape.width)
+        };
         Ok(Encoder {
             embedding: Embedding::new(store, shape, n_tokens)?,
             extra: store.get("extra".into(), &[shape.extra_positions, shape.width], Init::Random(Embedding::SCALE))?,
@@ -107,12 +113,14 @@ impl Encoder {
         let (batch, n_extra) = (source.size()[0], self.extra.size()[0]);
         let always = Tensor::ones([batch, n_extra], (Kind::Bool, source.device()));
         let mask = Tensor::cat(&[always, source.ne(PAD)], 1).view([batch, 1, 1, -1]);
-        let mut x = Tensor::cat(&[self.extra.expand([batch, -1, -1], false), self.embedding.forward(source, 0)], 1); // [B, S, W]
+        let embedded = self.norm.after(self.embedding.forward(source, 0));
+        let mut x = Tensor::cat(&[self.extra.expand([batch, -1, -1], false), embedded], 1); // [B, S, W]
         for (attention, feed_forward) in &self.layers {
             let (queries, context) = attention.project(&x, 0);
-            x = feed_forward.forward(&(&x + attention.out.forward(&context.attend(&queries, Some(&mask), false))));
+            x = attention.norm.after(&x + attention.out.forward(&context.attend(&queries, Some(&mask), false)));
+            x = feed_forward.forward(&x);
         }
-        let x = self.norm.forward(&x);
+        let x = self.norm.before(&x);
         let project = |memory: &Linear| {
             let [keys, values] = split_heads(&memory.forward(&x), self.heads);
             KeysAndValues { keys, values }
@@ -136,13 +144,13 @@ impl Decoder {
                 .map(|index| layer(store, format!("layers.{index}")))
                 .collect::<Result<_>>()?,
             norm: Norm::new(store, "norm", shape)?,
-            output: Linear::new(store, "output", shape.width, n_tokens)?,
+            output: Linear::new(store, shape, "output", shape.width, n_tokens)?,
         })
     }
 
     /// Logits [B, T, V] for what follows each of `tokens` [B, T]. Once `cache` holds anything, T is 1.
     pub fn forward(&self, tokens: &Tensor, memory: &Memory, cache: &mut Cache) -> Tensor {
-        self.output.forward(&self.hidden(tokens, memory, cache, |_, _| {}))
+        self.output.forward(&self.hidden(tokens, memory, cache, |_, _| {})).to_kind(Kind::Float)
     }
 
     pub fn inspect(&self, tokens: &Tensor, memory: &Memory) -> Insides {
@@ -165,19 +173,20 @@ impl Decoder {
     ) -> Tensor {
         let position = cache.0.first().map_or(0, |past| past.keys.size()[2]);
         let mut past = std::mem::take(&mut cache.0).into_iter();
-        let mut x = self.embedding.forward(tokens, position); // [B, T, W]
+        let mut x = self.norm.after(self.embedding.forward(tokens, position)); // [B, T, W]
         for ((attention, cross, feed_forward), source) in self.layers.iter().zip(&memory.layers) {
             let (queries, mut context) = attention.project(&x, position);
             if let Some(past) = past.next() {
                 context = past.followed_by(&context);
             }
-            x = &x + attention.out.forward(&context.attend(&queries, None, position == 0));
+            x = attention.norm.after(&x + attention.out.forward(&context.attend(&queries, None, position == 0)));
             cache.0.push(context);
-            let [queries] = split_heads(&cross.query.forward(&cross.norm.forward(&x)), attention.heads);
+            let [queries] = split_heads(&cross.query.forward(&cross.norm.before(&x)), attention.heads);
             watch(&queries, source);
-            x = feed_forward.forward(&(&x + cross.out.forward(&source.attend(&queries, Some(&memory.mask), false))));
+            x = cross.norm.after(&x + cross.out.forward(&source.attend(&queries, Some(&memory.mask), false)));
+            x = feed_forward.forward(&x);
         }
-        self.norm.forward(&x)
+        self.norm.before(&x)
     }
 }
 
@@ -236,18 +245,21 @@ impl SelfAttention {
     fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
         Ok(Self {
             norm: Norm::new(store, &format!("{layer}.attention.norm"), shape)?,
-            qkv: Linear::new(store, &format!("{layer}.attention.qkv"), shape.width, 3 * shape.width)?,
-            out: Linear::new(store, &format!("{layer}.attention.out"), shape.width, shape.width)?,
+            qkv: Linear::new(store, shape, &format!("{layer}.attention.qkv"), shape.width, 3 * shape.width)?,
+            out: Linear::new(store, shape, &format!("{layer}.attention.out"), shape.width, shape.width)?,
             heads: shape.heads,
             rotary: shape.rotary,
         })
     }
 
     fn project(&self, x: &Tensor, first_position: i64) -> (Tensor, KeysAndValues) {
-        let [mut queries, mut keys, values] = split_heads(&self.qkv.forward(&self.norm.forward(x)), self.heads);
+        let [mut queries, mut keys, values] = split_heads(&self.qkv.forward(&self.norm.before(x)), self.heads);
         if self.rotary {
             let turns = turns(&keys, first_position);
-            let turn = |x: Tensor| (x.unflatten(3, [-1, 2]).view_as_complex() * &turns).view_as_real().flatten(3, 4);
+            let turn = |x: Tensor| {
+                let pairs = x.to_kind(Kind::Float).unflatten(3, [-1, 2]).view_as_complex();
+                (pairs * &turns).view_as_real().flatten(3, 4).to_kind(x.kind())
+            };
             (queries, keys) = (turn(queries), turn(keys));
         }
         (queries, KeysAndValues { keys, values })
@@ -273,8 +285,8 @@ impl CrossAttention {
     fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
         Ok(Self {
             norm: Norm::new(store, &format!("{layer}.cross.norm"), shape)?,
-            query: Linear::new(store, &format!("{layer}.cross.query"), shape.width, shape.width)?,
-            out: Linear::new(store, &format!("{layer}.cross.out"), shape.width, shape.width)?,
+            query: Linear::new(store, shape, &format!("{layer}.cross.query"), shape.width, shape.width)?,
+            out: Linear::new(store, shape, &format!("{layer}.cross.out"), shape.width, shape.width)?,
         })
     }
 }
@@ -289,14 +301,15 @@ impl FeedForward {
     fn new(store: &mut Store, layer: &str, shape: &Shape) -> Result<Self> {
         Ok(Self {
             norm: Norm::new(store, &format!("{layer}.feed_forward.norm"), shape)?,
-            up: Linear::new(store, &format!("{layer}.feed_forward.up"), shape.width, shape.feed_forward)?,
-            down: Linear::new(store, &format!("{layer}.feed_forward.down"), shape.feed_forward, shape.width)?,
+            up: Linear::new(store, shape, &format!("{layer}.feed_forward.up"), shape.width, shape.feed_forward)?,
+            down: Linear::new(store, shape, &format!("{layer}.feed_forward.down"), shape.feed_forward, shape.width)?,
         })
     }
 
     /// Includes the residual connection.
     fn forward(&self, x: &Tensor) -> Tensor {
-        x + self.down.forward(&self.up.forward(&self.norm.forward(x)).relu())
+        let wide = self.up.forward(&self.norm.before(x));
+        self.norm.after(x + self.down.forward(&if self.norm.is_after { wide.gelu("none") } else { wide.relu() }))
     }
 }
 
@@ -310,7 +323,7 @@ impl Embedding {
 
     fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Self> {
         Ok(Self {
-            tokens: store.get("embedding.tokens".into(), &[n_tokens, shape.width], Init::Random(Self::SCALE))?,
+            tokens: store.get(TOKEN_EMBEDDING.into(), &[n_tokens, shape.width], Init::Random(Self::SCALE))?,
             positions: store.get(
                 "embedding.positions".into(),
                 &[shape.max_length, shape.width],
@@ -328,12 +341,23 @@ impl Embedding {
 struct Norm {
     weight: Tensor,
     bias: Tensor,
+    is_after: bool,
 }
 
 impl Norm {
     fn new(store: &mut Store, name: &str, shape: &Shape) -> Result<Self> {
         let mut get = |part, value| store.get(format!("{name}.{part}"), &[shape.width], Init::Constant(value));
-        Ok(Self { weight: get("weight", 1.0)?, bias: get("bias", 0.0)? })
+        Ok(Self { weight: get("weight", 1.0)?, bias: get("bias", 0.0)?, is_after: shape.bart })
+    }
+
+    /// For what goes into a sublayer, or comes out of the last.
+    fn before(&self, x: &Tensor) -> Tensor {
+        if self.is_after { x.shallow_clone() } else { self.forward(x) }
+    }
+
+    /// For what comes out of a sublayer, or goes into the first.
+    fn after(&self, x: Tensor) -> Tensor {
+        if self.is_after { self.forward(&x) } else { x }
     }
 
     fn forward(&self, x: &Tensor) -> Tensor {
@@ -343,20 +367,23 @@ impl Norm {
 
 struct Linear {
     weight: Tensor,
+    bias: Option<Tensor>,
+    precision: Kind,
 }
 
 impl Linear {
-    fn new(store: &mut Store, name: &str, inputs: i64, outputs: i64) -> Result<Self> {
+    fn new(store: &mut Store, shape: &Shape, name: &str, inputs: i64, outputs: i64) -> Result<Self> {
+        let init = Init::Random(0.5 / (inputs as f64).sqrt());
         Ok(Self {
-            weight: store.get(
-                format!("{name}.weight"),
-                &[outputs, inputs],
-                Init::Random(0.5 / (inputs as f64).sqrt()),
-            )?,
+            weight: store.get(format!("{name}.weight"), &[outputs, inputs], init)?,
+            bias: shape.bart.then(|| store.get(format!("{name}.bias"), &[outputs], Init::Constant(0.0))).transpose()?,
+            precision: store.precision,
         })
     }
 
+    /// Attention follows this in precision. The weights, norms and residual stream stay in single precision.
     fn forward(&self, x: &Tensor) -> Tensor {
-        x.linear(&self.weight, None::<Tensor>)
+        let cast = |tensor: &Tensor| tensor.to_kind(self.precision);
+        cast(x).linear(&cast(&self.weight), self.bias.as_ref().map(cast))
     }
 }

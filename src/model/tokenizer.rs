@@ -1,4 +1,4 @@
-//! An encoder's Unigram tokenizer, which cuts mnemonics into the pieces that they share.
+//! A Unigram tokenizer, which cuts mnemonics and rare words into the pieces that they share.
 
 use std::collections::BTreeMap;
 
@@ -17,15 +17,37 @@ const RESERVED: [&str; 2] = ["<pad>", "<unk>"];
 pub struct Tokenizer(Unigram);
 
 impl Tokenizer {
+    /// Starts and ends a spelled function. Nothing that a decoder writes is padding, so the token is free.
+    pub const END: i64 = 0;
+
     pub fn train<'a>(forms: impl Iterator<Item = &'a str>, n_pieces: u32) -> Result<Tokenizer> {
         let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
         forms.flat_map(words).for_each(|word| *counts.entry(word).or_default() += 1);
         // Damped, or the commonest mnemonics would be kept whole and share nothing with their kin.
         let words = counts.into_iter().map(|(word, count)| (word.to_owned(), count.isqrt())).collect();
+        Tokenizer::fit(words, n_pieces, 6)
+    }
+
+    /// For listings and spellings, whose common words stay whole. A word's last piece ends in a space.
+    pub fn train_on_words<'a>(texts: impl Iterator<Item = &'a str>, n_pieces: u32) -> Result<Tokenizer> {
+        const COMMON: u32 = 3;
+        let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
+        texts.flat_map(str::split_whitespace).for_each(|word| *counts.entry(word).or_default() += 1);
+        // The trainer starts from the pieces that it finds in two entries.
+        let entries =
+            |(word, count): (&str, u32)| vec![(format!("{word} "), count); if count < COMMON { 1 } else { 2 }];
+        Tokenizer::fit(counts.into_iter().flat_map(entries).collect(), n_pieces, 16)
+    }
+
+    fn fit(words: Vec<(String, u32)>, n_pieces: u32, longest: usize) -> Result<Tokenizer> {
         let alphabet = ('!'..='~').collect();
         let mut builder = UnigramTrainer::builder();
-        let trainer =
-            builder.show_progress(false).vocab_size(n_pieces).max_piece_length(6).initial_alphabet(alphabet).build()?;
+        let trainer = builder
+            .show_progress(false)
+            .vocab_size(n_pieces)
+            .max_piece_length(longest)
+            .initial_alphabet(alphabet)
+            .build()?;
         let mut trained = Unigram::default();
         trainer.do_train(words, &mut trained).map_err(|error| anyhow!("cannot train a tokenizer: {error}"))?;
 
@@ -42,7 +64,24 @@ impl Tokenizer {
     }
 
     pub fn encode(&self, form: &str) -> Vec<i64> {
-        words(form).flat_map(|word| self.0.tokenize(word).unwrap_or_default()).map(|token| token.id.into()).collect()
+        words(form).flat_map(|word| self.ids(word)).collect()
+    }
+
+    pub fn encode_words(&self, text: &str) -> Vec<i64> {
+        text.split_whitespace().flat_map(|word| self.ids(&format!("{word} "))).collect()
+    }
+
+    fn ids(&self, word: &str) -> Vec<i64> {
+        self.0.tokenize(word).unwrap_or_default().iter().map(|token| token.id.into()).collect()
+    }
+
+    pub fn piece(&self, token: i64) -> String {
+        self.0.id_to_token(token as u32).unwrap_or_default()
+    }
+
+    /// The pieces that both have, as each one's token.
+    pub fn shared_with(&self, other: &Tokenizer) -> impl Iterator<Item = (i64, i64)> {
+        (0..self.n_tokens()).filter_map(|token| Some((token, other.0.token_to_id(&self.piece(token))?.into())))
     }
 
     /// For each token of `form`, the operand that it is part of.

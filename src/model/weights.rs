@@ -30,16 +30,22 @@ pub struct Store {
     /// Without one, every weight must be there already.
     rng: Option<SmallRng>,
     device: Device,
+    /// What matrices are multiplied in.
+    pub precision: Kind,
 }
 
 impl Store {
     /// Draws from a generator of its own, so that a seed gives the same weights on any device.
     pub fn fresh(seed: u64, device: Device) -> Store {
-        Store { weights: Weights::new(), rng: Some(SmallRng::seed_from_u64(seed)), device }
+        Store { weights: Weights::new(), rng: Some(SmallRng::seed_from_u64(seed)), device, precision: Kind::Float }
     }
 
     pub fn loaded(weights: Weights, device: Device) -> Store {
-        Store { weights, rng: None, device }
+        Store { weights, rng: None, device, precision: Kind::Float }
+    }
+
+    pub fn computing_in(self, precision: Kind) -> Store {
+        Store { precision, ..self }
     }
 
     pub fn get(&mut self, name: String, shape: &[i64], init: Init) -> Result<Tensor> {

@@ -7,6 +7,7 @@ mod assemble;
 mod disassemble;
 mod form;
 mod link;
+mod listing;
 mod program;
 mod relocate;
 mod source;
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 
 pub use disassemble::{decode, decode_library, initialize_llvm};
 pub use form::{Decoded, Role};
+pub use listing::{Lister, Listing};
 pub use program::*;
 pub use source::Source;
 

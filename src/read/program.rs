@@ -145,6 +145,19 @@ impl Program {
         names
     }
 
+    /// The name of the function, or of the external, at `address`.
+    pub fn name_at<'a>(&'a self, address: &'a Address) -> Option<&'a str> {
+        match address {
+            Address::Defined(place) => self
+                .symbols
+                .iter()
+                .find(|symbol| symbol.is_function && symbol.place == *place)
+                .map(|symbol| &*symbol.name),
+            Address::External { name, offset: 0 } => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn is_code(&self, place: Place) -> bool {
         self.sections[place.section].kind == SectionKind::Code
     }

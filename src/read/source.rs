@@ -81,11 +81,24 @@ impl Source {
         static DATA: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?:^|[\s:;])\.(?:[248]?byte|[hdx]?word|half|short|value|int|long|quad)\s(.*)").expect("valid")
         });
-        static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z_.][A-Za-z0-9_.$]*").expect("valid"));
         let operands = self.lines.get(line.wrapping_sub(1)).and_then(|text| DATA.captures(text)?.get(1));
-        let names = operands.into_iter().flat_map(|operands| NAME.find_iter(operands.as_bytes()));
-        names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
+        operands.map_or_else(Vec::new, |operands| names_in(operands.as_bytes()))
     }
+
+    pub fn names(&self, line: usize) -> Vec<String> {
+        self.lines.get(line.wrapping_sub(1)).map_or_else(Vec::new, |text| names_in(text))
+    }
+
+    /// Whether `line` tells the assembler something, and has no label that an instruction might follow.
+    pub fn is_directive(&self, line: usize) -> bool {
+        let word = self.lines.get(line.wrapping_sub(1)).map(|text| first_word(text)).unwrap_or_default();
+        word.starts_with(b".") && !word.contains(&b':')
+    }
+}
+
+fn names_in(text: &[u8]) -> Vec<String> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z_.][A-Za-z0-9_.$]*").expect("valid"));
+    NAME.find_iter(text).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
 }
 
 fn first_word(line: &[u8]) -> &[u8] {

@@ -4,6 +4,7 @@
 //! Each output is explained by itself: addresses first, since loaded bytes are inputs to the rest;
 //! then stores, registers, flags and the jump.
 
+pub mod bits;
 mod goal;
 mod idioms;
 mod permute;

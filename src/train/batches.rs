@@ -7,16 +7,11 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
 use super::config::Data;
+use super::learner::Example;
 use super::pairs::Pair;
 use super::split::Split;
 use crate::effect::Effect;
 use crate::model::{DecoderInfo, Tokenizer};
-
-#[derive(Clone)]
-pub struct Example {
-    pub source: Vec<i64>,
-    pub target: Vec<i64>,
-}
 
 pub struct Examples {
     /// In order of length.

@@ -35,6 +35,18 @@ impl Optimiser {
         Optimiser { parameters: weights.into_iter().map(parameter).collect() }
     }
 
+    /// These share memory with the originals.
+    pub fn gradients(&self) -> Vec<Tensor> {
+        let gradient = |Parameter { value, .. }: &Parameter| {
+            // A process whose share of the first batch was empty has none yet.
+            if !value.grad().defined() {
+                (value.sum(None) * 0.0).backward();
+            }
+            value.grad()
+        };
+        self.parameters.iter().map(gradient).collect()
+    }
+
     /// Applies and clears the gradients. `step` counts from 0.
     pub fn step(&mut self, step: u64, schedule: &Schedule) {
         let _guard = tch::no_grad_guard();

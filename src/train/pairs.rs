@@ -42,19 +42,21 @@ impl Pair {
         if bytes.starts_with(&ZSTD_MAGIC) {
             return Pair::parse_all(&zstd::decode_all(bytes).with_context(|| format!("{name} is damaged"))?, name);
         }
-        let parse = |line: &[u8]| {
-            #[derive(Deserialize)]
-            struct Versioned {
-                format: u32,
-            }
-            let Versioned { format } = serde_json::from_slice(line)?;
-            ensure!(format <= FORMAT, "dataset format {format} needs a newer forklift");
-            Ok(serde_json::from_slice(line)?)
-        };
         system::json_lines(bytes)
-            .map(|(line, number)| parse(line).with_context(|| format!("{name}:{number}")))
+            .map(|(line, number)| versioned(line, FORMAT).with_context(|| format!("{name}:{number}")))
             .collect()
     }
+}
+
+/// Reads a line of a dataset, unless its format is later than `newest`.
+pub(super) fn versioned<T: serde::de::DeserializeOwned>(line: &[u8], newest: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let Versioned { format } = serde_json::from_slice(line)?;
+    ensure!(format <= newest, "dataset format {format} needs a newer forklift");
+    Ok(serde_json::from_slice(line)?)
 }
 
 /// A form's mnemonic with its dotted suffixes, and its operands with their literals erased.

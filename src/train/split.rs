@@ -73,7 +73,7 @@ mod tests {
     #[test]
     fn families_are_held_out_whole() {
         let pairs = Pair::shipped("x86").unwrap().unwrap();
-        let split = Split::new(&pairs, &Config::open(None).unwrap().data);
+        let split = Split::new(&pairs, &Config::open(crate::model::Unit::Instruction, None).unwrap().data);
         let (held_out, kept): (Vec<_>, Vec<_>) = pairs.iter().partition(|pair| split.is_held_out(&pair.form));
         let kept: FxHashSet<_> = kept.iter().map(|pair| outline(&pair.form)).collect();
         assert!(held_out.iter().all(|pair| pair.count < COMMON && !kept.contains(&outline(&pair.form))));

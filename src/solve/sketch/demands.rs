@@ -5,10 +5,11 @@
 use z3::ast::{BV, Bool};
 
 use super::holes::Holes;
-use super::terms::{Opaque, Terms, is_set, number};
+use super::terms::{Opaque, Terms};
 use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run};
 use crate::effect::{Effect, Expr, Op, Reg, Site, Statement, Upper};
 use crate::isa::{Class, Isa, Slot};
+use crate::solve::bits::{is_set, number};
 use crate::solve::{changed, is_idle};
 
 /// How far past its start an access can reach.

@@ -1,0 +1,70 @@
+//! Fills a candidate's holes with the constants and addresses that make it agree with the reference.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::machine::address_of;
+use super::trials::{Trial, constants};
+use crate::typed::{Function, Value};
+
+const N_TRIALS: u64 = 60;
+const MAX_ATTEMPTS: usize = 6000;
+/// Divisors and factors, which leave no trace among the reference's constants.
+const SMALL_NUMBERS: std::ops::RangeInclusive<i64> = -1..=32;
+const ROUND_NUMBERS: [i64; 7] = [60, 64, 100, 255, 256, 1000, 1_000_000];
+
+#[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
+pub enum Filling {
+    Number(i64),
+    /// A global as the reference names it, and an offset.
+    Address(String, i64),
+}
+
+/// One filling for each hole, of which `are_pointers` tells the kinds. They have passed some trials, and no more.
+pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bool]) -> Option<Vec<Filling>> {
+    let named = constants(&[reference]);
+    let (numbers, addresses) = (numbers(reference, &named), addresses(reference));
+    let pools: Vec<&[Filling]> = are_pointers.iter().map(|&is_pointer| if is_pointer { &addresses[..] } else { &numbers }).collect();
+    let mut trials: Vec<Trial> = (0..N_TRIALS).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
+    let mut passes = |fillings: &Vec<&Filling>| {
+        let holes: Vec<u128> = fillings.iter().map(|filling| filling.bits()).collect();
+        let failed = trials.iter_mut().position(|trial| {
+            trial.world.holes.clone_from(&holes);
+            trial.passed_by(candidate).is_none()
+        });
+        // A trial that caught one filling will catch most.
+        failed.inspect(|&index| trials[..=index].rotate_right(1)).is_none()
+    };
+    // The front of each pool is likeliest, so it is cut to a length that lets every hole have its turn.
+    let n_numbers = are_pointers.iter().filter(|is_pointer| !**is_pointer).count().max(1);
+    let length = ((MAX_ATTEMPTS as f64).powf(1.0 / n_numbers as f64)) as usize;
+    let combinations = pools.iter().fold(vec![Vec::new()], |starts: Vec<Vec<&Filling>>, pool| {
+        let extended = starts.iter().flat_map(|start| pool.iter().take(length).map(move |last| [&start[..], &[last]].concat()));
+        extended.take(MAX_ATTEMPTS).collect()
+    });
+    combinations.into_iter().find(&mut passes).map(|found| found.into_iter().cloned().collect())
+}
+
+impl Filling {
+    fn bits(&self) -> u128 {
+        match self {
+            Filling::Number(number) => (*number as u64).into(),
+            Filling::Address(name, offset) => address_of(name, *offset),
+        }
+    }
+}
+
+fn numbers(reference: &Function, named: &[u128]) -> Vec<Filling> {
+    let is_address = |bits: &u128| reference.values().any(|value| matches!(value, Value::Address(name, at) if address_of(name, *at) == *bits));
+    let exact: Vec<i64> = named.iter().filter(|bits| !is_address(bits)).map(|&bits| bits as i64).collect();
+    let near = exact.iter().flat_map(|&number| [number.wrapping_add(1), number.wrapping_sub(1), !number]);
+    let mut seen = BTreeSet::new();
+    let all = exact.iter().copied().chain(near).chain(SMALL_NUMBERS).chain(ROUND_NUMBERS);
+    all.filter(|&number| seen.insert(number)).map(Filling::Number).collect()
+}
+
+fn addresses(reference: &Function) -> Vec<Filling> {
+    let all = reference.values().filter_map(|value| if let Value::Address(name, offset) = value { Some((name, *offset)) } else { None });
+    BTreeSet::from_iter(all).into_iter().map(|(name, offset)| Filling::Address(name.clone(), offset)).collect()
+}

@@ -1,0 +1,141 @@
+//! The inputs of one trial. Each is drawn when it is first read, so it suits the type that it is read as.
+
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rustc_hash::FxHashMap;
+
+use super::machine::{Access, Domain};
+use crate::effect::{self, Op, Ty, from_float, low_bits};
+use crate::typed::Type;
+
+/// Enough turns for a loop that is vectorised and unrolled.
+const LONGEST_COUNT: u128 = 80;
+const ODD_FLOATS: [f64; 7] = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e30, 1e-30];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Zero,
+    Small,
+    Count,
+    Negative,
+    Character,
+    Named,
+    Repeated,
+    Near,
+    Extreme,
+    Random,
+}
+
+const PLAIN_WAYS: [Way; 7] = [Way::Zero, Way::Small, Way::Count, Way::Negative, Way::Character, Way::Named, Way::Random];
+/// These make pointers overlap, and sums overflow.
+const HOSTILE_WAYS: [Way; 3] = [Way::Repeated, Way::Near, Way::Extreme];
+
+pub struct World<'a> {
+    rng: SmallRng,
+    is_plain: bool,
+    /// Each trial favours a few, since a loop goes on only while its inputs keep to one kind.
+    ways: Vec<Way>,
+    /// The constants of both functions.
+    named: &'a [u128],
+    drawn: Vec<u128>,
+    /// By epoch.
+    memory: FxHashMap<(usize, u64), u8>,
+    results: FxHashMap<(usize, usize), u128>,
+    pub holes: Vec<u128>,
+}
+
+impl<'a> World<'a> {
+    /// In a plain world, objects lie apart and numbers are ordinary.
+    pub fn new(seed: u64, named: &'a [u128], is_plain: bool) -> Self {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let all: Vec<Way> = PLAIN_WAYS.into_iter().chain(HOSTILE_WAYS.into_iter().filter(|_| !is_plain)).collect();
+        let ways = all.into_iter().flat_map(|way| vec![way; [0, 1, 1, 2, 8][rng.random_range(0..5)]]).chain([Way::Count]).collect();
+        World { rng, is_plain, ways, named, drawn: Vec::new(), memory: FxHashMap::default(), results: FxHashMap::default(), holes: Vec::new() }
+    }
+
+    fn draw(&mut self, ty: Type) -> u128 {
+        let lane = ty.held().lane();
+        ty.held().build(|_| {
+            let way = *self.ways.choose(&mut self.rng).expect("there is always one");
+            let value = match way {
+                Way::Small | Way::Count | Way::Negative | Way::Character | Way::Named if ty == Type::Pointer => self.fresh_pointer(),
+                _ if lane.float => self.float(way, lane.lane_bits),
+                _ => self.integer(way, lane.lane_bits),
+            };
+            self.drawn.push(value & lane.mask());
+            value
+        })
+    }
+
+    fn fresh_pointer(&mut self) -> u128 {
+        self.rng.random_range(1..1 << 24) << 32
+    }
+
+    fn integer(&mut self, way: Way, bits: u32) -> u128 {
+        let rng = &mut self.rng;
+        let (earlier, nudge) = (self.drawn.choose(rng).copied().unwrap_or(0), [0, 0, 1, u128::MAX][rng.random_range(0..4)]);
+        match way {
+            Way::Zero => 0,
+            Way::Small => rng.random_range(1..5),
+            Way::Count => rng.random_range(1..=LONGEST_COUNT),
+            Way::Negative => rng.random_range(1..20u128).wrapping_neg(),
+            Way::Character => rng.random_range(32..127),
+            Way::Named => self.named.choose(rng).copied().unwrap_or(1).wrapping_add(nudge),
+            Way::Repeated => earlier,
+            Way::Near => earlier.wrapping_add((rng.random_range(-4..LONGEST_COUNT as i128) << rng.random_range(0..4)) as u128),
+            Way::Extreme => (1u128 << ((bits >> rng.random_range(0..3)).max(1) - 1)).wrapping_add(nudge),
+            Way::Random if self.is_plain && bits < 64 => rng.random_range(1..1000),
+            Way::Random => rng.random::<u128>() & low_bits(bits),
+        }
+    }
+
+    fn float(&mut self, way: Way, bits: u32) -> u128 {
+        match way {
+            Way::Zero | Way::Named | Way::Repeated => self.integer(way, bits),
+            Way::Extreme => from_float(*ODD_FLOATS.choose(&mut self.rng).expect("there are some"), bits),
+            Way::Random | Way::Near => from_float(self.rng.random_range(-100.0..100.0), bits),
+            _ => from_float(self.integer(way, bits) as i128 as f64 / 2.0, bits),
+        }
+    }
+
+    /// A byte as `writes` leave it.
+    pub fn byte(&mut self, epoch: usize, writes: &[Access<u128>], address: u64, otherwise: u8) -> u8 {
+        let written = writes.iter().rev().find_map(|write| {
+            let offset = address.wrapping_sub(write.address as u64);
+            (offset < write.bytes.into()).then(|| (write.value >> (8 * offset)) as u8)
+        });
+        written.unwrap_or_else(|| *self.memory.entry((epoch, address)).or_insert(otherwise))
+    }
+}
+
+impl Domain for World<'_> {
+    type Word = u128;
+
+    fn constant(&self, _: Ty, bits: u128) -> u128 {
+        bits
+    }
+
+    fn hole(&self, index: usize) -> u128 {
+        self.holes.get(index).copied().unwrap_or(0)
+    }
+
+    fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[u128]) -> u128 {
+        effect::apply(op, ty, source, std::array::from_fn(|index| args.get(index).copied().unwrap_or(0)))
+    }
+
+    fn load(&mut self, epoch: usize, writes: &[Access<u128>], ty: Type, &address: &u128) -> u128 {
+        let drawn = self.draw(ty).to_le_bytes();
+        let byte = |offset: u32| self.byte(epoch, writes, (address as u64).wrapping_add(offset.into()), drawn[offset as usize]);
+        (0..ty.held().bits() / 8).map(byte).zip(0..).fold(0, |value, (byte, at)| value | u128::from(byte) << (8 * at))
+    }
+
+    fn result(&mut self, epoch: usize, field: usize, ty: Type) -> u128 {
+        let drawn = self.draw(ty);
+        *self.results.entry((epoch, field)).or_insert(drawn) & ty.held().mask()
+    }
+
+    fn equals(&mut self, &word: &u128, _: Ty, case: u128) -> Option<bool> {
+        Some(word == case)
+    }
+}

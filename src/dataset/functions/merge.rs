@@ -1,0 +1,83 @@
+//! Joins the parts of a dataset into files of a bounded size, without duplicates.
+//!
+//! A row's file is chosen by the hash of its assembly. That shuffles the rows, and brings duplicates together.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
+use sha2::{Digest, Sha256};
+
+use crate::train::rows::{self, Row};
+
+const ROWS_PER_FILE: usize = 32_000;
+
+pub struct Merged {
+    pub folder: PathBuf,
+    pub n_trained: usize,
+    /// How many of those are real code.
+    pub n_real: usize,
+    pub n_held_out: usize,
+    pub n_duplicates: usize,
+}
+
+pub fn part(folder: &Path, shard: usize, n_shards: usize) -> PathBuf {
+    folder.join(format!("part-{shard}-of-{n_shards}.jsonl.zst"))
+}
+
+/// `None` if some part is not there yet.
+pub fn merge(folder: &Path, n_shards: usize) -> Result<Option<Merged>> {
+    let lock = File::open(folder).and_then(|lock| lock.lock().map(|()| lock));
+    let _lock = lock.with_context(|| format!("cannot lock {}", folder.display()))?;
+    let parts: Vec<PathBuf> = (0..n_shards).map(|shard| part(folder, shard, n_shards)).collect();
+    if !parts.iter().all(|part| part.exists()) {
+        return Ok(None);
+    }
+    let visit = |visit: &mut dyn FnMut(Row) -> Result<()>| {
+        parts.iter().try_for_each(|part| rows::read(part)?.try_for_each(|row| visit(row?)))
+    };
+    let (mut held_out, mut tested, mut n_rows) = (rows::Writer::new(folder)?, FxHashSet::default(), 0usize);
+    visit(&mut |row| {
+        n_rows += 1;
+        if row.recipe.is_some() && tested.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
+    })?;
+    let n_held_out = tested.len();
+    let tested: FxHashSet<u64> = tested.into_iter().map(|(hash, _)| hash).collect();
+
+    let new = |_| rows::Writer::new(folder);
+    let mut buckets = (0..n_rows.div_ceil(ROWS_PER_FILE)).map(new).collect::<Result<Vec<_>>>()?;
+    visit(&mut |row| {
+        let (hash, n_buckets) = (hash(&row), buckets.len());
+        if tested.contains(&hash) { Ok(()) } else { buckets[hash as usize % n_buckets].write(&row) }
+    })?;
+    let (mut n_trained, mut n_real) = (0, 0);
+    for (index, bucket) in buckets.into_iter().enumerate() {
+        let (path, mut unique, mut seen) =
+            (folder.join(rows::trained_file(index)), rows::Writer::new(folder)?, FxHashSet::default());
+        bucket.finish(&path)?;
+        for row in rows::read(&path)? {
+            let row = row?;
+            if seen.insert(hash(&row)) {
+                n_real += usize::from(row.origin == rows::Origin::Real);
+                unique.write(&row)?;
+            }
+        }
+        n_trained += seen.len();
+        unique.finish(&path)?;
+    }
+    // This file marks the dataset as finished.
+    held_out.finish(&folder.join(rows::HELD_OUT))?;
+    parts.iter().try_for_each(std::fs::remove_file)?;
+    Ok(Some(Merged {
+        folder: folder.into(),
+        n_trained,
+        n_real,
+        n_held_out,
+        n_duplicates: n_rows - n_trained - n_held_out,
+    }))
+}
+
+fn hash(row: &Row) -> u64 {
+    Sha256::digest(&row.source)[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+}

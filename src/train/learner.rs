@@ -1,0 +1,137 @@
+//! The network under training: its losses, its gradients, and what it gets exactly right.
+
+use anyhow::Result;
+use tch::{Device, Kind, Reduction, Tensor};
+
+use super::{Job, Team};
+use crate::model::network::{Cache, Decoder, Encoder, PAD, TOKEN_EMBEDDING};
+use crate::model::weights::{Store, Weights};
+use crate::model::{DecoderInfo, Tokenizer, padded};
+
+const IGNORED_TARGET: i64 = -100;
+
+#[derive(Clone)]
+pub struct Example {
+    pub source: Vec<i64>,
+    pub target: Vec<i64>,
+}
+
+/// What the network reads and writes.
+pub struct Languages {
+    pub sources: Tokenizer,
+    /// Only the function unit has a tokenizer for what it writes.
+    pub spellings: Option<Tokenizer>,
+    pub decoder: DecoderInfo<serde_json::Value>,
+    pub n_target_tokens: i64,
+    /// What the decoder is given before the first token.
+    pub start: i64,
+}
+
+pub struct Learner<'a> {
+    pub encoder: Encoder,
+    decoder: Decoder,
+    stores: [Store; 2],
+    start: i64,
+    device: Device,
+    team: &'a Team,
+}
+
+impl Job<'_> {
+    /// Each `part` of a model draws its first weights from a seed of its own.
+    pub(super) fn fresh_store(&self, part: u64) -> Store {
+        Store::fresh(self.config.seed.wrapping_mul(3).wrapping_add(part), self.device)
+            .computing_in(self.config.precision.kind())
+    }
+}
+
+impl<'a> Learner<'a> {
+    pub fn new(job: &Job<'a>, languages: &Languages) -> Result<Self> {
+        let (shape, mut encoder_store, mut decoder_store) =
+            (&languages.decoder.shape, job.fresh_store(1), job.fresh_store(0));
+        if let Some(base) = &job.base {
+            let weights = base.decoder::<serde_json::Value>()?.0;
+            decoder_store = Store::loaded(weights, job.device).computing_in(job.config.precision.kind());
+        }
+        let encoder = Encoder::new(&mut encoder_store, shape, languages.sources.n_tokens())?;
+        if let Some((base, isa)) = job.base.as_ref().zip(job.init_from) {
+            let (weights, tokenizer) = base.encoder(isa)?;
+            copy_encoder(&weights, &tokenizer, &encoder_store.weights, &languages.sources)?;
+        }
+        let decoder = Decoder::new(&mut decoder_store, shape, languages.n_target_tokens)?;
+        Ok(Learner {
+            encoder,
+            decoder,
+            stores: [encoder_store, decoder_store],
+            start: languages.start,
+            device: job.device,
+            team: job.team,
+        })
+    }
+
+    pub fn encoder_weights(&self) -> &Weights {
+        &self.stores[0].weights
+    }
+
+    pub fn decoder_weights(&self) -> &Weights {
+        &self.stores[1].weights
+    }
+
+    /// Adds to the gradients those of this process's share of `batch`, times `scale`.
+    /// Returns the loss of every example, summed over its tokens.
+    pub fn learn(&self, encoder: &Encoder, batch: &[Example], scale: f64) -> Tensor {
+        let (all, share) = (Tensor::zeros([batch.len() as i64], tch::kind::FLOAT_CPU), self.team.share(batch.len()));
+        if !share.is_empty() {
+            let (logits, targets) = self.predict(encoder, &batch[share.clone()]);
+            let losses = logits.flatten(0, 1).cross_entropy_loss::<Tensor>(
+                &targets.flatten(0, 1),
+                None,
+                Reduction::None,
+                IGNORED_TARGET,
+                0.0,
+            );
+            let losses = losses.view_as(&targets).sum_dim_intlist(1, false, Kind::Float);
+            (losses.sum(Kind::Float) * scale).backward();
+            all.narrow(0, share.start as i64, share.len() as i64).copy_(&losses.detach());
+        }
+        self.team.add_up(vec![all.shallow_clone()]);
+        all
+    }
+
+    /// How many of `examples` it writes exactly, and of how many.
+    pub fn score(&self, examples: &[Example]) -> (usize, usize) {
+        let n_exact = |batch: &[Example]| {
+            let (logits, targets) = tch::no_grad(|| self.predict(&self.encoder, batch));
+            let right = logits.argmax(-1, false).eq_tensor(&targets).logical_or(&targets.eq(IGNORED_TARGET));
+            right.all_dim(1, false).sum(Kind::Int64).int64_value(&[]) as usize
+        };
+        (examples.chunks(32).map(n_exact).sum(), examples.len())
+    }
+
+    /// Logits [B, T, V] under teacher forcing, and the targets [B, T].
+    fn predict(&self, encoder: &Encoder, batch: &[Example]) -> (Tensor, Tensor) {
+        let rows = |row: &dyn Fn(&Example) -> Vec<i64>, padding| {
+            padded(&batch.iter().map(row).collect::<Vec<_>>(), padding, self.device)
+        };
+        let memory = encoder.forward(&rows(&|example| example.source.clone(), PAD));
+        let shifted =
+            rows(&|example| [&[self.start], &example.target[..example.target.len() - 1]].concat(), self.start);
+        (
+            self.decoder.forward(&shifted, &memory, &mut Cache::default()),
+            rows(&|example| example.target.clone(), IGNORED_TARGET),
+        )
+    }
+}
+
+/// A piece that the old tokenizer lacks keeps its fresh embedding.
+fn copy_encoder(old: &Weights, old_pieces: &Tokenizer, new: &Weights, new_pieces: &Tokenizer) -> Result<()> {
+    for ((name, to), from) in new.iter().zip(old.values()) {
+        if name != TOKEN_EMBEDDING {
+            to.shallow_clone().f_copy_(from)?;
+            continue;
+        }
+        for (token, old_token) in new_pieces.shared_with(old_pieces) {
+            to.f_get(token)?.f_copy_(&from.f_get(old_token)?)?;
+        }
+    }
+    Ok(())
+}

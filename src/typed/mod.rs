@@ -1,0 +1,196 @@
+//! Whole typed functions: a small part of LLVM IR, and the spelling in which the model writes it.
+//! It knows nothing of any ISA.
+//!
+//! The spelling is postfix, so that it runs in the order of the assembly. Types are written only where they
+//! cannot be inferred. `int next(int *p) { return p[5] + 1; }`, where the assembly's first constant is 20:
+//!
+//! ```text
+//! a0 ptr k0 at load.i32 1 add ret
+//! ```
+
+mod llvm;
+mod parse;
+mod read;
+mod spell;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use parse::Parser;
+pub use read::{Declaration, HOLE, declarations, read};
+pub use spell::{spell, without_fillings};
+pub use words::{describe, is_literal, is_operand, scalar};
+
+use crate::effect::{Op, Ty};
+use crate::headers::{self, Prototype};
+
+/// The most bytes that [`Kind::Copy`] and [`Kind::Fill`] take on.
+const MAX_BLOCK_BYTES: u128 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Number(Ty),
+    Pointer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    Parameter(usize),
+    Node(usize),
+    Constant(Type, u128),
+    /// So many bytes into the global with this name.
+    Address(String, i64),
+    /// A constant that is yet to be found. Holes are numbered from 0.
+    Hole(Type, usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// Comparisons and selections take pointers too.
+    Op(Op),
+    /// A pointer, plus an index times this size.
+    Element(u64),
+    /// From a pointer to an `i64`, or back.
+    Convert,
+    Load,
+    /// The value comes before its address.
+    Store,
+    /// To the first address from the second; they may overlap. The count of bytes is a constant.
+    Copy,
+    /// An address, a byte, and a constant count.
+    Fill,
+    Call(String),
+    /// One of several results of the call just before.
+    Field(usize),
+    /// The block that each argument comes from.
+    Phi(Vec<usize>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub kind: Kind,
+    pub ty: Option<Type>,
+    pub args: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Exit {
+    Return(Option<Value>),
+    Jump(usize),
+    /// To the block for this value, or else to the last. A plain branch has one case, for 1.
+    Switch(Value, Vec<(u128, usize)>, usize),
+    #[default]
+    Unreachable,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    pub nodes: Vec<usize>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    /// Only scalars.
+    pub prototype: Prototype,
+    pub nodes: Vec<Node>,
+    /// The entry is first.
+    pub blocks: Vec<Block>,
+}
+
+/// What the placeholders in a listing stand for. A spelled function calls them `k0`, `g0`, `f0` and so on.
+#[derive(Clone, Debug, Default)]
+pub struct Legend {
+    pub constants: Vec<u64>,
+    /// For each global, its first bytes if they never change.
+    pub globals: Vec<Vec<u8>>,
+    pub callees: Vec<Prototype>,
+}
+
+impl Type {
+    pub const BOOL: Type = Type::Number(Ty::BOOL);
+    pub const I64: Type = Type::Number(Ty::I64);
+
+    pub fn of(scalar: &headers::Type) -> Type {
+        match *scalar {
+            headers::Type::Integer { bits, .. } => Type::Number(Ty::int(bits)),
+            headers::Type::Char { .. } => Type::Number(Ty::int(8)),
+            headers::Type::Float { bits } => Type::Number(Ty::float(bits)),
+            _ => Type::Pointer,
+        }
+    }
+
+    /// A pointer is held as an `i64`.
+    pub fn held(self) -> Ty {
+        if let Type::Number(ty) = self { ty } else { Ty::I64 }
+    }
+}
+
+impl Exit {
+    pub fn value(&self) -> Option<&Value> {
+        match self {
+            Exit::Return(value) => value.as_ref(),
+            Exit::Switch(value, ..) => Some(value),
+            Exit::Jump(_) | Exit::Unreachable => None,
+        }
+    }
+
+    pub fn targets(&self) -> Vec<usize> {
+        match self {
+            Exit::Jump(target) => vec![*target],
+            Exit::Switch(_, cases, otherwise) => cases.iter().map(|case| case.1).chain([*otherwise]).collect(),
+            Exit::Return(_) | Exit::Unreachable => Vec::new(),
+        }
+    }
+}
+
+impl Function {
+    pub fn type_of(&self, value: &Value) -> Type {
+        match value {
+            Value::Parameter(index) => Type::of(&self.prototype.parameters[*index]),
+            Value::Node(index) => self.nodes[*index].ty.expect("only results are used as values"),
+            Value::Constant(ty, _) | Value::Hole(ty, _) => *ty,
+            Value::Address(..) => Type::Pointer,
+        }
+    }
+
+    /// Each use of a value.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.nodes.iter().flat_map(|node| &node.args).chain(self.blocks.iter().filter_map(|block| block.exit.value()))
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let exits = self.blocks.iter_mut().filter_map(|block| match &mut block.exit {
+            Exit::Return(Some(value)) | Exit::Switch(value, ..) => Some(value),
+            _ => None,
+        });
+        self.nodes.iter_mut().flat_map(|node| &mut node.args).chain(exits)
+    }
+
+    /// The phis that leaving the block `from` for `to` sets, each with its new value.
+    pub fn phis(&self, from: usize, to: usize) -> impl Iterator<Item = (usize, &Value)> {
+        self.blocks[to].nodes.iter().filter_map(move |&index| {
+            let Node { kind: Kind::Phi(origins), args, .. } = &self.nodes[index] else { return None };
+            Some((index, &args[origins.iter().position(|&origin| origin == from)?]))
+        })
+    }
+
+    /// It may say so wrongly unless the function came from [`read`], which puts the blocks in order.
+    pub fn has_loop(&self) -> bool {
+        self.blocks.iter().zip(0..).any(|(block, index)| block.exit.targets().iter().any(|&target| target <= index))
+    }
+
+    fn add(&mut self, block: usize, kind: Kind, ty: Option<Type>, args: Vec<Value>) -> Value {
+        self.blocks[block].nodes.push(self.nodes.len());
+        self.nodes.push(Node { kind, ty, args });
+        Value::Node(self.nodes.len() - 1)
+    }
+}
+
+/// The place of `item` in `list`, to which it is added if it is new. This is how placeholders get their numbers.
+pub fn numbered<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|known| *known == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}

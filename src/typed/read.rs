@@ -1,0 +1,288 @@
+//! Reads a function out of an LLVM module. Flags that make poison are left behind, and every operation becomes total.
+
+use std::collections::BTreeMap;
+
+use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::llvm::{Item, Opcode};
+use super::words::operation_named;
+use super::{Block, Exit, Function, Kind, MAX_BLOCK_BYTES, Node, Type, Value};
+use crate::effect::{Binary, Cast, FloatBinary, FloatUnary, Op, Overflow, REDUCTIONS, Ty};
+use crate::headers::Prototype;
+
+/// A function that stands for the hole whose number it is given.
+pub const HOLE: &str = "forklift hole";
+
+/// What a function has that typed functions lack.
+type Reading<T> = Result<T, &'static str>;
+
+const ODD_TYPE: &str = "it has a value of a type that is not compared";
+const ODD_OPERATION: &str = "it has an operation that is not compared";
+
+/// A global of a module.
+pub enum Declaration {
+    /// The prototype is `None` if it is variadic or takes more than scalars.
+    Function { prototype: Option<Prototype>, returns: bool, is_defined: bool },
+    /// With its bytes if it is a string.
+    Variable(Option<Vec<u8>>),
+}
+
+pub fn declarations(module: &Module) -> BTreeMap<String, Declaration> {
+    let function = |item: Item| {
+        let (returns, is_defined) = (!item.has_attribute(None, "noreturn"), item.entry().is_some());
+        (item.name(), Declaration::Function { prototype: item.prototype(), returns, is_defined })
+    };
+    let variable = |item: Item| (item.name(), Declaration::Variable(item.string()));
+    let functions = module.get_functions().map(|found| function(Item::of(module, &found)));
+    functions.chain(module.get_globals().map(|found| variable(Item::of(module, &found)))).collect()
+}
+
+/// The blocks come in reverse postorder.
+pub fn read(module: &Module, name: &str) -> Reading<Function> {
+    let item = Item::of(module, &module.get_function(name).ok_or("it is not in the module")?);
+    let order = reverse_postorder(item.entry().ok_or("it is not defined")?);
+    let prototype = item.prototype().ok_or("it takes or returns more than scalars")?;
+    let mut reader = Reader {
+        function: Function { prototype, nodes: Vec::new(), blocks: vec![Block::default(); order.len()] },
+        values: item.parameters().zip((0..).map(Value::Parameter)).collect(),
+        fields: FxHashMap::default(),
+        blocks: order.iter().copied().zip(0..).collect(),
+        block: 0,
+    };
+    for (index, block) in order.iter().enumerate() {
+        reader.block = index;
+        block.instructions().try_for_each(|instruction| reader.instruction(instruction))?;
+    }
+    let phis =
+        order.iter().flat_map(|block| block.instructions()).filter(|item| item.opcode() == Some(Opcode::LLVMPHI));
+    phis.collect::<Vec<_>>().into_iter().try_for_each(|phi| reader.complete_phi(phi))?;
+    Ok(reader.function)
+}
+
+/// Of two ways on, the one for a true condition comes first.
+fn reverse_postorder(entry: Item) -> Vec<Item> {
+    let (mut order, mut seen, mut path) =
+        (Vec::new(), FxHashSet::from_iter([entry]), vec![(entry, entry.successors())]);
+    while let Some((block, rest)) = path.last_mut() {
+        match rest.pop() {
+            Some(next) => path.extend(seen.insert(next).then(|| (next, next.successors()))),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+struct Reader<'m> {
+    function: Function,
+    values: FxHashMap<Item<'m>, Value>,
+    /// For the calls that have several results.
+    fields: FxHashMap<Item<'m>, Vec<Value>>,
+    blocks: FxHashMap<Item<'m>, usize>,
+    block: usize,
+}
+
+impl<'m> Reader<'m> {
+    fn add(&mut self, kind: Kind, ty: Option<Type>, args: Vec<Value>) -> Value {
+        self.function.add(self.block, kind, ty, args)
+    }
+
+    fn instruction(&mut self, item: Item<'m>) -> Reading<()> {
+        let targets: Vec<usize> = item.successors().iter().map(|target| self.blocks[target]).collect();
+        let exit = match (item.opcode(), &targets[..]) {
+            (Some(Opcode::LLVMRet), _) => Exit::Return(self.operands(item)?.pop()),
+            (Some(Opcode::LLVMUnreachable), _) => Exit::Unreachable,
+            (Some(Opcode::LLVMBr), &[target]) => Exit::Jump(target),
+            (Some(Opcode::LLVMBr), &[then, otherwise]) => {
+                Exit::Switch(self.value(item.operand(0))?, vec![(1, then)], otherwise)
+            }
+            (Some(Opcode::LLVMSwitch), [otherwise, cases @ ..]) => {
+                let case = |(index, &target): (usize, &usize)| {
+                    Ok((item.operand(2 * index + 2).bits().ok_or(ODD_TYPE)?, target))
+                };
+                let cases = cases.iter().enumerate().map(case).collect::<Reading<_>>()?;
+                Exit::Switch(self.value(item.operand(0))?, cases, *otherwise)
+            }
+            _ => return self.operation(item).map(|value| _ = self.values.insert(item, value)),
+        };
+        self.function.blocks[self.block].exit = exit;
+        Ok(())
+    }
+
+    fn complete_phi(&mut self, phi: Item<'m>) -> Reading<()> {
+        let (mut origins, mut args) = (Vec::new(), Vec::new());
+        for (value, origin) in phi.incoming() {
+            if let Some(&block) = self.blocks.get(&origin).filter(|block| !origins.contains(*block)) {
+                // A constant expression is worked out where it comes from.
+                self.block = block;
+                args.push(self.value(value)?);
+                origins.push(block);
+            }
+        }
+        if let Value::Node(index) = self.values[&phi] {
+            self.function.nodes[index] = Node { kind: Kind::Phi(origins), ty: phi.ty(), args };
+        }
+        Ok(())
+    }
+
+    fn operands(&mut self, item: Item<'m>) -> Reading<Vec<Value>> {
+        item.operands().map(|operand| self.value(operand)).collect()
+    }
+
+    fn value(&mut self, item: Item<'m>) -> Reading<Value> {
+        match self.values.get(&item) {
+            Some(known) => Ok(known.clone()),
+            None if let Some(target) = item.aliasee() => self.value(target),
+            None if item.is_global() => Ok(Value::Address(item.name(), 0)),
+            None if let Some(bits) = item.bits() => Ok(Value::Constant(item.ty().ok_or(ODD_TYPE)?, bits)),
+            None if item.opcode().is_some() => self.operation(item),
+            None => Err(ODD_TYPE),
+        }
+    }
+
+    /// An instruction, or a constant expression.
+    fn operation(&mut self, item: Item<'m>) -> Reading<Value> {
+        let kind = match item.opcode().ok_or(ODD_OPERATION)? {
+            Opcode::LLVMCall => return self.call(item),
+            Opcode::LLVMGetElementPtr => return self.element(item),
+            Opcode::LLVMFreeze => return self.value(item.operand(0)),
+            Opcode::LLVMPHI => {
+                return Ok(self.add(Kind::Phi(Vec::new()), Some(item.ty().ok_or(ODD_TYPE)?), Vec::new()));
+            }
+            Opcode::LLVMExtractValue => {
+                return self.fields.get(&item.operand(0)).map(|all| all[item.field()].clone()).ok_or(ODD_TYPE);
+            }
+            Opcode::LLVMAlloca => return Err("it keeps a frame in memory"),
+            Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => return Err(SHARED),
+            Opcode::LLVMLoad | Opcode::LLVMStore if item.is_ordered() => return Err(SHARED),
+            Opcode::LLVMLoad => Kind::Load,
+            Opcode::LLVMStore => {
+                let args = self.operands(item)?;
+                return Ok(self.add(Kind::Store, None, args));
+            }
+            Opcode::LLVMPtrToInt | Opcode::LLVMIntToPtr => Kind::Convert,
+            Opcode::LLVMExtractElement => Kind::Op(Op::Extract(lane(item.operand(1))?)),
+            Opcode::LLVMInsertElement => Kind::Op(Op::Insert(lane(item.operand(2))?)),
+            Opcode::LLVMShuffleVector => Kind::Op(Op::Shuffle(item.picks().ok_or(ODD_TYPE)?)),
+            _ => Kind::Op(item.operation_name().and_then(|name| operation_named(&name)).ok_or(ODD_OPERATION)?),
+        };
+        let (ty, mut args) = (item.ty().ok_or(ODD_TYPE)?, self.operands(item)?);
+        let first = self.function.type_of(&args[0]);
+        match kind {
+            Kind::Op(Op::Extract(_) | Op::Insert(_)) => _ = args.pop(),
+            Kind::Op(Op::Select) if ty.held().is_vector() && first == Type::BOOL => {
+                args[0] =
+                    self.add(Kind::Op(Op::Splat), Some(Type::Number(ty.held().of(Ty::BOOL))), vec![args[0].clone()]);
+            }
+            Kind::Convert if ty.held() != first.held() => return Err(ODD_TYPE),
+            Kind::Load if ty.held().bits() % 8 != 0 => return Err(ODD_TYPE),
+            _ => {}
+        }
+        Ok(self.add(kind, Some(ty), args))
+    }
+
+    fn element(&mut self, item: Item<'m>) -> Reading<Value> {
+        let (mut pointer, mut offset) = (self.value(item.operand(0))?, 0i64);
+        for (index, size) in item.steps().ok_or(ODD_TYPE)? {
+            let index = index.map(|index| self.value(index)).transpose()?.unwrap_or(Value::Constant(Type::I64, 1));
+            match (self.function.type_of(&index), index) {
+                (ty, Value::Constant(_, bits)) => {
+                    offset = offset
+                        .wrapping_add((crate::effect::signed(bits, ty.held().bits()) as i64).wrapping_mul(size as i64));
+                }
+                (Type::I64, index) => {
+                    pointer = self.displaced(pointer, std::mem::take(&mut offset));
+                    pointer = self.add(Kind::Element(size), Some(Type::Pointer), vec![pointer, index]);
+                }
+                _ => return Err(ODD_TYPE),
+            }
+        }
+        Ok(self.displaced(pointer, offset))
+    }
+
+    fn displaced(&mut self, pointer: Value, by: i64) -> Value {
+        match pointer {
+            _ if by == 0 => pointer,
+            Value::Address(name, offset) => Value::Address(name, offset.wrapping_add(by)),
+            _ => self.add(
+                Kind::Element(1),
+                Some(Type::Pointer),
+                vec![pointer, Value::Constant(Type::I64, (by as u64).into())],
+            ),
+        }
+    }
+
+    fn call(&mut self, item: Item<'m>) -> Reading<Value> {
+        let mut args = self.operands(item)?;
+        let Some(Value::Address(name, 0)) = args.pop() else { return Err("it calls through a pointer") };
+        match (&name[..], &args[..]) {
+            (HOLE, &[Value::Constant(_, index)]) => Ok(Value::Hole(Type::I64, index as usize)),
+            (HOLE, _) => Err(ODD_OPERATION),
+            _ if let Some(intrinsic) = name.strip_prefix("llvm.") => self.intrinsic(item, intrinsic, args),
+            _ => {
+                let (call, types) = (self.add(Kind::Call(name), item.ty(), args), item.field_types().ok_or(ODD_TYPE)?);
+                let field = |(index, ty)| self.add(Kind::Field(index), Some(ty), Vec::new());
+                let fields = types.into_iter().enumerate().map(field).collect();
+                self.fields.insert(item, fields);
+                Ok(call)
+            }
+        }
+    }
+
+    fn intrinsic(&mut self, item: Item<'m>, name: &str, mut args: Vec<Value>) -> Reading<Value> {
+        let is_type =
+            |part: &&str| part.starts_with(['i', 'f', 'v', 'p']) && part[1..].starts_with(|c: char| c.is_ascii_digit());
+        let stem = name.split('.').filter(|part| !is_type(part)).collect::<Vec<_>>().join(".");
+        let op = match &stem[..] {
+            "assume" | "experimental.noalias.scope.decl" => return Ok(Value::Constant(Type::BOOL, 0)),
+            "threadlocal.address" => return args.pop().ok_or(ODD_OPERATION),
+            "trap" => return Ok(self.add(Kind::Call("abort".into()), None, args)),
+            "memcpy" | "memmove" | "memset" => {
+                args.truncate(3);
+                let is_small = matches!(args[2], Value::Constant(_, 1..=MAX_BLOCK_BYTES));
+                let kind = if stem == "memset" { Kind::Fill } else { Kind::Copy };
+                return Ok(self.add(if is_small { kind } else { Kind::Call(stem) }, None, args));
+            }
+            _ if let Some(operation) = stem.strip_suffix(".with.overflow") => {
+                return self.overflow(item, operation, args);
+            }
+            _ if let Some(op) = REDUCTIONS.into_iter().find(|op| stem == format!("vector.reduce.{}", op.name())) => {
+                Op::Reduce(op)
+            }
+            "trunc" => Op::FloatUnary(FloatUnary::Trunc),
+            "fptosi.sat" => Op::Cast(Cast::FpToSi),
+            "fptoui.sat" => Op::Cast(Cast::FpToUi),
+            // It may fuse or not, and this does not.
+            "fmuladd" => {
+                let addend = args.pop().ok_or(ODD_OPERATION)?;
+                args = vec![self.add(Kind::Op(Op::FloatBinary(FloatBinary::Mul)), item.ty(), args), addend];
+                Op::FloatBinary(FloatBinary::Add)
+            }
+            _ => operation_named(&stem).ok_or(ODD_OPERATION)?,
+        };
+        if let Op::Unary(_) = op {
+            args.truncate(1);
+        }
+        Ok(self.add(Kind::Op(op), Some(item.ty().ok_or(ODD_TYPE)?), args))
+    }
+
+    fn overflow(&mut self, item: Item<'m>, operation: &str, args: Vec<Value>) -> Reading<Value> {
+        let test = Overflow::ALL.iter().find(|test| test.name().starts_with(operation)).ok_or(ODD_OPERATION)?;
+        let op = Binary::ALL.iter().find(|op| op.name() == &operation[1..]).ok_or(ODD_OPERATION)?;
+        let ty = Some(self.function.type_of(&args[0])).filter(|ty| ty.held().bits() <= 64 && !ty.held().is_vector());
+        let result = self.add(Kind::Op(Op::Binary(*op)), Some(ty.ok_or(ODD_TYPE)?), args.clone());
+        let verdict = self.add(Kind::Op(Op::Overflow(*test)), Some(Type::BOOL), args);
+        self.fields.insert(item, vec![result.clone(), verdict]);
+        Ok(result)
+    }
+}
+
+const SHARED: &str = "it uses memory that threads may share (see --assume-single-threaded)";
+
+fn lane(index: Item) -> Reading<u8> {
+    index.bits().and_then(|bits| bits.try_into().ok()).filter(|&lane| lane < 16).ok_or(ODD_OPERATION)
+}

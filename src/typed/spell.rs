@@ -1,0 +1,278 @@
+//! Spells a function for the model. A value with one use is nested into it; the others are named in turn.
+
+use rustc_hash::FxHashMap;
+
+use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, is_literal, type_word};
+use super::{Exit, Function, Kind, Legend, Node, Type, Value, numbered};
+use crate::effect::{Op, signed};
+
+/// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
+/// A constant that the legend does not lead to is a hole with its filling, such as `?10`.
+pub fn spell(function: &Function, legend: &Legend) -> Option<String> {
+    let mut speller = Speller {
+        function,
+        legend,
+        words: Vec::new(),
+        uses: uses(function),
+        pending: Vec::new(),
+        names: FxHashMap::default(),
+        phis: Vec::new(),
+        labels: Vec::new(),
+        typed_parameters: Vec::new(),
+    };
+    (0..function.blocks.len()).try_for_each(|block| speller.block(block))?;
+    Some(speller.words.join(" "))
+}
+
+/// What the model is taught to write: it cannot know what fills a hole.
+pub fn without_fillings(spelling: &str) -> String {
+    spelling.split(' ').map(|word| if word.starts_with('?') { "?" } else { word }).collect::<Vec<_>>().join(" ")
+}
+
+/// The pointer that `node` adds a constant to. Assembly writes such a sum out at each use, and so does the spelling.
+fn base_of(node: &Node) -> Option<&Value> {
+    (node.kind == Kind::Element(1) && is_plain_constant(&node.args[1])).then(|| &node.args[0])
+}
+
+/// The node that is spelled where `value` is used, past any constant offsets.
+fn root(function: &Function, value: &Value) -> Option<usize> {
+    let Value::Node(index) = *value else { return None };
+    base_of(&function.nodes[index]).map_or(Some(index), |base| root(function, base))
+}
+
+/// For each node, the block of each of its uses. A phi uses a value where it comes from.
+fn uses(function: &Function) -> Vec<Vec<usize>> {
+    let mut uses = vec![Vec::new(); function.nodes.len()];
+    for (index, block) in function.blocks.iter().enumerate() {
+        let nodes = block.nodes.iter().map(|&node| &function.nodes[node]).filter(|node| base_of(node).is_none());
+        let in_nodes = nodes.flat_map(|Node { kind, args, .. }| {
+            args.iter().zip(0..).map(move |(arg, at)| (arg, if let Kind::Phi(from) = kind { from[at] } else { index }))
+        });
+        for (value, block) in in_nodes.chain(block.exit.value().map(|value| (value, index))) {
+            if let Some(node) = root(function, value) {
+                uses[node].push(block);
+            }
+        }
+    }
+    uses
+}
+
+struct Speller<'a> {
+    function: &'a Function,
+    legend: &'a Legend,
+    words: Vec<String>,
+    uses: Vec<Vec<usize>>,
+    /// The nodes that wait for their one use.
+    pending: Vec<usize>,
+    names: FxHashMap<usize, usize>,
+    /// These three are in order of first mention.
+    phis: Vec<usize>,
+    labels: Vec<usize>,
+    typed_parameters: Vec<usize>,
+}
+
+impl Speller<'_> {
+    fn say(&mut self, word: impl ToString) {
+        self.words.push(word.to_string());
+    }
+
+    fn block(&mut self, index: usize) -> Option<()> {
+        let (function, block) = (self.function, &self.function.blocks[index]);
+        if index > 0 {
+            let label = numbered(&mut self.labels, index);
+            self.say(format!("L{label}:"));
+        }
+        let has_place = |node: &Node| !matches!(node.kind, Kind::Phi(_)) && base_of(node).is_none();
+        for &node in block.nodes.iter().filter(|&&node| has_place(&function.nodes[node])) {
+            let nested =
+                |other: &usize| function.nodes[node].args.iter().any(|arg| root(function, arg) == Some(*other));
+            self.pending.retain(|other| !nested(other));
+            for other in self.pending.clone() {
+                if self.must_precede(other, &function.nodes[node].kind) {
+                    self.pending.retain(|&waiting| waiting != other);
+                    self.statement(other)?;
+                }
+            }
+            if self.uses[node] == [index] { self.pending.push(node) } else { self.statement(node)? }
+        }
+        self.pending.clear();
+        let mut targets = block.exit.targets();
+        targets.sort_unstable();
+        targets.dedup();
+        for (phi, value) in targets.into_iter().flat_map(|target| function.phis(index, target)) {
+            self.value(value, self.phis.contains(&phi))?;
+            let number = numbered(&mut self.phis, phi);
+            self.say(format!(">p{number}"));
+        }
+        self.exit(&block.exit)
+    }
+
+    /// Whether the waiting `node` would give another result, or have another effect, after a node of kind `later`.
+    fn must_precede(&self, node: usize, later: &Kind) -> bool {
+        let Node { kind, args, .. } = &self.function.nodes[node];
+        let is_nested =
+            |inner: usize| !self.names.contains_key(&inner) && !matches!(self.function.nodes[inner].kind, Kind::Phi(_));
+        let changes = matches!(later, Kind::Store | Kind::Copy | Kind::Fill | Kind::Call(_));
+        (*kind == Kind::Load && changes)
+            || (matches!(kind, Kind::Call(_)) && (changes || *later == Kind::Load))
+            || args
+                .iter()
+                .any(|arg| matches!(*arg, Value::Node(inner) if is_nested(inner) && self.must_precede(inner, later)))
+    }
+
+    fn statement(&mut self, node: usize) -> Option<()> {
+        if self.node(node)? {
+            if self.uses[node].is_empty() {
+                self.say("drop");
+            } else {
+                self.say("=");
+                self.names.insert(node, self.names.len());
+            }
+        }
+        Some(())
+    }
+
+    fn exit(&mut self, exit: &Exit) -> Option<()> {
+        let label = |speller: &mut Self, block: usize| {
+            let number = numbered(&mut speller.labels, block);
+            speller.say(format!("L{number}"));
+        };
+        match exit {
+            Exit::Unreachable => self.say("unreachable"),
+            Exit::Return(None) => self.say("ret.void"),
+            Exit::Return(Some(value)) => {
+                self.value(value, false)?;
+                self.say(if words::is_unsigned(self.function.prototype.result.as_ref()?) { "ret.u" } else { "ret" });
+            }
+            Exit::Jump(target) => {
+                label(self, *target);
+                self.say("jump");
+            }
+            Exit::Switch(value, cases, otherwise) => {
+                let ty = self.function.type_of(value);
+                self.value(value, false)?;
+                for &(case, target) in cases {
+                    if ty != Type::BOOL {
+                        self.constant(ty, case)?;
+                    }
+                    label(self, target);
+                }
+                label(self, *otherwise);
+                self.say(if ty == Type::BOOL { "br" } else { "switch" });
+            }
+        }
+        Some(())
+    }
+
+    /// Returns whether it leaves a value.
+    fn node(&mut self, index: usize) -> Option<bool> {
+        let Node { kind, ty, args } = &self.function.nodes[index];
+        for (position, arg) in args.iter().enumerate() {
+            let is_inferred = match kind {
+                Kind::Op(Op::Select) => position == 2 || (position == 1 && !is_plain_constant(&args[2])),
+                Kind::Op(_) => position > 0 || args.iter().any(|other| !is_plain_constant(other)),
+                Kind::Store => position == 1,
+                Kind::Convert => false,
+                _ => true,
+            };
+            self.value(arg, is_inferred)?;
+        }
+        let typed = |stem: &str| Some(format!("{stem}.{}", type_word((*ty)?)?));
+        let word = match kind {
+            Kind::Op(op @ Op::Cast(_)) => typed(words::operation_word(*op)?)?,
+            Kind::Op(op) => type_word((*ty)?).and(words::operation_word(*op))?.into(),
+            Kind::Element(1) => "at".into(),
+            Kind::Element(size) if ELEMENT_SIZES.contains(size) => format!("at{size}"),
+            Kind::Element(size) => self.constant(Type::I64, (*size).into()).map(|()| "mul at".to_owned())?,
+            Kind::Convert => (if *ty == Some(Type::Pointer) { "inttoptr" } else { "ptrtoint" }).into(),
+            Kind::Load => typed("load")?,
+            Kind::Store => "store".into(),
+            Kind::Copy => "memmove".into(),
+            Kind::Fill => "memset".into(),
+            Kind::Call(name) => name.clone(),
+            Kind::Field(_) | Kind::Phi(_) => return None,
+        };
+        self.say(word);
+        match kind {
+            Kind::Call(name) => {
+                Some(self.legend.callees.get(name.strip_prefix('f')?.parse::<usize>().ok()?)?.result.is_some())
+            }
+            _ => Some(ty.is_some()),
+        }
+    }
+
+    /// A constant is followed by its type unless that `is_inferred`.
+    fn value(&mut self, value: &Value, is_inferred: bool) -> Option<()> {
+        match *value {
+            Value::Parameter(index) => self.parameter(index)?,
+            Value::Node(node) if matches!(self.function.nodes[node].kind, Kind::Phi(_)) => {
+                self.say(format!("p{}", self.phis.iter().position(|&phi| phi == node)?));
+            }
+            Value::Node(node) => match self.names.get(&node) {
+                Some(name) => self.say(format!("v{name}")),
+                None => _ = self.node(node)?,
+            },
+            Value::Address(ref name, offset) => {
+                self.say(name);
+                if offset != 0 {
+                    self.constant(Type::I64, (offset as u64).into())?;
+                    self.say("at");
+                }
+            }
+            Value::Constant(ty, bits) if let Some(global) = self.pooled(ty, bits) => {
+                self.say(format!("g{global} load.{}", type_word(ty)?));
+            }
+            Value::Constant(ty, _) | Value::Hole(ty, _) => {
+                if let Value::Constant(_, bits) = *value {
+                    self.constant(ty, bits)?
+                } else {
+                    self.say("?")
+                }
+                if !is_inferred {
+                    self.say(type_word(ty)?);
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn parameter(&mut self, index: usize) -> Option<()> {
+        let all = &self.function.prototype.parameters;
+        let is_float = |scalar| Type::of(scalar).held().float;
+        let rank = all[..index].iter().filter(|other| is_float(other) == is_float(&all[index])).count();
+        self.say(format!("{}{rank}", if is_float(&all[index]) { 'b' } else { 'a' }));
+        if !self.typed_parameters.contains(&index) {
+            self.typed_parameters.push(index);
+            let word = type_word(Type::of(&all[index]))?;
+            self.say(if words::is_unsigned(&all[index]) { word.replace('i', "u") } else { word.into() });
+        }
+        Some(())
+    }
+
+    /// The global that the assembly loads a float from.
+    fn pooled(&self, ty: Type, bits: u128) -> Option<usize> {
+        let bytes = &bits.to_le_bytes()[..ty.held().bits() as usize / 8];
+        self.legend.globals.iter().position(|global| ty.held().float && bits != 0 && global.starts_with(bytes))
+    }
+
+    fn constant(&mut self, ty: Type, bits: u128) -> Option<()> {
+        let (held, constants) = (ty.held(), &self.legend.constants);
+        let number = if ty == Type::BOOL { bits as i64 } else { signed(bits, held.bits()).try_into().ok()? };
+        let number = if held.float { bits as i64 } else { number };
+        let placeholder = |adjust: fn(u64) -> u64| constants.iter().position(|&k| bits_of(adjust(k), ty) == bits);
+        let adjusted =
+            || ADJUSTMENTS.iter().find_map(|(word, adjust)| Some(format!("k{} {word}", placeholder(*adjust)?)));
+        let is_plain = |is_common: bool| (bits == 0 || (is_common && !held.float)).then(|| number.to_string());
+        let word = is_plain(is_literal(number as u64))
+            .or_else(|| placeholder(|k| k).map(|index| format!("k{index}")))
+            .or_else(|| adjusted().filter(|_| !held.float))
+            .or_else(|| is_plain(matches!(number, -8..=33 | 64 | 128 | 256)))
+            .unwrap_or_else(|| format!("?{number}"));
+        self.say(word);
+        Some(())
+    }
+}
+
+fn is_plain_constant(value: &Value) -> bool {
+    matches!(value, Value::Constant(..) | Value::Hole(..))
+}
