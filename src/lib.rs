@@ -22,6 +22,8 @@
 mod check;
 mod cli;
 #[cfg(feature = "llvm")]
+mod compare;
+#[cfg(feature = "llvm")]
 mod compose;
 #[cfg(feature = "llvm")]
 mod dataset;
@@ -50,9 +52,10 @@ mod typed;
 #[doc(hidden)]
 pub use cli::main;
 pub use isa::Isa;
+pub use model::Unit;
 
 #[cfg(feature = "llvm")]
-pub use lift::{LiftOptions, Lifted, lift};
+pub use lift::{LiftOptions, Lifted, Standing, lift};
 #[cfg(feature = "llvm")]
 pub use recompile::{Emit, Level, RecompileOptions, recompile};
 #[cfg(feature = "llvm")]

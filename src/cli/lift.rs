@@ -1,5 +1,6 @@
 //! `forklift lift`
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{PathBuf, absolute};
 
@@ -9,7 +10,7 @@ use super::output::Output;
 use super::report::{Format, UNCHECKED};
 use crate::isa::Isa;
 use crate::lift::lift_and_record;
-use crate::{LiftOptions, Lifted};
+use crate::{LiftOptions, Lifted, Standing, Unit};
 
 /// Lifts assembly files into one module of LLVM IR.
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Where to write, or - for standard output [default: a pipe or redirection if there is one, else FILE.ll here]
     #[arg(short, long, value_name = "FILE.ll")]
     output: Option<PathBuf>,
+    /// With `function`, the model's typed IR is used for each function where it passes a comparison
+    #[arg(long, value_enum, default_value_t)]
+    unit: Unit,
     /// Also write each source line beside its IR, and where that came from, as FILE.json or FILE.html
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -72,8 +76,18 @@ impl Translating {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { isa, files, output, report, headers, keep_going, assume_single_threaded, debug_info, translating } =
-        arguments;
+    let Arguments {
+        isa,
+        files,
+        output,
+        unit,
+        report,
+        headers,
+        keep_going,
+        assume_single_threaded,
+        debug_info,
+        translating,
+    } = arguments;
     let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
     let output = output.unwrap_or_else(|| if std::io::stdout().is_terminal() { beside() } else { "-".into() });
     let inputs = [&files[..], &headers].concat();
@@ -82,7 +96,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let output = Output::new(output, &inputs)?;
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
 
-    let options = LiftOptions { isa, headers, keep_going, assume_single_threaded, debug_info, ..translating.options() };
+    let options =
+        LiftOptions { isa, unit, headers, keep_going, assume_single_threaded, debug_info, ..translating.options() };
     let mut record = None;
     let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
     if let Some(((format, report), record)) = report.zip(record) {
@@ -91,6 +106,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let lifted = lifted?;
     output.write(lifted.ir.as_bytes(), false)?;
     summarise(&lifted, options.no_check);
+    summarise_standings(&lifted.standings);
     Ok(())
 }
 
@@ -109,4 +125,14 @@ fn summarise(lifted: &Lifted, is_unchecked: bool) {
         the sketch repaired {n_sketched}, and the search found {n_searched}",
         n_forms - n_first_guesses - n_sketched - n_searched,
     );
+}
+
+fn summarise_standings(standings: &[(String, Standing)]) {
+    const MAX_NAMED: usize = 8;
+    let mut names: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    standings.iter().for_each(|(name, standing)| names.entry(standing.to_string()).or_default().push(name));
+    for (standing, names) in names.iter().rev() {
+        let more = if names.len() > MAX_NAMED { " and more, which --report lists" } else { "" };
+        eprintln!("  {} {standing} ({}{more})", names.len(), names[..names.len().min(MAX_NAMED)].join(", "));
+    }
 }

@@ -14,6 +14,8 @@ mod output;
 mod recompile;
 #[cfg(feature = "llvm")]
 mod report;
+#[cfg(feature = "llvm")]
+mod tables;
 mod train;
 mod trust;
 

@@ -101,6 +101,14 @@ fn page(record: &Record) -> Result<String> {
     if record.reference_machine.is_none() {
         writeln!(page, "<p class=warning>Unchecked: {UNCHECKED}.</p>")?;
     }
+    if !record.functions.is_empty() {
+        page += "<h2>Functions</h2>\n<dl>\n";
+        record
+            .functions
+            .iter()
+            .try_for_each(|row| writeln!(page, "<dt><code>{}</code><dd>{}", escaped(&row.name), row.standing))?;
+        page += "</dl>\n<h2>Instructions</h2>\n";
+    }
     page += "<input type=checkbox id=exceptions> <label for=exceptions>Hide first guesses</label>\n\
         <table>\n<thead><tr><th>Source<th>IR, before it is joined with the rest<th>Translation</thead>\n";
     for row in &record.rows {

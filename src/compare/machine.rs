@@ -55,7 +55,11 @@ impl<W> Trace<'_, W> {
     /// Whether both call the same functions with as many arguments, and end alike.
     pub fn has_outline_of(&self, other: &Self) -> bool {
         let outline = |trace: &'_ Self| -> Vec<Option<(String, usize)>> {
-            trace.epochs.iter().map(|epoch| epoch.call.as_ref().map(|(name, args)| (name.to_string(), args.len()))).collect()
+            trace
+                .epochs
+                .iter()
+                .map(|epoch| epoch.call.as_ref().map(|(name, args)| (name.to_string(), args.len())))
+                .collect()
         };
         self.returned == other.returned && outline(self) == outline(other)
     }
@@ -67,8 +71,20 @@ pub fn address_of(name: &str, offset: i64) -> u128 {
 }
 
 /// `None` if it runs more than `max_blocks`. Loads from the globals in `known` are safe, and are not recorded.
-pub fn run<'f, D: Domain>(function: &'f Function, domain: &mut D, known: &[(&Value, u32)], max_blocks: usize) -> Option<Trace<'f, D::Word>> {
-    let mut machine = Machine { function, domain, known, words: vec![None; function.nodes.len()], past: Vec::new(), now: Epoch::new() };
+pub fn run<'f, D: Domain>(
+    function: &'f Function,
+    domain: &mut D,
+    known: &[(&Value, u32)],
+    max_blocks: usize,
+) -> Option<Trace<'f, D::Word>> {
+    let mut machine = Machine {
+        function,
+        domain,
+        known,
+        words: vec![None; function.nodes.len()],
+        past: Vec::new(),
+        now: Epoch::new(),
+    };
     let (mut block, mut edges) = (0, FxHashSet::default());
     for n_blocks_run in 1..=max_blocks {
         function.blocks[block].nodes.iter().for_each(|&node| machine.execute(node));
@@ -89,7 +105,8 @@ pub fn run<'f, D: Domain>(function: &'f Function, domain: &mut D, known: &[(&Val
 
 /// The globals that `function` loads, each with how many bytes.
 pub fn loaded_globals(function: &Function) -> Vec<(&Value, u32)> {
-    let loads = function.nodes.iter().filter(|node| node.kind == Kind::Load && matches!(node.args[0], Value::Address(..)));
+    let loads =
+        function.nodes.iter().filter(|node| node.kind == Kind::Load && matches!(node.args[0], Value::Address(..)));
     loads.filter_map(|node| Some((&node.args[0], node.ty?.held().bits() / 8))).collect()
 }
 
@@ -136,7 +153,8 @@ impl<D: Domain> Machine<'_, '_, D> {
         }
         let args: Vec<D::Word> = values.iter().map(|value| self.word(value)).collect();
         let source = values.first().map_or(Ty::I64, |first| self.function.type_of(first).held());
-        let (ty, count) = (ty.unwrap_or(Type::I64), if let [_, _, Value::Constant(_, count)] = values[..] { count } else { 0 });
+        let (ty, count) =
+            (ty.unwrap_or(Type::I64), if let [_, _, Value::Constant(_, count)] = values[..] { count } else { 0 });
         self.words[index] = Some(match kind {
             Kind::Op(op) => self.domain.apply(*op, ty.held(), source, &args),
             Kind::Convert | Kind::Phi(_) => args[0].clone(),
@@ -149,9 +167,21 @@ impl<D: Domain> Machine<'_, '_, D> {
                 self.domain.load(self.past.len(), &self.now.writes, ty, &args[0])
             }
             Kind::Load => self.load(ty, args[0].clone()),
-            Kind::Store => return self.now.writes.push(Access { address: args[1].clone(), bytes: source.bits() / 8, value: args[0].clone() }),
+            Kind::Store => {
+                return self.now.writes.push(Access {
+                    address: args[1].clone(),
+                    bytes: source.bits() / 8,
+                    value: args[0].clone(),
+                });
+            }
             Kind::Copy | Kind::Fill => {
-                let byte = |offset| if *kind == Kind::Fill { args[1].clone() } else { self.load(Type::Number(BYTE), self.beyond(&args[1], offset)) };
+                let byte = |offset| {
+                    if *kind == Kind::Fill {
+                        args[1].clone()
+                    } else {
+                        self.load(Type::Number(BYTE), self.beyond(&args[1], offset))
+                    }
+                };
                 for (value, offset) in (0..count).map(byte).collect::<Vec<_>>().into_iter().zip(0..) {
                     self.now.writes.push(Access { address: self.beyond(&args[0], offset), bytes: 1, value });
                 }

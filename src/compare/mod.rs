@@ -14,7 +14,7 @@ mod world;
 use serde::{Deserialize, Serialize};
 
 pub use child::isolated;
-pub use repair::fill_holes;
+pub use repair::{Filling, fill_holes};
 pub use trials::{agree_on_plain_inputs, differ_somewhere};
 
 use crate::typed::Function;

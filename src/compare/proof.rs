@@ -23,7 +23,10 @@ pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Ve
     let (solver, mut parameters) = (Solver::new(), Params::new());
     parameters.set_u32("rlimit", if has_loop { EFFORT / 10 } else { EFFORT });
     solver.set_params(&parameters);
-    let (mut path, known) = (Path { solver: &solver, script: Vec::new(), n_decided: 0, others: vec![Vec::new()] }, machine::loaded_globals(reference));
+    let (mut path, known) = (
+        Path { solver: &solver, script: Vec::new(), n_decided: 0, others: vec![Vec::new()] },
+        machine::loaded_globals(reference),
+    );
     for _ in 0..if has_loop { MAX_PATHS_WITH_LOOPS } else { MAX_PATHS } {
         if path.others.is_empty() {
             return if has_loop { Verdict::Undecided } else { Verdict::Proved };
@@ -31,7 +34,9 @@ pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Ve
         (path.script, path.n_decided) = (path.others.remove(0), 0);
         solver.push();
         let expected = machine::run(reference, &mut path, &[], TURNS * reference.blocks.len());
-        let traces = expected.and_then(|expected| Some((expected, machine::run(candidate, &mut path, &known, 2 * TURNS * candidate.blocks.len())?)));
+        let traces = expected.and_then(|expected| {
+            Some((expected, machine::run(candidate, &mut path, &known, 2 * TURNS * candidate.blocks.len())?))
+        });
         match traces.map(|(expected, found)| solver.check_assumptions(&[can_differ(&expected, &found)])) {
             Some(SatResult::Unsat) => {}
             Some(SatResult::Sat) => return Verdict::Differs,
@@ -47,7 +52,8 @@ fn can_differ(expected: &Trace<BV>, found: &Trace<BV>) -> Bool {
     let mut ways = vec![Bool::from_bool(!found.has_outline_of(expected))];
     for (epoch, (expected, found)) in expected.epochs.iter().zip(&found.epochs).enumerate() {
         let arguments = |epoch: &'_ Epoch<BV>| epoch.call.iter().flat_map(|call| call.1.clone()).collect::<Vec<_>>();
-        let differs = |(a, b): (BV, BV)| if a.get_size() == b.get_size() { a.eq(b).not() } else { Bool::from_bool(true) };
+        let differs =
+            |(a, b): (BV, BV)| if a.get_size() == b.get_size() { a.eq(b).not() } else { Bool::from_bool(true) };
         ways.extend(arguments(expected).into_iter().zip(arguments(found)).map(differs));
         for write in expected.writes.iter().chain(&found.writes) {
             let [a, b] = [expected, found].map(|side| contents(epoch, &side.writes, &write.address, write.bytes));
@@ -73,13 +79,16 @@ fn contents(epoch: usize, writes: &[Access<BV>], address: &BV, bytes: u32) -> BV
     let byte = |offset: u32| {
         let address = beyond(address, offset);
         let written = writes.iter().flat_map(|write| (0..write.bytes).map(move |index| (write, index)));
-        written.fold(uninterpreted(&format!("memory {epoch}"), std::slice::from_ref(&address), 8), |older, (write, index)| {
-            let distance = address.bvsub(beyond(&write.address, index)).simplify();
-            match distance.as_u64() {
-                Some(1..) => older,
-                _ => distance.eq(number(0, 64)).ite(&write.value.extract(8 * index + 7, 8 * index), &older),
-            }
-        })
+        written.fold(
+            uninterpreted(&format!("memory {epoch}"), std::slice::from_ref(&address), 8),
+            |older, (write, index)| {
+                let distance = address.bvsub(beyond(&write.address, index)).simplify();
+                match distance.as_u64() {
+                    Some(1..) => older,
+                    _ => distance.eq(number(0, 64)).ite(&write.value.extract(8 * index + 7, 8 * index), &older),
+                }
+            },
+        )
     };
     join(&(0..bytes).map(byte).collect::<Vec<_>>()).simplify()
 }
@@ -169,7 +178,8 @@ fn float(op: Op, result_bits: u32, mut args: Vec<BV>) -> BV {
             let rank = |value: &BV| value.bvslt(number(0, bits)).ite(&value.bvand(&rest).bvneg(), value);
             let (a, b, unordered) = (rank(&args[0]), rank(&args[1]), is_nan(&args[0]) | is_nan(&args[1]));
             let relations = [a.eq(&b), a.bvsgt(&b), a.bvslt(&b)].map(|relation| relation & unordered.not());
-            let wanted = relations.into_iter().chain([unordered]).zip(0..).filter(|(_, at)| (test as u8 + 1) >> at & 1 == 1);
+            let wanted =
+                relations.into_iter().chain([unordered]).zip(0..).filter(|(_, at)| (test as u8 + 1) >> at & 1 == 1);
             return bit(&Bool::or(&wanted.map(|(relation, _)| relation).collect::<Vec<_>>()));
         }
         Op::FloatBinary(FloatBinary::Add | FloatBinary::Mul) | Op::Fma => {

@@ -25,7 +25,8 @@ pub enum Filling {
 pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bool]) -> Option<Vec<Filling>> {
     let named = constants(&[reference]);
     let (numbers, addresses) = (numbers(reference, &named), addresses(reference));
-    let pools: Vec<&[Filling]> = are_pointers.iter().map(|&is_pointer| if is_pointer { &addresses[..] } else { &numbers }).collect();
+    let pools: Vec<&[Filling]> =
+        are_pointers.iter().map(|&is_pointer| if is_pointer { &addresses[..] } else { &numbers }).collect();
     let mut trials: Vec<Trial> = (0..N_TRIALS).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
     let mut passes = |fillings: &Vec<&Filling>| {
         let holes: Vec<u128> = fillings.iter().map(|filling| filling.bits()).collect();
@@ -40,7 +41,8 @@ pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bo
     let n_numbers = are_pointers.iter().filter(|is_pointer| !**is_pointer).count().max(1);
     let length = ((MAX_ATTEMPTS as f64).powf(1.0 / n_numbers as f64)) as usize;
     let combinations = pools.iter().fold(vec![Vec::new()], |starts: Vec<Vec<&Filling>>, pool| {
-        let extended = starts.iter().flat_map(|start| pool.iter().take(length).map(move |last| [&start[..], &[last]].concat()));
+        let extended =
+            starts.iter().flat_map(|start| pool.iter().take(length).map(move |last| [&start[..], &[last]].concat()));
         extended.take(MAX_ATTEMPTS).collect()
     });
     combinations.into_iter().find(&mut passes).map(|found| found.into_iter().cloned().collect())
@@ -56,7 +58,9 @@ impl Filling {
 }
 
 fn numbers(reference: &Function, named: &[u128]) -> Vec<Filling> {
-    let is_address = |bits: &u128| reference.values().any(|value| matches!(value, Value::Address(name, at) if address_of(name, *at) == *bits));
+    let is_address = |bits: &u128| {
+        reference.values().any(|value| matches!(value, Value::Address(name, at) if address_of(name, *at) == *bits))
+    };
     let exact: Vec<i64> = named.iter().filter(|bits| !is_address(bits)).map(|&bits| bits as i64).collect();
     let near = exact.iter().flat_map(|&number| [number.wrapping_add(1), number.wrapping_sub(1), !number]);
     let mut seen = BTreeSet::new();
@@ -65,6 +69,8 @@ fn numbers(reference: &Function, named: &[u128]) -> Vec<Filling> {
 }
 
 fn addresses(reference: &Function) -> Vec<Filling> {
-    let all = reference.values().filter_map(|value| if let Value::Address(name, offset) = value { Some((name, *offset)) } else { None });
+    let all = reference
+        .values()
+        .filter_map(|value| if let Value::Address(name, offset) = value { Some((name, *offset)) } else { None });
     BTreeSet::from_iter(all).into_iter().map(|(name, offset)| Filling::Address(name.clone(), offset)).collect()
 }

@@ -40,18 +40,30 @@ impl<'a> Trial<'a> {
         let known = machine::loaded_globals(self.reference);
         let trace = machine::run(candidate, &mut self.world, &known, PATIENCE * self.expected.n_blocks_run)?;
         let is_alike = |(epoch, (expected, found)): (usize, (&Epoch<u128>, &Epoch<u128>))| {
-            let bytes = |write: &Access<u128>| (0..write.bytes).map(move |offset| (write.address as u64).wrapping_add(offset.into())).collect::<Vec<_>>();
-            let mut is_same = |address| self.world.byte(epoch, &expected.writes, address, 0xa5) == self.world.byte(epoch, &found.writes, address, 0xa5);
-            let is_within = |access: &Access<u128>, others: &[Access<u128>]| others.iter().any(|other| overlap(access, other));
+            let bytes = |write: &Access<u128>| {
+                (0..write.bytes)
+                    .map(move |offset| (write.address as u64).wrapping_add(offset.into()))
+                    .collect::<Vec<_>>()
+            };
+            let mut is_same = |address| {
+                self.world.byte(epoch, &expected.writes, address, 0xa5)
+                    == self.world.byte(epoch, &found.writes, address, 0xa5)
+            };
+            let is_within =
+                |access: &Access<u128>, others: &[Access<u128>]| others.iter().any(|other| overlap(access, other));
             let is_confined = || {
                 found.writes.iter().all(|write| is_within(write, &expected.writes))
-                    && found.reads.iter().all(|read| is_within(read, &expected.reads) || is_within(read, &expected.writes))
+                    && found
+                        .reads
+                        .iter()
+                        .all(|read| is_within(read, &expected.reads) || is_within(read, &expected.writes))
             };
             expected.call == found.call
                 && expected.writes.iter().chain(&found.writes).flat_map(bytes).all(&mut is_same)
                 && (self.is_plain || is_confined())
         };
-        let is_passed = trace.has_outline_of(&self.expected) && self.expected.epochs.iter().zip(&trace.epochs).enumerate().all(is_alike);
+        let is_passed = trace.has_outline_of(&self.expected)
+            && self.expected.epochs.iter().zip(&trace.epochs).enumerate().all(is_alike);
         is_passed.then_some(trace)
     }
 }
@@ -73,7 +85,8 @@ pub fn constants(functions: &[&Function]) -> Vec<u128> {
     };
     let blocks = functions.iter().flat_map(|function| &function.blocks);
     let cases = blocks.flat_map(|block| if let Exit::Switch(_, cases, _) = &block.exit { &cases[..] } else { &[] });
-    let all = functions.iter().flat_map(|function| function.values()).flat_map(of_value).chain(cases.map(|case| case.0));
+    let all =
+        functions.iter().flat_map(|function| function.values()).flat_map(of_value).chain(cases.map(|case| case.0));
     BTreeSet::from_iter(all).into_iter().collect()
 }
 
@@ -88,9 +101,17 @@ pub fn run(reference: &Function, candidate: &Function, has_loop: bool) -> Verdic
         n_finished += 1;
     }
     let is_covered = |(function, taken): (&Function, FxHashSet<(usize, usize)>)| {
-        function.blocks.iter().zip(0..).all(|(block, from)| block.exit.targets().into_iter().all(|to| taken.contains(&(from, to))))
+        function
+            .blocks
+            .iter()
+            .zip(0..)
+            .all(|(block, from)| block.exit.targets().into_iter().all(|to| taken.contains(&(from, to))))
     };
-    if n_finished >= LEAST_FINISHED && [reference, candidate].into_iter().zip(taken).all(is_covered) { Verdict::Tested } else { Verdict::Uncovered }
+    if n_finished >= LEAST_FINISHED && [reference, candidate].into_iter().zip(taken).all(is_covered) {
+        Verdict::Tested
+    } else {
+        Verdict::Uncovered
+    }
 }
 
 /// Input and output accuracy, as papers measure it: objects do not overlap, runs in which the reference aborts

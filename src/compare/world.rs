@@ -27,7 +27,8 @@ enum Way {
     Random,
 }
 
-const PLAIN_WAYS: [Way; 7] = [Way::Zero, Way::Small, Way::Count, Way::Negative, Way::Character, Way::Named, Way::Random];
+const PLAIN_WAYS: [Way; 7] =
+    [Way::Zero, Way::Small, Way::Count, Way::Negative, Way::Character, Way::Named, Way::Random];
 /// These make pointers overlap, and sums overflow.
 const HOSTILE_WAYS: [Way; 3] = [Way::Repeated, Way::Near, Way::Extreme];
 
@@ -50,8 +51,21 @@ impl<'a> World<'a> {
     pub fn new(seed: u64, named: &'a [u128], is_plain: bool) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let all: Vec<Way> = PLAIN_WAYS.into_iter().chain(HOSTILE_WAYS.into_iter().filter(|_| !is_plain)).collect();
-        let ways = all.into_iter().flat_map(|way| vec![way; [0, 1, 1, 2, 8][rng.random_range(0..5)]]).chain([Way::Count]).collect();
-        World { rng, is_plain, ways, named, drawn: Vec::new(), memory: FxHashMap::default(), results: FxHashMap::default(), holes: Vec::new() }
+        let ways = all
+            .into_iter()
+            .flat_map(|way| vec![way; [0, 1, 1, 2, 8][rng.random_range(0..5)]])
+            .chain([Way::Count])
+            .collect();
+        World {
+            rng,
+            is_plain,
+            ways,
+            named,
+            drawn: Vec::new(),
+            memory: FxHashMap::default(),
+            results: FxHashMap::default(),
+            holes: Vec::new(),
+        }
     }
 
     fn draw(&mut self, ty: Type) -> u128 {
@@ -59,7 +73,9 @@ impl<'a> World<'a> {
         ty.held().build(|_| {
             let way = *self.ways.choose(&mut self.rng).expect("there is always one");
             let value = match way {
-                Way::Small | Way::Count | Way::Negative | Way::Character | Way::Named if ty == Type::Pointer => self.fresh_pointer(),
+                Way::Small | Way::Count | Way::Negative | Way::Character | Way::Named if ty == Type::Pointer => {
+                    self.fresh_pointer()
+                }
                 _ if lane.float => self.float(way, lane.lane_bits),
                 _ => self.integer(way, lane.lane_bits),
             };
@@ -74,7 +90,8 @@ impl<'a> World<'a> {
 
     fn integer(&mut self, way: Way, bits: u32) -> u128 {
         let rng = &mut self.rng;
-        let (earlier, nudge) = (self.drawn.choose(rng).copied().unwrap_or(0), [0, 0, 1, u128::MAX][rng.random_range(0..4)]);
+        let (earlier, nudge) =
+            (self.drawn.choose(rng).copied().unwrap_or(0), [0, 0, 1, u128::MAX][rng.random_range(0..4)]);
         match way {
             Way::Zero => 0,
             Way::Small => rng.random_range(1..5),
@@ -83,7 +100,9 @@ impl<'a> World<'a> {
             Way::Character => rng.random_range(32..127),
             Way::Named => self.named.choose(rng).copied().unwrap_or(1).wrapping_add(nudge),
             Way::Repeated => earlier,
-            Way::Near => earlier.wrapping_add((rng.random_range(-4..LONGEST_COUNT as i128) << rng.random_range(0..4)) as u128),
+            Way::Near => {
+                earlier.wrapping_add((rng.random_range(-4..LONGEST_COUNT as i128) << rng.random_range(0..4)) as u128)
+            }
             Way::Extreme => (1u128 << ((bits >> rng.random_range(0..3)).max(1) - 1)).wrapping_add(nudge),
             Way::Random if self.is_plain && bits < 64 => rng.random_range(1..1000),
             Way::Random => rng.random::<u128>() & low_bits(bits),
@@ -126,7 +145,9 @@ impl Domain for World<'_> {
 
     fn load(&mut self, epoch: usize, writes: &[Access<u128>], ty: Type, &address: &u128) -> u128 {
         let drawn = self.draw(ty).to_le_bytes();
-        let byte = |offset: u32| self.byte(epoch, writes, (address as u64).wrapping_add(offset.into()), drawn[offset as usize]);
+        let byte = |offset: u32| {
+            self.byte(epoch, writes, (address as u64).wrapping_add(offset.into()), drawn[offset as usize])
+        };
         (0..ty.held().bits() / 8).map(byte).zip(0..).fold(0, |value, (byte, at)| value | u128::from(byte) << (8 * at))
     }
 

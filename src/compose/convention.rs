@@ -156,7 +156,7 @@ impl Writer<'_> {
     }
 
     /// In the order of the ABI's arguments, and then any others.
-    fn carriers(&self, demand: Demand) -> impl Iterator<Item = (Slot, Carrier)> {
+    pub fn carriers(&self, demand: Demand) -> impl Iterator<Item = (Slot, Carrier)> {
         let abi = &self.isa().abi;
         let lists = [&abi.integer_arguments, &abi.float_arguments];
         let mut all: Vec<_> = demand.iter().map(|(slot, need)| (slot, Carrier::of(self.isa(), slot, need))).collect();
@@ -166,7 +166,7 @@ impl Writer<'_> {
         all.into_iter()
     }
 
-    fn narrow(&self, builder: &mut Builder, demand: Demand, registers: &Registers) -> Vec<String> {
+    pub fn narrow(&self, builder: &mut Builder, demand: Demand, registers: &Registers) -> Vec<String> {
         self.carriers(demand).map(|(slot, ty)| ty.narrow(builder, &self.value(slot, registers))).collect()
     }
 

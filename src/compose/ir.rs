@@ -175,7 +175,7 @@ impl Builder {
         operand
     }
 
-    fn operation(&mut self, op: Op, ty: Ty, args: &[Operand]) -> Operand {
+    pub fn operation(&mut self, op: Op, ty: Ty, args: &[Operand]) -> Operand {
         let (a, b) = (&args[0], &args[args.len().min(2) - 1]);
         match op {
             Op::Binary(op) => self.binary(op, a, b),

@@ -6,8 +6,8 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::ir::{Builder, Leaves, Operand, llvm, register_type};
-use super::parse_and_verify;
 use crate::effect::{Expr, Op, Ty, Upper, low_bits, random_lanes, random_operations};
+use crate::typed::parse_and_verify;
 
 /// Hole `n` is the `n`th 16 bytes at `%inputs`.
 struct Holes;

@@ -26,18 +26,17 @@ mod step;
 mod tables;
 mod tidy;
 mod trace;
+mod typed;
 mod variadic;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, anyhow};
-use inkwell::context::Context;
-use inkwell::memory_buffer::MemoryBuffer;
-use inkwell::module::Module;
+use anyhow::Result;
 use rayon::prelude::*;
 
 pub use listing::listing;
 pub use module::{FORMAT, METADATA};
+pub use typed::{Candidate, Pair};
 
 use crate::effect::Effect;
 use crate::headers::{Concurrency, Externals};
@@ -81,6 +80,8 @@ pub struct Analysis<'a> {
     bodies: Vec<Body>,
     clobbers: Vec<SlotSet>,
     signatures: Vec<Signature>,
+    /// What lifted code uses of its results.
+    wanted_by_callers: Vec<Demand>,
     live: Vec<Live>,
 }
 
@@ -114,6 +115,7 @@ impl<'a> Analysis<'a> {
             bodies: Vec::new(),
             clobbers: Vec::new(),
             signatures: Vec::new(),
+            wanted_by_callers: Vec::new(),
             live: Vec::new(),
         };
         analysis.trace_all(&BTreeSet::new());
@@ -137,6 +139,10 @@ impl<'a> Analysis<'a> {
         &self.functions.all[function].name
     }
 
+    pub fn program(&self) -> &Program {
+        self.program
+    }
+
     pub fn n_functions(&self) -> usize {
         self.functions.all.len()
     }
@@ -151,9 +157,9 @@ impl<'a> Analysis<'a> {
     }
 
     /// The module's text, verified by LLVM. `refused` must give a cause for each function that has one.
-    pub fn write(&self, refused: &BTreeMap<usize, String>, style: Style) -> Result<String> {
+    pub fn write(&self, refused: &BTreeMap<usize, String>, typed: &[Candidate], style: Style) -> Result<String> {
         let name = self.program.sources.first().and_then(|source| source.path.file_name()).unwrap_or_default();
-        let mut text = module::Writer::new(self, style.has_debug_info).write(refused);
+        let mut text = module::Writer::new(self, style.has_debug_info, typed).write(refused);
         if !style.is_checked {
             text += &format!("!{METADATA}.unchecked = !{{}}\n");
         }
@@ -185,14 +191,4 @@ impl<'a> Analysis<'a> {
             _ => None,
         }
     }
-}
-
-/// Reads IR, as text or bitcode. `name` is for messages.
-pub fn parse_and_verify<'c>(context: &'c Context, ir: &[u8], name: &str) -> Result<Module<'c>> {
-    let buffer = MemoryBuffer::create_from_memory_range_copy(ir, name);
-    let module = context
-        .create_module_from_ir(buffer)
-        .map_err(|error| anyhow!("{}", error.to_string_lossy().replacen(" error:", "", 1).trim_end()))?;
-    module.verify().map_err(|error| anyhow!("{name}: {}", error.to_string_lossy().trim_end()))?;
-    Ok(module)
 }

@@ -12,6 +12,7 @@ use super::ir::{Builder, quoted};
 use super::names::Names;
 use super::signatures::Signature;
 use super::trace::Callee;
+use super::typed::Candidate;
 use crate::headers::Callbacks;
 use crate::isa::Isa;
 use crate::read::SectionKind;
@@ -25,21 +26,24 @@ pub const METADATA: &str = "forklift";
 const LARGE_FRAME_BYTES: i64 = 4096;
 
 /// What all the 64-bit little-endian targets have in common.
-const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
+pub const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
 
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
     pub names: Names<'a>,
     pub debug: Option<DebugInfo<'a>>,
+    /// The typed functions that take the place of lifted ones.
+    typed: BTreeMap<usize, &'a Candidate<'a>>,
     /// Declarations and helpers, added by name as code turns out to need them.
     extras: Mutex<BTreeMap<String, String>>,
     glue: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, has_debug_info: bool) -> Self {
+    pub fn new(analysis: &'a Analysis<'a>, has_debug_info: bool, typed: &'a [Candidate]) -> Self {
+        let typed = typed.iter().map(|candidate| (candidate.index, candidate)).collect();
         let (names, debug) = (Names::of(analysis), has_debug_info.then_some(DebugInfo { analysis }));
-        Writer { analysis, names, debug, extras: Mutex::default(), glue: Mutex::default() }
+        Writer { analysis, names, debug, typed, extras: Mutex::default(), glue: Mutex::default() }
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -51,20 +55,15 @@ impl<'a> Writer<'a> {
         let (analysis, program) = (self.analysis, self.analysis.program);
         let function = |index| match refused.get(&index) {
             Some(cause) => self.stub(index, cause),
+            None if let Some(candidate) = self.typed.get(&index) => self.write_typed(candidate),
             None => super::function::write(self, index),
         };
         let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
         parts.par_extend((0..analysis.n_functions()).into_par_iter().map(function));
-        parts.extend(analysis.address_taken.iter().filter_map(|callee| self.entry(callee)).chain(self.exports()));
-        for (index, section) in program.sections.iter().enumerate() {
-            if section.kind != SectionKind::Code && section.size > 0 {
-                self.section(index);
-            }
-        }
-        parts.extend(self.names.in_data().map(|place| self.alias(place)));
+        parts.extend(self.entries().chain(self.exports()).chain(self.data()));
         parts.extend(self.kept_for_analysis());
         parts.extend(self.debug.iter().map(DebugInfo::metadata));
-        parts.extend(self.extras.lock().expect("writing does not panic").values().cloned());
+        parts.extend(self.extras());
 
         let glue: String = self.glue.lock().expect("writing does not panic").iter().map(String::as_str).collect();
         let has_words = |name: &&str| {
@@ -76,12 +75,30 @@ impl<'a> Writer<'a> {
         parts.join("\n")
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = String> {
+        self.analysis.address_taken.iter().filter_map(|callee| self.entry(callee))
+    }
+
+    /// The names in the data. Its sections join the extras.
+    pub fn data(&self) -> impl Iterator<Item = String> {
+        for (index, section) in self.analysis.program.sections.iter().enumerate() {
+            if section.kind != SectionKind::Code && section.size > 0 {
+                self.section(index);
+            }
+        }
+        self.names.in_data().map(|place| self.alias(place))
+    }
+
+    /// All that has been required so far.
+    pub fn extras(&self) -> Vec<String> {
+        self.extras.lock().expect("writing does not panic").values().cloned().collect()
+    }
+
     /// They do not follow the C ABI, so they are kept from the optimiser, and not offered to the linker.
     fn kept_for_analysis(&self) -> Option<String> {
         let functions = self.analysis.functions.all.iter().enumerate();
         let kept = functions.filter(|(_, function)| self.analysis.is_kept_for_analysis(function));
-        let kept: Vec<String> =
-            kept.map(|(index, _)| format!("ptr {}", self.function(&Callee::Lifted(index)))).collect();
+        let kept: Vec<String> = kept.map(|(index, _)| format!("ptr @{}", quoted(self.names.function(index)))).collect();
         let list = format!("[{} x ptr] [{}]", kept.len(), kept.join(", "));
         (!kept.is_empty()).then(|| format!(r#"@llvm.compiler.used = appending global {list}, section "llvm.metadata""#))
     }
@@ -124,6 +141,9 @@ impl<'a> Writer<'a> {
         match callee {
             Callee::Library(name) => self.import(name),
             Callee::Formatted(call) => self.import_formatted(call),
+            Callee::Lifted(index) if self.typed.contains_key(index) => {
+                format!("@{}", quoted(format!("{} adapter", self.name_of(callee))))
+            }
             _ => format!("@{}", quoted(self.name_of(callee))),
         }
     }

@@ -80,6 +80,7 @@ impl Analysis<'_> {
             }
         }
         self.main.iter().for_each(|&main| signatures[main].outputs.add(abi.integer_results[0], Need::bits(32)));
+        self.wanted_by_callers = vec![Demand::default(); signatures.len()];
         self.signatures = signatures;
         let inputs = if self.meets_native_pointers { abi.arguments } else { SlotSet::EMPTY };
         self.pointer_signature = Signature {
@@ -122,6 +123,7 @@ impl Analysis<'_> {
                     let outputs = &mut self.signatures[index].outputs;
                     stale.extend((*outputs | wanted != *outputs).then_some(index));
                     *outputs |= wanted;
+                    self.wanted_by_callers[index] |= wanted;
                 }
                 Callee::Pointer => self.pointer_signature.outputs |= wanted.only(abi.results),
                 Callee::Library(_) | Callee::Formatted(_) => {}

@@ -2,11 +2,14 @@
 
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{Target, TargetMachine, TargetMachineOptions};
+use inkwell::values::BasicValue;
 
-use super::parse_and_verify;
+use super::typed::FALLBACK;
 use crate::read::initialize_llvm;
+use crate::typed::parse_and_verify;
 
 /// None of these changes what a function does or how its loops run, and none brings in a target.
 const PASSES: &str = "function(mem2reg),always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
@@ -15,8 +18,23 @@ const PASSES: &str = "function(mem2reg),always-inline,function(early-cse,simplif
 /// Returns the module's text, verified by LLVM.
 pub fn tidy(text: &str, name: &str) -> Result<String> {
     let context = Context::create();
-    let module = parse_and_verify(&context, text.as_bytes(), name)
-        .context("forklift wrote IR that LLVM rejects, which is a bug")?;
+    let module = parse(&context, text, name)?;
+    run_passes(&module)?;
+    for function in module.get_functions().collect::<Vec<_>>() {
+        let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
+        if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
+            // SAFETY: nothing refers to it.
+            unsafe { function.delete() };
+        }
+    }
+    Ok(module.print_to_string().to_string())
+}
+
+pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<'c>> {
+    parse_and_verify(context, text.as_bytes(), name).context("forklift wrote IR that LLVM rejects, which is a bug")
+}
+
+pub fn run_passes(module: &Module) -> Result<()> {
     initialize_llvm();
     let host = TargetMachine::get_default_triple();
     let target = Target::from_triple(&host).map_err(|error| anyhow!("{error}"))?;
@@ -26,6 +44,5 @@ pub fn tidy(text: &str, name: &str) -> Result<String> {
     module
         .run_passes(PASSES, &machine, PassBuilderOptions::create())
         .and_then(|()| module.verify())
-        .map_err(|error| anyhow!("{error}"))?;
-    Ok(module.print_to_string().to_string())
+        .map_err(|error| anyhow!("{error}"))
 }

@@ -1,6 +1,7 @@
 //! Measures forklift: on whole programs by what they print, and on forms by which method gets them right.
 
 pub mod forms;
+pub mod functions;
 mod plant;
 mod share;
 mod suite;

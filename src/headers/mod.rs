@@ -13,6 +13,7 @@ mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -88,8 +89,9 @@ struct Config {
 /// By symbol: what it is, or why it cannot cross.
 type Table = BTreeMap<String, Result<Entity, String>>;
 
+#[derive(Clone)]
 pub struct Externals {
-    config: Config,
+    config: Arc<Config>,
     entities: Table,
     /// The symbols that only the user's headers declare.
     own: BTreeSet<String>,
@@ -111,7 +113,18 @@ impl Externals {
             own.extend(declared.keys().cloned());
             entities.extend(declared);
         }
-        Ok(Externals { config, entities, own })
+        Ok(Externals { config: config.into(), entities, own })
+    }
+
+    /// With `declared` as if a header of the user's had them. Only `defined` takes the place of the library's own.
+    pub fn with_own(&self, declared: impl Iterator<Item = Entity>, defined: &str) -> Externals {
+        let mut all = self.clone();
+        for entity in declared.filter(|entity| entity.symbol == defined || !self.entities.contains_key(&entity.symbol))
+        {
+            all.own.insert(entity.symbol.clone());
+            all.entities.insert(entity.symbol.clone(), Ok(entity));
+        }
+        all
     }
 
     /// The error is a whole cause, fit for a refusal.

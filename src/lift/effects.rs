@@ -7,7 +7,9 @@ use rayon::prelude::*;
 
 use super::translate::{Attempt, BEAM_WIDTH, Origin, Translation, Translator};
 use super::unchecked;
+use crate::compose::Analysis;
 use crate::effect::Effect;
+use crate::headers::Externals;
 use crate::isa::SlotSet;
 use crate::model::{Guess, Model};
 use crate::read::{Decoded, Instruction, Program};
@@ -53,6 +55,16 @@ impl<'a> Effects<'a> {
         };
         let attempts = distinct.keys().copied().zip(attempts).collect();
         Ok(Effects { program, method, model, distinct, forms, attempts, retried: BTreeMap::new() })
+    }
+
+    /// What is reached, and which flags are read, shows only once the effects are put together.
+    pub fn analyse(&mut self, externals: &'a Externals) -> Result<Analysis<'a>> {
+        loop {
+            let analysis = Analysis::new(self.program, externals, self.by_instruction());
+            if !self.retry(analysis.shortcomings().collect())? {
+                return Ok(analysis);
+            }
+        }
     }
 
     /// `None` if the instruction with that index needs no effect.

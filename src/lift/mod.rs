@@ -2,6 +2,7 @@
 
 mod cache;
 mod effects;
+pub mod functions;
 mod options;
 mod record;
 mod translate;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+pub use functions::Standing;
 pub use options::LiftOptions;
 pub use record::{Record, Row};
 pub use translate::{BEAM_WIDTH, Miss, Origin};
@@ -18,10 +20,10 @@ pub use translate::{BEAM_WIDTH, Miss, Origin};
 use crate::compose::{Analysis, Style};
 use crate::headers::Externals;
 use crate::isa::Isa;
-use crate::model::{Checkpoint, Model};
-use crate::read::{self, Source};
+use crate::model::{Model, Unit};
+use crate::read::{self, Lister, Program, Source};
 use crate::refusal::{Refusal, Refusals};
-use effects::Effects;
+use effects::{Effects, Method};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,6 +40,25 @@ pub struct Lifted {
     pub n_searched: usize,
     /// The functions that [`LiftOptions::keep_going`] replaced, each with its causes.
     pub refused: Vec<(String, Vec<Refusal>)>,
+    /// Under [`Unit::Function`], each function's name and where its IR came from.
+    pub standings: Vec<(String, Standing)>,
+}
+
+/// The instruction unit for one ISA, ready for any number of programs.
+pub struct Lifter {
+    model: Model,
+    method: Method,
+}
+
+impl Lifter {
+    pub fn new(isa: &'static Isa, options: &LiftOptions) -> Result<Lifter> {
+        let checkpoint = options.checkpoint()?;
+        Ok(Lifter { model: Model::load(&checkpoint, isa.name())?, method: options.method(isa, &checkpoint)? })
+    }
+
+    pub fn effects<'a>(&'a self, program: &'a Program) -> Result<Effects<'a>> {
+        Effects::find(program, &self.method, &self.model)
+    }
 }
 
 /// Lifts `files` into one module. If the program is refused, the error is a [`Refusals`].
@@ -64,33 +85,24 @@ fn lift_with(
     isa: &'static Isa,
     files: &[impl AsRef<Path>],
     options: &LiftOptions,
-    record: Option<&mut Option<Record>>,
+    mut record: Option<&mut Option<Record>>,
     externals: impl FnOnce() -> Result<Externals>,
 ) -> Result<Lifted> {
-    let checkpoint = Checkpoint::open(options.model.as_deref())?;
-    let model = Model::load(&checkpoint, isa.name())?;
-    let program = read::read(isa, files)?;
+    let guesser = (options.unit == Unit::Function).then(|| options.guesser(isa)).transpose()?;
+    let (lifter, program) = (Lifter::new(isa, options)?, read::read(isa, files)?);
     ensure!(
         program.sections.iter().any(|section| section.size > 0),
         "{}:1: there is no code or data to lift",
         files[0].as_ref().display()
     );
-    let method = options.method(isa, &checkpoint)?;
-    let mut effects = Effects::find(&program, &method, &model)?;
+    let mut effects = lifter.effects(&program)?;
     let externals = externals()?;
-
-    // What is reached, and which flags are read, shows only once the effects are put together.
-    let mut analysis = loop {
-        let analysis = Analysis::new(&program, &externals, effects.by_instruction());
-        if !effects.retry(analysis.shortcomings().collect())? {
-            break analysis;
-        }
-    };
+    let mut analysis = effects.analyse(&externals)?;
     let (of_data, refused) = (analysis.refusals_of_data(), analysis.refusals_of_functions());
     let stops = !options.keep_going || !of_data.is_empty();
     let refusals: Vec<Refusal> = of_data.into_iter().chain(refused.values().flatten().cloned()).collect();
-    if let Some(record) = record {
-        *record = Some(Record::new(&program, &effects, Some(&refusals)));
+    if let Some(record) = &mut record {
+        **record = Some(Record::new(&program, &effects, Some(&refusals)));
     }
     if stops {
         Refusals::check(refusals)?;
@@ -100,16 +112,34 @@ fn lift_with(
     }
     let first_causes = refused.iter().map(|(&function, causes)| (function, causes[0].cause.clone())).collect();
 
+    let listings = guesser
+        .as_ref()
+        .map(|_| functions::listings(&analysis, &Lister::new(&program), |index| refused.contains_key(&index)));
+    let choose = |(guesser, listings)| functions::choose(&analysis, listings, guesser, options.repair_threshold());
+    let (standings, typed) = guesser.as_ref().zip(listings.as_deref()).map(choose).transpose()?.unwrap_or_default();
+    let standings: Vec<_> =
+        (0..).map(|index| analysis.function_name(index).to_owned()).take(standings.len()).zip(standings).collect();
+    if let Some(Some(record)) = record {
+        record.functions = standings
+            .iter()
+            .map(|(name, standing)| record::FunctionRow { name: name.clone(), standing: *standing })
+            .collect();
+    }
+
     let origins = effects.origins();
     let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
     Ok(Lifted {
-        ir: analysis
-            .write(&first_causes, Style { is_checked: !options.no_check, has_debug_info: options.debug_info })?,
+        ir: analysis.write(
+            &first_causes,
+            &typed,
+            Style { is_checked: !options.no_check, has_debug_info: options.debug_info },
+        )?,
         n_functions: analysis.n_functions(),
         n_forms: origins.len(),
         n_first_guesses: count(Origin::FirstGuess),
         n_sketched: count(Origin::Sketch),
         n_searched: count(Origin::Search),
+        standings,
         refused: refused
             .into_iter()
             .map(|(function, causes)| (analysis.function_name(function).to_owned(), causes))
@@ -119,12 +149,10 @@ fn lift_with(
 
 /// Translates the instructions in `text`, each by itself.
 pub fn explain(isa: &'static Isa, text: &str, options: &LiftOptions) -> Result<Record> {
-    let checkpoint = Checkpoint::open(options.model.as_deref())?;
-    let model = Model::load(&checkpoint, isa.name())?;
+    let lifter = Lifter::new(isa, options)?;
     let program = read::read_sources(isa, vec![Source::new("instruction".into(), text.as_bytes())?])?;
     ensure!(!program.instructions.is_empty(), "instruction:1: there is no instruction to explain");
-    let method = options.method(isa, &checkpoint)?;
-    let mut effects = Effects::find(&program, &method, &model)?;
+    let mut effects = lifter.effects(&program)?;
     let missing = (0..program.instructions.len()).filter(|&index| matches!(effects.attempt(index), Some(Err(_))));
     effects.retry(missing.map(|index| (index, Default::default())).collect())?;
     Ok(Record::new(&program, &effects, None))

@@ -1,16 +1,17 @@
 //! How a lift is to be done.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use super::cache::Cache;
 use super::effects::Method;
+use super::functions::guesser::Guesser;
 use super::translate::Translator;
 use crate::check::Machine;
 use crate::isa::Isa;
-use crate::model::Checkpoint;
 use crate::model::trust::DEFAULT_MIN_TRUST;
+use crate::model::{Checkpoint, Unit};
 use crate::solve::sketch::DEFAULT_GAMMA;
 
 #[derive(Clone, Debug, Default)]
@@ -18,7 +19,9 @@ use crate::solve::sketch::DEFAULT_GAMMA;
 pub struct LiftOptions {
     /// `None` detects the ISA from the first file.
     pub isa: Option<&'static Isa>,
-    /// A checkpoint folder to use in place of the shipped model.
+    /// With [`Unit::Function`], the model's typed IR is used for each function where it passes a comparison.
+    pub unit: Unit,
+    /// A checkpoint folder to use in place of the shipped model. For functions, it need not hold both units.
     pub model: Option<PathBuf>,
     /// Use only the model's own guesses, checked; never the sketch or the search.
     pub no_repair: bool,
@@ -41,6 +44,25 @@ pub struct LiftOptions {
 }
 
 impl LiftOptions {
+    /// That of the instruction unit.
+    pub(crate) fn checkpoint(&self) -> Result<Checkpoint> {
+        let is_wanted =
+            |folder: &&Path| self.unit == Unit::Instruction || Checkpoint::exists_in(Unit::Instruction, folder);
+        Checkpoint::open(self.model.as_deref().filter(is_wanted))
+    }
+
+    pub(crate) fn guesser(&self, isa: &Isa) -> Result<Guesser> {
+        ensure!(
+            !self.no_check,
+            "typed functions are compared with checked instructions, so they cannot be lifted unchecked"
+        );
+        Guesser::load(&Checkpoint::of(Unit::Function, self.model.as_deref())?, isa)
+    }
+
+    /// `None` if nothing is to be repaired.
+    pub(crate) fn repair_threshold(&self) -> Option<f32> {
+        (!self.no_repair).then_some(self.gamma.unwrap_or(DEFAULT_GAMMA))
+    }
     pub(super) fn method(&self, isa: &'static Isa, checkpoint: &Checkpoint) -> Result<Method> {
         let (gamma, min_trust) = (self.gamma.unwrap_or(DEFAULT_GAMMA), self.min_trust.unwrap_or(DEFAULT_MIN_TRUST));
         ensure!((0.0..=1.0).contains(&gamma), "gamma must be from 0 to 1");
@@ -49,10 +71,6 @@ impl LiftOptions {
             return Ok(Method::Unchecked { min_trust });
         }
         let cache = if self.no_cache { Cache::default() } else { Cache::of(isa, checkpoint) };
-        Ok(Method::Checked(Translator {
-            machine: Machine::start(isa)?,
-            cache,
-            gamma: (!self.no_repair).then_some(gamma),
-        }))
+        Ok(Method::Checked(Translator { machine: Machine::start(isa)?, cache, gamma: self.repair_threshold() }))
     }
 }

@@ -21,6 +21,16 @@ pub struct Record {
     pub reference_machine: Option<String>,
     /// In the order of the source.
     pub rows: Vec<Row>,
+    /// Only the function unit has these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<FunctionRow>,
+}
+
+#[derive(Serialize)]
+pub struct FunctionRow {
+    pub name: String,
+    #[serde(flatten)]
+    pub standing: super::Standing,
 }
 
 /// An instruction, or a refused line that holds none.
@@ -73,6 +83,7 @@ impl Record {
             isa: program.isa.name().to_owned(),
             reference_machine: effects.reference_machine(),
             rows: lines.into_values().flatten().collect(),
+            functions: Vec::new(),
         }
     }
 }

@@ -49,6 +49,10 @@ impl FunctionModel {
         })
     }
 
+    pub fn max_length(&self) -> usize {
+        self.max_length
+    }
+
     /// For each listing, up to `width` sentences that its parser accepts, the likeliest first.
     /// `None` for one that is longer than the model can read.
     pub fn translate<S: Syntax>(&self, listings: &[(&str, S)], width: usize) -> Vec<Option<Vec<Sentence>>> {

@@ -11,6 +11,7 @@ mod listing;
 mod program;
 mod relocate;
 mod source;
+mod source_ir;
 mod stand_in;
 
 use std::path::Path;
@@ -23,6 +24,7 @@ pub use form::{Decoded, Role};
 pub use listing::{Lister, Listing};
 pub use program::*;
 pub use source::Source;
+pub use source_ir::SourceIr;
 
 use crate::isa::Isa;
 use crate::refusal::Refusals;

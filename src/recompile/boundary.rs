@@ -9,10 +9,10 @@ use inkwell::values::GlobalValue;
 use regex::Regex;
 
 use super::metadata::Metadata;
-use crate::compose::parse_and_verify;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
 use crate::system;
+use crate::typed::parse_and_verify;
 
 /// `module` must already have the target's triple and data layout.
 pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {

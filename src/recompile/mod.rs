@@ -15,10 +15,10 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{FileType, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple};
 
-use crate::compose::parse_and_verify;
 use crate::isa::Isa;
 use crate::read::initialize_llvm;
 use crate::system;
+use crate::typed::parse_and_verify;
 use metadata::Metadata;
 
 /// What [`recompile`] makes.

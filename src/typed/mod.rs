@@ -17,9 +17,9 @@ mod tests;
 mod words;
 
 pub use parse::Parser;
-pub use read::{Declaration, HOLE, declarations, read};
+pub use read::{Declaration, HOLE, declarations, parse_and_verify, read};
 pub use spell::{spell, without_fillings};
-pub use words::{describe, is_literal, is_operand, scalar};
+pub use words::{describe, is_adjustment, is_literal, is_operand, scalar};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};

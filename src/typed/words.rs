@@ -29,6 +29,10 @@ pub fn is_operand(word: &str) -> bool {
     word.strip_prefix(['k', 'g']).unwrap_or(word).parse::<i64>().is_ok()
 }
 
+pub fn is_adjustment(word: &str) -> bool {
+    ADJUSTMENTS.iter().any(|known| known.0 == word)
+}
+
 /// A callee's prototype, as a listing shows it.
 pub fn describe(prototype: &Prototype) -> String {
     let word = |scalar| type_word(Type::of(scalar)).unwrap_or("ptr");

@@ -74,7 +74,7 @@ impl Writer<'_> {
 
     pub(super) fn callback(&self, callee: &Callee, prototype: &Prototype) -> String {
         let name = format!("{} as {}", self.entry_name(callee).trim_matches(['@', '"']), outline(prototype));
-        self.require(&name, |global| self.export("internal ", global, callee, prototype))
+        self.require(&name, |global| self.export("internal ", global, "", callee, prototype))
     }
 
     /// Where the native function that a thunk calls is kept.

@@ -16,7 +16,7 @@ impl Writer<'_> {
     pub fn exports(&self) -> Vec<String> {
         let arguments = vec![Type::INT, Type::Pointer, Type::Pointer];
         let main = Prototype { parameters: arguments.clone(), result: Some(Type::INT) };
-        let main = self.analysis.main.map(|index| self.export("", "@main", &Callee::Lifted(index), &main));
+        let main = self.analysis.main.map(|index| self.export("", "@main", "", &Callee::Lifted(index), &main));
         let named = self.analysis.exported().map(|symbol| self.export_symbol(symbol));
         let constructors = self.table(SectionKind::Constructors, "ctors", arguments);
         let destructors = self.table(SectionKind::Destructors, "dtors", Vec::new());
@@ -34,7 +34,7 @@ impl Writer<'_> {
             name = format!("{PREFIX}body_{name}");
             self.add_glue(glue(&function.prototype, &symbol.name, &name, false));
         }
-        self.export("", &format!("@{}", quoted(name)), &Callee::Lifted(index), &function.prototype)
+        self.export("", &format!("@{}", quoted(name)), "", &Callee::Lifted(index), &function.prototype)
     }
 
     fn table(&self, kind: SectionKind, name: &str, parameters: Vec<Type>) -> Option<String> {
@@ -51,7 +51,14 @@ impl Writer<'_> {
     }
 
     /// A C function that calls `callee`. It takes and returns aggregates by address.
-    pub(super) fn export(&self, linkage: &str, global: &str, callee: &Callee, prototype: &Prototype) -> String {
+    pub fn export(
+        &self,
+        linkage: &str,
+        global: &str,
+        attributes: &str,
+        callee: &Callee,
+        prototype: &Prototype,
+    ) -> String {
         let (placement, mut builder) = (Placement::of(&self.isa().abi, prototype), Builder::default());
         let size = placement.rest.stack_bytes;
         builder.line(format_args!("%stack = alloca [{size} x i8], align 16"));
@@ -87,6 +94,6 @@ impl Writer<'_> {
             _ => {}
         }
         builder.line(format_args!("ret {returned}"));
-        builder.define(&format!("{linkage}{heading} {global}({})", parameters.join(", ")))
+        builder.define(&format!("{linkage}{heading} {global}({}){attributes}", parameters.join(", ")))
     }
 }

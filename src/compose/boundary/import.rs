@@ -69,7 +69,7 @@ impl Writer<'_> {
     }
 
     /// Returns the registers as the call leaves them.
-    pub(super) fn call_native(
+    pub fn call_native(
         &self,
         builder: &mut Builder,
         callee: &str,

@@ -10,6 +10,8 @@ mod import;
 mod placement;
 mod survey;
 
+pub use import::Extra;
+
 use super::Analysis;
 use super::convention::Registers;
 use super::demand::{Demand, Need};

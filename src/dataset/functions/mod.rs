@@ -1,10 +1,10 @@
 //! Builds rows for the function unit: the assembly of small C functions, each with the IR of its source.
 
+pub mod compile;
 mod generate;
 mod merge;
 mod sources;
 mod split;
-pub mod truth;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,13 +22,12 @@ pub use merge::Merged;
 
 use super::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Lister, Source};
+use crate::read::{self, Lister, Source, SourceIr};
 use crate::system;
 use crate::train::rows::{self, Origin, Recipe, Row};
 use crate::typed;
 use sources::Input;
 use split::Unit;
-use truth::Truth;
 
 /// The levels that most code is built at come up most often.
 const LEVELS: [(&str, u32); 5] = [("O0", 1), ("O1", 2), ("O2", 6), ("O3", 2), ("Os", 2)];
@@ -147,7 +146,7 @@ struct File<'a> {
     /// The items that Clang complained of.
     broken: BTreeSet<usize>,
     origin: Origin,
-    truth: Truth,
+    truth: SourceIr,
 }
 
 impl<'a> File<'a> {
@@ -158,7 +157,7 @@ impl<'a> File<'a> {
         let mut broken = BTreeSet::new();
         for _ in 0..ATTEMPTS {
             let (items, c) = text(unit, functions, &broken);
-            match Truth::of(&c) {
+            match compile::ir(&c) {
                 Ok(truth) => return Ok(Some(File { unit, functions, broken, origin, truth })),
                 Err(error) => {
                     let complaint = error.downcast::<system::Failure>()?.to_string();
@@ -174,7 +173,7 @@ impl<'a> File<'a> {
     }
 
     fn rows(&self, isa: &'static Isa, compiler: Compiler, level: &str) -> Result<Vec<Row>> {
-        let assembly = match truth::assembly(&text(self.unit, self.functions, &self.broken).1, isa, compiler, level) {
+        let assembly = match compile::assembly(&text(self.unit, self.functions, &self.broken).1, isa, compiler, level) {
             Ok(assembly) => assembly,
             Err(error) => return error.downcast::<system::Failure>().map(|_| Vec::new()),
         };

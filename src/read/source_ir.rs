@@ -1,4 +1,4 @@
-//! What the model should write for a function: the IR that `clang -Oz` makes from its source.
+//! The IR of a function's source, from Clang or from a model that imitates it, put into the words of its listing.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -6,43 +6,25 @@ use std::hash::{Hash, Hasher};
 use anyhow::Result;
 use inkwell::context::Context;
 
-use crate::compose::parse_and_verify;
-use crate::dataset::Compiler;
+use super::{Address, Listing, Program};
 use crate::headers::{self, Prototype};
-use crate::isa::Isa;
-use crate::read::{Address, Listing, Program};
-use crate::system;
 use crate::typed::{self, Declaration, Function, Kind, Node, Parser, Type, Value};
 
-/// One target, whatever the source ISA, so that one decoder serves all.
-const IR_ISA: &str = "x86";
-/// With these, C means the same on every ISA, and old C compiles.
-const FLAGS: &str = "-S -fsigned-char -ffp-contract=off -fno-stack-protector -fno-asynchronous-unwind-tables \
-    -Wno-implicit-function-declaration -Wno-implicit-int -Wno-int-conversion -Wno-incompatible-pointer-types";
-
-pub struct Truth {
+pub struct SourceIr {
     pub declarations: BTreeMap<String, Declaration>,
     /// All that are defined; `None` for those that typed functions cannot express.
     pub functions: BTreeMap<String, Option<Function>>,
 }
 
-pub fn assembly(c: &str, isa: &Isa, compiler: Compiler, level: &str) -> Result<String> {
-    system::compile_text(&mut compiler.start(isa, &format!("{FLAGS} -{level} -x cpp-output")), c)
-}
-
-impl Truth {
-    pub fn of(c: &str) -> Result<Truth> {
-        let flags = format!(
-            "{FLAGS} -Oz -emit-llvm -fno-vectorize -fno-slp-vectorize -fno-jump-tables -ferror-limit=0 -x cpp-output"
-        );
-        let ir = system::compile_text(&mut Compiler::Clang.start(Isa::named(IR_ISA)?, &flags), c)?;
+impl SourceIr {
+    pub fn parse(ir: &str) -> Result<SourceIr> {
         let context = Context::create();
-        let module = parse_and_verify(&context, ir.as_bytes(), "clang's IR")?;
+        let module = typed::parse_and_verify(&context, ir.as_bytes(), "IR")?;
         let declarations = typed::declarations(&module);
         let defined =
             declarations.iter().filter(|(_, found)| matches!(found, Declaration::Function { is_defined: true, .. }));
         let functions = defined.map(|(name, _)| (name.clone(), typed::read(&module, name).ok())).collect();
-        Ok(Truth { declarations, functions })
+        Ok(SourceIr { declarations, functions })
     }
 
     /// The same for functions that differ only in their operands.

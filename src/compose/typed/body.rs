@@ -1,0 +1,148 @@
+//! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
+
+use crate::compose::ir::{Builder, Operand, llvm, quoted};
+use crate::effect::{Binary, Op, Ty};
+use crate::typed::{Exit, Function, HOLE, Kind, Node, Type, Value};
+
+pub fn hole_declaration() -> String {
+    format!("declare i64 @{}(i64) memory(none) nounwind willreturn speculatable", quoted(HOLE))
+}
+
+/// `global` and `callee` turn the function's names for those into constants.
+pub fn define(
+    function: &Function,
+    name: &str,
+    global: impl Fn(&str) -> String,
+    callee: impl Fn(&str) -> String,
+) -> String {
+    let parameters: Vec<String> = (0..function.prototype.parameters.len())
+        .map(|index| format!("{} %arg{index}", type_name(function.type_of(&Value::Parameter(index)))))
+        .collect();
+    let mut writer = BodyWriter {
+        function,
+        global: &global,
+        callee: &callee,
+        builder: Builder::default(),
+        names: vec![None; function.nodes.len()],
+    };
+    (0..function.blocks.len()).for_each(|block| writer.block(block));
+    let result = function.prototype.result.as_ref().map_or("void".into(), |scalar| type_name(Type::of(scalar)));
+    writer
+        .builder
+        .define(&format!("internal {result} {name}({}) nounwind null_pointer_is_valid", parameters.join(", ")))
+}
+
+pub fn type_name(ty: Type) -> String {
+    if let Type::Number(ty) = ty { llvm(ty) } else { "ptr".into() }
+}
+
+struct BodyWriter<'a> {
+    function: &'a Function,
+    global: &'a dyn Fn(&str) -> String,
+    callee: &'a dyn Fn(&str) -> String,
+    builder: Builder,
+    names: Vec<Option<String>>,
+}
+
+impl BodyWriter<'_> {
+    fn block(&mut self, index: usize) {
+        let (function, block) = (self.function, &self.function.blocks[index]);
+        if index > 0 {
+            self.builder.label(&format!("L{index}"));
+        }
+        for &node in &block.nodes {
+            self.names[node] = self.node(node);
+        }
+        // Phis pass through variables, which tidying turns back into phis.
+        for (phi, value) in block.exit.targets().into_iter().flat_map(|target| function.phis(index, target)) {
+            let (value, variable) = (self.typed(value), self.variable(phi));
+            self.builder.line(format_args!("store {value}, ptr {variable}"));
+        }
+        let exit = match &block.exit {
+            Exit::Unreachable => "unreachable".into(),
+            Exit::Return(value) => format!("ret {}", value.as_ref().map_or("void".into(), |value| self.typed(value))),
+            Exit::Jump(target) => format!("br label %L{target}"),
+            Exit::Switch(value, cases, otherwise) => match (function.type_of(value), &cases[..]) {
+                (Type::BOOL, [(1, then)]) => format!("br {}, label %L{then}, label %L{otherwise}", self.typed(value)),
+                (ty, _) => {
+                    let case = |&(case, target): &(u128, usize)| {
+                        format!(" {}, label %L{target}", Operand::constant(ty.held(), case))
+                    };
+                    format!(
+                        "switch {}, label %L{otherwise} [{} ]",
+                        self.typed(value),
+                        cases.iter().map(case).collect::<String>()
+                    )
+                }
+            },
+        };
+        self.builder.line(exit);
+    }
+
+    fn variable(&mut self, phi: usize) -> String {
+        self.builder.variable(&format!("v{phi}"), type_name(self.function.type_of(&Value::Node(phi))))
+    }
+
+    fn node(&mut self, index: usize) -> Option<String> {
+        let Node { kind, ty, args: values } = &self.function.nodes[index];
+        let result = ty.map_or("void".into(), type_name);
+        if let Kind::Phi(_) = kind {
+            let variable = self.variable(index);
+            return Some(self.builder.assign(format_args!("load {result}, ptr {variable}")));
+        }
+        let names: Vec<String> = values.iter().map(|value| self.name(value)).collect();
+        let types: Vec<Type> = values.iter().map(|value| self.function.type_of(value)).collect();
+        let args: Vec<String> =
+            types.iter().zip(&names).map(|(&ty, name)| format!("{} {name}", type_name(ty))).collect();
+        let list = args.join(", ");
+        let instruction = match kind {
+            Kind::Op(Op::Select) => format!("select {list}"),
+            Kind::Op(Op::Compare(test)) => format!("icmp {} {}, {}", test.name(), args[0], names[1]),
+            Kind::Op(op) => {
+                let mut operands: Vec<Operand> =
+                    types.iter().zip(names).map(|(ty, name)| Operand::new(ty.held(), name)).collect();
+                // C leaves a long shift undefined, and every machine ignores the upper bits of its count.
+                if let (Op::Binary(Binary::Shl | Binary::LShr | Binary::AShr), [_, count]) = (op, &mut operands[..]) {
+                    *count =
+                        self.builder.plain("and", count, &Operand::constant(count.ty, (count.ty.bits() - 1).into()));
+                }
+                return Some(self.builder.operation(*op, (*ty)?.held(), &operands).name);
+            }
+            Kind::Element(size) => format!("getelementptr i{}, {list}", 8 * size),
+            Kind::Convert => {
+                format!("{} {list} to {result}", if *ty == Some(Type::Pointer) { "inttoptr" } else { "ptrtoint" })
+            }
+            Kind::Load => format!("load {result}, {list}, align 1"),
+            Kind::Store => format!("store {list}, align 1"),
+            Kind::Copy => format!("call void @llvm.memmove({list}, i1 false)"),
+            Kind::Fill => format!("call void @llvm.memset({list}, i1 false)"),
+            Kind::Call(name) => format!("call {result} {}({list})", (self.callee)(name)),
+            Kind::Field(_) | Kind::Phi(_) => unreachable!("no spelling has fields"),
+        };
+        if ty.is_none() {
+            self.builder.line(&instruction);
+        }
+        ty.map(|_| self.builder.assign(instruction))
+    }
+
+    fn typed(&mut self, value: &Value) -> String {
+        format!("{} {}", type_name(self.function.type_of(value)), self.name(value))
+    }
+
+    fn name(&mut self, value: &Value) -> String {
+        match *value {
+            Value::Parameter(index) => format!("%arg{index}"),
+            // LLVM rejects a function that uses a value too early.
+            Value::Node(index) => self.names[index].clone().unwrap_or("%undefined".into()),
+            Value::Constant(Type::Number(ty), bits) => Operand::constant(ty, bits).name,
+            Value::Constant(Type::Pointer, bits) => format!("inttoptr ({} to ptr)", Operand::constant(Ty::I64, bits)),
+            Value::Address(ref name, offset) => {
+                format!("getelementptr (i8, ptr {}, i64 {offset})", (self.global)(name))
+            }
+            Value::Hole(ty, index) => {
+                let word = self.builder.value(Ty::I64, format_args!("call i64 @{}(i64 {index})", quoted(HOLE)));
+                if let Type::Number(ty) = ty { self.builder.low(&word, ty).name } else { self.builder.pointer(&word) }
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Typed functions in a module of lifted ones: how each is listed for the model, compared, and put in its place.
+
+mod adapter;
+mod body;
+mod probe;
+
+use std::collections::BTreeMap;
+
+use inkwell::context::Context;
+
+pub use adapter::FALLBACK;
+pub use probe::Pair;
+
+use super::Analysis;
+use super::demand::Demand;
+use super::trace::{Callee, Node};
+use crate::headers::{Prototype, Type};
+use crate::isa::Slot;
+use crate::read::{Address, Lister, Listing};
+use crate::typed::{Function, parse_and_verify};
+
+/// A typed function that might take the place of the lifted function `index`.
+#[derive(Clone)]
+pub struct Candidate<'a> {
+    pub index: usize,
+    pub listing: &'a Listing,
+    /// A global whose name starts with `@` is the module's own; the others are the listing's.
+    pub function: Function,
+}
+
+impl Candidate<'_> {
+    /// Whether LLVM accepts it.
+    pub fn verifies(&self) -> bool {
+        let text = body::define(&self.function, "@candidate", |_| "@other".into(), |_| "@other".into());
+        let module = format!("{text}\n@other = external global i8\n{}", body::hole_declaration());
+        parse_and_verify(&Context::create(), module.as_bytes(), "candidate").is_ok()
+    }
+}
+
+impl Analysis<'_> {
+    /// The error says why no typed function could take its place.
+    pub fn listing(&self, lister: &Lister, function: usize) -> Result<Listing, &'static str> {
+        let signature = self.signatures[function];
+        if signature.stack {
+            return Err("it takes arguments on the stack");
+        }
+        if signature.shared {
+            return Err("it is in a cycle of tail calls");
+        }
+        let callees = self.callees(function);
+        let listing =
+            lister.list(self.functions.all[function].entry, |address| self.prototype_of(callees.get(address)?));
+        listing.ok_or("it holds an instruction that cannot be read")
+    }
+
+    /// Where one address is called in several ways, the first stands for all.
+    fn callees(&self, function: usize) -> BTreeMap<Address, &Callee> {
+        let address = |callee: &Callee| match callee {
+            Callee::Lifted(index) => Some(Address::Defined(self.functions.all[*index].entry)),
+            _ => callee.library().map(|name| Address::External { name: name.into(), offset: 0 }),
+        };
+        let callees = self.bodies[function].nodes.values().rev().flat_map(Node::callees);
+        callees.filter_map(|callee| Some((address(callee)?, callee))).collect()
+    }
+
+    /// In scalars alone. A lifted function has only what its use of registers shows.
+    fn prototype_of(&self, callee: &Callee) -> Option<Prototype> {
+        let declared = match callee {
+            Callee::Library(name) => &self.externals.function(name).ok()?.prototype,
+            Callee::Formatted(call) => &call.prototype,
+            _ => {
+                let (abi, signature) = (&self.program.isa.abi, self.signature(callee));
+                let parameters = [
+                    scalars(signature.inputs, &abi.integer_arguments, false),
+                    scalars(signature.inputs, &abi.float_arguments, true),
+                ];
+                let results = [
+                    scalars(signature.outputs, &abi.integer_results[..1], false),
+                    scalars(signature.outputs, &abi.float_results[..1], true),
+                ];
+                return Some(Prototype {
+                    parameters: parameters.concat(),
+                    result: results.concat().into_iter().next(),
+                });
+            }
+        };
+        let scalar = |ty: &Type| match *ty {
+            Type::Callback(_) => Some(Type::Pointer),
+            Type::Char { signed } => Some(Type::Integer { bits: 8, signed }),
+            Type::Integer { .. } | Type::Float { .. } | Type::Pointer => Some(ty.clone()),
+            Type::VaList | Type::Arguments | Type::Aggregate(_) => None,
+        };
+        let result = declared.result.as_ref().map_or(Some(None), |ty| scalar(ty).map(Some))?;
+        Some(Prototype { parameters: declared.parameters.iter().map(scalar).collect::<Option<_>>()?, result })
+    }
+}
+
+/// A type for each of `slots`, up to the last that is needed.
+fn scalars(demand: Demand, slots: &[Slot], are_floats: bool) -> Vec<Type> {
+    let count = slots.iter().rposition(|&slot| demand.get(slot).is_some()).map_or(0, |last| last + 1);
+    let scalar = |&slot: &Slot| match demand.get(slot).map_or((64, false), |need| (need.bits.min(64), need.is_pointer))
+    {
+        (bits, _) if are_floats => Type::Float { bits: bits.max(32) },
+        (64, true) => Type::Pointer,
+        (bits, _) => Type::Integer { bits, signed: true },
+    };
+    slots[..count].iter().map(scalar).collect()
+}

@@ -1,0 +1,156 @@
+//! Makes a candidate and its lifted function comparable. Each is wrapped in a *probe* that takes the function's
+//! registers from one call and hands what callers need to another. The probes are read back from LLVM, so what is
+//! compared is what would be written, adapters and all.
+
+use anyhow::Result;
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::context::Context;
+
+use super::{Candidate, body};
+use crate::compose::boundary::Extra;
+use crate::compose::convention::{Call, Registers, StackArguments};
+use crate::compose::demand::{Demand, Need};
+use crate::compose::ir::{Builder, quoted};
+use crate::compose::module::{DATA_LAYOUT, Writer};
+use crate::compose::trace::Callee;
+use crate::compose::{Analysis, tidy};
+use crate::effect::Op;
+use crate::isa::SlotSet;
+use crate::typed::{self, Function, Kind, Value};
+
+const RESULTS: &str = "forklift results";
+
+pub struct Pair {
+    pub reference: Function,
+    pub candidate: Function,
+    /// Nothing says what the function returns, the candidate returns nothing, and the instructions seem to.
+    pub drops_result: bool,
+}
+
+impl Analysis<'_> {
+    /// The candidates must verify. Each error says why there can be no comparison.
+    pub fn pairs(&self, candidates: &[&Candidate]) -> Result<Vec<Result<Pair, &'static str>>> {
+        let (writer, context) = (Writer::new(self, false, &[]), Context::create());
+        let module = tidy::parse(&context, &writer.write_probes(candidates), "probes")?;
+        let never_returns = context.create_enum_attribute(Attribute::get_named_enum_kind_id("noreturn"), 0);
+        let callees = candidates.iter().flat_map(|candidate| self.callees(candidate.index).into_values());
+        for callee in callees.filter(|callee| !self.summary(callee).returns) {
+            module
+                .get_function(writer.name_of(callee))
+                .inspect(|found| found.add_attribute(AttributeLoc::Function, never_returns));
+        }
+        tidy::run_passes(&module)?;
+        let pair = |(candidate, number): (&&Candidate, usize)| {
+            let read = |side: &str| typed::read(&module, &format!("probe {number} {side}"));
+            if self.signature_of(&candidate.function.prototype).stack {
+                return Err("it takes arguments on the stack");
+            }
+            let reference = read("reference")?;
+            let drops_result = self.may_drop_result(candidate)
+                && read("results").is_ok_and(|whole| has_own_result(&whole, &reference));
+            Ok(Pair { reference, candidate: read("candidate")?, drops_result })
+        };
+        Ok(candidates.iter().zip(0..).map(pair).collect())
+    }
+
+    /// With no `main` and no header, a global function returns every register that it might, for want of a prototype.
+    fn has_unknown_results(&self, function: usize) -> bool {
+        self.is_kept_for_analysis(&self.functions.all[function])
+            && !self.address_taken.contains(&Callee::Lifted(function))
+    }
+
+    fn may_drop_result(&self, candidate: &Candidate) -> bool {
+        self.has_unknown_results(candidate.index) && candidate.function.prototype.result.is_none()
+    }
+
+    /// What the candidate must get right.
+    fn required(&self, candidate: &Candidate) -> Demand {
+        match self.has_unknown_results(candidate.index) {
+            true => self.wanted_by_callers[candidate.index] | self.signature_of(&candidate.function.prototype).outputs,
+            false => self.signatures[candidate.index].outputs,
+        }
+    }
+}
+
+/// Whether `whole`, which hands on the result registers, works something out just for them.
+fn has_own_result(whole: &Function, without: &Function) -> bool {
+    let is_work = |kind: &Kind| {
+        !matches!(kind, Kind::Op(Op::Cast(_) | Op::Extract(_)) | Kind::Convert | Kind::Phi(_) | Kind::Field(_))
+    };
+    let work = |function: &Function| function.nodes.iter().filter(|node| is_work(&node.kind)).count();
+    let results = whole.nodes.iter().filter(|node| matches!(&node.kind, Kind::Call(name) if name == RESULTS));
+    work(whole) > work(without) || results.flat_map(|node| &node.args).any(|result| !matches!(result, Value::Node(_)))
+}
+
+impl Writer<'_> {
+    /// A module in which the program's functions are only declared.
+    fn write_probes(&self, candidates: &[&Candidate]) -> String {
+        let analysis = self.analysis;
+        let mut parts = vec![
+            format!("target datalayout = \"{DATA_LAYOUT}\""),
+            body::hole_declaration(),
+            format!("declare void @{}(...)", quoted(RESULTS)),
+        ];
+        let declare = |index| {
+            format!("declare {}", self.heading(&self.function(&Callee::Lifted(index)), analysis.signatures[index]))
+        };
+        parts.extend((0..analysis.n_functions()).map(declare).chain(self.entries()).chain(self.data()));
+        for (number, candidate) in candidates.iter().enumerate() {
+            let (signature, prototype) = (analysis.signatures[candidate.index], &candidate.function.prototype);
+            if analysis.signature_of(prototype).stack {
+                continue;
+            }
+            let typed = format!("@\"typed {number}\"");
+            let copy = self.require(&format!("copy {}", candidate.index), |name| {
+                self.copy_of(candidate.index, name, " alwaysinline")
+            });
+            let call_copy = |builder: &mut Builder, mut registers: Registers| {
+                let stack = &StackArguments::parameters();
+                registers
+                    .extend(self.call(builder, &Call { function: &copy, signature, registers: &registers, stack }));
+                registers
+            };
+            let call_typed =
+                |builder: &mut Builder, registers| self.call_native(builder, &typed, prototype, Extra::None, registers);
+            let probe = |side: &str, outputs, call: &dyn Fn(&mut Builder, Registers) -> Registers| {
+                self.probe(&format!("probe {number} {side}"), candidate, outputs, call)
+            };
+            parts.push(self.define_typed(candidate, &typed).replacen(" nounwind", " alwaysinline nounwind", 1));
+            parts.extend([
+                probe("reference", analysis.required(candidate), &call_copy),
+                probe("candidate", analysis.required(candidate), &call_typed),
+            ]);
+            if analysis.may_drop_result(candidate) {
+                let first = SlotSet::from_iter([self.isa().abi.integer_results[0], self.isa().abi.float_results[0]]);
+                parts.push(probe("results", Demand::of(signature.outputs.slots() & first, Need::bits(64)), &call_copy));
+            }
+        }
+        parts.extend(self.extras());
+        parts.join("\n")
+    }
+
+    fn probe(
+        &self,
+        name: &str,
+        candidate: &Candidate,
+        outputs: Demand,
+        call: &dyn Fn(&mut Builder, Registers) -> Registers,
+    ) -> String {
+        let (mut builder, inputs) = (Builder::default(), self.analysis.signatures[candidate.index].inputs);
+        let types =
+            format!("{{ {} }}", self.carriers(inputs).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>().join(", "));
+        let all = builder
+            .assign(format_args!("call {types} {}()", self.declare(&format!("forklift inputs {types}"), &types, "")));
+        let mut registers = Registers::new();
+        for (index, (slot, carrier)) in self.carriers(inputs).enumerate() {
+            let value = builder.assign(format_args!("extractvalue {types} {all}, {index}"));
+            registers.insert(slot, carrier.widen(&mut builder, &value));
+        }
+        registers.extend(self.extended(&mut builder, candidate, &registers));
+        let registers = call(&mut builder, registers);
+        let results = self.narrow(&mut builder, outputs, &registers).join(", ");
+        builder.line(format_args!("call void (...) @{}({results})", quoted(RESULTS)));
+        builder.line("ret void");
+        builder.define(&format!("void @{}() null_pointer_is_valid", quoted(name)))
+    }
+}

@@ -1,0 +1,97 @@
+//! Adds up the measured functions, by origin, ISA and length.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Measured;
+use crate::eval::{FORMAT, Share};
+use crate::train::rows::Origin;
+
+const LENGTHS: [(usize, usize); 4] = [(1, 10), (11, 20), (21, 30), (31, usize::MAX)];
+
+#[derive(Serialize)]
+pub struct Results {
+    format: u32,
+    pub groups: Vec<Group>,
+    /// Why the true IR of real functions was not accepted, with how often.
+    pub rejections: BTreeMap<String, usize>,
+    /// The planted faults that were caught.
+    pub faults: Share,
+    sets: Vec<Set>,
+}
+
+#[derive(Serialize)]
+pub struct Set {
+    pub isa: String,
+    pub origin: Origin,
+    pub functions: Vec<Measured>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub origin: Origin,
+    /// `all`, an ISA, or a range of instructions.
+    pub part: String,
+    pub verifies: Share,
+    pub top_1: Share,
+    pub top_5: Share,
+    pub top_1_with_sketch: Share,
+    pub top_5_with_sketch: Share,
+    /// The mean over the words of the first guess and the truth; 0 where either is missing.
+    pub edit_similarity: f64,
+    pub accepted: Share,
+    pub truth_accepted: Share,
+}
+
+impl Results {
+    pub fn new(sets: Vec<Set>) -> Results {
+        let of = |origin: Origin| sets.iter().filter(move |set| set.origin == origin);
+        let mut groups = Vec::new();
+        for origin in [Origin::Generated, Origin::UnseenTemplate, Origin::Real, Origin::Suite] {
+            let all = || of(origin).flat_map(|set| &set.functions);
+            groups.push(Group::new(origin, "all".into(), all().collect()));
+            groups.extend(of(origin).map(|set| Group::new(origin, set.isa.clone(), set.functions.iter().collect())));
+            for (least, most) in LENGTHS {
+                let part = if most == usize::MAX { format!("{least} or more") } else { format!("{least} to {most}") };
+                groups.push(Group::new(
+                    origin,
+                    part,
+                    all().filter(|found| (least..=most).contains(&found.n_instructions)).collect(),
+                ));
+            }
+        }
+        groups.retain(|group| group.verifies.of > 0);
+        let (real, mut rejections) = (|| of(Origin::Real).flat_map(|set| &set.functions), BTreeMap::new());
+        real()
+            .filter_map(|found| found.truth_rejected.clone())
+            .for_each(|cause| *rejections.entry(cause).or_default() += 1);
+        let faults =
+            real().map(|found| Share { right: found.n_faults - found.n_faults_accepted, of: found.n_faults }).sum();
+        Results { format: FORMAT, groups, rejections, faults, sets }
+    }
+}
+
+impl Group {
+    fn new(origin: Origin, part: String, functions: Vec<&Measured>) -> Group {
+        let share = |holds: fn(&Measured) -> bool| functions.iter().map(|found| holds(found)).collect();
+        Group {
+            origin,
+            part,
+            verifies: share(|found| found.guess.is_some()),
+            top_1: share(|found| found.first_right == Some(0)),
+            top_5: share(|found| found.first_right.is_some()),
+            top_1_with_sketch: share(|found| found.first_right_with_sketch == Some(0)),
+            top_5_with_sketch: share(|found| found.first_right_with_sketch.is_some()),
+            edit_similarity: functions.iter().filter_map(|found| similarity(found)).sum::<f64>()
+                / functions.len().max(1) as f64,
+            accepted: share(|found| found.is_accepted),
+            truth_accepted: share(|found| found.truth_rejected.is_none()),
+        }
+    }
+}
+
+fn similarity(found: &Measured) -> Option<f64> {
+    let [guess, truth] = [found.guess.as_ref()?, found.truth.as_ref()?].map(|text| text.split(' ').collect::<Vec<_>>());
+    Some(1.0 - strsim::generic_levenshtein(&guess, &truth) as f64 / guess.len().max(truth.len()) as f64)
+}

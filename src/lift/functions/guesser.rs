@@ -1,0 +1,88 @@
+//! Asks a model for typed functions, and keeps those that LLVM accepts.
+
+use anyhow::Result;
+
+use crate::compose::{Analysis, Candidate};
+use crate::isa::Isa;
+use crate::model::{Checkpoint, FunctionModel, Sentence, Syntax};
+use crate::read::Listing;
+use crate::typed::{self, Parser, Value};
+
+pub const BEAM_WIDTH: usize = 5;
+/// How many of a guess's doubtful operands a repair may replace.
+const MAX_SUSPECTS: usize = 2;
+
+pub struct Guesser(FunctionModel);
+
+pub struct Guess<'a> {
+    pub candidate: Candidate<'a>,
+    pub sentence: Sentence,
+}
+
+impl Guesser {
+    pub fn load(checkpoint: &Checkpoint, isa: &Isa) -> Result<Guesser> {
+        FunctionModel::load(checkpoint, isa.name()).map(Guesser)
+    }
+
+    pub fn might_read(&self, listing: &Listing) -> bool {
+        listing.text.split(' ').count() <= self.0.max_length()
+    }
+
+    /// For each function, its likeliest guesses first. `None` if it is too long.
+    pub fn guess<'a>(&self, _analysis: &Analysis, subjects: &[(usize, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
+        let sources: Vec<(&str, Parser)> =
+            subjects.iter().map(|(_, listing)| (&*listing.text, Parser::new(&listing.legend))).collect();
+        let guesses = |(beam, &(index, listing)): (Option<Vec<Sentence>>, &(usize, &'a Listing))| {
+            Some(beam?.into_iter().filter_map(|sentence| Guess::new(index, listing, sentence)).collect())
+        };
+        self.0.translate(&sources, BEAM_WIDTH).into_iter().zip(subjects).map(guesses).collect()
+    }
+}
+
+impl Syntax for Parser<'_> {
+    fn accept(&mut self, word: &str) -> bool {
+        self.push(word).is_some()
+    }
+
+    fn is_complete(&self) -> bool {
+        self.clone().finish().is_some()
+    }
+}
+
+impl<'a> Guess<'a> {
+    /// `None` unless it parses and verifies.
+    pub fn new(index: usize, listing: &'a Listing, sentence: Sentence) -> Option<Guess<'a>> {
+        let words: Vec<&str> = sentence.iter().map(|(word, _)| &**word).collect();
+        let candidate = Candidate { index, listing, function: Parser::parse(&words.join(" "), &listing.legend)? };
+        candidate.verifies().then_some(Guess { candidate, sentence })
+    }
+
+    /// A guess in which nothing is in doubt.
+    pub fn spelled(index: usize, listing: &'a Listing, spelling: &str) -> Option<Guess<'a>> {
+        Guess::new(index, listing, spelling.split(' ').map(|word| (word.into(), 1.0)).collect())
+    }
+
+    /// `None` if it has holes.
+    pub fn finished(&self) -> Option<Candidate<'a>> {
+        self.candidate.function.values().all(|value| !matches!(value, Value::Hole(..))).then(|| self.candidate.clone())
+    }
+
+    /// The guess with its own holes, and then with more of them in place of the operands less likely than `gamma`.
+    pub fn sketches(&self, gamma: f32) -> Vec<Candidate<'a>> {
+        let (Candidate { index, listing, .. }, words) = (self.candidate.clone(), &self.sentence);
+        let mut suspects: Vec<usize> =
+            (0..words.len()).filter(|&at| words[at].1 < gamma && typed::is_operand(&words[at].0)).collect();
+        suspects.sort_by(|&a, &b| words[a].1.total_cmp(&words[b].1));
+        let sketch = |count: usize| {
+            let is_hole = |at: usize| suspects[..count].contains(&at);
+            let word = |(at, (word, _)): (usize, &'_ (String, f32))| match word {
+                _ if is_hole(at) => Some(if word.starts_with('g') { "? ptr".to_owned() } else { "?".to_owned() }),
+                _ if at > 0 && is_hole(at - 1) && typed::is_adjustment(word) => None,
+                _ => Some(word.clone()),
+            };
+            Guess::spelled(index, listing, &words.iter().enumerate().filter_map(word).collect::<Vec<_>>().join(" "))
+        };
+        let counts = usize::from(self.finished().is_some())..=suspects.len().min(MAX_SUSPECTS);
+        counts.filter_map(sketch).map(|guess| guess.candidate).collect()
+    }
+}
