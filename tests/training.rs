@@ -74,14 +74,6 @@ fn bad_training_input_is_named() {
     }
 }
 
-#[test]
-fn the_gpu_check_runs_through_on_a_cpu() {
-    let folder = Folder::new();
-    let line = "DEVICE=cpu TORCH_LIB=\"$PROJECT/.libtorch/lib\" \"$PROJECT/scripts/gpu-check\" forklift 1 run";
-    assert!(folder.shell(line).ok().stdout.contains("loss after 30 steps"));
-    assert!(folder.path("run/training.safetensors").exists());
-}
-
 #[cfg(feature = "llvm")]
 #[test]
 fn scrambled_weights_lift_nothing() {

@@ -8,6 +8,8 @@ mod eval;
 mod explain;
 mod finetune_encoder;
 #[cfg(feature = "llvm")]
+mod import_model;
+#[cfg(feature = "llvm")]
 mod lift;
 mod output;
 #[cfg(feature = "llvm")]
@@ -42,7 +44,9 @@ enum Command {
     Dataset(dataset::Arguments),
     Train(train::Arguments),
     FinetuneEncoder(finetune_encoder::Arguments),
-    #[command(subcommand)]
+    #[cfg(feature = "llvm")]
+ImportModel(import_model::Arguments),
+#[command(subcommand)]
     Trust(trust::Command),
 }
 
@@ -68,7 +72,9 @@ pub fn main() -> ExitCode {
         Command::Dataset(arguments) => dataset::run(arguments),
         Command::Train(arguments) => train::run(arguments),
         Command::FinetuneEncoder(arguments) => finetune_encoder::run(arguments),
-        Command::Trust(command) => trust::run(command),
+        #[cfg(feature = "llvm")]
+Command::ImportModel(arguments) => import_model::run(arguments),
+Command::Trust(command) => trust::run(command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     #[cfg(feature = "llvm")]

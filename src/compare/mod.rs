@@ -8,6 +8,8 @@ mod child;
 mod machine;
 mod proof;
 mod repair;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod world;
 

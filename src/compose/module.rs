@@ -16,6 +16,7 @@ use super::typed::Candidate;
 use crate::headers::Callbacks;
 use crate::isa::Isa;
 use crate::read::SectionKind;
+use crate::typed::DATA_LAYOUT;
 
 /// The version of what lifted modules ask of `recompile`.
 pub const FORMAT: u64 = 1;
@@ -25,8 +26,7 @@ pub const METADATA: &str = "forklift";
 
 const LARGE_FRAME_BYTES: i64 = 4096;
 
-/// What all the 64-bit little-endian targets have in common.
-pub const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
+
 
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,

@@ -35,7 +35,8 @@ pub struct DecoderInfo<V = Vocabulary> {
 
 #[derive(Deserialize, Serialize)]
 struct EncoderInfo {
-    tokenizer: Tokenizer,
+/// An imported model's is with its decoder.
+tokenizer: Option<Tokenizer>,
     /// The SHA-256 of the decoder file that it was trained with.
     decoder: String,
     /// A digest of what it was trained on.
@@ -92,7 +93,7 @@ impl Checkpoint {
     }
 
     pub fn new(unit: Unit, decoder: &Weights, info: &DecoderInfo<impl Serialize>) -> Result<Checkpoint> {
-        let files = BTreeMap::from([(DECODER.to_owned(), weights::serialize(decoder, PRECISION, info)?.into())]);
+        let files = BTreeMap::from([(DECODER.to_owned(), weights::serialize(decoder, precision(info.shape.bart), info)?.into())]);
         Ok(Checkpoint { unit, origin: "the new model".into(), files })
     }
 
@@ -114,8 +115,21 @@ impl Checkpoint {
     }
 
     pub fn encoder(&self, isa: &str) -> Result<(Weights, Tokenizer)> {
-        self.encoder_with_info(isa).map(|(weights, info)| (weights, info.tokenizer))
-    }
+        let (weights, info) = self.encoder_with_info(isa)?;
+Ok((weights, info.tokenizer.with_context(|| format!("{} is an imported model, which can only lift", self.origin))?))
+}
+
+pub fn encoder_weights(&self, isa: &str) -> Result<Weights> {
+self.encoder_with_info(isa).map(|(weights, _)| weights)
+}
+
+pub fn is_imported(&self) -> bool {
+#[derive(Deserialize)]
+struct Outline {
+shape: Shape,
+}
+self.files.get(DECODER).is_some_and(|bytes| weights::metadata::<Outline>(bytes).is_ok_and(|found| found.shape.bart))
+}
 
     pub fn trained_forms(&self, isa: &str) -> Result<String> {
         self.encoder_with_info(isa).map(|(_, info)| info.forms)
@@ -133,9 +147,9 @@ impl Checkpoint {
         Ok((weights, info))
     }
 
-    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: &Tokenizer, forms: String) -> Result<()> {
-        let info = EncoderInfo { tokenizer: tokenizer.clone(), decoder: self.decoder_digest(), forms };
-        self.files.insert(encoder_file(isa), weights::serialize(weights, PRECISION, &info)?.into());
+    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: Option<&Tokenizer>, forms: String) -> Result<()> {
+        let info = EncoderInfo { tokenizer: tokenizer.cloned(), decoder: self.decoder_digest(), forms };
+        self.files.insert(encoder_file(isa), weights::serialize(weights, precision(self.is_imported()), &info)?.into());
         self.files.remove(&trust_file(isa));
         Ok(())
     }
@@ -185,6 +199,11 @@ impl Checkpoint {
             .and_then(|bytes| weights::deserialize(bytes))
             .with_context(|| format!("cannot load {}{name} of {}", prefix(self.unit), self.origin))
     }
+}
+
+/// Imported weights are kept as they came.
+fn precision(is_imported: bool) -> tch::Kind {
+if is_imported { tch::Kind::Float } else { PRECISION }
 }
 
 fn prefix(unit: Unit) -> &'static str {

@@ -1,5 +1,6 @@
 //! The neural translators, from forms to effects and from listings to functions. It knows nothing of assembly or LLVM.
 
+pub mod bart;
 mod beam;
 mod checkpoint;
 mod functions;

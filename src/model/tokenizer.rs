@@ -11,6 +11,8 @@ use crate::effect::{Op, Reg, Token};
 
 /// Token 0 is the network's padding.
 const RESERVED: [&str; 2] = ["<pad>", "<unk>"];
+/// Enough for every printable character.
+const ALPHABET_PIECES: u32 = 100;
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(transparent)]
@@ -25,7 +27,7 @@ impl Tokenizer {
         forms.flat_map(words).for_each(|word| *counts.entry(word).or_default() += 1);
         // Damped, or the commonest mnemonics would be kept whole and share nothing with their kin.
         let words = counts.into_iter().map(|(word, count)| (word.to_owned(), count.isqrt())).collect();
-        Tokenizer::fit(words, n_pieces, 6)
+        Tokenizer::of(pieces_of(words, n_pieces)?)
     }
 
     /// For listings and spellings, whose common words stay whole. A word's last piece ends in a space.
@@ -33,28 +35,16 @@ impl Tokenizer {
         const COMMON: u32 = 3;
         let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
         texts.flat_map(str::split_whitespace).for_each(|word| *counts.entry(word).or_default() += 1);
-        // The trainer starts from the pieces that it finds in two entries.
-        let entries =
-            |(word, count): (&str, u32)| vec![(format!("{word} "), count); if count < COMMON { 1 } else { 2 }];
-        Tokenizer::fit(counts.into_iter().flat_map(entries).collect(), n_pieces, 16)
+        let mut words: Vec<(String, u32)> = counts.into_iter().map(|(word, count)| (format!("{word} "), count)).collect();
+        words.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        // The trainer never proposes a whole word, so those are added, with a score that no cut can beat.
+        let whole = words.iter().take_while(|(_, count)| *count >= COMMON).take(n_pieces as usize / 4 * 3);
+        let mut pieces = pieces_of(words.iter().map(|(word, _)| (word.clone(), 1)).collect(), (n_pieces / 4).max(ALPHABET_PIECES))?;
+        pieces.extend(whole.map(|(word, _)| (word.clone(), -1.0)));
+        Tokenizer::of(pieces)
     }
 
-    fn fit(words: Vec<(String, u32)>, n_pieces: u32, longest: usize) -> Result<Tokenizer> {
-        let alphabet = ('!'..='~').collect();
-        let mut builder = UnigramTrainer::builder();
-        let trainer = builder
-            .show_progress(false)
-            .vocab_size(n_pieces)
-            .max_piece_length(longest)
-            .initial_alphabet(alphabet)
-            .build()?;
-        let mut trained = Unigram::default();
-        trainer.do_train(words, &mut trained).map_err(|error| anyhow!("cannot train a tokenizer: {error}"))?;
-
-        // The trainer's order and its last digits vary from run to run.
-        let mut pieces: Vec<(String, f64)> =
-            trained.iter().map(|(piece, score)| (piece.clone(), score.round())).collect();
-        pieces.sort_by(|a, b| a.0.cmp(&b.0));
+    fn of(pieces: BTreeMap<String, f64>) -> Result<Tokenizer> {
         let pieces = RESERVED.map(|piece| (piece.to_owned(), 0.0)).into_iter().chain(pieces).collect();
         Unigram::from(pieces, Some(1), false).map(Tokenizer).map_err(|error| anyhow!("{error}"))
     }
@@ -90,6 +80,15 @@ impl Tokenizer {
     }
 }
 
+/// With their scores. The trainer's order and its last digits vary from run to run, so neither is kept.
+fn pieces_of(words: Vec<(String, u32)>, n_pieces: u32) -> Result<BTreeMap<String, f64>> {
+    let (alphabet, mut builder) = (('!'..='~').collect(), UnigramTrainer::builder());
+    let trainer = builder.show_progress(false).vocab_size(n_pieces).max_piece_length(6).initial_alphabet(alphabet).build()?;
+    let mut trained = Unigram::default();
+    trainer.do_train(words, &mut trained).map_err(|error| anyhow!("cannot train a tokenizer: {error}"))?;
+    Ok(trained.iter().map(|(piece, score)| (piece.clone(), score.round())).collect())
+}
+
 fn operand(word: &str) -> Option<Op> {
     if let Some(digits) = word.strip_prefix('#') {
         return u128::from_str_radix(digits, 16).ok().map(Op::Const);
@@ -111,6 +110,14 @@ fn words(form: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn common_words_stay_whole_and_any_word_comes_back() {
+        let tokenizer = Tokenizer::train_on_words(["a0 ptr load.i32 ret"; 3].into_iter(), 200).unwrap();
+        assert_eq!(tokenizer.encode_words("ptr load.i32").len(), 2);
+        let tokens = tokenizer.encode_words("a0 load.i128 >p7");
+        assert_eq!(tokens.into_iter().map(|token| tokenizer.piece(token)).collect::<String>(), "a0 load.i128 >p7 ");
+    }
 
     #[test]
     fn each_token_knows_its_operand() {

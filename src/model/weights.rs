@@ -84,14 +84,18 @@ pub fn serialize(weights: &Weights, kind: Kind, metadata: &impl Serialize) -> Re
     Ok(safetensors::serialize(views.iter().map(|(name, view)| (name, view)), &Some(metadata))?)
 }
 
-pub fn deserialize<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, M)> {
+pub fn metadata<M: DeserializeOwned>(bytes: &[u8]) -> Result<M> {
     let (_, header) = SafeTensors::read_metadata(bytes).context("it is damaged")?;
     let text = header.metadata().as_ref().and_then(|all| all.get(METADATA_KEY)).context("forklift did not write it")?;
     let json: serde_json::Value = serde_json::from_str(text).context("it is damaged")?;
     let format = json["format"].as_u64().context("it has no format version")?;
     ensure!(format <= FORMAT.into(), "its format, {format}, needs a newer forklift");
-    let file = SafeTensors::deserialize(bytes).context("it is damaged")?;
+    serde_json::from_str(text).context("it is damaged")
+}
+
+pub fn deserialize<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, M)> {
+let (metadata, file) = (metadata(bytes)?, SafeTensors::deserialize(bytes).context("it is damaged")?);
     let weights =
         file.tensors().into_iter().map(|(name, view)| Ok((name, Tensor::try_from(view)?))).collect::<Result<_>>()?;
-    Ok((weights, serde_json::from_str(text).context("it is damaged")?))
+    Ok((weights, metadata))
 }

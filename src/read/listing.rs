@@ -26,6 +26,7 @@ pub struct Lister<'a> {
 
 #[derive(Default)]
 pub struct Listing {
+pub entry: Place,
     pub text: String,
     pub n_instructions: usize,
     pub legend: Legend,
@@ -97,7 +98,7 @@ impl<'a> Lister<'a> {
                 });
             }
         }
-        Some(Listing { text: writer.words.join(" "), n_instructions: instructions.len(), ..writer.listing })
+        Some(Listing { entry, text: writer.words.join(" "), n_instructions: instructions.len(), ..writer.listing })
     }
 
     /// By immediate. The assembler leaves no relocation for a nearby label, so those are found in the text.

@@ -25,7 +25,7 @@ pub struct Program {
     pub refusals: Vec<Refusal>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
     pub section: usize,
     pub offset: i64,

@@ -85,7 +85,18 @@ impl Source {
         operands.map_or_else(Vec::new, |operands| names_in(operands.as_bytes()))
     }
 
-    pub fn names(&self, line: usize) -> Vec<String> {
+    pub fn n_lines(&self) -> usize {
+self.lines.len()
+}
+
+/// A line without its margins, or any comment that starts with `#`.
+pub fn code(&self, line: usize) -> String {
+static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?-u)^(?:[^"\#]|"(?:[^"\\]|\\.)*")*"#).expect("valid"));
+let code = self.lines.get(line.wrapping_sub(1)).and_then(|text| CODE.find(text));
+code.map_or(String::new(), |code| String::from_utf8_lossy(code.as_bytes()).trim().into())
+}
+
+pub fn names(&self, line: usize) -> Vec<String> {
         self.lines.get(line.wrapping_sub(1)).map_or_else(Vec::new, |text| names_in(text))
     }
 

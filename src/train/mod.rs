@@ -237,7 +237,7 @@ impl<'a> Trainer<'a> {
             Material::Pairs(pairs) => Split::new(pairs, &job.config.data).digest,
             Material::Functions(_) => self.course.digest(),
         };
-        checkpoint.set_encoder(job.isa, self.learner.encoder_weights(), &self.run.tokenizer, examples)?;
+        checkpoint.set_encoder(job.isa, self.learner.encoder_weights(), Some(&self.run.tokenizer), examples)?;
         system::create_folder(folder)?;
         checkpoint.save(folder)
     }

@@ -1,1 +1,79 @@
+use inkwell::context::Context;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 
+use super::*;
+
+const SPELLINGS: [&str; 6] = [
+    "a0 ptr k0 at load.i32 1 add ret",
+    "a1 u8 zext.i32 k1 inc ult a0 i64 ?1000 select ret",
+    "b0 double g0 load.double fmul b1 float fpext.double fsub ret",
+    "a0 ptr load.i32 = 0 i32 a0 store v0 a0 f0 a1 ptr k0 at store ret.void",
+    "0 i32 >p0 a0 ptr >p1 L0 jump L0: p1 0 eq L1 L2 br L1: p0 ret L2: p0 1 add >p0 p1 load.ptr >p1 L0 jump",
+    "a0 i32 1 L0 k0 L1 L2 switch L0: g0 ret L1: g0 8 at ret L2: unreachable",
+];
+
+fn legend() -> Legend {
+    let callee = Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
+    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee] }
+}
+
+fn spelled(ir: &str) -> Option<String> {
+    let context = Context::create();
+    spell(&read(&parse_and_verify(&context, ir.as_bytes(), "test").unwrap(), "f").ok()?, &legend())
+}
+
+#[test]
+fn a_parsed_function_is_spelled_as_it_was() {
+    for spelling in SPELLINGS {
+        assert_eq!(spell(&Parser::parse(spelling, &legend()).expect(spelling), &legend()).unwrap(), spelling);
+    }
+}
+
+#[test]
+fn llvm_is_spelled_in_the_legends_words() {
+    let structs = "define i32 @f(ptr %p) { %q = getelementptr inbounds {i32, [9 x i32]}, ptr %p, i64 0, i32 1, i64 4
+        %x = load i32, ptr %q  %y = add nsw i32 %x, 1  ret i32 %y }";
+    assert_eq!(spelled(structs).unwrap(), SPELLINGS[0]);
+    let pooled = "define double @f(double %x, float %y) { %a = fmul double %x, 2.5  %b = fpext float %y to double
+        %c = fsub double %a, %b  ret double %c }";
+    assert_eq!(spelled(pooled).unwrap(), SPELLINGS[2]);
+    assert_eq!(spelled("define void @f(ptr %p) { store volatile i8 0, ptr %p  ret void }"), None);
+    assert_eq!(without_fillings(SPELLINGS[1]), SPELLINGS[1].replace("?1000", "?"));
+}
+
+#[test]
+fn a_load_is_not_moved_past_a_store() {
+    let swap = "define i32 @f(ptr %p) { %old = load i32, ptr %p  %next = add i32 %old, 1  store i32 0, ptr %p  ret i32 %next }";
+    assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");
+}
+
+#[test]
+fn faults_are_found_at_their_word() {
+    for faulty in ["a0 float", "a0 i32 a1 i64 add", "k2", "1 2 add", "a0 ptr 1 add", "a0 i32 L1", "a0 i32 a0 ret", "ret.void ret.void", "v0"] {
+        let (legend, (start, last)) = (legend(), faulty.rsplit_once(' ').unwrap_or(("", faulty)));
+        let mut parser = Parser::new(&legend);
+        assert!(start.split_whitespace().all(|word| parser.push(word).is_some()), "{faulty}");
+        assert!(parser.push(last).is_none(), "{faulty}");
+    }
+}
+
+#[test]
+fn whatever_parses_has_a_spelling_that_is_stable() {
+    let (mut rng, legend, mut n_parsed) = (SmallRng::seed_from_u64(1), legend(), 0);
+    let all: Vec<&str> = SPELLINGS.iter().flat_map(|spelling| spelling.split(' ')).collect();
+    for _ in 0..20_000 {
+        let mut words: Vec<&str> = SPELLINGS[..4].choose(&mut rng).unwrap().split(' ').collect();
+        for _ in 0..rng.random_range(1..3) {
+            let at = rng.random_range(0..words.len());
+            words.splice(at..at + rng.random_range(0..2), [*all.choose(&mut rng).unwrap()]);
+        }
+        let respelled = |text: &str| spell(&Parser::parse(text, &legend)?, &legend);
+        if let Some(once) = respelled(&words.join(" ")) {
+            assert_eq!(respelled(&once).as_ref(), Some(&once), "{words:?}");
+            n_parsed += 1;
+        }
+    }
+    assert!(n_parsed > 200, "{n_parsed}");
+}

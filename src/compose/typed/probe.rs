@@ -11,12 +11,12 @@ use crate::compose::boundary::Extra;
 use crate::compose::convention::{Call, Registers, StackArguments};
 use crate::compose::demand::{Demand, Need};
 use crate::compose::ir::{Builder, quoted};
-use crate::compose::module::{DATA_LAYOUT, Writer};
+use crate::compose::module::Writer;
 use crate::compose::trace::Callee;
 use crate::compose::{Analysis, tidy};
 use crate::effect::Op;
 use crate::isa::SlotSet;
-use crate::typed::{self, Function, Kind, Value};
+use crate::typed::{self, DATA_LAYOUT, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
 

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use super::published;
 use crate::compose::{Analysis, Candidate};
 use crate::isa::Isa;
+use crate::model::bart::Bart;
 use crate::model::{Checkpoint, FunctionModel, Sentence, Syntax};
 use crate::read::Listing;
 use crate::typed::{self, Parser, Value};
@@ -12,7 +14,10 @@ pub const BEAM_WIDTH: usize = 5;
 /// How many of a guess's doubtful operands a repair may replace.
 const MAX_SUSPECTS: usize = 2;
 
-pub struct Guesser(FunctionModel);
+pub enum Guesser {
+Own(Box<FunctionModel>),
+Imported(Box<Bart>),
+}
 
 pub struct Guess<'a> {
     pub candidate: Candidate<'a>,
@@ -21,22 +26,40 @@ pub struct Guess<'a> {
 
 impl Guesser {
     pub fn load(checkpoint: &Checkpoint, isa: &Isa) -> Result<Guesser> {
-        FunctionModel::load(checkpoint, isa.name()).map(Guesser)
+        Ok(match checkpoint.is_imported() {
+true => Guesser::Imported(Bart::load(checkpoint, isa.name())?.into()),
+false => Guesser::Own(FunctionModel::load(checkpoint, isa.name())?.into()),
+})
     }
 
     pub fn might_read(&self, listing: &Listing) -> bool {
-        listing.text.split(' ').count() <= self.0.max_length()
+        listing.text.split(' ').count() <= match self {
+Guesser::Own(model) => model.max_length(),
+Guesser::Imported(model) => model.max_length(),
+}
     }
 
     /// For each function, its likeliest guesses first. `None` if it is too long.
-    pub fn guess<'a>(&self, _analysis: &Analysis, subjects: &[(usize, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
+    pub fn guess<'a>(&self, analysis: &Analysis, subjects: &[(usize, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
+let model = match self {
+Guesser::Own(model) => model,
+Guesser::Imported(model) => return subjects.iter().map(|&subject| ask_imported(model, analysis, subject)).collect(),
+};
         let sources: Vec<(&str, Parser)> =
             subjects.iter().map(|(_, listing)| (&*listing.text, Parser::new(&listing.legend))).collect();
         let guesses = |(beam, &(index, listing)): (Option<Vec<Sentence>>, &(usize, &'a Listing))| {
             Some(beam?.into_iter().filter_map(|sentence| Guess::new(index, listing, sentence)).collect())
         };
-        self.0.translate(&sources, BEAM_WIDTH).into_iter().zip(subjects).map(guesses).collect()
+        model.translate(&sources, BEAM_WIDTH).into_iter().zip(subjects).map(guesses).collect()
     }
+}
+
+/// Its answers are spelled as Clang's would be, so that all that follows is the same for both models.
+fn ask_imported<'a>(model: &Bart, analysis: &Analysis, (index, listing): (usize, &'a Listing)) -> Option<Vec<Guess<'a>>> {
+let (program, name) = (analysis.program(), analysis.function_name(index));
+let answers = model.translate(&published::prompt(program, name, listing), BEAM_WIDTH)?;
+let guess = |answer: &String| Guess::spelled(index, listing, &published::module(answer)?.spelling(name, program, listing)?);
+Some(answers.iter().filter_map(guess).collect())
 }
 
 impl Syntax for Parser<'_> {

@@ -2,6 +2,7 @@
 
 pub mod guesser;
 pub mod judge;
+mod published;
 
 use std::fmt;
 

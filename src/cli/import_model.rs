@@ -1,0 +1,68 @@
+//! `forklift import-model`
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+
+use crate::model::bart::{self, Bart};
+use crate::model::{Checkpoint, Unit};
+use crate::system;
+
+/// The published model reads only this.
+const ISA: &str = "x86";
+/// Two implementations in single precision differ by less than this in any logit.
+const TOLERANCE: f64 = 1e-2;
+
+/// Converts a Hugging Face BART checkpoint, such as the published Forklift model, for `lift --unit function`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A folder, or OWNER/NAME to download. HF_ENDPOINT and HF_TOKEN are heeded
+    #[arg(value_name = "DIR_OR_HUB_NAME")]
+    source: PathBuf,
+    /// The folder for the new checkpoint [default: one of the model's name in the user's data folder]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Fail unless logits and greedy output match this file from scripts/bart_reference.py
+    #[arg(long, value_name = "FILE.json")]
+    expect: Option<PathBuf>,
+}
+
+pub fn run(Arguments { source, output, expect }: Arguments) -> Result<()> {
+    let default = || anyhow::Ok(system::data_folder()?.join("models").join(source.file_name().unwrap_or("imported".as_ref())));
+    let output = output.map_or_else(default, Ok)?;
+    ensure!(!Checkpoint::exists_in(Unit::Function, &output), "{} already holds a checkpoint; choose another folder", output.display());
+    let downloaded = (!source.is_dir()).then(|| download(&source)).transpose()?;
+    let checkpoint = bart::import(downloaded.as_ref().map_or(&source, |folder| folder.path()), ISA)?;
+    if let Some(path) = expect {
+        let compare = || Bart::load(&checkpoint, ISA)?.compare(&serde_json::from_slice(&system::read(&path)?)?);
+        let difference = compare().with_context(|| path.display().to_string())?;
+        ensure!(difference < TOLERANCE, "{}: a logit differs by {difference}", path.display());
+        eprintln!("the greedy output matches, and no logit differs by more than {difference:.1e}");
+    }
+    system::create_folder(&output)?;
+    checkpoint.save(&output)?;
+    eprintln!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display());
+    Ok(())
+}
+
+fn download(source: &Path) -> Result<tempfile::TempDir> {
+    let (name, folder) = (source.display().to_string(), tempfile::tempdir()?);
+    let is_name = Regex::new(r"^\w[\w.-]*/\w[\w.-]*$").expect("valid").is_match(&name);
+    ensure!(is_name, "{name} is neither a folder nor a model's name, such as facebook/bart-base");
+    let endpoint = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+    // On the command line, other users could read the token.
+    let headers = tempfile::NamedTempFile::new()?;
+    std::fs::write(&headers, std::env::var("HF_TOKEN").map_or(String::new(), |token| format!("Authorization: Bearer {token}\n")))?;
+    let fetch = |file: &str| {
+        let (mut curl, url) = (Command::new("curl"), format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
+        curl.args(["--fail", "--location", "--silent", "--show-error", "--remove-on-error", "--header", &format!("@{}", headers.path().display())]);
+        system::run(curl.arg("--output").arg(folder.path().join(file)).args(["--url", &url])).with_context(|| format!("cannot download {url}"))
+    };
+    for files in bart::FILES {
+        eprintln!("downloading {}", files[0]);
+        files[1..].iter().fold(fetch(files[0]), |found, other| found.or_else(|error| fetch(other).or(Err(error))))?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,73 @@
+use inkwell::context::Context;
+
+use super::*;
+use crate::typed::{parse_and_verify, read};
+
+/// `body` has the inputs `%p`, `%q`, `%n` and `%x`, and defines the result `%r`.
+fn probe(body: &str) -> Function {
+    let ir = format!(
+        "declare ptr @pointer()  declare i32 @word()  declare double @real()  declare void @results(...)  declare void @other(ptr)
+        declare i64 @\"forklift hole\"(i64)  @table = external global i8
+        define void @f() {{ entry:
+            %p = call ptr @pointer()  %q = call ptr @pointer()  %n = call i32 @word()  %x = call double @real()
+            {body}
+            call void (...) @results(i32 %r)  ret void }}"
+    );
+    let context = Context::create();
+    read(&parse_and_verify(&context, ir.as_bytes(), "probe").unwrap(), "f").unwrap()
+}
+
+fn counting(test: &str, step: &str) -> String {
+    format!(
+        "br label %loop
+        loop: %i = phi i32 [0, %entry], [%next, %turn]  %r = phi i32 [0, %entry], [%sum, %turn]
+            %more = icmp {test} i32 %i, %n  br i1 %more, label %turn, label %done
+        turn: {step}  %next = add i32 %i, 1  br label %loop
+        done:"
+    )
+}
+
+#[test]
+fn functions_without_loops_are_proved_or_refuted() {
+    const FIRST: &str = "%r = load i32, ptr %p";
+    for (reference, candidate, verdict) in [
+        ("%r = mul i32 %n, 2", "%r = add i32 %n, %n", Verdict::Proved),
+        // No trial would find the one input.
+        ("%r = add i32 0, 0", "%m = mul i32 %n, 2654435761  %c = icmp eq i32 %m, 12345  %r = zext i1 %c to i32", Verdict::Differs),
+        ("store i16 0, ptr %p  %h = getelementptr i8, ptr %p, i64 2  store i16 0, ptr %h  %r = add i32 0, 0", "store i32 0, ptr %p  %r = add i32 0, 0", Verdict::Proved),
+        ("store i32 1, ptr %q  %r = load i32, ptr %p", "%r = load i32, ptr %p  store i32 1, ptr %q", Verdict::Differs),
+        ("call void @other(ptr %q)  %r = load i32, ptr %p", "%r = load i32, ptr %p  call void @other(ptr %q)", Verdict::Differs),
+        ("call void @other(ptr %q)  %r = add i32 0, 0", "call void @other(ptr %p)  %r = add i32 0, 0", Verdict::Differs),
+        (FIRST, "%stray = load i8, ptr %q  %r = load i32, ptr %p", Verdict::Differs),
+        (FIRST, "%r = load i32, ptr %p  store i32 %r, ptr %p", Verdict::Differs),
+        ("%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32", "%c = fcmp ule double 1.0, %x  %r = select i1 %c, i32 0, i32 1", Verdict::Proved),
+        ("%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32", "%c = fcmp ult double %x, 1.0  %r = zext i1 %c to i32", Verdict::Differs),
+    ] {
+        assert_eq!(compare(&probe(reference), &probe(candidate)), verdict, "{candidate}");
+    }
+}
+
+#[test]
+fn loops_must_agree_and_be_covered() {
+    const SUM: &str = "%sum = add i32 %r, %i";
+    let rare = |result: &str| format!("%m = mul i32 %n, 2654435761  %c = icmp eq i32 %m, 12345  {result}");
+    let verdict = |candidate: &str| compare(&probe(&counting("slt", SUM)), &probe(candidate));
+    assert_eq!(verdict(&counting("slt", "%minus = sub i32 0, %i  %sum = sub i32 %r, %minus")), Verdict::Tested);
+    assert_eq!(verdict(&counting("sle", SUM)), Verdict::Differs);
+    assert_eq!(verdict(&counting("ult", SUM)), Verdict::Differs);
+    let uncovered = rare("br i1 %c, label %odd, label %even  odd: br label %even  even: ");
+    assert_eq!(verdict(&(counting("slt", SUM) + &uncovered)), Verdict::Uncovered);
+    assert_eq!(verdict(&(counting("slt", SUM) + &rare("%s = select i1 %c, ptr %p, ptr %q"))), Verdict::Tested);
+}
+
+#[test]
+fn holes_are_filled_from_the_reference() {
+    let reference = probe("%a = getelementptr i8, ptr @table, i64 12  %v = load i32, ptr %a  %r = xor i32 %v, 70000");
+    let sketch = probe(
+        "%h = call i64 @\"forklift hole\"(i64 0)  %k = call i64 @\"forklift hole\"(i64 1)
+        %a = inttoptr i64 %h to ptr  %v = load i32, ptr %a  %w = trunc i64 %k to i32  %r = xor i32 %v, %w",
+    );
+    let expected = vec![Filling::Address("table".into(), 12), Filling::Number(70000)];
+    assert_eq!(fill_holes(&reference, &sketch, &[true, false]), Some(expected));
+    assert_eq!(fill_holes(&probe("%r = add i32 %n, 0"), &sketch, &[false, false]), None);
+}

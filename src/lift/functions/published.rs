@@ -1,0 +1,75 @@
+//! The prompt and output of the published Forklift model, which reads AT&T text and writes LLVM's.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::read::{Address, Listing, Program, SourceIr};
+
+/// How many functions and globals an answer may leave undeclared.
+const MAX_UNDECLARED: usize = 64;
+
+/// The function's text from its `.globl` to its `.cfi_endproc`, and then that of the constants that it uses.
+pub fn prompt(program: &Program, name: &str, listing: &Listing) -> String {
+    let (source, first) = program.origin(listing.entry);
+    let mut lines = vec![format!(".globl {name}"), format!(".type {name},@function"), format!("{name}:")];
+    // A label of the function's own may be on any of the lines up to its first instruction.
+    let start = (1..=first).rev().find(|&line| source.code(line).starts_with(&format!("{name}:"))).map_or(first, |line| line + 1);
+    let body = (start..=source.n_lines()).map(|line| source.code(line)).take_while(|code| !code.starts_with(".size"));
+    lines.extend(body.scan(false, |is_over, code| (!std::mem::replace(is_over, code == ".cfi_endproc")).then_some(code)));
+    let names = program.names();
+    for global in listing.globals.iter().filter(|global| !program.constant_bytes(global).is_empty()) {
+        let Address::Defined(place) = global else { continue };
+        let (source, line) = program.origin(*place);
+        let data = (line..=source.n_lines()).map(|line| source.code(line)).take_while(|code| is_data(code));
+        lines.extend(names.get(place).map(|symbol| format!("{}:", symbol.name)).into_iter().chain(data));
+    }
+    lines.retain(|line| !line.is_empty());
+    format!("<ir> <mask:0> </ir> <intel> <opt3> {} <opt3> </intel>", lines.join(" <eol> ").replace('\t', " <tab> "))
+}
+
+fn is_data(code: &str) -> bool {
+    [".byte", ".short", ".value", ".long", ".quad", ".zero", ".asci", ".string"].iter().any(|directive| code.starts_with(directive))
+}
+
+/// The module that `answer` holds, with a declaration for each name that lacks one.
+pub fn module(answer: &str) -> Option<SourceIr> {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"</?(s|ir|pad|mask:\d+)>").expect("valid"));
+    static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"use of undefined value '(@[^']+)'").expect("valid"));
+    let mut text = MARK.replace_all(answer, "").replace("<eol>", "\n").replace("<tab>", "\t");
+    for _ in 0..MAX_UNDECLARED {
+        match SourceIr::parse(&text) {
+            Ok(module) => return Some(module),
+            // A call names its own type, so this does for a function too.
+            Err(error) => text += &format!("\n{} = external global i8", &UNDEFINED.captures(&error.to_string())?[1]),
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isa::Isa;
+    use crate::read::{Lister, Source, read_sources};
+
+    #[test]
+    fn the_conventions_lead_from_assembly_to_a_spelling() {
+        let assembly = ".section .rodata\n.L.str:\n\t.asciz\t\"a#b\"\n\t.size .L.str, 4\n.text\n\t.globl\tf # begin\nf: # @f\n\t.cfi_startproc\n# %bb.0:\n\
+            \tmovl\t$77, 40(%rdi) # store\n\tleaq\t.L.str(%rip), %rdi\n\tjmp\tputs@PLT\n\t.cfi_endproc\n.globl g\ng:\tretq\n";
+        let program = read_sources(Isa::named("x86").unwrap(), vec![Source::new("f.s".into(), assembly.as_bytes()).unwrap()]).unwrap();
+        let answer = "<s> %struct.struct0 = type { [10 x i32], i32 } <eol> @.str = private constant [4 x i8] c\"a#b\\00\" <eol> \
+            define i32 @f(%struct.struct0* %0) { <eol> <tab> %2 = getelementptr inbounds %struct.struct0, %struct.struct0* %0, i64 0, i32 1 <eol> \
+            store i32 77, i32* %2 <eol> %3 = tail call i32 @puts(i8* @.str) <eol> ret i32 %3 <eol> }</s>";
+        let (module, lister) = (module(answer).unwrap(), Lister::new(&program));
+        let entry = lister.functions().next().unwrap().0;
+        let listing = lister.list(entry, |address| module.prototype("f", program.name_at(address)?)).unwrap();
+        assert_eq!(
+            prompt(&program, "f", &listing),
+            "<ir> <mask:0> </ir> <intel> <opt3> .globl f <eol> .type f,@function <eol> f: <eol> .cfi_startproc <eol> movl <tab> $77, 40(%rdi) <eol> \
+            leaq <tab> .L.str(%rip), %rdi <eol> jmp <tab> puts@PLT <eol> .cfi_endproc <eol> .L.str: <eol> .asciz <tab> \"a#b\" <opt3> </intel>"
+        );
+        assert_eq!(module.spelling("f", &program, &listing).unwrap(), "k0 i32 a0 ptr k1 at store g0 f0 ret");
+        assert!(super::module("define i32 @f( {").is_none());
+    }
+}
