@@ -11,7 +11,13 @@ use serde_json::Value;
 const TOY: &str = "--unit function --dataset set --config \"$PROJECT/configs/function-toy.toml\" --device cpu";
 
 fn rows(folder: &Folder, files: &str) -> Vec<Value> {
-    folder.shell(&format!("zstd -dc {files}")).ok().stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    folder
+        .shell(&format!("zstd -dc {files}"))
+        .ok()
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn sources(rows: &[Value]) -> BTreeSet<String> {
@@ -28,11 +34,20 @@ fn with_dataset(arguments: &str) -> Folder {
 fn every_kind_of_source_gives_rows_and_no_twin_of_a_test_is_trained_on() {
     let folder = Folder::new();
     folder.write("package/include/lib/sizes.h", "#define FACTOR 1000");
-    folder.write("package/a.c", "#include <lib/sizes.h>\nstatic int scale(int x) { return x * FACTOR; }\nint broken(void) { return unknown; }");
+    folder.write(
+        "package/a.c",
+        "#include <lib/sizes.h>\nstatic int scale(int x) { return x * FACTOR; }\nint broken(void) { return unknown; }",
+    );
     folder.write("built/b.c", "int shift(int x) { return x << SHIFT; }");
-    folder.write("compile_commands.json", r#"[{"directory": "built", "file": "b.c", "command": "cc -D 'SHIFT=(2 + 3)' -c b.c"}]"#);
+    folder.write(
+        "compile_commands.json",
+        r#"[{"directory": "built", "file": "b.c", "command": "cc -D 'SHIFT=(2 + 3)' -c b.c"}]"#,
+    );
     let exebench = |function| format!(r#"{{"text": {{"func_def": "{function}", "synth_deps": "typedef long T;"}}}}"#);
-    folder.write("exebench.jsonl", [exebench("T get(T *p) { return p[70]; }"), exebench("T flip(T x) { return x ^ 77; }")].join("\n"));
+    folder.write(
+        "exebench.jsonl",
+        [exebench("T get(T *p) { return p[70]; }"), exebench("T flip(T x) { return x ^ 77; }")].join("\n"),
+    );
     folder.write("suite.jsonl", r#"{"c_func": "long func0(long y) { return y ^ 99; }"}"#);
     let dataset = "forklift dataset --unit function --isa x86 --generate 0 --variants 10 -o set";
     folder.shell(&format!("{dataset} package compile_commands.json exebench.jsonl --hold-out suite.jsonl")).ok();
@@ -54,7 +69,8 @@ fn every_kind_of_source_gives_rows_and_no_twin_of_a_test_is_trained_on() {
 #[test]
 fn shards_add_up_to_the_whole() {
     let folder = with_dataset("--isa riscv --generate 300");
-    let shard = |index| format!("forklift dataset --unit function -o shared --isa riscv --generate 300 --shard {index}/2");
+    let shard =
+        |index| format!("forklift dataset --unit function -o shared --isa riscv --generate 300 --shard {index}/2");
     assert!(folder.shell(&shard(1)).ok().stderr.contains("the last shard"));
     folder.shell(&shard(0)).ok();
     let [whole, joined] = ["set", "shared"].map(|name| sources(&rows(&folder, &format!("{name}/riscv/*"))));
@@ -65,11 +81,16 @@ fn shards_add_up_to_the_whole() {
 fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
     let folder = with_dataset("--isa x86 --isa arm --generate 200");
     let log = folder.shell(&format!("forklift train {TOY} -o unbroken")).ok().stderr;
-    let losses: Vec<f32> = log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect();
+    let losses: Vec<f32> =
+        log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect();
     assert!(losses.last() < losses.first(), "{log}");
-    folder.shell(&format!("forklift train {TOY} -o broken --stop-at 17 && forklift train {TOY} -o broken --resume")).ok();
+    folder
+        .shell(&format!("forklift train {TOY} -o broken --stop-at 17 && forklift train {TOY} -o broken --resume"))
+        .ok();
     folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --model unbroken --init-from x86 -o tuned")).ok();
-    for (run, name) in [("broken", "decoder"), ("broken", "encoder-x86"), ("tuned", "decoder"), ("tuned", "encoder-x86")] {
+    for (run, name) in
+        [("broken", "decoder"), ("broken", "encoder-x86"), ("tuned", "decoder"), ("tuned", "encoder-x86")]
+    {
         let bytes = |run| folder.read(&format!("{run}/function-{name}.safetensors"));
         assert!(bytes(run) == bytes("unbroken"), "{name} of {run} differs");
     }
@@ -81,7 +102,8 @@ fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
 #[test]
 fn the_gpu_check_covers_functions_in_bf16() {
     let folder = with_dataset("--isa x86 --generate 100");
-    let settings = "DEVICE=cpu TORCH_LIB=\"$PROJECT/.libtorch/lib\" FUNCTION_CONFIG=\"$PROJECT/configs/function-toy.toml\"";
+    let settings =
+        "DEVICE=cpu TORCH_LIB=\"$PROJECT/.libtorch/lib\" FUNCTION_CONFIG=\"$PROJECT/configs/function-toy.toml\"";
     let printed = folder.shell(&format!("{settings} \"$PROJECT/scripts/gpu-check\" forklift 1 run set")).ok().stdout;
     assert!(printed.contains("instructions: loss after 30 steps") && printed.contains("against bf16"), "{printed}");
     assert!(folder.path("run/training.safetensors").exists() && folder.path("run/functions").exists());
@@ -92,14 +114,23 @@ fn the_gpu_check_covers_functions_in_bf16() {
 fn two_ranks_match_one_with_twice_the_batch() {
     let folder = with_dataset("--isa x86 --generate 200");
     let weights = |file: &str| {
-        let all = tch::Tensor::read_safetensors(folder.path(file)).unwrap().into_iter().filter(|(name, _)| name.starts_with("value."));
+        let all = tch::Tensor::read_safetensors(folder.path(file))
+            .unwrap()
+            .into_iter()
+            .filter(|(name, _)| name.starts_with("value."));
         let all: std::collections::BTreeMap<_, _> = all.map(|(name, tensor)| (name, tensor.flatten(0, -1))).collect();
         tch::Tensor::cat(&all.values().collect::<Vec<_>>(), 0)
     };
     for (config, unit) in [("function-toy", "--unit function --dataset set"), ("toy", "")] {
         let original = std::fs::read_to_string(common::project_file(&format!("configs/{config}.toml"))).unwrap();
         folder.write("single.toml", &original);
-        folder.write("double.toml", original.replace("batch = 16", "batch = 32").replace("batch = 8", "batch = 16").replace("batch = 4", "batch = 8"));
+        folder.write(
+            "double.toml",
+            original
+                .replace("batch = 16", "batch = 32")
+                .replace("batch = 8", "batch = 16")
+                .replace("batch = 4", "batch = 8"),
+        );
         let train = |run: &str, launcher: &str, batch: &str| {
             folder.shell(&format!("HOME=$PWD {launcher} forklift train {unit} --config {batch}.toml --device cpu --stop-at 10 -o {config}-{run}")).ok();
             weights(&format!("{config}-{run}/training.safetensors"))

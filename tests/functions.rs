@@ -43,7 +43,9 @@ fn a_caller_that_breaks_the_abi_still_gets_the_sources_answer() {
 #[test]
 fn a_model_that_knows_nothing_changes_nothing() {
     let folder = Folder::new();
-    folder.shell("x86_64-linux-gnu-gcc -O2 -S \"$PROJECT/tests/programs/small.c\" && forklift lift small.s -o plain.ll").ok();
+    folder
+        .shell("x86_64-linux-gnu-gcc -O2 -S \"$PROJECT/tests/programs/small.c\" && forklift lift small.s -o plain.ll")
+        .ok();
     folder.shell("forklift import-model \"$PROJECT/tests/bart\" -o bart").ok();
     let summary = folder.shell("forklift lift small.s --unit function --model bart -o typed.ll").ok().stderr;
     assert!(summary.contains("no guess does the same") && !summary.contains("the model's,"), "{summary}");
@@ -56,7 +58,9 @@ fn a_model_that_knows_nothing_changes_nothing() {
 fn a_library_keeps_its_results_and_its_shared_memory() {
     let folder = Folder::new();
     folder.write("lib.c", "int add(int a, int b) { return a + b; } int first(int *p) { return *p; }");
-    let lift = |more| folder.shell(&format!("x86_64-linux-gnu-gcc -O2 -S lib.c && forklift lift lib.s --unit function {more}")).ok();
+    let lift = |more| {
+        folder.shell(&format!("x86_64-linux-gnu-gcc -O2 -S lib.c && forklift lift lib.s --unit function {more}")).ok()
+    };
     let shared = lift("");
     assert!(shared.stdout.contains("i32 @add(i32 %arg0, i32 %arg1)"), "{}", shared.stdout);
     assert!(shared.stderr.contains("threads may share"), "{}", shared.stderr);
@@ -67,7 +71,8 @@ fn a_library_keeps_its_results_and_its_shared_memory() {
 fn an_imported_model_computes_what_transformers_does() {
     let folder = Folder::new();
     folder.shell("mkdir -p hub/owner/tiny/resolve && cp -r \"$PROJECT/tests/bart\" hub/owner/tiny/resolve/main && cp -r \"$PROJECT/tests/bart\" bart").ok();
-    let import = |arguments: &str| folder.shell(&format!("HF_ENDPOINT=file://$PWD/hub forklift import-model {arguments}"));
+    let import =
+        |arguments: &str| folder.shell(&format!("HF_ENDPOINT=file://$PWD/hub forklift import-model {arguments}"));
     assert!(import("owner/tiny --expect bart/expected.json").ok().stderr.contains("the greedy output matches"));
     assert!(folder.path("data/forklift/models/tiny/function-decoder.safetensors").exists());
 

@@ -27,5 +27,5 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let base = Checkpoint::of(arguments.training.unit, arguments.model.as_deref())?;
     anyhow::ensure!(!base.is_imported(), "an imported model can only lift; train one with `forklift train`");
-arguments.training.run(Some(arguments.isa), Some(base), arguments.init_from)
+    arguments.training.run(Some(arguments.isa), Some(base), arguments.init_from)
 }

@@ -30,9 +30,14 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { source, output, expect }: Arguments) -> Result<()> {
-    let default = || anyhow::Ok(system::data_folder()?.join("models").join(source.file_name().unwrap_or("imported".as_ref())));
+    let default =
+        || anyhow::Ok(system::data_folder()?.join("models").join(source.file_name().unwrap_or("imported".as_ref())));
     let output = output.map_or_else(default, Ok)?;
-    ensure!(!Checkpoint::exists_in(Unit::Function, &output), "{} already holds a checkpoint; choose another folder", output.display());
+    ensure!(
+        !Checkpoint::exists_in(Unit::Function, &output),
+        "{} already holds a checkpoint; choose another folder",
+        output.display()
+    );
     let downloaded = (!source.is_dir()).then(|| download(&source)).transpose()?;
     let checkpoint = bart::import(downloaded.as_ref().map_or(&source, |folder| folder.path()), ISA)?;
     if let Some(path) = expect {
@@ -54,11 +59,24 @@ fn download(source: &Path) -> Result<tempfile::TempDir> {
     let endpoint = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
     // On the command line, other users could read the token.
     let headers = tempfile::NamedTempFile::new()?;
-    std::fs::write(&headers, std::env::var("HF_TOKEN").map_or(String::new(), |token| format!("Authorization: Bearer {token}\n")))?;
+    std::fs::write(
+        &headers,
+        std::env::var("HF_TOKEN").map_or(String::new(), |token| format!("Authorization: Bearer {token}\n")),
+    )?;
     let fetch = |file: &str| {
-        let (mut curl, url) = (Command::new("curl"), format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
-        curl.args(["--fail", "--location", "--silent", "--show-error", "--remove-on-error", "--header", &format!("@{}", headers.path().display())]);
-        system::run(curl.arg("--output").arg(folder.path().join(file)).args(["--url", &url])).with_context(|| format!("cannot download {url}"))
+        let (mut curl, url) =
+            (Command::new("curl"), format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
+        curl.args([
+            "--fail",
+            "--location",
+            "--silent",
+            "--show-error",
+            "--remove-on-error",
+            "--header",
+            &format!("@{}", headers.path().display()),
+        ]);
+        system::run(curl.arg("--output").arg(folder.path().join(file)).args(["--url", &url]))
+            .with_context(|| format!("cannot download {url}"))
     };
     for files in bart::FILES {
         eprintln!("downloading {}", files[0]);

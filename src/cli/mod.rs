@@ -45,8 +45,8 @@ enum Command {
     Train(train::Arguments),
     FinetuneEncoder(finetune_encoder::Arguments),
     #[cfg(feature = "llvm")]
-ImportModel(import_model::Arguments),
-#[command(subcommand)]
+    ImportModel(import_model::Arguments),
+    #[command(subcommand)]
     Trust(trust::Command),
 }
 
@@ -73,8 +73,8 @@ pub fn main() -> ExitCode {
         Command::Train(arguments) => train::run(arguments),
         Command::FinetuneEncoder(arguments) => finetune_encoder::run(arguments),
         #[cfg(feature = "llvm")]
-Command::ImportModel(arguments) => import_model::run(arguments),
-Command::Trust(command) => trust::run(command),
+        Command::ImportModel(arguments) => import_model::run(arguments),
+        Command::Trust(command) => trust::run(command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     #[cfg(feature = "llvm")]

@@ -33,15 +33,39 @@ fn functions_without_loops_are_proved_or_refuted() {
     for (reference, candidate, verdict) in [
         ("%r = mul i32 %n, 2", "%r = add i32 %n, %n", Verdict::Proved),
         // No trial would find the one input.
-        ("%r = add i32 0, 0", "%m = mul i32 %n, 2654435761  %c = icmp eq i32 %m, 12345  %r = zext i1 %c to i32", Verdict::Differs),
-        ("store i16 0, ptr %p  %h = getelementptr i8, ptr %p, i64 2  store i16 0, ptr %h  %r = add i32 0, 0", "store i32 0, ptr %p  %r = add i32 0, 0", Verdict::Proved),
+        (
+            "%r = add i32 0, 0",
+            "%m = mul i32 %n, 2654435761  %c = icmp eq i32 %m, 12345  %r = zext i1 %c to i32",
+            Verdict::Differs,
+        ),
+        (
+            "store i16 0, ptr %p  %h = getelementptr i8, ptr %p, i64 2  store i16 0, ptr %h  %r = add i32 0, 0",
+            "store i32 0, ptr %p  %r = add i32 0, 0",
+            Verdict::Proved,
+        ),
         ("store i32 1, ptr %q  %r = load i32, ptr %p", "%r = load i32, ptr %p  store i32 1, ptr %q", Verdict::Differs),
-        ("call void @other(ptr %q)  %r = load i32, ptr %p", "%r = load i32, ptr %p  call void @other(ptr %q)", Verdict::Differs),
-        ("call void @other(ptr %q)  %r = add i32 0, 0", "call void @other(ptr %p)  %r = add i32 0, 0", Verdict::Differs),
+        (
+            "call void @other(ptr %q)  %r = load i32, ptr %p",
+            "%r = load i32, ptr %p  call void @other(ptr %q)",
+            Verdict::Differs,
+        ),
+        (
+            "call void @other(ptr %q)  %r = add i32 0, 0",
+            "call void @other(ptr %p)  %r = add i32 0, 0",
+            Verdict::Differs,
+        ),
         (FIRST, "%stray = load i8, ptr %q  %r = load i32, ptr %p", Verdict::Differs),
         (FIRST, "%r = load i32, ptr %p  store i32 %r, ptr %p", Verdict::Differs),
-        ("%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32", "%c = fcmp ule double 1.0, %x  %r = select i1 %c, i32 0, i32 1", Verdict::Proved),
-        ("%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32", "%c = fcmp ult double %x, 1.0  %r = zext i1 %c to i32", Verdict::Differs),
+        (
+            "%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32",
+            "%c = fcmp ule double 1.0, %x  %r = select i1 %c, i32 0, i32 1",
+            Verdict::Proved,
+        ),
+        (
+            "%c = fcmp olt double %x, 1.0  %r = zext i1 %c to i32",
+            "%c = fcmp ult double %x, 1.0  %r = zext i1 %c to i32",
+            Verdict::Differs,
+        ),
     ] {
         assert_eq!(compare(&probe(reference), &probe(candidate)), verdict, "{candidate}");
     }

@@ -26,8 +26,6 @@ pub const METADATA: &str = "forklift";
 
 const LARGE_FRAME_BYTES: i64 = 4096;
 
-
-
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
     pub names: Names<'a>,

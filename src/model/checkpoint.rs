@@ -35,8 +35,8 @@ pub struct DecoderInfo<V = Vocabulary> {
 
 #[derive(Deserialize, Serialize)]
 struct EncoderInfo {
-/// An imported model's is with its decoder.
-tokenizer: Option<Tokenizer>,
+    /// An imported model's is with its decoder.
+    tokenizer: Option<Tokenizer>,
     /// The SHA-256 of the decoder file that it was trained with.
     decoder: String,
     /// A digest of what it was trained on.
@@ -93,7 +93,10 @@ impl Checkpoint {
     }
 
     pub fn new(unit: Unit, decoder: &Weights, info: &DecoderInfo<impl Serialize>) -> Result<Checkpoint> {
-        let files = BTreeMap::from([(DECODER.to_owned(), weights::serialize(decoder, precision(info.shape.bart), info)?.into())]);
+        let files = BTreeMap::from([(
+            DECODER.to_owned(),
+            weights::serialize(decoder, precision(info.shape.bart), info)?.into(),
+        )]);
         Ok(Checkpoint { unit, origin: "the new model".into(), files })
     }
 
@@ -116,20 +119,25 @@ impl Checkpoint {
 
     pub fn encoder(&self, isa: &str) -> Result<(Weights, Tokenizer)> {
         let (weights, info) = self.encoder_with_info(isa)?;
-Ok((weights, info.tokenizer.with_context(|| format!("{} is an imported model, which can only lift", self.origin))?))
-}
+        Ok((
+            weights,
+            info.tokenizer.with_context(|| format!("{} is an imported model, which can only lift", self.origin))?,
+        ))
+    }
 
-pub fn encoder_weights(&self, isa: &str) -> Result<Weights> {
-self.encoder_with_info(isa).map(|(weights, _)| weights)
-}
+    pub fn encoder_weights(&self, isa: &str) -> Result<Weights> {
+        self.encoder_with_info(isa).map(|(weights, _)| weights)
+    }
 
-pub fn is_imported(&self) -> bool {
-#[derive(Deserialize)]
-struct Outline {
-shape: Shape,
-}
-self.files.get(DECODER).is_some_and(|bytes| weights::metadata::<Outline>(bytes).is_ok_and(|found| found.shape.bart))
-}
+    pub fn is_imported(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Outline {
+            shape: Shape,
+        }
+        self.files
+            .get(DECODER)
+            .is_some_and(|bytes| weights::metadata::<Outline>(bytes).is_ok_and(|found| found.shape.bart))
+    }
 
     pub fn trained_forms(&self, isa: &str) -> Result<String> {
         self.encoder_with_info(isa).map(|(_, info)| info.forms)
@@ -147,7 +155,13 @@ self.files.get(DECODER).is_some_and(|bytes| weights::metadata::<Outline>(bytes).
         Ok((weights, info))
     }
 
-    pub fn set_encoder(&mut self, isa: &str, weights: &Weights, tokenizer: Option<&Tokenizer>, forms: String) -> Result<()> {
+    pub fn set_encoder(
+        &mut self,
+        isa: &str,
+        weights: &Weights,
+        tokenizer: Option<&Tokenizer>,
+        forms: String,
+    ) -> Result<()> {
         let info = EncoderInfo { tokenizer: tokenizer.cloned(), decoder: self.decoder_digest(), forms };
         self.files.insert(encoder_file(isa), weights::serialize(weights, precision(self.is_imported()), &info)?.into());
         self.files.remove(&trust_file(isa));
@@ -203,7 +217,7 @@ self.files.get(DECODER).is_some_and(|bytes| weights::metadata::<Outline>(bytes).
 
 /// Imported weights are kept as they came.
 fn precision(is_imported: bool) -> tch::Kind {
-if is_imported { tch::Kind::Float } else { PRECISION }
+    if is_imported { tch::Kind::Float } else { PRECISION }
 }
 
 fn prefix(unit: Unit) -> &'static str {

@@ -35,11 +35,13 @@ impl Tokenizer {
         const COMMON: u32 = 3;
         let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
         texts.flat_map(str::split_whitespace).for_each(|word| *counts.entry(word).or_default() += 1);
-        let mut words: Vec<(String, u32)> = counts.into_iter().map(|(word, count)| (format!("{word} "), count)).collect();
+        let mut words: Vec<(String, u32)> =
+            counts.into_iter().map(|(word, count)| (format!("{word} "), count)).collect();
         words.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         // The trainer never proposes a whole word, so those are added, with a score that no cut can beat.
         let whole = words.iter().take_while(|(_, count)| *count >= COMMON).take(n_pieces as usize / 4 * 3);
-        let mut pieces = pieces_of(words.iter().map(|(word, _)| (word.clone(), 1)).collect(), (n_pieces / 4).max(ALPHABET_PIECES))?;
+        let mut pieces =
+            pieces_of(words.iter().map(|(word, _)| (word.clone(), 1)).collect(), (n_pieces / 4).max(ALPHABET_PIECES))?;
         pieces.extend(whole.map(|(word, _)| (word.clone(), -1.0)));
         Tokenizer::of(pieces)
     }
@@ -83,7 +85,8 @@ impl Tokenizer {
 /// With their scores. The trainer's order and its last digits vary from run to run, so neither is kept.
 fn pieces_of(words: Vec<(String, u32)>, n_pieces: u32) -> Result<BTreeMap<String, f64>> {
     let (alphabet, mut builder) = (('!'..='~').collect(), UnigramTrainer::builder());
-    let trainer = builder.show_progress(false).vocab_size(n_pieces).max_piece_length(6).initial_alphabet(alphabet).build()?;
+    let trainer =
+        builder.show_progress(false).vocab_size(n_pieces).max_piece_length(6).initial_alphabet(alphabet).build()?;
     let mut trained = Unigram::default();
     trainer.do_train(words, &mut trained).map_err(|error| anyhow!("cannot train a tokenizer: {error}"))?;
     Ok(trained.iter().map(|(piece, score)| (piece.clone(), score.round())).collect())

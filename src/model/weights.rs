@@ -94,7 +94,7 @@ pub fn metadata<M: DeserializeOwned>(bytes: &[u8]) -> Result<M> {
 }
 
 pub fn deserialize<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, M)> {
-let (metadata, file) = (metadata(bytes)?, SafeTensors::deserialize(bytes).context("it is damaged")?);
+    let (metadata, file) = (metadata(bytes)?, SafeTensors::deserialize(bytes).context("it is damaged")?);
     let weights =
         file.tensors().into_iter().map(|(name, view)| Ok((name, Tensor::try_from(view)?))).collect::<Result<_>>()?;
     Ok((weights, metadata))

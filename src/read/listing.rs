@@ -26,7 +26,7 @@ pub struct Lister<'a> {
 
 #[derive(Default)]
 pub struct Listing {
-pub entry: Place,
+    pub entry: Place,
     pub text: String,
     pub n_instructions: usize,
     pub legend: Legend,

@@ -86,17 +86,18 @@ impl Source {
     }
 
     pub fn n_lines(&self) -> usize {
-self.lines.len()
-}
+        self.lines.len()
+    }
 
-/// A line without its margins, or any comment that starts with `#`.
-pub fn code(&self, line: usize) -> String {
-static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?-u)^(?:[^"\#]|"(?:[^"\\]|\\.)*")*"#).expect("valid"));
-let code = self.lines.get(line.wrapping_sub(1)).and_then(|text| CODE.find(text));
-code.map_or(String::new(), |code| String::from_utf8_lossy(code.as_bytes()).trim().into())
-}
+    /// A line without its margins, or any comment that starts with `#`.
+    pub fn code(&self, line: usize) -> String {
+        static CODE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?-u)^(?:[^"\#]|"(?:[^"\\]|\\.)*")*"#).expect("valid"));
+        let code = self.lines.get(line.wrapping_sub(1)).and_then(|text| CODE.find(text));
+        code.map_or(String::new(), |code| String::from_utf8_lossy(code.as_bytes()).trim().into())
+    }
 
-pub fn names(&self, line: usize) -> Vec<String> {
+    pub fn names(&self, line: usize) -> Vec<String> {
         self.lines.get(line.wrapping_sub(1)).map_or_else(Vec::new, |text| names_in(text))
     }
 

@@ -20,9 +20,9 @@ pub struct SourceIr {
 impl SourceIr {
     pub fn parse(ir: &str) -> Result<SourceIr> {
         let context = Context::create();
-let module = typed::parse_and_verify(&context, ir.as_bytes(), "IR")?;
-// Structs must be laid out as on the targets, whether or not the text says how.
-module.set_data_layout(&TargetData::create(typed::DATA_LAYOUT).get_data_layout());
+        let module = typed::parse_and_verify(&context, ir.as_bytes(), "IR")?;
+        // Structs must be laid out as on the targets, whether or not the text says how.
+        module.set_data_layout(&TargetData::create(typed::DATA_LAYOUT).get_data_layout());
         let declarations = typed::declarations(&module);
         let defined =
             declarations.iter().filter(|(_, found)| matches!(found, Declaration::Function { is_defined: true, .. }));

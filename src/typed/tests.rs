@@ -15,7 +15,8 @@ const SPELLINGS: [&str; 6] = [
 ];
 
 fn legend() -> Legend {
-    let callee = Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
+    let callee =
+        Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
     Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee] }
 }
 
@@ -51,7 +52,17 @@ fn a_load_is_not_moved_past_a_store() {
 
 #[test]
 fn faults_are_found_at_their_word() {
-    for faulty in ["a0 float", "a0 i32 a1 i64 add", "k2", "1 2 add", "a0 ptr 1 add", "a0 i32 L1", "a0 i32 a0 ret", "ret.void ret.void", "v0"] {
+    for faulty in [
+        "a0 float",
+        "a0 i32 a1 i64 add",
+        "k2",
+        "1 2 add",
+        "a0 ptr 1 add",
+        "a0 i32 L1",
+        "a0 i32 a0 ret",
+        "ret.void ret.void",
+        "v0",
+    ] {
         let (legend, (start, last)) = (legend(), faulty.rsplit_once(' ').unwrap_or(("", faulty)));
         let mut parser = Parser::new(&legend);
         assert!(start.split_whitespace().all(|word| parser.push(word).is_some()), "{faulty}");

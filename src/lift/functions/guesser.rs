@@ -15,8 +15,8 @@ pub const BEAM_WIDTH: usize = 5;
 const MAX_SUSPECTS: usize = 2;
 
 pub enum Guesser {
-Own(Box<FunctionModel>),
-Imported(Box<Bart>),
+    Own(Box<FunctionModel>),
+    Imported(Box<Bart>),
 }
 
 pub struct Guess<'a> {
@@ -27,24 +27,27 @@ pub struct Guess<'a> {
 impl Guesser {
     pub fn load(checkpoint: &Checkpoint, isa: &Isa) -> Result<Guesser> {
         Ok(match checkpoint.is_imported() {
-true => Guesser::Imported(Bart::load(checkpoint, isa.name())?.into()),
-false => Guesser::Own(FunctionModel::load(checkpoint, isa.name())?.into()),
-})
+            true => Guesser::Imported(Bart::load(checkpoint, isa.name())?.into()),
+            false => Guesser::Own(FunctionModel::load(checkpoint, isa.name())?.into()),
+        })
     }
 
     pub fn might_read(&self, listing: &Listing) -> bool {
-        listing.text.split(' ').count() <= match self {
-Guesser::Own(model) => model.max_length(),
-Guesser::Imported(model) => model.max_length(),
-}
+        listing.text.split(' ').count()
+            <= match self {
+                Guesser::Own(model) => model.max_length(),
+                Guesser::Imported(model) => model.max_length(),
+            }
     }
 
     /// For each function, its likeliest guesses first. `None` if it is too long.
     pub fn guess<'a>(&self, analysis: &Analysis, subjects: &[(usize, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
-let model = match self {
-Guesser::Own(model) => model,
-Guesser::Imported(model) => return subjects.iter().map(|&subject| ask_imported(model, analysis, subject)).collect(),
-};
+        let model = match self {
+            Guesser::Own(model) => model,
+            Guesser::Imported(model) => {
+                return subjects.iter().map(|&subject| ask_imported(model, analysis, subject)).collect();
+            }
+        };
         let sources: Vec<(&str, Parser)> =
             subjects.iter().map(|(_, listing)| (&*listing.text, Parser::new(&listing.legend))).collect();
         let guesses = |(beam, &(index, listing)): (Option<Vec<Sentence>>, &(usize, &'a Listing))| {
@@ -55,11 +58,16 @@ Guesser::Imported(model) => return subjects.iter().map(|&subject| ask_imported(m
 }
 
 /// Its answers are spelled as Clang's would be, so that all that follows is the same for both models.
-fn ask_imported<'a>(model: &Bart, analysis: &Analysis, (index, listing): (usize, &'a Listing)) -> Option<Vec<Guess<'a>>> {
-let (program, name) = (analysis.program(), analysis.function_name(index));
-let answers = model.translate(&published::prompt(program, name, listing), BEAM_WIDTH)?;
-let guess = |answer: &String| Guess::spelled(index, listing, &published::module(answer)?.spelling(name, program, listing)?);
-Some(answers.iter().filter_map(guess).collect())
+fn ask_imported<'a>(
+    model: &Bart,
+    analysis: &Analysis,
+    (index, listing): (usize, &'a Listing),
+) -> Option<Vec<Guess<'a>>> {
+    let (program, name) = (analysis.program(), analysis.function_name(index));
+    let answers = model.translate(&published::prompt(program, name, listing), BEAM_WIDTH)?;
+    let guess =
+        |answer: &String| Guess::spelled(index, listing, &published::module(answer)?.spelling(name, program, listing)?);
+    Some(answers.iter().filter_map(guess).collect())
 }
 
 impl Syntax for Parser<'_> {

@@ -14,9 +14,14 @@ pub fn prompt(program: &Program, name: &str, listing: &Listing) -> String {
     let (source, first) = program.origin(listing.entry);
     let mut lines = vec![format!(".globl {name}"), format!(".type {name},@function"), format!("{name}:")];
     // A label of the function's own may be on any of the lines up to its first instruction.
-    let start = (1..=first).rev().find(|&line| source.code(line).starts_with(&format!("{name}:"))).map_or(first, |line| line + 1);
+    let start = (1..=first)
+        .rev()
+        .find(|&line| source.code(line).starts_with(&format!("{name}:")))
+        .map_or(first, |line| line + 1);
     let body = (start..=source.n_lines()).map(|line| source.code(line)).take_while(|code| !code.starts_with(".size"));
-    lines.extend(body.scan(false, |is_over, code| (!std::mem::replace(is_over, code == ".cfi_endproc")).then_some(code)));
+    lines.extend(
+        body.scan(false, |is_over, code| (!std::mem::replace(is_over, code == ".cfi_endproc")).then_some(code)),
+    );
     let names = program.names();
     for global in listing.globals.iter().filter(|global| !program.constant_bytes(global).is_empty()) {
         let Address::Defined(place) = global else { continue };
@@ -29,13 +34,16 @@ pub fn prompt(program: &Program, name: &str, listing: &Listing) -> String {
 }
 
 fn is_data(code: &str) -> bool {
-    [".byte", ".short", ".value", ".long", ".quad", ".zero", ".asci", ".string"].iter().any(|directive| code.starts_with(directive))
+    [".byte", ".short", ".value", ".long", ".quad", ".zero", ".asci", ".string"]
+        .iter()
+        .any(|directive| code.starts_with(directive))
 }
 
 /// The module that `answer` holds, with a declaration for each name that lacks one.
 pub fn module(answer: &str) -> Option<SourceIr> {
     static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"</?(s|ir|pad|mask:\d+)>").expect("valid"));
-    static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"use of undefined value '(@[^']+)'").expect("valid"));
+    static UNDEFINED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"use of undefined value '(@[^']+)'").expect("valid"));
     let mut text = MARK.replace_all(answer, "").replace("<eol>", "\n").replace("<tab>", "\t");
     for _ in 0..MAX_UNDECLARED {
         match SourceIr::parse(&text) {
@@ -57,7 +65,9 @@ mod tests {
     fn the_conventions_lead_from_assembly_to_a_spelling() {
         let assembly = ".section .rodata\n.L.str:\n\t.asciz\t\"a#b\"\n\t.size .L.str, 4\n.text\n\t.globl\tf # begin\nf: # @f\n\t.cfi_startproc\n# %bb.0:\n\
             \tmovl\t$77, 40(%rdi) # store\n\tleaq\t.L.str(%rip), %rdi\n\tjmp\tputs@PLT\n\t.cfi_endproc\n.globl g\ng:\tretq\n";
-        let program = read_sources(Isa::named("x86").unwrap(), vec![Source::new("f.s".into(), assembly.as_bytes()).unwrap()]).unwrap();
+        let program =
+            read_sources(Isa::named("x86").unwrap(), vec![Source::new("f.s".into(), assembly.as_bytes()).unwrap()])
+                .unwrap();
         let answer = "<s> %struct.struct0 = type { [10 x i32], i32 } <eol> @.str = private constant [4 x i8] c\"a#b\\00\" <eol> \
             define i32 @f(%struct.struct0* %0) { <eol> <tab> %2 = getelementptr inbounds %struct.struct0, %struct.struct0* %0, i64 0, i32 1 <eol> \
             store i32 77, i32* %2 <eol> %3 = tail call i32 @puts(i8* @.str) <eol> ret i32 %3 <eol> }</s>";

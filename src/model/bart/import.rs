@@ -44,16 +44,36 @@ pub fn import(folder: &Path, isa: &str) -> Result<Checkpoint> {
     let (config, tokenizer, weights) = (find(FILES[0])?, find(FILES[1])?, find(FILES[2])?);
     let parse = || Config::parse(&system::read(&config)?);
     let config = parse().with_context(|| format!("{}: this is no BART that forklift can run", config.display()))?;
-    let mut text = tokenizers::Tokenizer::from_bytes(system::read(&tokenizer)?).map_err(|error| anyhow!("{}: {error}", tokenizer.display()))?;
+    let mut text = tokenizers::Tokenizer::from_bytes(system::read(&tokenizer)?)
+        .map_err(|error| anyhow!("{}: {error}", tokenizer.display()))?;
     // A prompt that is too long must be refused, not cut.
     text.with_padding(None).with_truncation(None).map_err(|error| anyhow!("{error}"))?;
-    ensure!(text.get_vocab_size(true) as i64 <= config.vocab_size, "{} has more tokens than the model", tokenizer.display());
+    ensure!(
+        text.get_vocab_size(true) as i64 <= config.vocab_size,
+        "{} has more tokens than the model",
+        tokenizer.display()
+    );
 
     let convert = || {
-        let named = if weights.ends_with(FILES[2][0]) { Tensor::read_safetensors(&weights) } else { Tensor::loadz_multi_with_device(&weights, Device::Cpu) };
-        let published = Published(named?.into_iter().map(|(name, tensor)| (name.trim_start_matches("model.").to_owned(), tensor)).collect());
-        let vocabulary = Text { tokenizer: text, n_tokens: config.vocab_size, start: config.decoder_start_token_id, end: config.eos_token_id };
-        let mut checkpoint = Checkpoint::new(Unit::Function, &published.decoder(&config)?, &DecoderInfo { shape: config.shape(), vocabulary })?;
+        let named = if weights.ends_with(FILES[2][0]) {
+            Tensor::read_safetensors(&weights)
+        } else {
+            Tensor::loadz_multi_with_device(&weights, Device::Cpu)
+        };
+        let published = Published(
+            named?.into_iter().map(|(name, tensor)| (name.trim_start_matches("model.").to_owned(), tensor)).collect(),
+        );
+        let vocabulary = Text {
+            tokenizer: text,
+            n_tokens: config.vocab_size,
+            start: config.decoder_start_token_id,
+            end: config.eos_token_id,
+        };
+        let mut checkpoint = Checkpoint::new(
+            Unit::Function,
+            &published.decoder(&config)?,
+            &DecoderInfo { shape: config.shape(), vocabulary },
+        )?;
         checkpoint.set_encoder(isa, &published.encoder(&config)?, None, String::new())?;
         Bart::load(&checkpoint, isa).map(|_| checkpoint)
     };
@@ -66,10 +86,16 @@ impl Config {
         ensure!(config.model_type == "bart" && config.activation_function == "gelu", "it must be a `bart` with `gelu`");
         ensure!(!config.scale_embedding, "it scales its embeddings");
         ensure!(
-            (config.encoder_attention_heads, config.encoder_ffn_dim) == (config.decoder_attention_heads, config.decoder_ffn_dim),
+            (config.encoder_attention_heads, config.encoder_ffn_dim)
+                == (config.decoder_attention_heads, config.decoder_ffn_dim),
             "its encoder and decoder differ in size"
         );
-        ensure!([config.decoder_start_token_id, config.eos_token_id].iter().all(|token| (0..config.vocab_size).contains(token)), "it starts or ends with no token");
+        ensure!(
+            [config.decoder_start_token_id, config.eos_token_id]
+                .iter()
+                .all(|token| (0..config.vocab_size).contains(token)),
+            "it starts or ends with no token"
+        );
         config.shape().validate().map(|()| config)
     }
 
@@ -107,10 +133,18 @@ impl Published {
         let no_bias = || Tensor::zeros([config.vocab_size], tch::kind::FLOAT_CPU);
         weights.insert("embedding.tokens".into(), self.tokens()?.shallow_clone());
         weights.insert("output.weight".into(), self.get("lm_head.weight").or_else(|_| self.tokens())?.shallow_clone());
-        weights.insert("output.bias".into(), self.0.get("final_logits_bias").map_or_else(no_bias, |bias| bias.flatten(0, -1)));
+        weights.insert(
+            "output.bias".into(),
+            self.0.get("final_logits_bias").map_or_else(no_bias, |bias| bias.flatten(0, -1)),
+        );
         for layer in 0..config.decoder_layers {
             for (ours, theirs) in [("query", ".q_proj"), ("out", ".out_proj"), ("norm", "_layer_norm")] {
-                self.copy(&mut weights, &format!("layers.{layer}.cross.{ours}"), &format!("decoder.layers.{layer}.encoder_attn"), &[theirs])?;
+                self.copy(
+                    &mut weights,
+                    &format!("layers.{layer}.cross.{ours}"),
+                    &format!("decoder.layers.{layer}.encoder_attn"),
+                    &[theirs],
+                )?;
             }
         }
         Ok(weights)
@@ -126,7 +160,11 @@ impl Published {
             ("feed_forward.down", &["fc2"]),
             ("feed_forward.norm", &["final_layer_norm"]),
         ];
-        let positions = self.get(&format!("{side}.embed_positions.weight"))?.f_narrow(0, UNUSED_POSITIONS, config.max_position_embeddings)?;
+        let positions = self.get(&format!("{side}.embed_positions.weight"))?.f_narrow(
+            0,
+            UNUSED_POSITIONS,
+            config.max_position_embeddings,
+        )?;
         let mut weights = Weights::from([("embedding.positions".into(), positions)]);
         self.copy(&mut weights, "norm", side, &[".layernorm_embedding"])?;
         for (layer, (ours, theirs)) in (0..n_layers).flat_map(|layer| PARTS.map(|part| (layer, part))) {
@@ -138,7 +176,8 @@ impl Published {
     /// Joins the weights and the biases of `parts`, whose names follow `stem`.
     fn copy(&self, weights: &mut Weights, name: &str, stem: &str, parts: &[&str]) -> Result<()> {
         for kind in ["weight", "bias"] {
-            let parts = parts.iter().map(|part| self.get(&format!("{stem}{part}.{kind}"))).collect::<Result<Vec<_>>>()?;
+            let parts =
+                parts.iter().map(|part| self.get(&format!("{stem}{part}.{kind}"))).collect::<Result<Vec<_>>>()?;
             weights.insert(format!("{name}.{kind}"), Tensor::f_cat(&parts, 0)?);
         }
         Ok(())

@@ -45,7 +45,11 @@ impl Bart {
     pub fn load(checkpoint: &Checkpoint, isa: &str) -> Result<Bart> {
         let (decoder, DecoderInfo::<Text> { shape, vocabulary: text }) = checkpoint.decoder()?;
         Ok(Bart {
-            encoder: Encoder::new(&mut Store::loaded(checkpoint.encoder_weights(isa)?, Device::Cpu), &shape, text.n_tokens + SHIFT)?,
+            encoder: Encoder::new(
+                &mut Store::loaded(checkpoint.encoder_weights(isa)?, Device::Cpu),
+                &shape,
+                text.n_tokens + SHIFT,
+            )?,
             decoder: Decoder::new(&mut Store::loaded(decoder, Device::Cpu), &shape, text.n_tokens)?,
             text,
             max_length: shape.max_length as usize,
@@ -59,20 +63,33 @@ impl Bart {
     /// Up to `width` answers, the likeliest first. `None` if the prompt is too long.
     pub fn translate(&self, prompt: &str, width: usize) -> Option<Vec<String>> {
         let _guard = tch::no_grad_guard();
-        let beam = Beam { decoder: &self.decoder, width, max_length: self.max_length, start: self.text.start, end: self.text.end };
+        let beam = Beam {
+            decoder: &self.decoder,
+            width,
+            max_length: self.max_length,
+            start: self.text.start,
+            end: self.text.end,
+        };
         let found = beam.search(&self.read(prompt).ok()?, 1, &self.text).remove(0);
         // `<eol>` and `<tab>` may count as special, so those are kept.
-        let decode = |tokens: &[i64]| self.text.tokenizer.decode(&tokens.iter().map(|&token| token as u32).collect::<Vec<_>>(), false).ok();
+        let decode = |tokens: &[i64]| {
+            self.text.tokenizer.decode(&tokens.iter().map(|&token| token as u32).collect::<Vec<_>>(), false).ok()
+        };
         Some(found.iter().filter_map(|hypothesis| decode(&hypothesis.tokens)).collect())
     }
 
     /// Decodes greedily. Returns the largest difference in any logit, or fails if the tokens differ.
     pub fn compare(&self, expected: &Expected) -> Result<f64> {
         let _guard = tch::no_grad_guard();
-        ensure!((1..=self.max_length).contains(&expected.tokens.len()) && expected.logits.len() == expected.tokens.len(), "it needs logits for each token");
-        let (memory, mut cache, mut last, mut largest) = (self.read(&expected.text)?, Cache::default(), self.text.start, 0f64);
+        ensure!(
+            (1..=self.max_length).contains(&expected.tokens.len()) && expected.logits.len() == expected.tokens.len(),
+            "it needs logits for each token"
+        );
+        let (memory, mut cache, mut last, mut largest) =
+            (self.read(&expected.text)?, Cache::default(), self.text.start, 0f64);
         for (position, (&token, wanted)) in expected.tokens.iter().zip(&expected.logits).enumerate() {
-            let logits = self.decoder.forward(&Tensor::from_slice(&[last]).view([1, 1]), &memory, &mut cache).flatten(0, -1);
+            let logits =
+                self.decoder.forward(&Tensor::from_slice(&[last]).view([1, 1]), &memory, &mut cache).flatten(0, -1);
             last = logits.argmax(0, false).int64_value(&[]);
             ensure!(last == token, "token {position} of the greedy output is {last}, not {token}");
             largest = largest.max(logits.f_sub(&Tensor::from_slice(wanted))?.abs().max().double_value(&[]));
