@@ -27,6 +27,8 @@ mod compare;
 mod compose;
 #[cfg(feature = "llvm")]
 mod dataset;
+#[cfg(feature = "llvm")]
+mod diagnose;
 mod effect;
 #[cfg(feature = "llvm")]
 mod eval;

@@ -97,8 +97,12 @@ mod tools {
     pub const CLANG: &str = "clang-19";
 
     pub fn clang(isa: &crate::isa::Isa) -> Command {
+        clang_for(&isa.description.triple)
+    }
+
+    pub fn clang_for(triple: &str) -> Command {
         let mut command = Command::new(CLANG);
-        command.arg(format!("--target={}", isa.description.triple));
+        command.arg(format!("--target={triple}"));
         command
     }
 
@@ -147,10 +151,31 @@ mod tools {
         Ok(output.stdout)
     }
 
+    /// Fails, naming the package, unless `compiler` finds the C library of `isa`.
+    pub fn require_sysroot(isa: &crate::isa::Isa, mut compiler: Command) -> Result<()> {
+        let Err(error) = compile_text(compiler.arg("-E"), "#include <stdio.h>") else { return Ok(()) };
+        error.downcast::<Failure>()?;
+        let package = isa.description.tools.sysroot_package.as_deref().unwrap_or("its libc6-dev package");
+        bail!("the C library's headers for {} are not installed; on Debian, install {package}", isa.architecture())
+    }
+
+    fn package_of(program: &str) -> String {
+        let native = format!("{}-linux-gnu", std::env::consts::ARCH);
+        match program.rsplit_once('-') {
+            _ if program.starts_with("qemu-") => "qemu-user".into(),
+            Some((triple, "as")) => format!("binutils-{}", triple.replace('_', "-")),
+            Some((triple, "gcc")) if triple == native => "gcc".into(),
+            Some((triple, "gcc")) => format!("gcc-{}", triple.replace('_', "-")),
+            _ => program.into(),
+        }
+    }
+
     pub fn cannot_start(command: &Command, error: std::io::Error) -> anyhow::Error {
-        let program = command.get_program().display();
+        let program = command.get_program().to_string_lossy();
         match error.kind() {
-            ErrorKind::NotFound => anyhow::anyhow!("{program} is not installed; scripts/setup installs it"),
+            ErrorKind::NotFound => {
+                anyhow::anyhow!("{program} is not installed; on Debian, install {}", package_of(&program))
+            }
             _ => anyhow::anyhow!("cannot run {program}: {error}"),
         }
     }

@@ -14,17 +14,21 @@ pub struct Theme<'a> {
     /// The value that related operands are near.
     anchor: u128,
     instruction: &'a Decoded,
+    has_only_singles: bool,
 }
 
 impl<'a> Theme<'a> {
     pub fn new(rng: &mut SmallRng, isa: &Isa, instruction: &'a Decoded) -> Self {
         let has_floats = instruction.registers.iter().any(|&slot| isa.register(slot).class == Class::Float);
+        let singles_only = isa.description.probe.singles_only.as_ref();
+        let has_only_singles = singles_only.is_some_and(|pattern| pattern.is_match(&instruction.text));
         let lane = match instruction.widths.choose(rng) {
+            _ if has_only_singles => Ty::float(32),
             _ if has_floats && rng.random_bool(0.5) => Ty::float(pick(rng, &[32, 64])),
-            Some(&bits) if bits <= 64 && rng.random_bool(0.5) => Ty::int(bits),
+            Some(&bits) if (8..=64).contains(&bits) && rng.random_bool(0.5) => Ty::int(bits),
             _ => Ty::int(pick(rng, &[8, 16, 32, 64])),
         };
-        let mut theme = Theme { lane, anchor: 0, instruction };
+        let mut theme = Theme { lane, anchor: 0, instruction, has_only_singles };
         theme.anchor = match instruction.immediates.choose(rng) {
             Some(&immediate) if !lane.float && rng.random_bool(0.4) => immediate.into(),
             _ => theme.unrelated(rng),
@@ -37,8 +41,12 @@ impl<'a> Theme<'a> {
             isa.description.probe.words_only.as_ref().is_some_and(|pattern| pattern.is_match(&self.instruction.text));
         let named = self.instruction.whole_slots();
         let value = |(register, slot): (&crate::isa::Register, u8)| match register.class {
-            Class::Flag => rng.random::<bool>().into(),
+            Class::Flag | Class::Condition => rng.random::<bool>().into(),
             Class::Float if !named.contains(slot) => rng.random::<u128>() & low_bits(register.bits),
+            Class::Float if self.has_only_singles => {
+                let single = f32::from_bits(self.lane_value(rng) as u32);
+                (rng.random::<u128>() << 64 | u128::from(f64::from(single).to_bits())) & low_bits(register.bits)
+            }
             _ if words_only => signed(self.value(rng, 32), 32) as u128 & low_bits(register.bits),
             _ => self.value(rng, register.bits),
         };
@@ -60,14 +68,16 @@ impl<'a> Theme<'a> {
 
     fn lane_value(&self, rng: &mut SmallRng) -> u128 {
         let shift = self.instruction.immediates.last().map_or(1, |count| count % 64);
-        match rng.random_range(0..20) {
+        let value = match rng.random_range(0..20) {
             0..4 => self.anchor,
             4 => self.anchor.wrapping_add(pick(rng, &[1, u128::MAX])),
             5 if self.lane.float => self.anchor ^ 1 << (self.lane.lane_bits - 1),
             5 => pick(rng, &[!self.anchor, self.anchor.wrapping_neg()]),
             6 if !self.lane.float => pick(rng, &[self.anchor << shift, self.anchor.wrapping_neg() << shift]),
             _ => self.unrelated(rng),
-        }
+        };
+        // Widening would quieten a signalling NaN, and so it is no single in that sense.
+        if self.has_only_singles { self.lane.canonical_nans(value) } else { value }
     }
 
     fn unrelated(&self, rng: &mut SmallRng) -> u128 {

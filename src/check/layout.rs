@@ -106,7 +106,7 @@ impl Layout {
     pub fn discover(probe: &mut Probe, isa: &Isa, instruction: &Decoded) -> Result<Result<Layout, Unobservable>> {
         let mut layout = Layout::default();
         let pointing_nowhere = |register: &Register| match register.class {
-            Class::Flag => 0,
+            Class::Flag | Class::Condition => 0,
             Class::Float if instruction.role == Role::Masked => low_bits(register.bits),
             _ => UNMAPPED.into(),
         };

@@ -73,6 +73,15 @@ impl fmt::Display for Unobservable {
 
 pub type Observed = Result<Vec<Run>, Unobservable>;
 
+/// What one instruction did in one state, with no memory mapped.
+pub enum Stepped {
+    /// With these registers.
+    Finished(Vec<u128>),
+    /// It tried to use memory at this address.
+    Reached(u64),
+    Failed(Unobservable),
+}
+
 /// The reference machine for one ISA. Each thread that uses it gets a probe of its own.
 pub struct Machine {
     pub isa: &'static Isa,
@@ -145,6 +154,19 @@ impl Machine {
         )
     }
 
+    pub fn step(&self, instruction: &Decoded, registers: Vec<u128>) -> Result<Stepped> {
+        assert!(instruction.role.has_effect(), "`{}` must never be run", instruction.text);
+        let states = [State { pc: CODE + PAGE, registers, windows: Vec::new() }];
+        let endings = self.with_probe(|probe| probe.run(&instruction.bytes, &[], &states))?;
+        Ok(match endings.flatten().and_then(|mut endings| endings.pop()) {
+            Some(Ending::Finished(after)) => Stepped::Finished(after.registers),
+            Some(Ending::Unmapped(address)) => Stepped::Reached(address),
+            Some(Ending::Illegal) => Stepped::Failed(Unobservable::Illegal),
+            Some(Ending::Strayed) => Stepped::Failed(Unobservable::Strays),
+            _ => Stepped::Failed(Unobservable::Crash),
+        })
+    }
+
     /// The registers, other than flags, that the instruction behind `runs` reads without naming them.
     pub fn hidden_inputs(&self, runs: &[Run]) -> Result<SlotSet> {
         let mut hidden = SlotSet::EMPTY;
@@ -170,7 +192,8 @@ impl Machine {
             let mut inverted = registers.to_vec();
             for slot in slots.iter() {
                 // Each slot has its own pattern, or a copy of one to another would go unseen.
-                inverted[usize::from(slot)] ^= low_bits(self.isa.register(slot).bits) ^ (u128::from(slot) + 1) << 1;
+                let pattern = !((u128::from(slot) + 1) << 1);
+                inverted[usize::from(slot)] ^= pattern & low_bits(self.isa.register(slot).bits);
             }
             inverted
         };

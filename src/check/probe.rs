@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -65,8 +66,10 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
         // Far from the round numbers that states are full of, and that jumps therefore go to.
         "-Wl,-Ttext-segment=0x6b590000".to_owned(),
     ];
-    let cached =
-        system::cache_file(&format!("probe-{}", isa.name()), &[SOURCE.as_bytes(), options.concat().as_bytes()]);
+    let cached = system::cache_file(
+        &format!("probe-{}", isa.name()),
+        &[SOURCE, &isa.description.tools.compiler, &options.concat()].map(str::as_bytes),
+    );
     if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
         return Ok(cached.clone());
     }
@@ -149,10 +152,12 @@ impl Probe {
         request.extend(&self.template);
         let image = &mut request[start..];
         for (register, value) in self.isa.registers.iter().zip(&state.registers) {
-            let (at, shift) = (register.image_bit / 8, register.image_bit % 8);
-            match register.bits as usize / 8 {
-                0 => image[at] = image[at] & !(1 << shift) | (*value as u8) << shift,
-                size => image[at..at + size].copy_from_slice(&value.to_le_bytes()[..size]),
+            for (piece, value) in register.pieces.iter().zip([*value, *value >> 64]) {
+                let (at, shift) = (piece.start / 8, piece.start % 8);
+                match piece.len() / 8 {
+                    0 => image[at] = image[at] & !(1 << shift) | (value as u8) << shift,
+                    size => image[at..at + size].copy_from_slice(&value.to_le_bytes()[..size]),
+                }
             }
         }
         let layout = &self.isa.description.probe;
@@ -180,10 +185,11 @@ impl Probe {
         if changed != 0 || word(2) > MAX_CHANGES as u64 {
             return Ending::Strayed;
         }
-        let registers = self.isa.registers.iter().map(|register| match register.bits as usize / 8 {
-            0 => u128::from(image[register.image_bit / 8] >> (register.image_bit % 8) & 1),
-            size => little_endian(&image[register.image_bit / 8..][..size]),
-        });
+        let read = |(piece, lowest): (&Range<usize>, u32)| match piece.len() / 8 {
+            0 => u128::from(image[piece.start / 8] >> (piece.start % 8) & 1),
+            size => little_endian(&image[piece.start / 8..][..size]) << lowest,
+        };
+        let registers = self.isa.registers.iter().map(|register| register.pieces.iter().zip([0, 64]).map(read).sum());
         let changed_words = (0..word(2) as usize).map(|change| (word(3 + 2 * change), word(4 + 2 * change))).collect();
         Ending::Finished(After { pc, registers: registers.collect(), changed_words })
     }
@@ -210,7 +216,7 @@ fn fixed_bits(isa: &Isa) -> Vec<u8> {
     let layout = &isa.description.probe;
     let mut fixed = vec![0xff; layout.image_size()];
     let mut free = |bit: usize| fixed[bit / 8] &= !(1 << (bit % 8));
-    isa.registers.iter().flat_map(|r| r.image_bit..r.image_bit + r.bits as usize).for_each(&mut free);
+    isa.registers.iter().flat_map(|register| register.pieces.clone()).flatten().for_each(&mut free);
     for (at, mask) in layout.ignored.iter().map(|bits| (bits.at, bits.mask)).chain([(layout.pc, -1)]) {
         (0..64).filter(|bit| mask >> bit & 1 == 1).for_each(|bit| free(8 * layout.image_offset(at) + bit));
     }

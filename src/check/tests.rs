@@ -26,7 +26,7 @@ fn check(isa: &str, cases: &[Case]) {
             assert!(right.contains(from));
             assert_ne!(verdict(&right.replace(from, to)), Verdict::Passed, "{assembly} with `{to}` for `{from}`");
         }
-        let found = search_and_confirm(&machine, &[&instruction], runs, 0).unwrap();
+        let found = search_and_confirm(&machine, &[&instruction], runs, 0, &[]).unwrap();
         assert!(found.is_some(), "the search does not explain {assembly}");
     }
 }

@@ -47,6 +47,9 @@ struct Forms {
     /// A checkpoint whose guesses become labels where they pass the check
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    /// Effects for forms that the search cannot find [default: NAME.hints.toml beside the description]
+    #[arg(long, value_name = "FILE")]
+    hints: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -80,16 +83,23 @@ fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. 
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
-    build(isa, &Options { seed, shard, n_mutants: forms.mutants, limit: forms.limit, sources, teacher }, &output)
-        .map(drop)
+    build(
+        isa,
+        &Options { seed, shard, n_mutants: forms.mutants, limit: forms.limit, sources, teacher, hints: forms.hints },
+        &output,
+    )
+    .map(drop)
 }
 
-fn of_functions(Arguments { isa, sources, output, seed, shard, functions, .. }: Arguments) -> Result<()> {
+fn of_functions(Arguments { mut isa, sources, output, seed, shard, functions, .. }: Arguments) -> Result<()> {
+    if isa.is_empty() {
+        isa.extend(Isa::targets());
+    }
+    // Every shard must take them in one order.
+    isa.sort_by_key(|isa| (Isa::targets().iter().position(|target| target.name() == isa.name()), isa.name()));
+    isa.dedup_by_key(|isa| isa.name());
     let options = functions::Options {
-        isas: Isa::all()
-            .iter()
-            .filter(|known| isa.is_empty() || isa.iter().any(|named| named.name() == known.name()))
-            .collect(),
+        isas: isa,
         sources,
         suites: functions.hold_out,
         n_generated: functions.generate,

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use super::corpus::Corpus;
 use super::lift::Translating;
 use super::output::{Output, print};
 use super::report::UNCHECKED;
 use super::tables::{form_tables, function_tables, trial_table};
-use super::train::Corpus;
 use crate::check::Machine;
 use crate::dataset::Compiler;
 use crate::eval::forms::{self, Bench};
@@ -103,6 +103,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if forms {
         let (config, mut sets) = (corpus.config()?, Vec::new());
         for isa in isas {
+            let checkpoint = lift.checkpoint(isa)?;
             let (pairs, model) = (corpus.pairs(isa)?, Model::load(&checkpoint, isa.name())?);
             let split = Split::of_encoder(&pairs, &config.data, &checkpoint, isa.name())?;
             let bench = Bench { machine: Machine::start(isa)?, model, split, pairs: &pairs };

@@ -2,30 +2,47 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::train::Training;
-use crate::isa::Isa;
-use crate::model::Checkpoint;
+use super::train::{Start, Training};
+use crate::isa::{Isa, Provenance};
+use crate::model::{Checkpoint, Unit};
 
 /// Trains a fresh encoder for one ISA against a frozen decoder, and writes a new checkpoint.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// x86, arm or riscv
+    /// An ISA's name, or a description's .toml file. Without -o, a description is installed with its encoder
     #[arg(long, value_parser = super::parse_isa)]
     isa: &'static Isa,
     /// The checkpoint to build on, which is left as it is [default: the shipped one]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
-    /// Start from that checkpoint's encoder for this ISA, not from random weights
+    /// Start from that checkpoint's encoder for this ISA, not from random weights [default with --from: its own]
     #[arg(long, value_name = "ISA", value_parser = super::parse_isa)]
     init_from: Option<&'static Isa>,
+    /// Also learn the forms in this assembly
+    #[arg(long, value_name = "CODE", num_args = 1.., conflicts_with = "dataset")]
+    from: Vec<PathBuf>,
+    /// Effects for forms that the search cannot find [default: NAME.hints.toml beside the description]
+    #[arg(long, value_name = "FILE", conflicts_with = "dataset")]
+    hints: Option<PathBuf>,
     #[command(flatten)]
     training: Training,
 }
 
-pub fn run(arguments: Arguments) -> Result<()> {
-    let base = Checkpoint::of(arguments.training.unit, arguments.model.as_deref())?;
-    anyhow::ensure!(!base.is_imported(), "an imported model can only lift; train one with `forklift train`");
-    arguments.training.run(Some(arguments.isa), Some(base), arguments.init_from)
+pub fn run(Arguments { isa, model, init_from, from, hints, training }: Arguments) -> Result<()> {
+    let base = match training.unit {
+        Unit::Instruction => Checkpoint::for_isa(model.as_deref(), isa)?,
+        Unit::Function => Checkpoint::of(Unit::Function, model.as_deref())?,
+    };
+    ensure!(!base.is_imported(), "an imported model can only lift; train one with `forklift train`");
+    let init_from = init_from.or((!from.is_empty() && base.has_encoder(isa.name())).then_some(isa));
+    let is_new = isa.provenance != Provenance::BuiltIn && !isa.is_target();
+    let installs = is_new && training.unit == Unit::Instruction && training.output.is_none();
+    let finished = training.run(Start { isa: Some(isa), base: Some(base), init_from, code: from, hints })?;
+    if let Some(folder) = finished.filter(|_| installs) {
+        let installed = isa.install(|into| Checkpoint::open(Some(&folder))?.save(into))?;
+        eprintln!("installed it in {}; `forklift lift --isa {}` now uses it", installed.display(), isa.name());
+    }
+    Ok(())
 }

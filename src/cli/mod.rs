@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand. Nothing else in the crate prints.
 
+mod corpus;
 #[cfg(feature = "llvm")]
 mod dataset;
 #[cfg(feature = "llvm")]
@@ -9,6 +10,7 @@ mod explain;
 mod finetune_encoder;
 #[cfg(feature = "llvm")]
 mod import_model;
+mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
 mod output;
@@ -47,6 +49,8 @@ enum Command {
     #[cfg(feature = "llvm")]
     ImportModel(import_model::Arguments),
     #[command(subcommand)]
+    Isa(isa::Command),
+    #[command(subcommand)]
     Trust(trust::Command),
 }
 
@@ -74,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::FinetuneEncoder(arguments) => finetune_encoder::run(arguments),
         #[cfg(feature = "llvm")]
         Command::ImportModel(arguments) => import_model::run(arguments),
+        Command::Isa(command) => isa::run(command),
         Command::Trust(command) => trust::run(command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -87,7 +92,7 @@ pub fn main() -> ExitCode {
 }
 
 fn parse_isa(name: &str) -> Result<&'static Isa, String> {
-    Isa::named(name).map_err(|error| error.to_string())
+    Isa::named(name).map_err(|error| format!("{error:#}"))
 }
 
 /// Shown only on a terminal.

@@ -40,3 +40,13 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()).context("cannot write to standard output")
 }
+
+#[cfg(feature = "llvm")]
+pub fn print_findings(findings: &[crate::diagnose::Finding]) -> Result<()> {
+    findings.iter().try_for_each(|(subject, outcome)| match outcome {
+        Ok(()) => print(format!("ok      {subject}\n")),
+        Err(fault) => {
+            print(format!("FAILED  {subject}\n        {}\n", format!("{fault:#}").replace('\n', "\n        ")))
+        }
+    })
+}

@@ -5,11 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::corpus::{Corpus, labelling};
 use crate::isa::Isa;
 use crate::model::{Checkpoint, Unit};
 use crate::system;
 use crate::train::pairs::Pair;
 use crate::train::{self, Config, Job, Material, Progress, STATE_FILE, Team, Validation};
+
+/// Where a run that added the user's forms keeps its pairs, for `trust fit` and `eval --forms`.
+const PAIRS_FILE: &str = "pairs.jsonl";
 
 /// Trains a new decoder, with the tokenizer and encoder of a first ISA.
 #[derive(clap::Args)]
@@ -19,17 +23,6 @@ pub struct Arguments {
     isa: Option<&'static Isa>,
     #[command(flatten)]
     training: Training,
-}
-
-/// What a model is trained on.
-#[derive(clap::Args)]
-pub struct Corpus {
-    /// A file like those in configs/ [default: that of the shipped model]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Files from `forklift dataset` [default: the shipped pairs]
-    #[arg(long, value_name = "FILE", num_args = 1..)]
-    pairs: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -43,7 +36,7 @@ pub struct Training {
     dataset: Option<PathBuf>,
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
     #[arg(short, long, value_name = "DIR")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Continue the unfinished run in that folder, if there is one
     #[arg(long)]
     resume: bool,
@@ -61,34 +54,44 @@ pub struct Training {
     time_limit: Option<u32>,
 }
 
+/// What a run builds on. By default, nothing.
+#[derive(Default)]
+pub struct Start {
+    pub isa: Option<&'static Isa>,
+    pub base: Option<Checkpoint>,
+    pub init_from: Option<&'static Isa>,
+    /// Assembly whose forms are to be learned too.
+    pub code: Vec<PathBuf>,
+    pub hints: Option<PathBuf>,
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
-    arguments.training.run(arguments.isa, None, None)
+    arguments.training.run(Start { isa: arguments.isa, ..Start::default() }).map(drop)
 }
 
 impl Training {
-    pub fn run(self, isa: Option<&'static Isa>, base: Option<Checkpoint>, init_from: Option<&Isa>) -> Result<()> {
+    /// Returns the checkpoint's folder, if this process finished one.
+    pub fn run(self, start: Start) -> Result<Option<PathBuf>> {
         let team = Team::join()?;
-        let outcome = self.run_in(&team, isa, base, init_from);
+        let outcome = self.run_in(&team, start);
         if outcome.is_err() {
             team.abandon();
         }
         outcome
     }
 
-    fn run_in(
-        &self,
-        team: &Team,
-        isa: Option<&'static Isa>,
-        base: Option<Checkpoint>,
-        init_from: Option<&Isa>,
-    ) -> Result<()> {
+    fn run_in(&self, team: &Team, Start { isa, base, init_from, code, hints }: Start) -> Result<Option<PathBuf>> {
         ensure!(self.dataset.is_none() || self.unit == Unit::Function, "--dataset needs --unit function");
         ensure!(self.output.is_some() || team.size() == 1, "several processes need one folder, named with -o");
         let config = Config::open(self.unit, self.corpus.config.as_deref())?;
         let isa = isa.map_or_else(|| Isa::named(&config.first_isa), Ok)?;
         let device = train::choose_device(&self.device, team.local_rank())?;
         let functions = self.dataset.as_ref().map(|folder| folder.join(isa.name()));
-        let pairs = if functions.is_some() { Vec::new() } else { self.corpus.pairs(isa)? };
+        let mut pairs =
+            if functions.is_some() { Vec::new() } else { self.corpus.pairs_with_hints(isa, hints.as_deref())? };
+        if !code.is_empty() {
+            labelling::add_code(isa, &code, base.as_ref(), hints.as_deref(), &mut pairs)?;
+        }
         let output = self.output.clone().map_or_else(|| self.default_output(isa), Ok)?;
         let job = Job {
             config: &config,
@@ -118,20 +121,24 @@ impl Training {
             }
         });
         bar.finish_and_clear();
-        match (finished?, self.unit) {
+        let finished = finished?;
+        match (finished, self.unit) {
             _ if !team.is_leader() => {}
             (false, _) => eprintln!("saved the run in {}; add --resume to continue it", output.display()),
             (true, Unit::Function) => {
                 eprintln!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display())
             }
             (true, Unit::Instruction) => {
+                if !code.is_empty() {
+                    system::write_atomically(&output.join(PAIRS_FILE), Pair::lines(&pairs)?.as_bytes())?;
+                }
                 if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
                     eprintln!("warning: {cause:#}; `lift --no-check` needs `forklift trust fit` first");
                 }
                 eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
             }
         }
-        Ok(())
+        Ok((finished && team.is_leader()).then_some(output))
     }
 
     /// The first of models/ISA-1, models/ISA-2, ... that is free, or that is waiting to be resumed.
@@ -142,54 +149,4 @@ impl Training {
             .find(|folder| !folder.exists() || (self.resume && folder.join(STATE_FILE).exists()))
             .expect("numbers do not run out"))
     }
-}
-
-impl Corpus {
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.pairs.iter().chain(&self.config).cloned().collect()
-    }
-
-    pub fn config(&self) -> Result<Config> {
-        Config::open(Unit::Instruction, self.config.as_deref())
-    }
-
-    pub fn pairs(&self, isa: &'static Isa) -> Result<Vec<Pair>> {
-        if self.pairs.is_empty() {
-            return Pair::shipped(isa.name()).unwrap_or_else(|| build_pairs(isa));
-        }
-        let mut all = Vec::new();
-        for path in &self.pairs {
-            let pairs = Pair::read_all(path)?;
-            ensure!(
-                pairs.iter().all(|pair| pair.isa == isa.name()),
-                "{} holds pairs that are not for {}",
-                path.display(),
-                isa.name()
-            );
-            all.extend(pairs);
-        }
-        Ok(all)
-    }
-
-    /// `named`, or if there are none, the ISAs that `checkpoint` has an encoder for.
-    pub fn isas(&self, named: Vec<&'static Isa>, checkpoint: &Checkpoint) -> Result<Vec<&'static Isa>> {
-        ensure!(self.pairs.is_empty() || named.len() == 1, "--pairs needs one ISA, named with --isa");
-        let known = Isa::all().iter().filter(|isa| checkpoint.has_encoder(isa.name()));
-        Ok(if named.is_empty() { known.collect() } else { named })
-    }
-}
-
-#[cfg(feature = "llvm")]
-fn build_pairs(isa: &'static Isa) -> Result<Vec<Pair>> {
-    let folder = system::data_folder()?.join("pairs");
-    system::create_folder(&folder)?;
-    super::dataset::build(isa, &Default::default(), &folder.join(format!("{}.jsonl", isa.name())))
-}
-
-#[cfg(not(feature = "llvm"))]
-fn build_pairs(isa: &'static Isa) -> Result<Vec<Pair>> {
-    anyhow::bail!(
-        "no pairs for {} are built in; make some with `forklift dataset` and name them with --pairs",
-        isa.name()
-    )
 }

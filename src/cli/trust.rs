@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::train::Corpus;
+use super::corpus::Corpus;
 use crate::isa::Isa;
 use crate::model::trust::{DEFAULT_MIN_TRUST, Evidence, Partition, Quality, Scores};
 use crate::model::{Checkpoint, Model, Trust};

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::step::{Step, slot_of, slots_read};
 use crate::effect::{Binary, Expr, Inputs, Op, Statement, Ty, Upper};
-use crate::isa::{Class, Isa, Slot, SlotSet};
+use crate::isa::{Isa, Slot, SlotSet};
 use crate::read::{Address, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -182,8 +182,7 @@ impl State {
                     }
                     let is_followed =
                         matches!(written, Value::Frame(_)) && [abi.stack_pointer, abi.frame_pointer].contains(&slot);
-                    extent.escapes |=
-                        !is_followed && isa.register(slot).class != Class::Flag && self.uses_frame_address(value);
+                    extent.escapes |= !is_followed && isa.register(slot).bits > 1 && self.uses_frame_address(value);
                     after.set(slot, if matches!(written, Value::Indexed(_)) { Value::Unknown } else { written });
                 }
                 Statement::Unknown(reg) => after.set(slot_of(*reg), Value::Unknown),
@@ -220,7 +219,7 @@ impl State {
         }
         // Laid just below the stack arguments, the last argument register makes one array with them.
         let is_last_argument = isa.abi.integer_arguments.last().is_some_and(|&last| stored == Value::Entry(last));
-        extent.open |= is_last_argument && offset + bytes == isa.abi.return_address_bytes;
+        extent.open |= is_last_argument && offset + bytes == isa.abi.arguments_offset;
     }
 
     pub fn value(&self, expr: &Expr) -> Value {
@@ -305,7 +304,7 @@ impl State {
 
     fn note_escape(&self, isa: &Isa, extent: &mut Extent, value: Value) {
         let (Value::Frame(offset) | Value::Indexed(offset)) = value else { return };
-        let first_argument = if value == Value::Frame(offset) { isa.abi.return_address_bytes } else { 0 };
+        let first_argument = if value == Value::Frame(offset) { isa.abi.arguments_offset } else { 0 };
         let height = self.height(isa).unwrap_or(extent.lowest);
         extent.escaped.insert(offset);
         extent.reaches_below |= offset < height;

@@ -21,7 +21,8 @@ use crate::typed::DATA_LAYOUT;
 /// The version of what lifted modules ask of `recompile`.
 pub const FORMAT: u64 = 1;
 /// Names the metadata that holds the format, the source ISA, whether addresses must be low, the C glue,
-/// and a symbol, if any, that needs the target to extend 32-bit integers as the source does.
+/// a symbol, if any, that needs the target to extend 32-bit integers as the source does, and then the source's
+/// triple and how it extends them, so that `recompile` needs no description of it.
 pub const METADATA: &str = "forklift";
 
 const LARGE_FRAME_BYTES: i64 = 4096;
@@ -69,7 +70,11 @@ impl<'a> Writer<'a> {
         };
         let strings = [&glue, analysis.crossing_symbols().into_iter().find(has_words).unwrap_or_default()];
         let ([glue, words], isa, low) = (strings.map(quoted), self.isa().name(), program.needs_low_addresses);
-        parts.push(format!("!{METADATA} = !{{!0}}\n!0 = !{{i64 {FORMAT}, !\"{isa}\", i1 {low}, !{glue}, !{words}}}\n"));
+        let (triple, abi) = (&self.isa().description.triple, &self.isa().abi);
+        let source = format!("!\"{triple}\", i1 {}, i1 {}", abi.extended_words, abi.unsigned_words);
+        parts.push(format!(
+            "!{METADATA} = !{{!0}}\n!0 = !{{i64 {FORMAT}, !\"{isa}\", i1 {low}, !{glue}, !{words}, {source}}}\n"
+        ));
         parts.join("\n")
     }
 

@@ -37,8 +37,7 @@ impl Analysis<'_> {
                     named.filter_map(|address| self.fault_of(address)).chain(fault).map(|cause| (index, cause)),
                 );
             }
-            let may_write_stack =
-                body.extent.open || body.extent.highest_written > program.isa.abi.return_address_bytes;
+            let may_write_stack = body.extent.open || body.extent.highest_written > program.isa.abi.arguments_offset;
             if may_write_stack && self.function_name(function).starts_with(OUTLINED) {
                 let cause = "it works on its caller's frame, which is not supported; compile with -mno-outline";
                 causes.push((self.entry_of(function), cause.into()));

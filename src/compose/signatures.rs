@@ -67,7 +67,7 @@ impl Analysis<'_> {
             Signature {
                 inputs: Demand::default(),
                 outputs: Demand::of(results, Need::WHOLE),
-                stack: body.extent.open || body.extent.highest > abi.return_address_bytes,
+                stack: body.extent.open || body.extent.highest > abi.arguments_offset,
                 shared: cyclic.contains(&index),
             }
         };

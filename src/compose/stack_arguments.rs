@@ -13,7 +13,7 @@ use crate::isa::AggregateRule;
 impl Analysis<'_> {
     pub fn given_structs(&self) -> BTreeSet<usize> {
         // The other ABIs pass a large struct by address.
-        if self.program.isa.abi.aggregates != AggregateRule::Words {
+        if !matches!(self.program.isa.abi.aggregates, AggregateRule::Words | AggregateRule::Image) {
             return BTreeSet::new();
         }
         let mut pending: Vec<&Callee> = self.bodies.iter().flat_map(|body| self.callees_given_structs(body)).collect();
@@ -34,16 +34,19 @@ impl Analysis<'_> {
         given.into_iter().filter_map(Callee::lifted).chain(exported).collect()
     }
 
-    /// An argument is a word at the stack pointer that the caller fills, and has no use for itself.
+    /// An argument is a word at the foot of the frame that the caller fills, and has no use for itself.
     fn callees_given_structs<'b>(&self, body: &'b Body) -> Vec<&'b Callee> {
         let (isa, extent) = (self.program.isa, &body.extent);
         let repeats = |&index: &usize| self.steps[index].as_ref().is_ok_and(Step::may_skip);
         let is_copier = |callee: &Callee| matches!(callee, Callee::Library(name) if name.starts_with("mem"));
         let copies_blocks =
             body.nodes.keys().any(repeats) || body.nodes.values().flat_map(Node::callees).any(is_copier);
-        let is_argument = |height: i64| match extent.escaped.contains(&height) {
-            true => copies_blocks,
-            false => extent.stored.contains(&height) && !extent.loaded.contains(&height),
+        let is_argument = |height: i64| {
+            let first = height.wrapping_add(isa.abi.arguments_offset - isa.abi.return_address_bytes);
+            match extent.escaped.contains(&first) {
+                true => copies_blocks,
+                false => extent.stored.contains(&first) && !extent.loaded.contains(&first),
+            }
         };
         let calls = body.nodes.values().filter(|node| node.state.height(isa).is_none_or(is_argument));
         calls.filter_map(|node| node.call.as_ref()).collect()

@@ -26,9 +26,11 @@ impl Step {
         for statement in &mut effect.statements {
             match statement {
                 Statement::Jump { target, .. } => {
-                    if let Some(branch) = branch {
-                        *target = step.leaf(branch.address.clone(), Ty::I64);
-                    }
+                    *target = match branch {
+                        Some(branch) => step.leaf(branch.address.clone(), Ty::I64),
+                        None if step.role == Role::ConditionalReturn => Expr::constant(Ty::I64, 0),
+                        None => unaligned(target).clone(),
+                    };
                 }
                 // Lifted functions return by `ret`, so the address that a call leaves is never used.
                 Statement::Set { value, .. } | Statement::Store { value, .. }
@@ -237,6 +239,14 @@ impl Step {
             }
             _ => expr,
         }
+    }
+}
+
+/// Some jumps ignore the lowest bits of their target. A lifted function's address may need them.
+fn unaligned(target: &Expr) -> &Expr {
+    match (target.op, &target.args[..]) {
+        (Op::Binary(Binary::And), [whole, mask]) if matches!(mask.op, Op::Const(bits) if !(bits as u64) < 4) => whole,
+        _ => target,
     }
 }
 

@@ -255,7 +255,8 @@ impl Tracer<'_> {
             (_, None) => node.onward = Some(self.edge_to(next, state)),
             (_, Some((condition, _))) => {
                 node.onward = (condition.op != Op::Const(1) || step.may_skip()).then(|| self.edge_to(next, state));
-                node.taken = Some(self.jump(step.destination(), state)?);
+                let returns = step.role == Role::ConditionalReturn;
+                node.taken = Some(if returns { Edge::Return } else { self.jump(step.destination(), state)? });
             }
         }
         let leaves = node.edges().any(|edge| matches!(edge, Edge::Return | Edge::TailCall(_)));

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Decoded, Source};
+use crate::read::{self, Decoded, Program, Source};
 use crate::system;
 
 static CORPUS: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/corpus");
@@ -68,9 +68,7 @@ impl Forms {
         let of_job = |(source, compiler, level): (&PathBuf, Compiler, &String)| {
             let assembly = Source::new(source.with_extension("s"), &compile(source, compiler, level)?)?;
             let mut forms = Forms::default();
-            for instruction in read::read_sources(isa, vec![assembly])?.instructions {
-                instruction.decoded.into_iter().for_each(|decoded| forms.add(Arc::unwrap_or_clone(decoded), 1));
-            }
+            forms.add_program(read::read_sources(isa, vec![assembly])?);
             Ok(forms)
         };
         let mut forms = Forms::default();
@@ -78,6 +76,11 @@ impl Forms {
             more.0.into_values().for_each(|form| forms.merge(form));
         }
         Ok(forms)
+    }
+
+    pub(super) fn add_program(&mut self, program: Program) {
+        let all = program.instructions.into_iter().flat_map(|instruction| instruction.decoded);
+        all.for_each(|decoded| self.add(Arc::unwrap_or_clone(decoded), 1));
     }
 
     pub(super) fn add(&mut self, decoded: Decoded, count: u64) {

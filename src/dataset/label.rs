@@ -4,11 +4,13 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::Options;
 use super::forms::Form;
+use super::hints::Hints;
 use crate::check::{Machine, Verdict, judge};
 use crate::effect::Effect;
 use crate::isa::Isa;
-use crate::model::{Checkpoint, Model};
+use crate::model::Model;
 use crate::read::{Decoded, decode};
 use crate::solve;
 use crate::train::pairs::{FORMAT, Pair, outline};
@@ -21,15 +23,22 @@ const ENCODINGS_KEPT: usize = 4;
 const HOPELESS: usize = 2;
 
 pub struct Labeller {
-    machine: Machine,
     teacher: Option<Model>,
+    finder: Finder,
+}
+
+/// The part that threads share.
+struct Finder {
+    machine: Machine,
+    hints: Hints,
     seed: u64,
 }
 
 impl Labeller {
-    pub fn new(isa: &'static Isa, teacher: Option<&Checkpoint>, seed: u64) -> Result<Labeller> {
-        let teacher = teacher.map(|checkpoint| Model::load(checkpoint, isa.name())).transpose()?;
-        Ok(Labeller { machine: Machine::start(isa)?, teacher, seed })
+    pub fn new(isa: &'static Isa, options: &Options) -> Result<Labeller> {
+        let (hints, seed) = (Hints::open(isa, options.hints.as_deref())?, options.seed);
+        let teacher = options.teacher.as_ref().map(|checkpoint| Model::load(checkpoint, isa.name())).transpose()?;
+        Ok(Labeller { teacher, finder: Finder { machine: Machine::start(isa)?, hints, seed } })
     }
 
     /// `earlier` are the pairs made so far.
@@ -44,50 +53,51 @@ impl Labeller {
             Some(model) => model.translate(&texts, BEAM_WIDTH),
             None => vec![Vec::new(); forms.len()],
         };
-        let (machine, seed) = (&self.machine, self.seed);
+
+        let finder = &self.finder;
         let label = |(form, guesses): (&&Form, Vec<Effect>)| {
             let mut seeds: Vec<&Decoded> = form.seeds.iter().collect();
             let (n_failed, n_tried) = tallies.get(&outline(&seeds[0].form).0).copied().unwrap_or_default();
             let may_search = form.count > 0 || n_failed < HOPELESS || 3 * n_failed < n_tried;
-            let effect = effect(machine, &seeds, guesses, may_search, seed)?;
+            let hint = finder.hints.effects.get(&seeds[0].form).cloned();
+            let effect = finder.effect(&seeds, hint.into_iter().chain(guesses).collect(), may_search)?;
             let (text, example) = (seeds[0].form.clone(), seeds[0].text.clone());
             seeds.sort_by_key(|seed| std::cmp::Reverse(seed.slots().len()));
             let encodings = seeds.iter().take(ENCODINGS_KEPT).map(|seed| hex::encode(&seed.bytes)).collect();
-            let isa = machine.isa.name().to_owned();
+            let isa = finder.machine.isa.name().to_owned();
             Ok(Pair { format: FORMAT, isa, form: text, example, encodings, count: form.count, effect })
         };
         forms.par_iter().zip(guesses).with_max_len(1).map(label).collect()
     }
 }
 
-/// A model's first guess is in the style that it learns most easily, so it goes before the search's
-/// answer. Its other guesses are often right by a detour, and come last.
-fn effect(
-    machine: &Machine,
-    seeds: &[&Decoded],
-    guesses: Vec<Effect>,
-    may_search: bool,
-    seed: u64,
-) -> Result<Option<Effect>> {
-    let Ok(runs) = machine.observe_form(seeds, seed)? else { return Ok(None) };
-    let passes = |guess: &Effect| -> Result<bool> {
-        Ok(judge(machine.isa, guess, &runs) == Verdict::Passed && machine.confirms(guess, seeds, seed)?)
-    };
-    if let Some(first) = guesses.first()
-        && first.n_unknown() == 0
-        && passes(first)?
-    {
-        return Ok(Some(first.clone()));
-    }
-    if may_search && let Some(found) = solve::search_and_confirm(machine, seeds, runs.clone(), seed)? {
-        return Ok(Some(found));
-    }
-    for guess in guesses {
-        if passes(&guess)? {
-            return Ok(Some(guess));
+impl Finder {
+    /// A hint, or a model's first guess, is in the style that it learns most easily, so it goes before the search's
+    /// answer. Its other guesses are often right by a detour, and come last.
+    fn effect(&self, seeds: &[&Decoded], guesses: Vec<Effect>, may_search: bool) -> Result<Option<Effect>> {
+        let (machine, seed) = (&self.machine, self.seed);
+        let Ok(runs) = machine.observe_form(seeds, seed)? else { return Ok(None) };
+        let passes = |guess: &Effect| -> Result<bool> {
+            Ok(judge(machine.isa, guess, &runs) == Verdict::Passed && machine.confirms(guess, seeds, seed)?)
+        };
+        if let Some(first) = guesses.first()
+            && first.n_unknown() == 0
+            && passes(first)?
+        {
+            return Ok(Some(first.clone()));
         }
+        if may_search
+            && let Some(found) = solve::search_and_confirm(machine, seeds, runs.clone(), seed, &self.hints.values())?
+        {
+            return Ok(Some(found));
+        }
+        for guess in guesses {
+            if passes(&guess)? {
+                return Ok(Some(guess));
+            }
+        }
+        Ok(None)
     }
-    Ok(None)
 }
 
 /// The instructions that `pair` records; less any that are not of its form.

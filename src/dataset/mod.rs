@@ -3,6 +3,7 @@
 mod compiler;
 mod forms;
 pub mod functions;
+mod hints;
 mod label;
 mod mutants;
 
@@ -15,15 +16,18 @@ use rustc_hash::FxHashSet;
 
 use crate::isa::Isa;
 use crate::model::Checkpoint;
-use crate::system;
 use crate::train::pairs::Pair;
+use crate::{read, system};
 pub use compiler::Compiler;
 pub use forms::{Form, Forms};
+pub use hints::Hints;
 use label::Labeller;
 pub use label::{judge_guesses, seeds_of};
 
 /// Forms labelled between two writes, and so the most that an interruption can lose.
 const BATCH: usize = 128;
+/// A form of the user's own counts as one that compilers wrote this often.
+const WANTED: u64 = 1000;
 
 pub struct Options {
     pub seed: u64,
@@ -36,11 +40,21 @@ pub struct Options {
     pub sources: Vec<PathBuf>,
     /// A model whose guesses become labels where they pass the check.
     pub teacher: Option<Checkpoint>,
+    /// A file to use in place of the hints beside the description.
+    pub hints: Option<PathBuf>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { seed: 0, shard: (0, 1), n_mutants: 1500, limit: None, sources: Vec::new(), teacher: None }
+        Options {
+            seed: 0,
+            shard: (0, 1),
+            n_mutants: 1500,
+            limit: None,
+            sources: Vec::new(),
+            teacher: None,
+            hints: None,
+        }
     }
 }
 
@@ -52,7 +66,7 @@ pub fn build(
     output: &Path,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Vec<Pair>> {
-    let labeller = Labeller::new(isa, options.teacher.as_ref(), options.seed)?;
+    let labeller = Labeller::new(isa, options)?;
     let (mut file, mut pairs) = resume(isa, output)?;
     let mut forms = Forms::of_corpus(isa, &options.sources)?;
     forms.mutate(isa, options.seed, options.n_mutants);
@@ -66,12 +80,31 @@ pub fn build(
     let to_do: Vec<&Form> = shard.filter(|form| !done.contains(&form.seeds[0].form)).collect();
     for batch in to_do.chunks(BATCH) {
         let labelled = labeller.label(batch, &pairs)?;
-        let lines = labelled.iter().map(|pair| Ok(serde_json::to_string(pair)? + "\n")).collect::<Result<String>>()?;
-        file.write_all(lines.as_bytes()).with_context(|| format!("cannot write {}", output.display()))?;
+        file.write_all(Pair::lines(&labelled)?.as_bytes())
+            .with_context(|| format!("cannot write {}", output.display()))?;
         pairs.extend(labelled);
         progress(pairs.len(), done.len() + to_do.len());
     }
     Ok(pairs)
+}
+
+/// Adds the forms in the user's `code` to `pairs`, as ones that are never held out. Returns those that have no effect.
+pub fn add_code(isa: &'static Isa, options: &Options, code: &[PathBuf], pairs: &mut Vec<Pair>) -> Result<Vec<Pair>> {
+    let mut forms = Forms::default();
+    // One at a time, since they need not make one program.
+    for file in code {
+        forms.add_program(read::read(isa, &[file])?);
+    }
+    pairs.retain(|pair| pair.effect.is_some() || !forms.0.contains_key(&pair.form));
+    let known: FxHashSet<&String> = pairs.iter().map(|pair| &pair.form).collect();
+    let new: Vec<&Form> = forms.0.iter().filter(|(text, _)| !known.contains(text)).map(|(_, form)| form).collect();
+    let labelled = Labeller::new(isa, options)?.label(&new, &[])?;
+    pairs.extend(labelled.iter().cloned());
+    pairs
+        .iter_mut()
+        .filter(|pair| forms.0.contains_key(&pair.form))
+        .for_each(|pair| pair.count = pair.count.max(WANTED));
+    Ok(labelled.into_iter().filter(|pair| pair.effect.is_none()).collect())
 }
 
 /// Opens `output` for appending, less any last line that an interruption cut short.

@@ -126,7 +126,7 @@ impl Bench<'_> {
             let fault = faults.get(&index).filter(|fault| first_guess && !passes(&fault.effect));
             Ok(Some(Outcome {
                 lookup: labels.get(texts[index]).is_some_and(|label| passes(label)),
-                search_alone: search_and_confirm(machine, &seeds, runs.clone(), 0)?.is_some(),
+                search_alone: search_and_confirm(machine, &seeds, runs.clone(), 0, &[])?.is_some(),
                 first_guess,
                 beam,
                 sketch: (!beam).then(|| sweep(machine, &seeds, &runs, &beams[index])).transpose()?,

@@ -14,7 +14,6 @@ use super::suite::Subject;
 use super::{Builds, FORMAT, Share};
 use crate::dataset::Compiler;
 use crate::isa::Isa;
-use crate::model::Checkpoint;
 use crate::{LiftOptions, RecompileOptions, Refusals, lift, recompile, system};
 
 /// The original's; the port gets ten times as long, since it may be emulated.
@@ -78,8 +77,7 @@ pub struct Group {
 /// `progress` is told how many trials are done, and of how many.
 pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Results> {
     let subjects = plan.files.iter().map(|file| Subject::read_all(file)).collect::<Result<Vec<_>>>()?;
-    let checkpoint = Checkpoint::open(plan.lift.model.as_deref())?;
-    plan.isas.iter().try_for_each(|isa| checkpoint.encoder(isa.name()).map(drop))?;
+    plan.isas.iter().try_for_each(|isa| plan.lift.checkpoint(isa)?.encoder(isa.name()).map(drop))?;
     for emulator in plan.isas.iter().chain([&plan.target]).filter_map(|isa| isa.emulator().first()) {
         system::run(Command::new(emulator).arg("--version"))?;
     }

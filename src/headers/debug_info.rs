@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Callbacks;
 use super::types::{Aggregate, Field, FieldKind, Prototype, Type};
+use crate::isa::Abi;
 
 const VA_LIST_NAMES: [&str; 2] = ["__builtin_va_list", "__va_list_tag"];
 /// The struct through which a conversion takes the rest of a variadic call.
@@ -17,6 +18,7 @@ pub struct DebugInfo<'a> {
     nodes: FxHashMap<&'a str, &'a str>,
     /// Typedefs whose insides only the library reads.
     opaque: &'a [String],
+    abi: &'a Abi,
 }
 
 /// What lies in the memory that a function or variable shares.
@@ -29,9 +31,9 @@ pub struct Shared {
 }
 
 impl<'a> DebugInfo<'a> {
-    pub fn parse(ir: &'a str, opaque: &'a [String]) -> Self {
+    pub fn parse(ir: &'a str, opaque: &'a [String], abi: &'a Abi) -> Self {
         let nodes = ir.lines().filter(|line| line.starts_with('!')).filter_map(|line| line.split_once(" = "));
-        DebugInfo { nodes: nodes.collect(), opaque }
+        DebugInfo { nodes: nodes.collect(), opaque, abi }
     }
 
     /// The global pointers whose names start with `prefix`: the rest of the name, and the type pointed to.
@@ -167,8 +169,8 @@ impl<'a> DebugInfo<'a> {
         }
         if in_memory && is_function(node) {
             match self.function(ty) {
-                Ok(Some((callback, false))) if callback.is_plain_but_for_words() => {
-                    let kind = if callback.is_plain() { Callbacks::Plain } else { Callbacks::WithWords };
+                Ok(Some((callback, false))) if callback.is_plain_but_for_words(self.abi) => {
+                    let kind = if callback.is_plain(self.abi) { Callbacks::Plain } else { Callbacks::WithWords };
                     shared.callbacks = shared.callbacks.max(kind);
                 }
                 _ => {

@@ -5,6 +5,7 @@
 //! source converts them.
 
 pub mod boundary;
+mod constants;
 mod debug_info;
 mod scan;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use constants::unaccounted_constants;
 pub use types::{Aggregate, Field, FieldKind, Prototype, Type};
 
 use crate::isa::{Isa, Pattern, Refused};
@@ -81,7 +83,6 @@ struct Config {
     returns_twice: Pattern,
     threads: Pattern,
     signals: Pattern,
-    #[cfg_attr(not(test), expect(dead_code))]
     differing_constants: Pattern,
     refused: Vec<Refused>,
 }
@@ -99,7 +100,7 @@ pub struct Externals {
 
 impl Externals {
     /// As code for `isa` sees them.
-    pub fn load(isa: &Isa, headers: &[PathBuf]) -> Result<Externals> {
+    pub fn load(isa: &'static Isa, headers: &[PathBuf]) -> Result<Externals> {
         let config: Config = toml::from_str(CONFIG)?;
         let mut entities = config.library(isa)?;
         let mut own = BTreeSet::new();
@@ -107,7 +108,7 @@ impl Externals {
             let absolute =
                 |header: &PathBuf| header.canonicalize().with_context(|| format!("cannot read {}", header.display()));
             let headers: Vec<PathBuf> = headers.iter().map(absolute).collect::<Result<_>>()?;
-            let mut tables = config.tables("", &headers.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+            let mut tables = config.tables(isa, "", &headers.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
             let mut declared = tables.remove(isa.name()).unwrap_or_default();
             declared.retain(|symbol, _| !entities.contains_key(symbol));
             own.extend(declared.keys().cloned());
@@ -181,21 +182,26 @@ impl Config {
         includes + &self.declarations
     }
 
-    fn library(&self, isa: &Isa) -> Result<Table> {
+    fn library(&self, isa: &'static Isa) -> Result<Table> {
         let source = format!("{}\n{}", boundary::for_target(), self.source());
-        let cache =
-            |name| system::cache_file(&format!("libc-{name}"), &[CONFIG.as_bytes(), source.as_bytes(), &[VERSION]]);
+        let own = if isa.is_target() { "" } else { &isa.source };
+        let inputs = [CONFIG.as_bytes(), source.as_bytes(), own.as_bytes(), &[VERSION]];
+        let cache = |name| system::cache_file(&format!("libc-{name}"), &inputs);
         if let Some(table) = cache(isa.name()).and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
         {
             return Ok(table);
         }
-        let mut tables = self.tables(&source, &[])?;
+        let mut tables = self.tables(isa, &source, &[])?;
         for (name, table) in &mut tables {
             let conversions = table.iter().filter_map(|(symbol, entity)| {
                 Some((symbol.strip_prefix(boundary::CONVERSION)?.to_owned(), entity.clone()))
             });
             table.extend(conversions.collect::<Vec<_>>());
             table.retain(|symbol, _| !symbol.starts_with(boundary::PREFIX));
+            for functions in isa.description.libc.differences.iter().flat_map(|found| &found.functions) {
+                let affected = table.iter_mut().filter(|(symbol, _)| functions.is_match(symbol));
+                affected.for_each(|(_, entity)| *entity = Err("it takes constants that differ between ISAs".into()));
+            }
             if let Some(path) = cache(name) {
                 let _ = system::write_atomically(&path, &serde_json::to_vec(table)?);
             }
@@ -203,15 +209,17 @@ impl Config {
         Ok(tables.remove(isa.name()).unwrap_or_default())
     }
 
-    /// By ISA.
-    fn tables(&self, source: &str, headers: &[&Path]) -> Result<BTreeMap<&'static str, Table>> {
-        let scan = |isa| scan::scan(isa, source, headers, &self.opaque);
-        let scans = Isa::all().par_iter().map(scan).collect::<Result<Vec<_>>>()?;
+    /// By ISA. One target's table is no more work than all of theirs.
+    fn tables(&self, isa: &'static Isa, source: &str, headers: &[&Path]) -> Result<BTreeMap<&'static str, Table>> {
+        let isas: Vec<&Isa> = Isa::targets().iter().chain((!isa.is_target()).then_some(isa)).collect();
+        let scan = |isa: &&Isa| scan::scan(isa, source, headers, &self.opaque);
+        let scans = isas.par_iter().map(scan).collect::<Result<Vec<_>>>()?;
         let portable = |(symbol, found): (&String, &scan::Found)| {
             let differs = scans.iter().any(|scan| scan.get(symbol).is_none_or(|other| other.layout != found.layout));
             let if_alike = |entity| if differs { Err("its types differ between ISAs".into()) } else { Ok(entity) };
             (symbol.clone(), found.entity.clone().and_then(if_alike))
         };
-        Ok(Isa::all().iter().zip(&scans).map(|(isa, scan)| (isa.name(), scan.iter().map(portable).collect())).collect())
+        let wanted = isas.into_iter().zip(&scans).filter(|(other, _)| other.is_target() == isa.is_target());
+        Ok(wanted.map(|(isa, scan)| (isa.name(), scan.iter().map(portable).collect())).collect())
     }
 }

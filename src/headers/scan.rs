@@ -34,6 +34,8 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
     let clang = |source: &str, arguments: &[&str]| {
         let mut command = system::clang(isa);
         command.args(["-w", "-O1", "-D_GNU_SOURCE", "-D_FORTIFY_SOURCE=2"]).args(arguments);
+        // The boundary's assertions are about targets.
+        command.args((!isa.is_target()).then_some("-D_Static_assert(...)="));
         headers.iter().for_each(|header| _ = command.arg("-include").arg(header));
         system::compile_text(&mut command, source)
     };
@@ -41,7 +43,7 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
     let pointer = |name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n");
     let pointers: String = declarations.keys().map(pointer).collect();
     let ir = clang(&format!("{source}\n{pointers}"), &["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?;
-    let debug_info = DebugInfo::parse(&ir, opaque);
+    let debug_info = DebugInfo::parse(&ir, opaque, &isa.abi);
     // `__printf_chk` has `__vprintf_chk`.
     let sibling_of = |name: &str| {
         let stem = name.trim_start_matches('_');

@@ -47,23 +47,3 @@ fn names_lead_to_conversions_and_siblings() {
     }
     assert!(!externals.function("longjmp").unwrap().returns);
 }
-
-/// A constant that differs is invisible in any prototype, so each must have been thought about.
-#[test]
-fn every_constant_that_differs_is_accounted_for() {
-    let config: Config = toml::from_str(CONFIG).unwrap();
-    let macros = |isa| -> BTreeMap<String, String> {
-        let text =
-            system::compile_text(system::clang(isa).args(["-D_GNU_SOURCE", "-E", "-dM"]), &config.source()).unwrap();
-        let definitions = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
-        definitions.map(|(name, value)| (name.to_owned(), value.replace(' ', ""))).collect()
-    };
-    let all: Vec<_> = Isa::all().iter().map(macros).collect();
-    let is_public = |name: &str| !name.starts_with('_') || name.starts_with("__O_");
-    let differs = |name: &&String| all.iter().filter_map(|macros| macros.get(*name)).collect::<BTreeSet<_>>().len() > 1;
-    let differing: BTreeSet<&String> =
-        all.iter().flat_map(BTreeMap::keys).filter(|name| is_public(name)).filter(differs).collect();
-    assert!(differing.iter().any(|name| *name == "__O_DIRECTORY"));
-    let unknown: Vec<_> = differing.into_iter().filter(|name| !config.differing_constants.is_match(name)).collect();
-    assert!(unknown.is_empty(), "{unknown:?}");
-}

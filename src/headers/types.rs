@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::isa::Abi;
+
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Type {
     Integer {
@@ -89,18 +91,22 @@ impl Prototype {
     }
 
     /// Whether lifted and native code can call each other through a pointer of this type as it is.
-    pub fn is_plain(&self) -> bool {
-        self.fits_common_registers() && self.types().all(Type::fills_a_register)
+    pub fn is_plain(&self, abi: &Abi) -> bool {
+        self.fits_common_registers(abi) && self.types().all(Type::fills_a_register)
     }
 
     /// The same, where both sides agree on the bits above a 32-bit integer.
-    pub fn is_plain_but_for_words(&self) -> bool {
+    pub fn is_plain_but_for_words(&self, abi: &Abi) -> bool {
         let is_word = |ty: &Type| matches!(ty, Type::Integer { bits: 32, .. });
-        self.fits_common_registers() && self.types().all(|ty| ty.fills_a_register() || is_word(ty))
+        self.fits_common_registers(abi) && self.types().all(|ty| ty.fills_a_register() || is_word(ty))
     }
 
-    fn fits_common_registers(&self) -> bool {
-        let n_floats = self.parameters.iter().filter(|ty| matches!(ty, Type::Float { .. })).count();
-        n_floats <= Self::N_COMMON_FLOATS && self.parameters.len() - n_floats <= Self::N_COMMON_INTEGERS
+    fn fits_common_registers(&self, abi: &Abi) -> bool {
+        let is_float = |ty: &Type| matches!(ty, Type::Float { .. });
+        let n_floats = self.parameters.iter().filter(|ty| is_float(ty)).count();
+        let is_displaced = abi.floats_skip_integer_registers && !self.parameters.is_sorted_by_key(is_float);
+        !is_displaced
+            && n_floats <= Self::N_COMMON_FLOATS
+            && self.parameters.len() - n_floats <= Self::N_COMMON_INTEGERS
     }
 }

@@ -1,13 +1,20 @@
 //! The tables of an ISA description, as they stand in the file.
 
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
 use regex::Regex;
 use serde::{Deserialize, Deserializer};
+
+const MAX_AREA_BYTES: usize = 1 << 14;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Description {
-    pub format: u32,
+    #[serde(rename = "format")]
+    _format: u32,
     pub name: String,
+    #[serde(default)]
     pub aliases: Vec<String>,
     pub triple: String,
     pub tools: Tools,
@@ -17,6 +24,23 @@ pub struct Description {
     pub probe: ProbeLayout,
     pub abi: AbiNames,
     pub relocations: Relocations,
+    #[serde(default)]
+    pub libc: Libc,
+}
+
+impl Description {
+    pub fn validate(&self) -> Result<()> {
+        let is_word = |text: &str| {
+            !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'))
+        };
+        ensure!(is_word(&self.name) && is_word(&self.triple), "the name and triple need lower-case letters and digits");
+        let Tools { assemblers, emulator, .. } = &self.tools;
+        let has_commands = !assemblers.is_empty() && assemblers.iter().chain([emulator]).all(|words| !words.is_empty());
+        ensure!(has_commands, "there must be an assembler and an emulator");
+        let mut for_llvm = self.llvm.options.iter().chain([&self.llvm.disassembler_features]);
+        ensure!(for_llvm.all(|text| !text.contains('\0')), "a text for LLVM holds a NUL");
+        self.probe.validate()
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -29,6 +53,8 @@ pub struct Tools {
     #[serde(default)]
     pub extensions: Vec<String>,
     pub emulator: Vec<String>,
+    /// The package that holds the C library's headers and archives.
+    pub sysroot_package: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -38,12 +64,18 @@ pub struct Llvm {
     pub features: String,
     pub abi: Option<String>,
     pub disassembler_features: String,
+    /// For LLVM's command line.
+    #[serde(default)]
+    pub options: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
+    /// One bit that no instruction names. An effect may leave it unknown.
     Flag,
+    /// One bit that is named as an operand.
+    Condition,
     Integer,
     Float,
 }
@@ -55,9 +87,13 @@ pub struct RegisterGroup {
     pub class: Class,
     pub bits: u32,
     pub at: Location,
-    /// For flags, each one's bit in the word at `at`.
+    /// For registers of one bit, each one's bit in the word at `at`.
     #[serde(default)]
     pub positions: Vec<u32>,
+    /// Where the upper 64 bits lie, if not just after the lower.
+    pub upper_at: Option<Location>,
+    /// The bytes from one register to the next, if they do not touch.
+    pub stride: Option<u32>,
     /// The registers whose upper halves these are.
     #[serde(default)]
     pub above: String,
@@ -83,9 +119,12 @@ pub struct Syntax {
     pub literals: Vec<Pattern>,
     pub call: Pattern,
     pub r#return: Pattern,
+    pub conditional_return: Option<Pattern>,
     pub trap: Pattern,
     pub fence: Pattern,
-    pub atomic: Pattern,
+    pub atomic: Option<Pattern>,
+    /// What only keeps up a register that lifted code does without.
+    pub dropped: Option<Pattern>,
     pub load_linked: Option<Pattern>,
     pub masked: Option<Pattern>,
     /// What the disassembler gives by itself, though it belongs to the next instruction.
@@ -151,6 +190,8 @@ pub struct ProbeLayout {
     pub ignored: Vec<Bits>,
     /// Instructions that the emulator gets right only where registers hold sign-extended 32-bit values.
     pub words_only: Option<Pattern>,
+    /// Instructions that are defined only where float registers hold singles, widened to doubles.
+    pub singles_only: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -185,6 +226,21 @@ impl ProbeLayout {
     pub fn image_offset(&self, at: Location) -> usize {
         self.areas.iter().take(at.area).map(|area| area.size).sum::<usize>() + at.offset
     }
+
+    /// The `length` bits of the image that start `position` bits after `at`, if its area holds them.
+    pub fn bits_at(&self, at: Location, position: usize, length: usize) -> Option<Range<usize>> {
+        let room = self.areas.get(at.area)?.size.checked_sub(at.offset)?;
+        let start = 8 * self.image_offset(at) + position;
+        (position + length <= 8 * room).then_some(start..start + length)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        ensure!(self.areas.iter().all(|area| area.size <= MAX_AREA_BYTES), "an area has over {MAX_AREA_BYTES} bytes");
+        ensure!([1, 2, 4, 8].contains(&self.alignment), "the alignment must be 1, 2, 4 or 8");
+        let mut words = self.preset.iter().chain(&self.ignored).map(|bits| bits.at).chain([self.pc]);
+        ensure!(words.all(|at| self.bits_at(at, 0, 64).is_some()), "the pc or a mask lies outside the areas");
+        Ok(())
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -194,6 +250,9 @@ pub struct AbiNames {
     pub link_register: Option<String>,
     #[serde(default)]
     pub return_address_bytes: i64,
+    /// The bytes at the bottom of its caller's frame that a function may use, below any stack arguments.
+    #[serde(default)]
+    pub linkage_bytes: i64,
     #[serde(default)]
     pub red_zone: i64,
     pub integer_arguments: String,
@@ -211,7 +270,13 @@ pub struct AbiNames {
     #[serde(default)]
     pub floats_in_integer_registers: bool,
     #[serde(default)]
+    pub widened_floats: bool,
+    #[serde(default)]
+    pub floats_skip_integer_registers: bool,
+    #[serde(default)]
     pub extended_words: bool,
+    #[serde(default)]
+    pub unsigned_words: bool,
     #[serde(default)]
     pub total_store_order: bool,
     pub frame_pointer: String,
@@ -230,6 +295,25 @@ pub enum AggregateRule {
     Homogeneous,
     /// Up to two fields, one of them a float, take a register each. Large ones go by address.
     Fields,
+    /// Up to eight floats of one type take a float register each. All others go word by word, whatever their size.
+    Image,
+}
+
+/// How this ISA's C library differs from the targets', in ways that no prototype shows.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Libc {
+    #[serde(default)]
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Difference {
+    /// Macros with values of their own.
+    pub constants: Pattern,
+    /// The functions that take or give them, which are refused.
+    pub functions: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]

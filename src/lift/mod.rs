@@ -17,7 +17,7 @@ pub use options::LiftOptions;
 pub use record::{Record, Row};
 pub use translate::{BEAM_WIDTH, Miss, Origin};
 
-use crate::compose::{Analysis, Style};
+use crate::compose::Style;
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::model::{Model, Unit};
@@ -52,7 +52,7 @@ pub struct Lifter {
 
 impl Lifter {
     pub fn new(isa: &'static Isa, options: &LiftOptions) -> Result<Lifter> {
-        let checkpoint = options.checkpoint()?;
+        let checkpoint = options.checkpoint(isa)?;
         Ok(Lifter { model: Model::load(&checkpoint, isa.name())?, method: options.method(isa, &checkpoint)? })
     }
 

@@ -45,10 +45,10 @@ pub struct LiftOptions {
 
 impl LiftOptions {
     /// That of the instruction unit.
-    pub(crate) fn checkpoint(&self) -> Result<Checkpoint> {
+    pub(crate) fn checkpoint(&self, isa: &Isa) -> Result<Checkpoint> {
         let is_wanted =
             |folder: &&Path| self.unit == Unit::Instruction || Checkpoint::exists_in(Unit::Instruction, folder);
-        Checkpoint::open(self.model.as_deref().filter(is_wanted))
+        Checkpoint::for_isa(self.model.as_deref().filter(is_wanted), isa)
     }
 
     pub(crate) fn guesser(&self, isa: &Isa) -> Result<Guesser> {

@@ -201,7 +201,14 @@ impl Translator {
         let repairs = if gamma.is_some() { ", none could be repaired, and the search found none" } else { "" };
         let example = miss.as_ref().and_then(|miss| miss.counterexample.as_ref());
         let example = example.map(|example| format!(" (against the first, {example})")).unwrap_or_default();
-        Ok(Err(Failure { cause: format!("none of the model's translations passed the check{repairs}{example}"), miss }))
+        let cure = format!(
+            "`forklift finetune-encoder --isa {} --from FILE` teaches it the forms in a file",
+            self.machine.isa.name()
+        );
+        Ok(Err(Failure {
+            cause: format!("none of the model's translations passed the check{repairs}{example}; {cure}"),
+            miss,
+        }))
     }
 
     fn repair(&self, guesses: &[Guess], runs: &[Run], needed: SlotSet, gamma: f32) -> Result<Option<Translation>> {
@@ -212,7 +219,7 @@ impl Translator {
         if let Some(found) = sketched.and_then(|(guess, effect)| accept(effect, Origin::Sketch, Some(guess.trust))) {
             return Ok(Some(found));
         }
-        let searched = solve::search_and_confirm(&self.machine, &seeds, runs.to_vec(), 0)?;
+        let searched = solve::search_and_confirm(&self.machine, &seeds, runs.to_vec(), 0, &[])?;
         Ok(searched.and_then(|effect| accept(effect, Origin::Search, None)))
     }
 

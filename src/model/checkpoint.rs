@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use super::trust::Scoring;
 use super::weights::{self, Weights};
 use super::{Shape, Tokenizer, Trust, Unit, Vocabulary};
+use crate::isa::Isa;
 use crate::system;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/checkpoints");
@@ -64,6 +65,11 @@ impl Checkpoint {
     /// The instruction unit's checkpoint in `folder`, or else the shipped one.
     pub fn open(folder: Option<&Path>) -> Result<Checkpoint> {
         Checkpoint::of(Unit::Instruction, folder)
+    }
+
+    /// The one in `folder`, or else the one that is installed for `isa`, or else the shipped one.
+    pub fn for_isa(folder: Option<&Path>, isa: &Isa) -> Result<Checkpoint> {
+        Checkpoint::open(folder.or(isa.installed_model().as_deref()))
     }
 
     pub fn of(unit: Unit, folder: Option<&Path>) -> Result<Checkpoint> {

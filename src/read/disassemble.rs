@@ -1,14 +1,16 @@
 //! Bytes to instructions, through LLVM's disassembler.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Once;
+use std::sync::{Mutex, Once};
 
 use anyhow::Result;
 use inkwell::llvm_sys::disassembler::{
     LLVMCreateDisasmCPUFeatures, LLVMDisasmContextRef, LLVMDisasmDispose, LLVMDisasmInstruction,
 };
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::targets::{InitializationConfig, Target};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, SectionKind};
@@ -19,14 +21,16 @@ use crate::isa::Isa;
 
 thread_local! {
     /// LLVM's disassemblers are not thread-safe.
-    static DISASSEMBLERS: RefCell<FxHashMap<&'static str, Disassembler>> = RefCell::default();
+    static DISASSEMBLERS: RefCell<FxHashMap<*const Isa, Disassembler>> = RefCell::default();
 }
 
 /// The instruction that `bytes` start with.
 pub fn decode(isa: &'static Isa, bytes: &[u8]) -> Option<Decoded> {
     let disassemble = |bytes: &[u8]| {
-        DISASSEMBLERS
-            .with_borrow_mut(|all| all.entry(isa.name()).or_insert_with(|| Disassembler::new(isa)).disassemble(bytes))
+        let own = |all: &mut FxHashMap<_, Disassembler>| {
+            all.entry(std::ptr::from_ref(isa)).or_insert_with(|| Disassembler::new(isa)).disassemble(bytes)
+        };
+        DISASSEMBLERS.with_borrow_mut(own)
     };
     let (mut text, mut length) = disassemble(bytes)?;
     while isa.description.syntax.prefix.as_ref().is_some_and(|prefix| prefix.is_match(&text)) {
@@ -58,25 +62,37 @@ pub fn initialize_llvm() {
     ONCE.call_once(|| Target::initialize_all(&InitializationConfig::default()));
 }
 
+/// Options hold for the whole process, and each is set once.
+fn set_option(option: &str) {
+    static SET: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut set = SET.lock().expect("setting an option does not panic");
+    if set.insert(option.into()) {
+        let option = CString::new(option).expect("descriptions hold no NUL");
+        // SAFETY: there are as many strings as it is told, and they outlive the call.
+        unsafe { LLVMParseCommandLineOptions(2, [c"forklift".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()) };
+    }
+}
+
+/// Null if LLVM has none for the ISA.
 struct Disassembler(LLVMDisasmContextRef);
 
 impl Disassembler {
     fn new(isa: &Isa) -> Self {
         initialize_llvm();
         let description = &isa.description;
+        description.llvm.options.iter().for_each(|option| set_option(option));
         let [triple, features] = [&description.triple, &description.llvm.disassembler_features]
             .map(|text| CString::new(text.as_str()).expect("descriptions hold no NUL"));
         // SAFETY: the strings outlive the call, and no callbacks are given.
         let context = unsafe {
             LLVMCreateDisasmCPUFeatures(triple.as_ptr(), c"".as_ptr(), features.as_ptr(), null_mut(), 0, None, None)
         };
-        assert!(!context.is_null(), "LLVM has no disassembler for {}", description.triple);
         Disassembler(context)
     }
 
     fn disassemble(&self, bytes: &[u8]) -> Option<(String, usize)> {
         // LLVM reads the first byte without checking that there is one.
-        bytes.first()?;
+        bytes.first().filter(|_| !self.0.is_null())?;
         let mut text = [0u8; 256];
         // SAFETY: LLVM only reads `bytes`, and writes at most `text.len()` bytes.
         let length = unsafe {

@@ -36,9 +36,11 @@ pub enum Role {
     Plain,
     Call,
     Return,
+    /// Where it jumps at all, it returns.
+    ConditionalReturn,
     Trap,
     Fence,
-    /// Its relocation makes it needless.
+    /// Lifted code has no need of it.
     Dropped,
     /// Its use of memory is indivisible, and ordered with all other.
     Atomic,
@@ -58,11 +60,14 @@ impl Role {
         let replaced = syntax.stand_ins.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Replaced(index)));
         let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
             .into_iter()
+            .chain(syntax.dropped.iter().map(|pattern| (pattern, Role::Dropped)))
             .chain(replaced)
             .chain(syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason))))
             .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))
             .chain(syntax.masked.iter().map(|pattern| (pattern, Role::Masked)))
-            .chain([(&syntax.atomic, Role::Atomic), (&syntax.call, Role::Call)]);
+            .chain(syntax.atomic.iter().map(|pattern| (pattern, Role::Atomic)))
+            .chain(syntax.conditional_return.iter().map(|pattern| (pattern, Role::ConditionalReturn)))
+            .chain([(&syntax.call, Role::Call)]);
         // A prefix must not hide what follows it.
         let is_prefix = |word: &&str| syntax.prefix.as_ref().is_some_and(|prefix| prefix.is_match(word));
         let bare = &text[text.split_inclusive(' ').take_while(is_prefix).map(str::len).sum()..];
@@ -74,7 +79,7 @@ impl Role {
     /// Whether the instruction is run and translated, rather than known from the description.
     pub fn has_effect(self) -> bool {
         use Role::*;
-        matches!(self, Plain | Call | Atomic | LoadLinked | Masked | StoreConditional(_))
+        matches!(self, Plain | Call | ConditionalReturn | Atomic | LoadLinked | Masked | StoreConditional(_))
     }
 }
 
@@ -225,7 +230,7 @@ mod tests {
     #[test]
     fn any_bytes_give_one_placeholder_per_operand() {
         let mut rng = SmallRng::seed_from_u64(1);
-        for isa in Isa::all() {
+        for isa in Isa::targets() {
             let decoded: Vec<_> =
                 (0..3000).filter_map(|_| crate::read::decode(isa, &rng.random::<[u8; 16]>())).collect();
             assert!(decoded.len() > 300);

@@ -53,7 +53,7 @@ pub fn read_sources(isa: &'static Isa, sources: Vec<Source>) -> Result<Program> 
 pub fn detect_isa(file: &Path) -> Result<&'static Isa> {
     let source = Source::open(file)?;
     let accepts = |isa: &&Isa| matches!(assemble::assemble(isa, &source), Ok(Ok(_)));
-    match Isa::all().par_iter().filter(accepts).collect::<Vec<_>>()[..] {
+    match Isa::known().into_par_iter().filter(accepts).collect::<Vec<_>>()[..] {
         [isa] => Ok(isa),
         [] => anyhow::bail!("{}: no assembler accepts this file; name its ISA with --isa to see why", file.display()),
         _ => anyhow::bail!("{}: this could be for more than one ISA; name it with --isa", file.display()),

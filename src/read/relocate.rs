@@ -111,7 +111,9 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
         let read = decoded.ok_or_else(|| "these bytes are no instruction that forklift knows".to_owned()).and_then(
             |mut decoded| {
                 let is_dropped = |kind: &RelocationKind| kind.role == RelocationRole::Dropped;
-                if within.iter().any(|field| field.relocation.kind(isa).is_ok_and(is_dropped)) {
+                if decoded.role == Role::Dropped
+                    || within.iter().any(|field| field.relocation.kind(isa).is_ok_and(is_dropped))
+                {
                     decoded.role = Role::Dropped;
                     return Ok((Vec::new(), Arc::new(decoded)));
                 }

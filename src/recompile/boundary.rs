@@ -16,8 +16,8 @@ use crate::typed::parse_and_verify;
 
 /// `module` must already have the target's triple and data layout.
 pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
-    let add = |isa: &Isa, source: &str, is_lazy: bool| {
-        let part = compile(context, isa, source)?;
+    let add = |triple: &str, source: &str, is_lazy: bool| {
+        let part = compile(context, triple, source)?;
         part.set_triple(&module.get_triple());
         part.set_data_layout(&module.get_data_layout());
         // LLVM links these only if something uses them.
@@ -26,12 +26,13 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
             .for_each(|own| own.set_linkage(Linkage::LinkOnceODR));
         module.link_in_module(part).map_err(|error| anyhow!("{error}"))
     };
+    let target = &target.description.triple;
     if !metadata.glue.is_empty() {
         add(target, &metadata.glue, false)?;
     }
-    for (isa, source) in [(target, boundary::for_target()), (metadata.source, boundary::for_source())] {
+    for (triple, source) in [(target, boundary::for_target()), (&metadata.triple, boundary::for_source())] {
         if own_symbols(module).any(GlobalValue::is_declaration) {
-            add(isa, &source, true)?;
+            add(triple, &source, true)?;
         }
     }
     // Two lifted libraries in one program share the registers' block, and nothing else.
@@ -46,18 +47,18 @@ fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>>
     all.filter(|symbol| symbol.get_name().to_bytes().starts_with(PREFIX.as_bytes()))
 }
 
-/// IR with the ABI and layouts of `isa`, and nothing else that ties it there.
-fn compile<'c>(context: &'c Context, isa: &Isa, source: &str) -> Result<Module<'c>> {
+/// IR with the ABI and layouts of `triple`, and nothing else that ties it there.
+fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Module<'c>> {
     static TIES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
     });
-    let cache = system::cache_file(&format!("boundary-{}", isa.name()), &[source.as_bytes(), TIES.as_str().as_bytes()]);
+    let cache = system::cache_file("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
     let parse = |ir: &[u8]| parse_and_verify(context, ir, "the libc boundary");
     let cached = cache.as_ref().and_then(|path| parse(&std::fs::read(path).ok()?).ok());
     if let Some(module) = cached.filter(|module| module.get_first_function().is_some()) {
         return Ok(module);
     }
-    let mut clang = system::clang(isa);
+    let mut clang = system::clang_for(triple);
     clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
     let ir = TIES.replace_all(&system::compile_text(&mut clang, source)?, "").into_owned().into_bytes();
     if let Some(path) = cache {

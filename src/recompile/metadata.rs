@@ -8,7 +8,8 @@ use crate::compose::{FORMAT, METADATA};
 use crate::isa::Isa;
 
 pub struct Metadata {
-    pub source: &'static Isa,
+    /// The source ISA's.
+    pub triple: String,
     /// Whether the program must be linked at a fixed low address.
     pub needs_low_addresses: bool,
     /// C to compile for the target.
@@ -31,14 +32,23 @@ impl Metadata {
         };
         let format = number(0).context("`forklift lift` did not write this module: it has no !forklift metadata")?;
         ensure!(format <= FORMAT, "its format, {format}, needs a newer forklift");
-        let source = Isa::named(&text(1).context("its !forklift metadata names no source ISA")?)?;
+        let name = text(1).context("its !forklift metadata names no source ISA")?;
+        let extension = |isa: &Isa| [isa.abi.extended_words, isa.abi.unsigned_words];
+        let (triple, words) = match text(5) {
+            Some(triple) => (triple, [6, 7].map(|index| number(index) == Some(1))),
+            None => {
+                let source = Isa::targets().iter().find(|isa| isa.name() == name);
+                let source = source.with_context(|| format!("its source ISA, `{name}`, is unknown"))?;
+                (source.description.triple.clone(), extension(source))
+            }
+        };
         let sharing = text(4).unwrap_or_default();
         ensure!(
-            sharing.is_empty() || source.abi.extended_words == target.abi.extended_words,
+            sharing.is_empty() || words == extension(target),
             "`{sharing}` shares, through memory, pointers to functions that take or return 32-bit integers; {} and {} pass those differently",
-            source.architecture(),
+            triple.split('-').next().unwrap_or_default(),
             target.architecture()
         );
-        Ok(Metadata { source, needs_low_addresses: number(2) == Some(1), glue: text(3).unwrap_or_default() })
+        Ok(Metadata { triple, needs_low_addresses: number(2) == Some(1), glue: text(3).unwrap_or_default() })
     }
 }

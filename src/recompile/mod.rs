@@ -69,6 +69,7 @@ pub struct RecompileOptions {
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
 pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions) -> Result<Vec<u8>> {
     ensure!(options.emit == Emit::Exe || options.linker_arguments.is_empty(), "linker arguments need --emit exe");
+    ensure!(target.is_target(), "{} can be lifted from, but is not a target", target.name());
     let context = Context::create();
     let module = parse_and_verify(&context, ir, name)?;
     let metadata = Metadata::read(&module, target).with_context(|| name.to_owned())?;

@@ -22,6 +22,8 @@ pub enum Table {
     AcrossHalves,
     /// From one type to another.
     Conversions,
+    /// Arithmetic on singles, with a double for its result.
+    Widened,
     /// Formulas over flags.
     Conditions,
     Predicates,
@@ -51,11 +53,15 @@ const SIMPLE: &[Row] = &[
     ("vc", "{op} t0 and t1 {C}", "shl|lshr|ashr"),
     ("pc", "{op} t0 t0 t1", "fshl|fshr"),
     ("vv", "{op} t0 xor t1 -1", "and|or|xor"),
+    ("pp", "xor {op} t0 t1 -1", "and|or"),
+    ("v", "fneg fabs t0", ""),
     ("vv", "{op} t0 t1", "smin|smax|umin|umax|udiv|sdiv|urem|srem|sadd.sat|uadd.sat|ssub.sat|usub.sat|lookup"),
     ("pz", "sext {V} {op} {T} t0 t1", COMPARES),
     ("pz", "sext {V} {op} {F} bitcast {T} t0 bitcast {T} t1", COMPARES),
     ("pp", "sext {V} ne {T} and t0 t1 0", ""),
     ("pp", "select eq {T} t1 0 -1 {op} t0 t1", "udiv|sdiv"),
+    ("pp", "select eq {T} t1 0 t0 {op} t0 t1", "udiv|sdiv"),
+    ("pp", "{op} t0 and t1 add {B} {M}", "shl|lshr|ashr"),
     ("vv", "trunc {W} lshr mul {op} {T} t1 {B}", "zext {T} t0 zext|sext {T} t0 sext|sext {T} t0 zext"),
     ("vv", "sub 0 mul t0 t1", ""),
     ("vv", "{op} t0 t1", "fneg fmul|fabs fsub"),
@@ -74,11 +80,14 @@ const COMPOUND: &[Row] = &[
     ("pwv", "add add t0 t1 t2", ""),
     ("zzf", "{op} t0 t1 t2", "add add|sub sub"),
     ("zzf", "add add t0 xor t1 -1 t2", ""),
+    ("pf", "add {op} t1", "t0|xor t0 -1"),
+    ("i", "shl t0 16", ""),
     ("ai", "add and t0 xor 4095 -1 t1", ""),
     ("ai", "add t0 sext {H} shl trunc {T} t1 12", ""),
     ("pi", "and add t0 t1 minus 2", ""),
-    ("p", "and t0 minus 2", ""),
+    ("p", "and t0 minus {op}", "2|4"),
     ("vvv", "fma {op}", "t0 t1 t2|fneg t0 t1 t2|t0 t1 fneg t2|fneg t0 t1 fneg t2"),
+    ("vvv", "fneg fma t0 t1 {op}", "t2|fneg t2"),
     // Bit fields, by lowest bit and width.
     ("pii", "and lshr t0 t1 sub shl 1 t2 1", ""),
     ("pii", "ashr shl lshr t0 t1 sub {B} t2 sub {B} t2", ""),
@@ -143,6 +152,8 @@ const CONVERSIONS: &[Row] = &[
     ("v", "fptoui.sat {T} {op} t0", ROUNDINGS),
     ("v", "select folt {T} fabs {op} t0 uitofp {R} min fptosi.sat {T} {op} t0 min", ROUNDINGS),
     ("v", "select funo {T} t0 t0 max fptosi.sat {T} {op} t0", ROUNDINGS),
+    ("v", "select funo {T} t0 t0 min fptosi.sat {T} {op} t0", ROUNDINGS),
+    ("p", "fpext f32 {op} {T} t0", "sitofp|uitofp"),
     ("v", "select funo {T} t0 t0 -1 fptoui.sat {T} {op} t0", ROUNDINGS),
     // Fixed point. The scale is 2 to the power of the first immediate.
     ("v", "{op} {T} fmul t0 fmul uitofp {I} shl 1 lshr k0 1 uitofp {I} shl 1 sub k0 lshr k0 1", "fptosi.sat|fptoui.sat"),
@@ -169,6 +180,13 @@ const CONVERSIONS: &[Row] = &[
         sub zext i1 foeq {T} t0 0 zext i1 {infinite} select slt {I} bitcast {T} t0 0 7 0", ""),
 ];
 
+#[rustfmt::skip]
+const WIDENED: &[Row] = &[
+    ("s", "fpext {T} {op}", "t0|sqrt t0"),
+    ("ss", "fpext {T} {op} t0 t1", "fadd|fsub|fmul|fdiv"),
+    ("sss", "fpext {T} {op}", "fma t0 t1 t2|fma t0 t1 fneg t2|fneg fma t0 t1 t2|fneg fma t0 t1 fneg t2"),
+];
+
 const ROUNDINGS: &str = "|floor|ceil|round|roundeven";
 const DIRECTIONS: &str = "abs t0|add abs t0 and {lost} ashr t0 {M}|add abs t0 and {lost} xor ashr t0 {M} -1\
     |add abs t0 lshr add {lost} 1 1";
@@ -177,14 +195,15 @@ const DIRECTIONS: &str = "abs t0|add abs t0 and {lost} ashr t0 {M}|add abs t0 an
 const CONDITIONS: &[Row] = &[
     ("", "{op}", "0|1"),
     ("f", "{op}", "t0|xor t0 1"),
-    ("ff", "{op}", "xor t0 t1|or t0 t1|xor xor t0 t1 1|xor or t0 t1 1|and t0 xor t1 1|or t0 xor t1 1"),
+    ("ff", "{op}", "xor t0 t1|or t0 t1|xor xor t0 t1 1|xor or t0 t1 1|and t0 xor t1 1|or t0 xor t1 1|and t0 t1|xor and t0 t1 1"),
     ("fff", "{op}", "or t0 xor t1 t2|xor or t0 xor t1 t2 1"),
 ];
 
 #[rustfmt::skip]
 const PREDICATES: &[Row] = &[
-    ("r", "{op} {T} t0 0", "eq|slt"),
+    ("r", "{op} {T} t0 0", "eq|slt|sgt"),
     ("r", "{even} t0", ""),
+    ("r", "ne {T} t0 0", ""),
     ("pz", "{op} {T} t0 t1", COMPARES),
     ("po", "{op} {T} t0 t1", COMPARES),
     ("zo", "{op} {T} t0 t1", "ssub.overflow|sadd.overflow|uadd.overflow|smul.overflow|umul.overflow"),
@@ -196,6 +215,7 @@ const PREDICATES: &[Row] = &[
     // The last bit shifted out.
     ("pc", "trunc {T} {op}", "lshr t0 sub {B} and t1 {C}|lshr t0 sub and t1 {C} 1|ashr t0 sub and t1 {C} 1"),
     // Sums and differences with a carry.
+    ("pf", "uadd.overflow {T} {op} t1", "t0|xor t0 -1"),
     ("zzf", "or uadd.overflow {T} t0 t1 uadd.overflow {T} add t0 t1 t2", ""),
     ("zzf", "{op}", "or ult {T} t0 t1 ult {T} sub t0 t1 t2|and uge {T} t0 t1 uge {T} sub t0 t1 xor t2 1"),
     ("zzf", "xor sadd.overflow {T} t0 t1 sadd.overflow {T} add t0 t1 t2", ""),
@@ -229,6 +249,7 @@ impl Table {
             Table::AcrossHalves => ACROSS_HALVES,
             Table::LaneTests => LANE_TESTS,
             Table::Conversions => CONVERSIONS,
+            Table::Widened => WIDENED,
             Table::Conditions => CONDITIONS,
             Table::Predicates => PREDICATES,
             Table::Guards => GUARDS,
@@ -288,7 +309,9 @@ mod tests {
     fn every_idiom_is_well_typed_somewhere() {
         let types: Vec<Ty> = Ty::all().collect();
         for &(pools, body, choices) in
-            [SIMPLE, COMPOUND, ACROSS_HALVES, CONVERSIONS, CONDITIONS, PREDICATES, LANE_TESTS, GUARDS].concat().iter()
+            [SIMPLE, COMPOUND, ACROSS_HALVES, CONVERSIONS, WIDENED, CONDITIONS, PREDICATES, LANE_TESTS, GUARDS]
+                .concat()
+                .iter()
         {
             for choice in choices.split('|') {
                 let fits = |result, operand| !instances(&(pools, body, choice), result, operand).is_empty();

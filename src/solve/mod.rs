@@ -31,16 +31,17 @@ use predicates::predicate;
 use values::{explain, explain_half, readings};
 
 /// An effect that fits `runs` and then passes on fresh runs of the form of `seeds`. Runs that refute
-/// a candidate are added to those that the next must fit.
+/// a candidate are added to those that the next must fit. `borrowed` are values to try besides the idioms.
 pub fn search_and_confirm(
     machine: &Machine,
     seeds: &[&Decoded],
     mut runs: Vec<Run>,
     seed: u64,
+    borrowed: &[Expr],
 ) -> Result<Option<Effect>> {
     let hidden = machine.hidden_inputs(&runs)?;
     for round in 1..=3 {
-        let Some(candidate) = search(machine.isa, &runs, hidden) else { break };
+        let Some(candidate) = search(machine.isa, &runs, hidden, borrowed) else { break };
         let Ok(fresh) = machine.observe_form(seeds, seed.wrapping_add(round))? else { break };
         if judge(machine.isa, &candidate, &fresh) == Verdict::Passed {
             return Ok(Some(candidate));
@@ -51,11 +52,16 @@ pub fn search_and_confirm(
 }
 
 /// `hidden` are the registers that are read without being named.
-fn search(isa: &Isa, runs: &[Run], hidden: SlotSet) -> Option<Effect> {
-    let search = Search::new(isa, runs, hidden)?;
+fn search(isa: &Isa, runs: &[Run], hidden: SlotSet, borrowed: &[Expr]) -> Option<Effect> {
+    let search = Search { borrowed, ..Search::new(isa, runs, hidden)? };
     let addresses = search.addresses()?;
     let is_right = |effect: &Effect| judge(isa, effect, runs) == Verdict::Passed;
-    search.memory_shapes().into_iter().find_map(|shape| search.effect(&addresses, &shape).filter(is_right))
+    let exact = search.memory_shapes().into_iter().map(|shapes| (addresses.clone(), shapes));
+    let mut all: Vec<_> = exact.collect();
+    if let Some(rounded) = search.rounded_access(&addresses) {
+        all.insert(0, rounded);
+    }
+    all.into_iter().find_map(|(addresses, shapes)| search.effect(&addresses, &shapes).filter(is_right))
 }
 
 struct Search<'a> {
@@ -67,6 +73,7 @@ struct Search<'a> {
     /// The unnamed registers, other than flags, that it reads or writes.
     implicit: SlotSet,
     repeats: bool,
+    borrowed: &'a [Expr],
     n_tried: Rc<Cell<u64>>,
 }
 
@@ -108,6 +115,7 @@ impl<'a> Search<'a> {
             active,
             implicit,
             repeats,
+            borrowed: &[],
             n_tried: Rc::default(),
         })
     }
@@ -133,6 +141,7 @@ impl<'a> Search<'a> {
             literals: instruction.literals.clone(),
             flags: self.isa.slots_of(Class::Flag),
             results: Vec::new(),
+            borrowed: self.borrowed.to_vec(),
             n_tried: self.n_tried.clone(),
         }
     }
@@ -144,6 +153,20 @@ impl<'a> Search<'a> {
             Some(explain(&[Goal::new(Ty::I64, samples)], &pools)?.1)
         };
         (0..self.runs[0].subject.layout.accesses.len()).map(address).collect()
+    }
+
+    /// Some vector accesses ignore the low bits of their address, and so never run off a page.
+    fn rounded_access(&self, addresses: &[Expr]) -> Option<(Vec<Expr>, Vec<Shape>)> {
+        const BYTES: u32 = 16;
+        let [address] = addresses else { return None };
+        let is_at_edge = |(run, _): &(&Run, &After)| address_of(run, 0) % PAGE == PAGE - 1;
+        let mask = Expr::constant(Ty::I64, u128::from(BYTES).wrapping_neg());
+        let is_vector = self.instruction.widths.first() == Some(&(8 * BYTES));
+        (is_vector
+            && self.instruction.literals.is_empty()
+            && self.instruction.immediates.is_empty()
+            && self.active.iter().any(is_at_edge))
+        .then(|| (vec![address.binary(Binary::And, &mask)], vec![Shape { bytes: BYTES, pieces: 1 }]))
     }
 
     /// The likely shapes of the accesses. An access is as wide as the least room it has made do with.
@@ -210,13 +233,21 @@ impl<'a> Search<'a> {
         }
         let operands =
             (0..self.instruction.registers.len() as u8).flat_map(|index| [Reg::Operand(index), Reg::Above(index)]);
-        for reg in self.implicit.iter().map(Reg::Slot).chain(operands).filter(|&reg| self.writes(reg)) {
+        let is_condition = |reg: &Reg| {
+            self.instruction.slot(*reg).is_some_and(|slot| self.isa.register(slot).class == Class::Condition)
+        };
+        let written = self.implicit.iter().map(Reg::Slot).chain(operands).filter(|&reg| self.writes(reg));
+        let (conditions, others): (Vec<Reg>, Vec<Reg>) = written.partition(is_condition);
+        for reg in others {
             statements.push(self.register(reg, &pools)?);
         }
         for statement in &statements {
             if let Statement::Set { value, .. } | Statement::Store { value, .. } = statement {
                 pools.results.push(if matches!(value.op, Op::Insert(_)) { &value.args[1] } else { value }.clone());
             }
+        }
+        for reg in conditions {
+            statements.push(self.register(reg, &pools)?);
         }
         for flag in pools.flags.iter().filter(|&flag| self.writes(Reg::Slot(flag))) {
             let (reg, goal) = (Reg::Slot(flag), self.goal(Ty::BOOL, |_, after| after.registers[usize::from(flag)]));

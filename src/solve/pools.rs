@@ -38,6 +38,8 @@ pub struct Pools {
     pub flags: SlotSet,
     /// Outputs already explained, from which flags often follow.
     pub results: Vec<Expr>,
+    /// Values from the effects of other forms, which are tried as they stand.
+    pub borrowed: Vec<Expr>,
     /// How many candidates the whole search has tried in vain.
     pub n_tried: Rc<Cell<u64>>,
 }
@@ -75,11 +77,25 @@ impl Pools {
             'm' => self.shifted(ty),
             'o' => [union("p"), constants(&[0, 1]), union("iwm")].concat(),
             'f' if !ty.is_vector() && !ty.float => {
-                self.flags.iter().map(|slot| Expr::read(Reg::Slot(slot), Ty::BOOL).cast(Cast::ZExt, ty)).collect()
+                let flags = self.flags.iter().map(|slot| Expr::read(Reg::Slot(slot), Ty::BOOL));
+                self.conditions().cloned().chain(flags).map(|flag| flag.cast(Cast::ZExt, ty)).collect()
             }
             'r' => self.results.iter().filter(|result| result.ty == ty).cloned().collect(),
+            // Singles that are held as doubles.
+            's' if ty == Ty::float(32) => {
+                self.get('p', Ty::float(64)).iter().map(|wide| wide.cast(Cast::FpTrunc, ty)).collect()
+            }
             _ => Vec::new(),
         }
+    }
+
+    /// The inputs of one bit.
+    pub fn conditions(&self) -> impl Iterator<Item = &Expr> {
+        self.inputs.iter().map(|input| &input.whole).filter(|whole| whole.ty == Ty::BOOL)
+    }
+
+    pub fn borrowed(&self, ty: Ty) -> impl Iterator<Item = Expr> {
+        self.borrowed.iter().filter(move |value| value.ty == ty).cloned()
     }
 
     fn plain(&self, input: &Input, ty: Ty) -> Vec<Expr> {
@@ -123,6 +139,8 @@ impl Pools {
             }
             shifted.extend(self.get('w', ty).iter().map(|value| value.binary(Binary::Shl, count)));
         }
+        let upper = |immediate: &Expr| immediate.binary(Binary::Shl, &Expr::constant(ty, 16));
+        shifted.extend(self.immediates(ty).iter().filter(|_| ty == Ty::I64).map(upper));
         shifted
     }
 

@@ -6,14 +6,23 @@ use super::pools::{Kind, Pools};
 use crate::effect::{Binary, Cast, Expr, Op, Ty};
 
 pub fn predicate(goal: &Goal, pools: &Pools) -> Option<Expr> {
-    direct(goal, pools).or_else(|| guarded(goal, pools))
+    direct(goal, pools).or_else(|| one_bit(goal, pools)).or_else(|| guarded(goal, pools))
+}
+
+fn one_bit(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    let bit = |word: &Expr, position| {
+        word.binary(Binary::LShr, &Expr::constant(Ty::I64, position)).cast(Cast::Trunc, Ty::BOOL)
+    };
+    let words = pools.get('p', Ty::I64);
+    words.iter().flat_map(|word| (0..64).map(|position| bit(word, position))).find(|bit| goal.is_met_by(bit))
 }
 
 fn direct(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let compared = || operand_types(pools).into_iter().find_map(|ty| goal.search(Table::Predicates, ty, pools));
     let vectors = [Ty::I64.times(2), Ty::int(32).times(4)];
     let any_lane = || vectors.into_iter().find_map(|ty| goal.search(Table::LaneTests, ty, pools));
-    goal.search(Table::Conditions, Ty::BOOL, pools).or_else(compared).or_else(any_lane)
+    let borrowed = || pools.borrowed(Ty::BOOL).find(|value| goal.is_met_by(value));
+    goal.search(Table::Conditions, Ty::BOOL, pools).or_else(compared).or_else(any_lane).or_else(borrowed)
 }
 
 /// The types at which the instruction might compare things.
@@ -23,9 +32,12 @@ fn operand_types(pools: &Pools) -> Vec<Ty> {
         match (input.kind, input.whole.ty.bits()) {
             (Kind::Lanes, _) | (_, 128) => types.extend([Ty::float(64), Ty::float(32)]),
             (Kind::Integer, 16) => types.extend([Ty::int(16), Ty::int(8)]),
+            (_, 1) => {}
             (_, bits) => types.push(Ty::int(bits)),
         }
     }
+    // Not every ISA has names for the low words of its registers.
+    types.extend(types.contains(&Ty::I64).then_some(Ty::int(32)));
     (0..types.len()).filter(|&index| !types[..index].contains(&types[index])).map(|index| types[index]).collect()
 }
 

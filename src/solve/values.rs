@@ -10,8 +10,22 @@ use crate::effect::{Binary, Cast, Expr, Op, Ty, low_bits};
 type Solver = fn(&Goal, &Pools) -> Option<Expr>;
 
 /// In order of how natural their answers are.
-const SOLVERS: [Solver; 11] =
-    [copy, named_lane, permutation, simple, offset, conversion, one_lane, compound, choice, halves, alternating];
+const SOLVERS: [Solver; 14] = [
+    copy,
+    borrowed,
+    named_lane,
+    permutation,
+    simple,
+    offset,
+    widened,
+    conversion,
+    one_lane,
+    compound,
+    choice,
+    gathered,
+    halves,
+    alternating,
+];
 
 /// Tries each solver on all of `goals`, which are readings of the same output, before the next.
 pub fn explain(goals: &[Goal], pools: &Pools) -> Option<(usize, Expr)> {
@@ -59,6 +73,29 @@ fn copy(goal: &Goal, pools: &Pools) -> Option<Expr> {
         plausible.then(|| predicate(&goal.part(Ty::BOOL, 0), pools))?.map(|condition| condition.cast(cast, goal.ty))
     };
     [constant].into_iter().chain(pools.get('v', goal.ty)).find(|expr| goal.is_met_by(expr)).or_else(truth)
+}
+
+fn borrowed(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    pools.borrowed(goal.ty).find(|value| goal.is_met_by(value))
+}
+
+/// A single that is held as a double.
+fn widened(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    (goal.ty == Ty::float(64)).then(|| goal.search(Table::Widened, Ty::float(32), pools))?
+}
+
+/// A word in which each bit is a condition, or 0.
+fn gathered(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    let ty = Some(goal.ty).filter(|ty| !ty.float && !ty.is_vector())?;
+    let used = goal.samples.iter().fold(0, |bits, sample| bits | sample.1);
+    let bit = |position: u32| {
+        let wanted = goal.part(Ty::BOOL, position);
+        let condition = pools.conditions().find(|condition| wanted.is_met_by(condition))?;
+        Some(condition.cast(Cast::ZExt, ty).binary(Binary::Shl, &Expr::constant(ty, position.into())))
+    };
+    let bits: Vec<Expr> =
+        (0..ty.bits()).filter(|position| used >> position & 1 == 1).map(bit).collect::<Option<_>>()?;
+    bits.into_iter().reduce(|word, bit| word.binary(Binary::Or, &bit))
 }
 
 /// An input plus a constant.

@@ -38,6 +38,11 @@ impl Pair {
         Some(Pair::parse_all(bytes, "the shipped pairs"))
     }
 
+    /// As a dataset file holds them.
+    pub fn lines(pairs: &[Pair]) -> Result<String> {
+        pairs.iter().map(|pair| Ok(serde_json::to_string(pair)? + "\n")).collect()
+    }
+
     pub fn parse_all(bytes: &[u8], name: &str) -> Result<Vec<Pair>> {
         if bytes.starts_with(&ZSTD_MAGIC) {
             return Pair::parse_all(&zstd::decode_all(bytes).with_context(|| format!("{name} is damaged"))?, name);

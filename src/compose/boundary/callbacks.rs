@@ -20,7 +20,7 @@ const MARKERS: u64 = 4096;
 impl Writer<'_> {
     /// A lifted function pointer as C may call it.
     pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
-        if prototype.is_plain() {
+        if prototype.is_plain(&self.isa().abi) {
             return builder.pointer(lifted);
         }
         let convert = self.require(&format!("native {}", outline(prototype)), |global| {
@@ -46,7 +46,7 @@ impl Writer<'_> {
 
     /// A C function pointer as lifted code may call it.
     pub(super) fn lifted_pointer(&self, builder: &mut Builder, prototype: &Prototype, native: &str) -> Operand {
-        if prototype.is_plain() {
+        if prototype.is_plain(&self.isa().abi) {
             return builder.integer(native);
         }
         let convert = self.require(&format!("lifted {}", outline(prototype)), |global| {

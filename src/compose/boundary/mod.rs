@@ -19,10 +19,12 @@ use super::ir::{Builder, Operand, llvm};
 use super::module::Writer;
 use super::signatures::Signature;
 use super::variadic::Formatted;
-use crate::effect::{Ty, Upper};
+use crate::effect::{Cast, Ty, Upper};
 use crate::headers::{Function, Prototype, Type};
 use crate::isa::{Class, Slot};
 use placement::{Home, Passing, Piece, Placement};
+
+const SINGLE: Ty = Ty::float(32);
 
 impl Analysis<'_> {
     /// What a call to the external `name` takes and gives, in the source's registers.
@@ -67,6 +69,7 @@ impl Crossing<'_> {
         match ty {
             Type::Callback(prototype) => self.writer.native_pointer(self.builder, prototype, &whole),
             _ => match number_type(ty) {
+                Some(SINGLE) if self.is_widened(home) => self.narrowed(&whole).name,
                 Some(number) => self.builder.low(&whole, number).name,
                 None => self.builder.pointer(&whole),
             },
@@ -80,13 +83,22 @@ impl Crossing<'_> {
             (_, Some(number)) => Operand::new(number, value),
             (_, None) => self.builder.integer(value),
         };
-        self.put(&value, is_sign_extended(ty), home);
+        let is_unsigned_word =
+            self.writer.isa().abi.unsigned_words && matches!(ty, Type::Integer { signed: false, .. });
+        self.put(&value, is_sign_extended(ty) && !is_unsigned_word, home);
     }
 
     fn take_pieces(&mut self, pieces: &[Piece], aggregate: &str) {
         for piece in pieces {
-            let (from, to) = (self.bytes_at(piece.home), self.builder.offset(aggregate, piece.offset));
-            self.builder.copy(&to, &from, piece.bytes);
+            let to = self.builder.offset(aggregate, piece.offset);
+            if piece.bytes == 4 && self.is_widened(piece.home) {
+                let word = self.word(piece.home);
+                let single = self.narrowed(&word);
+                self.builder.line(format_args!("store {single}, ptr {to}, align 1"));
+            } else {
+                let from = self.bytes_at(piece.home);
+                self.builder.copy(&to, &from, piece.bytes);
+            }
         }
     }
 
@@ -107,6 +119,17 @@ impl Crossing<'_> {
         }
     }
 
+    /// Whether a `float` at `home` is held as a `double`.
+    fn is_widened(&self, home: Home) -> bool {
+        let isa = self.writer.isa();
+        isa.abi.widened_floats && matches!(home, Home::Register(slot) if isa.register(slot).class == Class::Float)
+    }
+
+    fn narrowed(&mut self, word: &Operand) -> Operand {
+        let double = self.builder.low(word, Ty::float(64));
+        self.builder.cast(Cast::FpTrunc, &double, SINGLE)
+    }
+
     fn word(&mut self, home: Home) -> Operand {
         let Home::Register(slot) = home else {
             let pointer = self.bytes_at(home);
@@ -125,6 +148,11 @@ impl Crossing<'_> {
     }
 
     fn put(&mut self, value: &Operand, is_signed: bool, home: Home) {
+        if value.ty.bits() == 32 && self.is_widened(home) {
+            let single = self.builder.low(value, SINGLE);
+            let double = self.builder.cast(Cast::FpExt, &single, Ty::float(64));
+            return self.put(&double, is_signed, home);
+        }
         let isa = self.writer.isa();
         let integer = if is_signed { Upper::Sign } else { Upper::Zero };
         match home {
@@ -155,7 +183,7 @@ fn number_type(ty: &Type) -> Option<Ty> {
     }
 }
 
-/// RISC-V wants even an unsigned 32-bit value sign-extended, and the others do not mind.
+/// One target wants even an unsigned 32-bit value sign-extended, and the others do not mind.
 fn is_sign_extended(ty: &Type) -> bool {
     matches!(ty, Type::Integer { bits: 32, .. } | Type::Integer { signed: true, .. } | Type::Char { signed: true })
 }

@@ -57,6 +57,12 @@ impl<'a> Placement<'a> {
         let result = prototype.result.as_ref().map(|ty| {
             let mut results = Free { abi, integers: &abi.integer_results, floats: &abi.float_results, stack_bytes: 0 };
             match results.place(ty) {
+                passing @ Passing::Scalar(_) => passing,
+                Passing::Pieces(pieces)
+                    if results.floats.len() < abi.float_results.len() && abi.floats_skip_integer_registers =>
+                {
+                    Passing::Pieces(pieces)
+                }
                 passing if results.stack_bytes == 0 && !matches!(passing, Passing::Address(_)) => passing,
                 _ => Passing::Address(abi.result_address.map_or_else(|| free.integer(), Home::Register)),
             }
@@ -74,14 +80,17 @@ impl<'a> Placement<'a> {
         let is_variadic = self.parameters.contains(&Passing::Rest);
         let spare = self.rest.integers.iter().chain(self.rest.floats).filter(|_| is_variadic).copied().collect();
         let (mut inputs, mut outputs) = (Demand::of(spare, Need::SPARE_WORD), Demand::default());
-        self.parameters.iter().zip(&prototype.parameters).for_each(|(passing, ty)| inputs |= passing.demand(ty));
+        self.parameters
+            .iter()
+            .zip(&prototype.parameters)
+            .for_each(|(passing, ty)| inputs |= passing.demand(self.rest.abi, ty));
         match self.result.as_ref().zip(prototype.result.as_ref()) {
             Some((passing @ Passing::Address(_), ty)) => {
-                inputs |= passing.demand(ty);
+                inputs |= passing.demand(self.rest.abi, ty);
                 // Some ABIs hand the address back, and the others leave that register free.
                 outputs.add(self.rest.abi.integer_results[0], Need::POINTER);
             }
-            Some((passing, ty)) => outputs = passing.demand(ty),
+            Some((passing, ty)) => outputs = passing.demand(self.rest.abi, ty),
             None => {}
         }
         Signature { inputs, outputs, stack: is_variadic || self.rest.stack_bytes > 0, shared: false }
@@ -89,9 +98,10 @@ impl<'a> Placement<'a> {
 }
 
 impl Passing {
-    fn demand(&self, ty: &Type) -> Demand {
+    fn demand(&self, abi: &Abi, ty: &Type) -> Demand {
         let need = match self {
             Passing::Pieces(_) => Need::bits(64),
+            _ if abi.widened_floats && matches!(ty, Type::Float { .. }) => Need::bits(64),
             _ => number_type(ty).map_or(Need::POINTER, |number| Need::bits(number.bits())),
         };
         Demand::of(self.slots(), need)
@@ -112,6 +122,10 @@ impl Free<'_> {
         match ty {
             Type::Arguments => Passing::Rest,
             Type::Aggregate(aggregate) => self.aggregate(aggregate),
+            Type::Float { .. } if self.abi.floats_skip_integer_registers => {
+                let skipped = self.integer();
+                Passing::Scalar(self.floats.split_off_first().map_or(skipped, |&slot| Home::Register(slot)))
+            }
             Type::Float { .. } => Passing::Scalar(self.float()),
             _ => Passing::Scalar(self.integer()),
         }
@@ -125,16 +139,27 @@ impl Free<'_> {
             (0..bytes).step_by(size as usize).map(part).collect()
         };
         let integers = || parts(8, &|_| FieldKind::Integer);
+        let n_alike = fields
+            .iter()
+            .all(|field| is_float(field) && field.bytes == fields[0].bytes)
+            .then(|| bytes / fields[0].bytes);
         let pieces = match self.abi.aggregates {
+            AggregateRule::Image if n_alike.is_some_and(|count| count <= 8) => {
+                Some(self.floats_over_words(bytes, fields[0].bytes))
+            }
+            AggregateRule::Image => {
+                if alignment == 16 && (self.integers.len() as u64 + self.stack_bytes / 8) % 2 == 1 {
+                    self.integer();
+                }
+                let piece = |Field { offset, bytes, .. }| Piece { offset, bytes, home: self.integer() };
+                Some(integers().into_iter().map(piece).collect())
+            }
             AggregateRule::Words if bytes > 16 => None,
             AggregateRule::Words => self.registers(&parts(8, &|start| {
                 let has_only_floats = fields.iter().filter(|field| field.offset & !7 == start).all(is_float);
                 if has_only_floats { FieldKind::Float } else { FieldKind::Integer }
             })),
-            AggregateRule::Homogeneous
-                if fields.iter().all(|field| is_float(field) && field.bytes == fields[0].bytes)
-                    && bytes <= 4 * fields[0].bytes =>
-            {
+            AggregateRule::Homogeneous if n_alike.is_some_and(|count| count <= 4) => {
                 let found = self.registers(&parts(fields[0].bytes, &|_| FieldKind::Float));
                 self.floats = if found.is_some() { self.floats } else { &[] };
                 found
@@ -160,6 +185,22 @@ impl Free<'_> {
             }
         };
         Passing::Pieces(pieces.unwrap_or_else(|| vec![Piece { offset: 0, bytes, home: self.stack(bytes, alignment) }]))
+    }
+
+    /// Floats of `each` bytes take float registers while those last. Their words are used up either way.
+    fn floats_over_words(&mut self, bytes: u64, each: u64) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        for start in (0..bytes).step_by(8) {
+            let (word, end) = (self.integer(), bytes.min(start + 8));
+            for offset in (start..end).step_by(each as usize) {
+                let Some(&slot) = self.floats.split_off_first() else {
+                    pieces.push(Piece { offset: start, bytes: end - start, home: word });
+                    break;
+                };
+                pieces.push(Piece { offset, bytes: each, home: Home::Register(slot) });
+            }
+        }
+        pieces
     }
 
     /// A register for each part, if there are enough for all.

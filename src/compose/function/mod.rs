@@ -187,8 +187,6 @@ impl FunctionWriter<'_> {
 }
 
 fn frame_pointer(builder: &mut Builder, isa: &Isa, offset: i64) -> String {
-    builder.assign(format_args!(
-        "getelementptr i8, ptr %arguments, i64 {}",
-        offset.wrapping_sub(isa.abi.return_address_bytes)
-    ))
+    builder
+        .assign(format_args!("getelementptr i8, ptr %arguments, i64 {}", offset.wrapping_sub(isa.abi.arguments_offset)))
 }

@@ -20,7 +20,7 @@ impl FunctionWriter<'_> {
     /// Defines `%arguments`, where the stack arguments start, and `%arguments.size`.
     pub(super) fn open_frame(&mut self) {
         let (abi, extent) = (&self.isa.abi, &self.body.extent);
-        let fixed = (extent.highest - abi.return_address_bytes).max(0);
+        let fixed = (extent.highest - abi.arguments_offset).max(0);
         let size = match (self.signature().stack, extent.open) {
             (false, _) => "add i64 0, 0".into(),
             (true, true) => "add i64 %stack.size, 0".into(),
@@ -41,7 +41,7 @@ impl FunctionWriter<'_> {
             // A call would overwrite the red zone, so compilers use it only where there is none.
             let is_leaf = self.body.nodes.values().all(|node| node.call.is_none());
             let red_zone = if is_leaf || extent.reaches_below { abi.red_zone } else { 0 };
-            let below = (abi.return_address_bytes + red_zone).abs_diff(extent.lowest).next_multiple_of(16);
+            let below = (abi.arguments_offset + red_zone).abs_diff(extent.lowest).next_multiple_of(16);
             self.builder.line(format_args!("%frame = alloca i8, i64 {}, align 16", below + fixed as u64));
             self.builder.line(format_args!("%arguments = getelementptr i8, ptr %frame, i64 {below}"));
         }
@@ -80,12 +80,13 @@ impl FunctionWriter<'_> {
         let abi = &self.isa.abi;
         let pushed = self.get(abi.stack_pointer);
         let popped = self.builder.plain("add", &pushed, &Operand::constant(Ty::I64, abi.return_address_bytes as u128));
-        self.set(abi.stack_pointer, popped.clone());
+        self.set(abi.stack_pointer, popped);
         if self.writer.analysis.returns_twice(callee) {
             return self.set_jump(callee, site);
         }
-        let (pointer, top) = (self.builder.pointer(&popped), self.builder.integer("%arguments"));
-        let size = self.builder.plain("sub", &top, &popped).name;
+        let first = self.builder.plain("add", &pushed, &Operand::constant(Ty::I64, abi.arguments_offset as u128));
+        let (pointer, top) = (self.builder.pointer(&first), self.builder.integer("%arguments"));
+        let size = self.builder.plain("sub", &top, &first).name;
         self.call(callee, target, &StackArguments { pointer, size }, site, false);
     }
 
@@ -96,7 +97,7 @@ impl FunctionWriter<'_> {
             StackArguments { pointer: "%arguments".into(), size: "%arguments.size".into() }
         } else {
             // The callee takes over the caller's own arguments, with what this function wrote there.
-            let written = extent.highest_written - self.isa.abi.return_address_bytes;
+            let written = extent.highest_written - self.isa.abi.arguments_offset;
             if written > 0 {
                 let size = self.builder.assign(format_args!("call i64 @llvm.umin(i64 %arguments.size, i64 {written})"));
                 self.builder.copy("%stack", "%arguments", size);
@@ -172,7 +173,8 @@ impl FunctionWriter<'_> {
         for (&slot, offset) in kept.iter().zip((8..).step_by(8)) {
             let place = self.builder.offset(&buffer, offset);
             let word = self.builder.value(Ty::I64, format_args!("load volatile i64, ptr {place}"));
-            self.write(slot, Upper::Zero, &word);
+            let low = self.builder.low(&word, Ty::int(self.isa.register(slot).bits.min(64)));
+            self.write(slot, Upper::Zero, &low);
         }
         if self.body.extent.needs_second_stack() {
             let stack_pointer = self.get(abi.stack_pointer);

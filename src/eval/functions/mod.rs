@@ -59,6 +59,8 @@ pub struct Measured {
     pub is_accepted: bool,
     /// Why the comparison did not accept the true IR.
     pub truth_rejected: Option<String>,
+    /// Why the instruction unit refused it.
+    pub refusal: Option<String>,
     /// Planted faults that change behaviour, and how many of them were accepted.
     pub n_faults: usize,
     pub n_faults_accepted: usize,
@@ -127,9 +129,12 @@ impl Bench<'_> {
         let mut analysis = self.lifter.effects(&program)?.analyse(&externals)?;
         analysis.assume_single_threaded();
         let index = (0..analysis.n_functions()).find(|&index| analysis.function_name(index) == name);
-        let is_whole = analysis.refusals_of_data().is_empty() && analysis.refusals_of_functions().is_empty();
-        let Some(index) = index.filter(|_| is_whole && externals.function(name).is_ok()) else {
-            return Ok(missed("its instructions are refused, or it or a callee has a prototype of more than scalars"));
+        let mut refusals = analysis.refusals_of_functions().into_values().flatten().chain(analysis.refusals_of_data());
+        if let Some(refusal) = refusals.next() {
+            return Ok(Measured { refusal: Some(refusal.cause), ..missed("its instructions are refused") });
+        }
+        let Some(index) = index.filter(|_| externals.function(name).is_ok()) else {
+            return Ok(missed("it takes or returns more than scalars"));
         };
         match analysis.listing(&Lister::new(&program), index) {
             Ok(listing) => match judge::obstacles(&analysis, &[(index, &listing)])?[0] {

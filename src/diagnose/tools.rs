@@ -1,0 +1,19 @@
+//! Whether the programs that a description names are there.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::dataset::Compiler;
+use crate::isa::Isa;
+use crate::system;
+
+pub fn check(isa: &Isa) -> Result<()> {
+    let tools = &isa.description.tools;
+    let programs =
+        tools.assemblers.iter().map(|words| &words[0]).chain([&tools.compiler]).chain(isa.emulator().first());
+    let missing = programs.filter_map(|program| system::attempt(Command::new(program).arg("--version")).err());
+    let missing: Vec<String> = missing.map(|error| error.to_string()).collect();
+    ensure!(missing.is_empty(), "{}", missing.join("\n"));
+    Compiler::ALL.into_iter().try_for_each(|compiler| system::require_sysroot(isa, compiler.start(isa, "")))
+}

@@ -1,0 +1,83 @@
+//! The calling convention, with its registers by number.
+
+use anyhow::{Context, Result, ensure};
+
+use super::registers::expand;
+use super::{AggregateRule, Isa, Slot, SlotSet};
+
+#[derive(Debug, Default)]
+pub struct Abi {
+    pub stack_pointer: Slot,
+    pub link_register: Option<Slot>,
+    pub return_address_bytes: i64,
+    /// How far above the stack pointer, on entry, the stack arguments start.
+    pub arguments_offset: i64,
+    pub red_zone: i64,
+    pub integer_arguments: Vec<Slot>,
+    pub float_arguments: Vec<Slot>,
+    pub integer_results: Vec<Slot>,
+    pub float_results: Vec<Slot>,
+    /// Every register that can carry something into a call.
+    pub arguments: SlotSet,
+    pub results: SlotSet,
+    pub preserved: SlotSet,
+    /// Whether a `float` in a wider register has all its upper bits set.
+    pub boxed_floats: bool,
+    /// Whether variadic floats, and those past the float registers, travel as integers.
+    pub floats_in_integer_registers: bool,
+    /// Whether a `float` in a float register is held as a `double`.
+    pub widened_floats: bool,
+    /// Whether each float argument also uses up the place of an integer one.
+    pub floats_skip_integer_registers: bool,
+    /// Whether code counts on 32-bit arguments and results being sign-extended.
+    pub extended_words: bool,
+    /// Whether unsigned ones are zero-extended instead.
+    pub unsigned_words: bool,
+    /// Whether threads see one another's stores in program order.
+    pub total_store_order: bool,
+    /// Where a variadic call says how many float registers it passes.
+    pub float_count: Option<Slot>,
+    pub frame_pointer: Slot,
+    pub aggregates: AggregateRule,
+    /// Where the address for a large result goes, if it is not the first argument.
+    pub result_address: Option<Slot>,
+}
+
+impl Isa {
+    pub(super) fn resolve_abi(&self) -> Result<Abi> {
+        let slot = |name: &str| Ok(self.register_named(name).with_context(|| format!("no register {name}"))?.slot);
+        let list = |names: &str| expand(names).iter().map(|name| slot(name)).collect::<Result<Vec<Slot>>>();
+        let set = |lists: &[&str]| list(&lists.join(" ")).map(SlotSet::from_iter);
+        let names = &self.description.abi;
+        for needed in [&names.integer_arguments, &names.integer_results, &names.float_results] {
+            ensure!(!needed.trim().is_empty(), "the lists of argument and result registers must not be empty");
+        }
+        let sizes = [names.return_address_bytes, names.linkage_bytes, names.red_zone];
+        ensure!(sizes.iter().all(|size| (0..=4096).contains(size)), "sizes on the stack must be from 0 to 4096");
+        Ok(Abi {
+            stack_pointer: slot(&names.stack_pointer)?,
+            link_register: names.link_register.as_deref().map(slot).transpose()?,
+            return_address_bytes: names.return_address_bytes,
+            arguments_offset: names.return_address_bytes + names.linkage_bytes,
+            red_zone: names.red_zone,
+            integer_arguments: list(&names.integer_arguments)?,
+            float_arguments: list(&names.float_arguments)?,
+            integer_results: list(&names.integer_results)?,
+            float_results: list(&names.float_results)?,
+            arguments: set(&[&names.integer_arguments, &names.float_arguments, &names.hidden_arguments])?,
+            results: set(&[&names.integer_results, &names.float_results, &names.hidden_results])?,
+            preserved: set(&[&names.preserved])?,
+            extended_words: names.extended_words,
+            unsigned_words: names.unsigned_words,
+            widened_floats: names.widened_floats,
+            floats_skip_integer_registers: names.floats_skip_integer_registers,
+            total_store_order: names.total_store_order,
+            frame_pointer: slot(&names.frame_pointer)?,
+            aggregates: names.aggregates,
+            result_address: names.result_address.as_deref().map(slot).transpose()?,
+            float_count: names.float_count.as_deref().map(slot).transpose()?,
+            boxed_floats: names.boxed_floats,
+            floats_in_integer_registers: names.floats_in_integer_registers,
+        })
+    }
+}
