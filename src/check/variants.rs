@@ -33,7 +33,9 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
         let length = parent.bytes.len();
         free_bits.resize(free_bits.len().max(length + 1), None);
         let free = free_bits[length].get_or_insert_with(|| {
-            (0..8 * length).filter(|&bit| mutate(rng, isa, &parent, &[bit]).as_ref().is_some_and(same_form)).collect()
+            // A bit that changes nothing in the text is reserved, and machines may mind it.
+            let is_variant = |mutant: Decoded| same_form(&mutant) && mutant.text != parent.text;
+            (0..8 * length).filter(|&bit| mutate(rng, isa, &parent, &[bit]).is_some_and(is_variant)).collect()
         });
         // A stretch of the free bits is cleared, set or scrambled: a field's edge values matter most.
         let (start, style) = (rng.random_range(0..=free.len()), rng.random_range(0..4));

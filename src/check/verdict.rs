@@ -154,7 +154,10 @@ fn has_likely_nans(value: &Expr, run: &Run, computed: u128, real: u128) -> bool 
             let lanes =
                 part.eval(run).into_iter().flat_map(|all| (0..part.ty.lanes).map(move |lane| part.ty.get(all, lane)));
             let mut nans = lanes.filter(|&bits| part.ty.float && part.ty.lane().canonical_nans(bits) == part.ty.nan());
-            nans.any(|bits| payload(part.ty, bits) & payload(ty, u128::MAX) == wanted)
+            // It may have been a single on the way.
+            nans.any(|bits| {
+                [ty, Ty::float(32)].iter().any(|&kept| payload(part.ty, bits) & payload(kept, u128::MAX) == wanted)
+            })
         })
     };
     let lanes = (0..ty.lanes).map(|lane| (ty.get(computed, lane), ty.get(real, lane)));

@@ -3,7 +3,7 @@
 //! An idiom is an expression with holes `t0`, `t1`, ... and a letter for each hole that names its
 //! [pool](super::pools::Pools::get). All holes have one type, `{T}`. Also filled in:
 //! `{R}` the result's type; `{L}` a lane of `{T}`; `{B}` the bits in a lane of `{T}`; `{M}` one less; `{C}` the usual
-//! count mask; and `{W}`, `{H}`, `{F}`, `{I}`, `{E}`, `{V}`, which are `{T}` with its lanes doubled,
+//! count mask, and `{D}` one with a bit more; and `{W}`, `{H}`, `{F}`, `{I}`, `{E}`, `{V}`, which are `{T}` with its lanes doubled,
 //! halved, or made floats, integers, bytes and booleans.
 //! An idiom is passed over at types where it is ill-typed.
 
@@ -61,7 +61,8 @@ const SIMPLE: &[Row] = &[
     ("pp", "sext {V} ne {T} and t0 t1 0", ""),
     ("pp", "select eq {T} t1 0 -1 {op} t0 t1", "udiv|sdiv"),
     ("pp", "select eq {T} t1 0 t0 {op} t0 t1", "udiv|sdiv"),
-    ("pp", "{op} t0 and t1 add {B} {M}", "shl|lshr|ashr"),
+    ("pp", "{op} t0 and t1 {M}", "shl|lshr|ashr"),
+    ("pp", "{op} t0 and t1 {D}", "shl|lshr|ashr"),
     ("vv", "trunc {W} lshr mul {op} {T} t1 {B}", "zext {T} t0 zext|sext {T} t0 sext|sext {T} t0 zext"),
     ("vv", "sub 0 mul t0 t1", ""),
     ("vv", "{op} t0 t1", "fneg fmul|fabs fsub"),
@@ -286,6 +287,7 @@ fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idio
         ("{R}", result.to_string()),
         ("{B}", bits.to_string()),
         ("{M}", (bits - 1).to_string()),
+        ("{D}", (2 * bits - 1).to_string()),
         ("{C}", (bits - 1).max(31).to_string()),
         ("{W}", with_lane(Ty::int(2 * bits))),
         ("{H}", with_lane(Ty::int(bits / 2))),

@@ -6,7 +6,9 @@ use super::pools::{Kind, Pools};
 use crate::effect::{Binary, Cast, Expr, Op, Ty};
 
 pub fn predicate(goal: &Goal, pools: &Pools) -> Option<Expr> {
-    direct(goal, pools).or_else(|| one_bit(goal, pools)).or_else(|| guarded(goal, pools))
+    // Where a word is only taken apart, nothing was compared.
+    let is_unpacked = pools.results.is_empty() && pools.n_immediates == 0 && pools.get('p', Ty::I64).len() == 1;
+    is_unpacked.then(|| one_bit(goal, pools)).flatten().or_else(|| direct(goal, pools)).or_else(|| guarded(goal, pools))
 }
 
 fn one_bit(goal: &Goal, pools: &Pools) -> Option<Expr> {
