@@ -9,6 +9,7 @@ fn main() {
     println!("cargo::rerun-if-changed=configs");
     if let Some(lib) = std::env::var_os("LIBTORCH").and_then(|root| Path::new(&root).join("lib").canonicalize().ok()) {
         // A RUNPATH, so that LD_LIBRARY_PATH can put another machine's PyTorch first.
-        println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,{}", lib.display());
+        // A package brings its own, beside the program.
+        println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,$ORIGIN/../lib/forklift:{}", lib.display());
     }
 }

@@ -1,7 +1,7 @@
 //! Why a program was not lifted, line by line.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// One cause, at one line of the input.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,19 @@ pub struct Refusal {
 #[derive(Debug)]
 pub struct Refusals(Vec<Refusal>);
 
+impl Refusal {
+    /// Where no one line is at fault.
+    pub(crate) fn of_file(file: &Path, cause: impl Into<String>) -> Refusal {
+        Refusal { file: file.into(), line: 1, source: String::new(), cause: cause.into() }
+    }
+}
+
+impl From<Refusal> for Refusals {
+    fn from(only: Refusal) -> Refusals {
+        Refusals(vec![only])
+    }
+}
+
 impl Refusals {
     pub fn iter(&self) -> impl Iterator<Item = &Refusal> {
         self.0.iter()
@@ -34,7 +47,11 @@ impl Refusals {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}: {}\n    {}", self.file.display(), self.line, self.cause, self.source)
+        let Refusal { file, line, source, cause } = self;
+        // Names come from the input, and must not drive a terminal.
+        write!(f, "{}:{line}: {}", file.display(), cause.replace(char::is_control, "\u{fffd}"))?;
+        let (margin, marks) = (" ".repeat(line.to_string().len()), "^".repeat(source.chars().count()));
+        if source.is_empty() { Ok(()) } else { write!(f, "\n {margin} |\n {line} | {source}\n {margin} | {marks}") }
     }
 }
 

@@ -66,6 +66,8 @@ fn a_damaged_cache_changes_nothing() {
     folder.shell(recompile).ok();
     folder.shell("for file in cache/forklift/*; do echo damaged >\"$file\"; done").ok();
     lift("rebuilt.ll");
+    folder.shell("sed -i 's/i64 add/i64 sub/' cache/forklift/effects-*").ok();
+    lift("rebuilt.ll");
     folder.shell(recompile).ok();
     assert_eq!(folder.run_on("x86_64", "app").stdout, EXAMPLE_OUTPUT);
     assert_eq!(folder.text("cold.ll"), folder.text("warm.ll"));
@@ -125,4 +127,19 @@ fn datasets_are_seeded_sharded_and_resumable() {
     dataset("-o notes.txt").refused(&["not a plain dataset"]);
     dataset("--shard 2/2").refused(&["I/N"]);
     assert_eq!(folder.text("notes.txt"), "precious");
+}
+
+#[test]
+fn the_program_describes_itself_and_can_keep_quiet() {
+    let folder = with_example();
+    assert_eq!(folder.shell("forklift lift -q -j 1 app.s -o app.ll").ok().stderr, "");
+    assert!(folder.shell("forklift lift --help").ok().stdout.contains("Examples:"));
+    assert!(folder.shell("forklift completions bash >c && bash -n c && cat c").ok().stdout.contains("--keep-going"));
+    let page = folder.shell("forklift man").ok().stdout;
+    assert!(page.contains(".SH \"forklift isa check\"") && page.contains(r"\-\-keep\-going"), "{page}");
+
+    let on_terminal = |settings: &str| {
+        folder.shell(&format!("TERM=xterm {settings} script -qec 'forklift lift absent.s' /dev/null")).stdout
+    };
+    assert!(on_terminal("").contains('\u{1b}') && on_terminal("NO_COLOR=1").starts_with("error: cannot read"));
 }

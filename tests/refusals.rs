@@ -13,10 +13,13 @@ fn check(isa: &str, source: &str) {
     let stderr = folder.shell(&format!("forklift lift --isa {isa} bad.s -o out.ll")).refused(&[]).stderr;
     for (number, (code, cause)) in (1..).zip(lines) {
         let prefix = format!("error: bad.s:{number}: ");
-        let report: Vec<&str> = stderr.lines().skip_while(|line| !line.starts_with(&prefix)).take(2).collect();
+        let report: Vec<&str> = stderr.lines().skip_while(|line| !line.starts_with(&prefix)).take(3).collect();
         match report[..] {
             [] => assert_eq!(cause, "", "line {number} is not refused in:\n{stderr}"),
-            _ => assert!(!cause.is_empty() && report[0].contains(cause) && report[1].trim() == code.trim(), "{stderr}"),
+            _ => assert!(
+                !cause.is_empty() && report[0].contains(cause) && report[2] == format!(" {number} | {}", code.trim()),
+                "{stderr}"
+            ),
         }
     }
     assert!(!folder.path("out.ll").exists());

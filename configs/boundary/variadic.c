@@ -113,5 +113,22 @@ void LIBC(error)(int status, int number, const char *format, struct forklift_arg
 long LIBC(syscall)(long number, long a, long b, long c, long d, long e, long f) {
   for (size_t i = 0; i < COUNT(forklift_target.system_calls); i++)
     if (number == forklift_source.system_calls[i]) return syscall(forklift_target.system_calls[i], a, b, c, d, e, f);
-  forklift_stop("this system call, made through syscall(),");
+  forklift_stop("this system call");
+}
+
+// A system call instruction, with the kernel's way of failing.
+long forklift_system_call(long number, long a, long b, long c, long d, long e, long f) {
+  int before = errno;
+  long result = LIBC(syscall)(number, a, b, c, d, e, f);
+  if (result == -1) result = -errno;
+  errno = before;
+  return result;
+}
+
+// The size of what the kernel put on the stack: the count, the arguments, the environment and the auxiliary vector.
+long forklift_start_bytes(long *arguments) {
+  long *word = arguments;
+  for (int lists = 2; lists > 0; word++) lists -= !*word;
+  while (*word) word += 2;
+  return (word + 2 - (arguments - 1)) * sizeof *word;
 }

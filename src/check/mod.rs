@@ -93,13 +93,8 @@ pub struct Machine {
 impl Machine {
     pub fn start(isa: &'static Isa) -> Result<Machine> {
         let scratch = tempfile::tempdir()?;
-        let mut program = probe::build(isa, scratch.path())?;
-        let first = Probe::start(isa, &program).or_else(|_| {
-            // The cached copy may be damaged.
-            let _ = std::fs::remove_file(&program);
-            program = probe::build(isa, scratch.path())?;
-            Probe::start(isa, &program)
-        })?;
+        let program = probe::build(isa, scratch.path())?;
+        let first = Probe::start(isa, &program)?;
         Ok(Machine { isa, program, idle: Mutex::new(vec![first]), _scratch: scratch })
     }
 

@@ -66,20 +66,21 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
         // Far from the round numbers that states are full of, and that jumps therefore go to.
         "-Wl,-Ttext-segment=0x6b590000".to_owned(),
     ];
-    let cached = system::cache_file(
+    let cached = system::Cached::new(
         &format!("probe-{}", isa.name()),
         &[SOURCE, &isa.description.tools.compiler, &options.concat()].map(str::as_bytes),
     );
-    if let Some(cached) = cached.as_ref().filter(|path| path.exists()) {
-        return Ok(cached.clone());
+    if let Some(path) = cached.path() {
+        return Ok(path.to_owned());
     }
     let (source, program) = (scratch.join("probe.c"), scratch.join("probe"));
     std::fs::write(&source, SOURCE)?;
-    let mut compiler = Command::new(&isa.description.tools.compiler);
-    system::run(compiler.args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program))?;
-    let stored = cached
-        .filter(|path| std::fs::read(&program).is_ok_and(|bytes| system::write_with_mode(path, &bytes, 0o777).is_ok()));
-    Ok(stored.unwrap_or(program))
+    let compiler = || Command::new(&isa.description.tools.compiler);
+    let built =
+        system::run(compiler().args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program));
+    system::or_missing_sysroot(built, isa, compiler())?;
+    cached.write_with_mode(&system::read(&program)?, 0o777);
+    Ok(cached.path().map_or(program, Into::into))
 }
 
 impl Probe {

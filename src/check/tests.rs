@@ -7,7 +7,7 @@ use crate::solve::search_and_confirm;
 pub fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, assembly).unwrap();
-    let program = crate::read::read(machine.isa, &[file.path()]).unwrap();
+    let program = crate::read::Files::open(&[file.path()], Default::default()).unwrap().read(machine.isa).unwrap();
     let instruction = Decoded::clone(program.instructions[0].decoded.as_ref().unwrap());
     let runs = machine.observe_form(&[&instruction], 0).unwrap().unwrap();
     (instruction, runs)

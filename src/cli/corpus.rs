@@ -95,9 +95,7 @@ pub mod labelling {
         let teacher = base.filter(|base| base.has_encoder(isa.name())).cloned();
         let options = Options { teacher, hints: hints.map(Into::into), ..Options::default() };
         for Pair { example, form, .. } in dataset::add_code(isa, &options, code, pairs)? {
-            eprintln!(
-                "warning: no effect was found for `{example}`; a file named with --hints can give one for \"{form}\""
-            );
+            warning!("no effect was found for `{example}`; a file named with --hints can give one for \"{form}\"");
         }
         Ok(())
     }

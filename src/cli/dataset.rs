@@ -108,16 +108,16 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, functions, ..
         seed,
         shard,
     };
-    let (output, spinner) = (output.unwrap_or_else(|| "functions".into()), indicatif::ProgressBar::new_spinner());
+    let (output, spinner) = (output.unwrap_or_else(|| "functions".into()), super::messages::spinner());
     let merged = functions::build(&options, &output, |n_done| spinner.set_message(format!("{n_done} files")));
     spinner.finish_and_clear();
     let merged = merged?;
     if merged.is_empty() {
-        eprintln!("{}: shard {} is built; the last shard to finish merges them all", output.display(), shard.0);
+        note!("{}: shard {} is built; the last shard to finish merges them all", output.display(), shard.0);
     }
     for Merged { folder, n_trained, n_real, n_held_out, n_duplicates } in merged {
         let folder = folder.display();
-        eprintln!(
+        note!(
             "{folder}: {n_trained} functions to train on ({n_real} real), {n_held_out} held out, {n_duplicates} duplicates removed"
         );
     }
@@ -125,7 +125,7 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, functions, ..
 }
 
 pub fn build(isa: &'static Isa, options: &Options, output: &Path) -> Result<Vec<Pair>> {
-    let bar = super::progress_bar().with_message("forms");
+    let bar = super::messages::progress_bar().with_message("forms");
     let pairs = dataset::build(isa, options, output, |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
@@ -133,7 +133,7 @@ pub fn build(isa: &'static Isa, options: &Options, output: &Path) -> Result<Vec<
     bar.finish_and_clear();
     let pairs = pairs?;
     let n_checked = pairs.iter().filter(|pair| pair.effect.is_some()).count();
-    eprintln!("{}: {n_checked} checked pairs from {} forms", output.display(), pairs.len());
+    note!("{}: {n_checked} checked pairs from {} forms", output.display(), pairs.len());
     Ok(pairs)
 }
 

@@ -19,6 +19,7 @@ use crate::isa::Isa;
 use crate::lift::LiftOptions;
 use crate::model::{Checkpoint, Model, Unit};
 use crate::train::Split;
+use crate::train::rows::Origin;
 
 /// Measures how many programs still work after a lift and a recompile, or how many forms each method gets right.
 #[derive(clap::Args)]
@@ -31,6 +32,9 @@ pub struct Arguments {
     /// With --unit function: measure the model alone, on the held-out functions of this dataset
     #[arg(long, value_name = "DIR", conflicts_with_all = ["files", "forms", "target", "cc", "opt", "cflags", "pairs", "config"])]
     dataset: Option<PathBuf>,
+    /// Which of the dataset's functions to measure [default: all]
+    #[arg(long, value_enum, value_delimiter = ',', requires = "dataset")]
+    origin: Vec<Origin>,
     /// How many faults to plant in each real function of the dataset, to test the comparison
     #[arg(long, value_name = "N", default_value_t = 0, requires = "dataset")]
     faults: usize,
@@ -69,6 +73,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         files,
         unit,
         dataset,
+        origin,
         faults,
         forms,
         isa,
@@ -89,14 +94,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let checkpoint = Checkpoint::of(unit, lift.model.as_deref())?;
     let (isas, sample) = (corpus.isas(isa, &checkpoint)?, sample.map(Into::into));
     let json = json.map(|path| Output::new(path, &[&files[..], &corpus.files()].concat())).transpose()?;
-    let bar = super::progress_bar();
+    let bar = super::messages::progress_bar();
     let progress = |done: usize, total: usize| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     };
     if let Some(dataset) = &dataset {
-        let results =
-            functions::run(&functions::Plan { dataset, isas, sample, seed, n_faults: faults, lift }, progress)?;
+        let results = functions::run(
+            &functions::Plan { dataset, isas, origins: origin, sample, seed, n_faults: faults, lift },
+            progress,
+        )?;
         bar.finish_and_clear();
         return show(&results, &function_tables(&results), json);
     }
@@ -124,10 +131,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
     for trial in results.trials.iter().filter(|trial| trial.outcome != Outcome::Passed) {
         let (outcome, cause) =
             (format!("{:?}", trial.outcome).to_lowercase(), trial.cause.as_deref().unwrap_or_default());
-        eprintln!("{outcome}: {} ({}, {} -{}): {cause}", trial.program, trial.isa, trial.compiler, trial.level);
+        note!("{outcome}: {} ({}, {} -{}): {cause}", trial.program, trial.isa, trial.compiler, trial.level);
     }
     if plan.lift.no_check {
-        eprintln!("warning: unchecked: {UNCHECKED}");
+        warning!("unchecked: {UNCHECKED}");
     }
     ensure!(!results.groups.is_empty(), "every trial was skipped, so there is nothing to measure");
     show(&results, &trial_table(&results), json)

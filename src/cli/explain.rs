@@ -29,7 +29,7 @@ pub fn run(Arguments { isa, instruction, json, translating }: Arguments) -> Resu
         bail!("{}:{}: {}", row.file, row.line, row.refusals[0]);
     }
     if record.reference_machine.is_none() {
-        eprintln!("warning: unchecked: {UNCHECKED}");
+        warning!("unchecked: {UNCHECKED}");
     }
     Ok(())
 }

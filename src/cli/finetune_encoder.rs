@@ -8,8 +8,15 @@ use super::train::{Start, Training};
 use crate::isa::{Isa, Provenance};
 use crate::model::{Checkpoint, Unit};
 
+const EXAMPLES: &str = "\
+Examples:
+  forklift finetune-encoder --isa riscv
+  forklift finetune-encoder --isa ./new.toml
+  forklift finetune-encoder --isa arm --from app.s -o model";
+
 /// Trains a fresh encoder for one ISA against a frozen decoder, and writes a new checkpoint.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// An ISA's name, or a description's .toml file. Without -o, a description is installed with its encoder
     #[arg(long, value_parser = super::parse_isa)]
@@ -42,7 +49,7 @@ pub fn run(Arguments { isa, model, init_from, from, hints, training }: Arguments
     let finished = training.run(Start { isa: Some(isa), base: Some(base), init_from, code: from, hints })?;
     if let Some(folder) = finished.filter(|_| installs) {
         let installed = isa.install(|into| Checkpoint::open(Some(&folder))?.save(into))?;
-        eprintln!("installed it in {}; `forklift lift --isa {}` now uses it", installed.display(), isa.name());
+        note!("installed it in {}; `forklift lift --isa {}` now uses it", installed.display(), isa.name());
     }
     Ok(())
 }

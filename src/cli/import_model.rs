@@ -44,11 +44,11 @@ pub fn run(Arguments { source, output, expect }: Arguments) -> Result<()> {
         let compare = || Bart::load(&checkpoint, ISA)?.compare(&serde_json::from_slice(&system::read(&path)?)?);
         let difference = compare().with_context(|| path.display().to_string())?;
         ensure!(difference < TOLERANCE, "{}: a logit differs by {difference}", path.display());
-        eprintln!("the greedy output matches, and no logit differs by more than {difference:.1e}");
+        note!("the greedy output matches, and no logit differs by more than {difference:.1e}");
     }
     system::create_folder(&output)?;
     checkpoint.save(&output)?;
-    eprintln!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display());
+    note!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display());
     Ok(())
 }
 
@@ -79,7 +79,7 @@ fn download(source: &Path) -> Result<tempfile::TempDir> {
             .with_context(|| format!("cannot download {url}"))
     };
     for files in bart::FILES {
-        eprintln!("downloading {}", files[0]);
+        note!("downloading {}", files[0]);
         files[1..].iter().fold(fetch(files[0]), |found, other| found.or_else(|error| fetch(other).or(Err(error))))?;
     }
     Ok(folder)

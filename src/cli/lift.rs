@@ -12,13 +12,22 @@ use crate::isa::Isa;
 use crate::lift::lift_and_record;
 use crate::{LiftOptions, Lifted, Standing, Unit};
 
-/// Lifts assembly files into one module of LLVM IR.
+const EXAMPLES: &str = "\
+Examples:
+  forklift lift app.s -o app.ll
+  forklift lift main.o libparts.a -o app.ll
+  forklift lift -I include -D FAST=1 crypt.S --function encrypt -o encrypt.ll
+  gcc -O2 -S app.c -o - | forklift lift | forklift recompile --target riscv64";
+
+/// Lifts assembly, objects and archives into one module of LLVM IR.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// x86, arm or riscv [default: whichever assembles the first file]
+    /// x86, arm, riscv, or another that `forklift isa list` shows [default: detected]
     #[arg(long, value_parser = super::parse_isa)]
     isa: Option<&'static Isa>,
-    #[arg(required = true, value_name = "FILE")]
+    /// Assembly (.s, .S), objects (.o) and archives (.a), or - for standard input [default: a pipe if there is one]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Where to write, or - for standard output [default: a pipe or redirection if there is one, else FILE.ll here]
     #[arg(short, long, value_name = "FILE.ll")]
@@ -32,6 +41,15 @@ pub struct Arguments {
     /// A C header that declares what the program uses from other libraries, or offers them; may be repeated
     #[arg(long = "header", value_name = "FILE.h")]
     headers: Vec<PathBuf>,
+    /// A folder that #include, .include and .incbin may read from; may be repeated
+    #[arg(short = 'I', value_name = "DIR")]
+    include_folders: Vec<PathBuf>,
+    /// A macro for .S files; may be repeated
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    definitions: Vec<String>,
+    /// Lift only this function and what it uses; may be repeated
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
     /// Replace each refused function with one that reports its name and aborts
     #[arg(long)]
     keep_going: bool,
@@ -78,7 +96,10 @@ impl Translating {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments {
         isa,
-        files,
+        mut files,
+        include_folders,
+        definitions,
+        functions,
         output,
         unit,
         report,
@@ -88,16 +109,32 @@ pub fn run(arguments: Arguments) -> Result<()> {
         debug_info,
         translating,
     } = arguments;
+    if files.is_empty() {
+        ensure!(!std::io::stdin().is_terminal(), "name a file to lift, or pipe one in");
+        files.push("-".into());
+    }
     let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
-    let output = output.unwrap_or_else(|| if std::io::stdout().is_terminal() { beside() } else { "-".into() });
+    let has_name = files[0].as_os_str() != "-";
+    let output =
+        output.unwrap_or_else(|| if has_name && std::io::stdout().is_terminal() { beside() } else { "-".into() });
     let inputs = [&files[..], &headers].concat();
     let is_output = |report: &PathBuf| absolute(report).ok() == absolute(&output).ok();
     ensure!(!report.as_ref().is_some_and(is_output), "the module and the report need files of their own");
     let output = Output::new(output, &inputs)?;
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
 
-    let options =
-        LiftOptions { isa, unit, headers, keep_going, assume_single_threaded, debug_info, ..translating.options() };
+    let options = LiftOptions {
+        isa,
+        unit,
+        headers,
+        include_folders,
+        definitions,
+        functions,
+        keep_going,
+        assume_single_threaded,
+        debug_info,
+        ..translating.options()
+    };
     let mut record = None;
     let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
     if let Some(((format, report), record)) = report.zip(record) {
@@ -112,15 +149,16 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn summarise(lifted: &Lifted, is_unchecked: bool) {
     for (function, causes) in &lifted.refused {
-        eprintln!("warning: `{function}` was not lifted, and aborts if it is called");
-        causes.iter().for_each(|cause| eprintln!("  {cause}"));
+        let causes: String = causes.iter().map(|cause| format!("\n{cause}")).collect();
+        warning!("`{}` was not lifted, and aborts if it is called{causes}", function.escape_debug());
     }
     let Lifted { n_forms, n_first_guesses, n_sketched, n_searched, .. } = lifted;
     let lifted = format!("lifted {} functions, {n_forms} forms", lifted.n_functions - lifted.refused.len());
     if is_unchecked {
-        return eprintln!("warning: unchecked: {UNCHECKED}\n{lifted}, unchecked");
+        warning!("unchecked: {UNCHECKED}");
+        return note!("{lifted}, unchecked");
     }
-    eprintln!(
+    note!(
         "{lifted}: the model got {n_first_guesses} right first time and {} later in its beam, \
         the sketch repaired {n_sketched}, and the search found {n_searched}",
         n_forms - n_first_guesses - n_sketched - n_searched,
@@ -133,6 +171,6 @@ fn summarise_standings(standings: &[(String, Standing)]) {
     standings.iter().for_each(|(name, standing)| names.entry(standing.to_string()).or_default().push(name));
     for (standing, names) in names.iter().rev() {
         let more = if names.len() > MAX_NAMED { " and more, which --report lists" } else { "" };
-        eprintln!("  {} {standing} ({}{more})", names.len(), names[..names.len().min(MAX_NAMED)].join(", "));
+        note!("  {} {standing} ({}{more})", names.len(), names[..names.len().min(MAX_NAMED)].join(", "));
     }
 }

@@ -1,8 +1,13 @@
 //! The command line: one file for each subcommand. Nothing else in the crate prints.
 
+#[macro_use]
+mod messages;
+
 mod corpus;
 #[cfg(feature = "llvm")]
 mod dataset;
+#[cfg(feature = "llvm")]
+mod doctor;
 #[cfg(feature = "llvm")]
 mod eval;
 #[cfg(feature = "llvm")]
@@ -13,6 +18,7 @@ mod import_model;
 mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
+mod manual;
 mod output;
 #[cfg(feature = "llvm")]
 mod recompile;
@@ -23,16 +29,38 @@ mod tables;
 mod train;
 mod trust;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
-use clap::Parser;
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
 use crate::isa::Isa;
 
+const EXAMPLES: &str = "\
+Examples:
+  forklift lift app.s -o app.ll
+  forklift recompile app.ll --target riscv64 -o app
+  forklift explain --isa arm 'csel w0, w1, w2, lt'";
+/// A hostile file can hold a fault on each of millions of lines.
+#[cfg(feature = "llvm")]
+const MOST_REFUSALS_SHOWN: usize = 1000;
+
 /// Lifts x86-64, AArch64 or RISC-V assembly to LLVM IR, and recompiles it for any of them.
 #[derive(Parser)]
-#[command(name = "forklift", version)]
+#[command(name = "forklift", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print only warnings and errors
+    #[arg(short, long, global = true, display_order = 100)]
+    quiet: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N", display_order = 100)]
+    jobs: Option<NonZero<u16>>,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     #[cfg(feature = "llvm")]
     Lift(lift::Arguments),
@@ -52,18 +80,45 @@ enum Command {
     Isa(isa::Command),
     #[command(subcommand)]
     Trust(trust::Command),
+    #[cfg(feature = "llvm")]
+    Doctor(doctor::Arguments),
+    /// Prints a script that completes forklift's commands in a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Prints the manual page, for `man -l -`.
+    Man,
 }
 
 /// Runs the `forklift` program on this process's arguments.
 pub fn main() -> ExitCode {
-    let command = match Command::try_parse() {
-        Ok(command) => command,
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
         Err(message) => {
             let _ = message.print();
             return ExitCode::from(u8::from(message.use_stderr()));
         }
     };
-    let outcome = match command {
+    let Err(error) = run(arguments) else { return ExitCode::SUCCESS };
+    #[cfg(feature = "llvm")]
+    if let Some(refusals) = error.downcast_ref::<crate::Refusals>() {
+        refusals.iter().take(MOST_REFUSALS_SHOWN).for_each(messages::error);
+        if let n_more @ 1.. = refusals.iter().skip(MOST_REFUSALS_SHOWN).count() {
+            messages::error(format_args!("and {n_more} more"));
+        }
+        return ExitCode::FAILURE;
+    }
+    messages::error(format_args!("{error:#}"));
+    ExitCode::FAILURE
+}
+
+fn run(Arguments { command, quiet, jobs }: Arguments) -> Result<()> {
+    messages::set_quiet(quiet);
+    if let Some(jobs) = jobs {
+        rayon::ThreadPoolBuilder::new().num_threads(jobs.get().into()).build_global()?;
+        tch::set_num_threads(jobs.get().into());
+    }
+    match command {
         #[cfg(feature = "llvm")]
         Command::Lift(arguments) => lift::run(arguments),
         #[cfg(feature = "llvm")]
@@ -80,23 +135,13 @@ pub fn main() -> ExitCode {
         Command::ImportModel(arguments) => import_model::run(arguments),
         Command::Isa(command) => isa::run(command),
         Command::Trust(command) => trust::run(command),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    #[cfg(feature = "llvm")]
-    if let Some(refusals) = error.downcast_ref::<crate::Refusals>() {
-        refusals.iter().for_each(|refusal| eprintln!("error: {refusal}"));
-        return ExitCode::FAILURE;
+        #[cfg(feature = "llvm")]
+        Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Completions { shell } => manual::completions(shell, Arguments::command()),
+        Command::Man => manual::man(Arguments::command()),
     }
-    eprintln!("error: {error:#}");
-    ExitCode::FAILURE
 }
 
 fn parse_isa(name: &str) -> Result<&'static Isa, String> {
     Isa::named(name).map_err(|error| format!("{error:#}"))
-}
-
-/// Shown only on a terminal.
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg} ({eta} left)").expect("the template is valid");
-    ProgressBar::new(0).with_style(style)
 }

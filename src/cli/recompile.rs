@@ -11,8 +11,15 @@ use crate::compose::UNCHECKED_HEADING;
 use crate::isa::Isa;
 use crate::{Emit, Level, RecompileOptions, recompile, system};
 
+const EXAMPLES: &str = "\
+Examples:
+  forklift recompile app.ll --target riscv64 -o app
+  forklift recompile app.ll --target x86_64 --cpu x86-64-v3 -- -static -lz
+  forklift recompile parts.ll --target aarch64 --emit obj";
+
 /// Compiles a lifted module for a target.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The module, or - for standard input [default: a pipe if there is one, else the only .ll file here]
     #[arg(value_name = "FILE.ll")]
@@ -42,7 +49,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
     let stem = file.as_deref().and_then(Path::file_stem).unwrap_or("app".as_ref()).display();
     if ir.starts_with(UNCHECKED_HEADING.as_bytes()) {
-        eprintln!("warning: {name} is unchecked: {UNCHECKED}");
+        warning!("{name} is unchecked: {UNCHECKED}");
     }
     // With the target in the name, the source's own app.s and app.ll are safe.
     let default = match emit {

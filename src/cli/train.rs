@@ -107,7 +107,8 @@ impl Training {
             stop_at: self.stop_at,
             time_limit: self.time_limit.map(|seconds| Duration::from_secs(seconds.into())),
         };
-        let (bar, examples) = (super::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
+        let (bar, examples) =
+            (super::messages::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
         let finished = train::train(job, |Progress { step, steps, loss, seconds, validation }| {
             bar.set_length(steps);
             bar.set_position(step);
@@ -116,7 +117,7 @@ impl Training {
                 let exact =
                     format!("{right}/{all} trained and {}/{} held-out {examples} exact", held_out.0, held_out.1);
                 bar.suspend(|| {
-                    eprintln!("step {step}/{steps} on {device:?}: loss {loss:.4}, {exact}, {seconds:.0} s of CPU")
+                    note!("step {step}/{steps} on {device:?}: loss {loss:.4}, {exact}, {seconds:.0} s of CPU")
                 });
             }
         });
@@ -124,18 +125,18 @@ impl Training {
         let finished = finished?;
         match (finished, self.unit) {
             _ if !team.is_leader() => {}
-            (false, _) => eprintln!("saved the run in {}; add --resume to continue it", output.display()),
+            (false, _) => note!("saved the run in {}; add --resume to continue it", output.display()),
             (true, Unit::Function) => {
-                eprintln!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display())
+                note!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display())
             }
             (true, Unit::Instruction) => {
                 if !code.is_empty() {
                     system::write_atomically(&output.join(PAIRS_FILE), Pair::lines(&pairs)?.as_bytes())?;
                 }
                 if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
-                    eprintln!("warning: {cause:#}; `lift --no-check` needs `forklift trust fit` first");
+                    warning!("{cause:#}; `lift --no-check` needs `forklift trust fit` first");
                 }
-                eprintln!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
+                note!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
             }
         }
         Ok((finished && team.is_leader()).then_some(output))

@@ -57,7 +57,7 @@ pub fn run(Command::Fit(arguments): Command) -> Result<()> {
 pub fn refit(folder: &Path, isa: &'static Isa, pairs: &[Pair], config: &Config) -> Result<()> {
     let checkpoint = Checkpoint::open(Some(folder))?;
     let (trust, quality) = fit(&checkpoint, isa, pairs, config, Partition::default(), DEFAULT_STATES)?;
-    eprint!("trust score:\n{}", describe(&quality));
+    note!("trust score:\n{}", describe(&quality).trim_end());
     checkpoint.save_trust(isa.name(), &trust, folder)
 }
 
@@ -71,7 +71,7 @@ fn fit(
 ) -> Result<(Trust, Quality)> {
     let split = Split::of_encoder(pairs, &config.data, checkpoint, isa.name())?;
     let judge = by_check(isa).unwrap_or_else(|cause| {
-        eprintln!("warning: the check cannot run ({cause:#}), so only guesses equal to their labels count as right");
+        warning!("the check cannot run ({cause:#}), so only guesses equal to their labels count as right");
         Box::new(trust::by_label)
     });
     let model = Model::without_trust(checkpoint, isa.name())?;

@@ -51,6 +51,9 @@ impl DebugInfo<'_> {
 
     fn origin(&self, place: Place) -> (String, usize) {
         let program = self.analysis.program;
-        (format!("!{}", 2 + program.sections[place.section].source), program.origin(place).1)
+        let (source, line) = program.origin(place);
+        // What is included has no line in the file itself.
+        let (file, line) = source.locate(line);
+        (format!("!{}", 2 + program.sections[place.section].source), if file == source.path { line } else { 0 })
     }
 }

@@ -16,11 +16,13 @@ pub struct Function {
 pub struct Functions {
     /// In order of entry.
     pub all: Vec<Function>,
+    /// The function that each stretch of code belongs to, by its start.
+    owners: BTreeMap<Place, usize>,
 }
 
 impl Functions {
-    pub fn find(program: &Program, steps: &[Result<Step, String>]) -> Functions {
-        let steps = || steps.iter().flatten();
+    pub fn find(program: &Program, all_steps: &[Result<Step, String>]) -> Functions {
+        let steps = || all_steps.iter().flatten();
         let in_code = |address: &Address| match address.referent() {
             Address::Defined(place) if program.instruction_at(*place).is_some() => Some(*place),
             _ => None,
@@ -40,13 +42,14 @@ impl Functions {
         taken.extend(pointers.filter(|pointer| pointer.minus.is_none()).filter_map(|pointer| in_code(&pointer.plus)));
 
         let names = program.names();
+        entries.extend(untyped_entries(program, all_steps, &entries, &taken));
         let function = |&entry: &Place| Function {
             name: names.get(&entry).map_or_else(|| format!("function.{}", entry.offset), |symbol| symbol.name.clone()),
             entry,
             is_global: names.get(&entry).is_some_and(|symbol| symbol.is_global),
             labels: Vec::new(),
         };
-        let mut all: Vec<Function> = entries.iter().map(function).collect();
+        let all: Vec<Function> = entries.iter().map(function).collect();
 
         let source_of = |place: Place| program.sections[place.section].source;
         let mut owners: BTreeMap<Place, usize> = entries.iter().copied().zip(0..).collect();
@@ -55,16 +58,56 @@ impl Functions {
                 |function: &Function| function.name == parent && source_of(function.entry) == source_of(symbol.place);
             owners.extend(all.iter().position(is_parent).map(|index| (symbol.place, index)));
         }
+        let mut functions = Functions { all, owners };
         for label in taken {
-            let owner = owners.range(..=label).next_back().filter(|(start, _)| start.section == label.section);
-            if let Some((_, &index)) = owner {
-                all[index].labels.extend(program.instruction_at(label));
+            if let Some(index) = functions.owner_of(label) {
+                functions.all[index].labels.extend(program.instruction_at(label));
             }
         }
-        Functions { all }
+        functions
+    }
+
+    pub fn owner_of(&self, place: Place) -> Option<usize> {
+        self.owners
+            .range(..=place)
+            .next_back()
+            .filter(|(start, _)| start.section == place.section)
+            .map(|(_, &index)| index)
     }
 
     pub fn at(&self, entry: Place) -> Option<usize> {
         self.all.binary_search_by_key(&entry, |function| function.entry).ok()
     }
+}
+
+/// Hand-written code need not say which of its labels are functions. One whose address is `taken` counts as a function
+/// if nothing before it runs or jumps into it, unless it could be a case of a computed jump.
+fn untyped_entries(
+    program: &Program,
+    steps: &[Result<Step, String>],
+    entries: &BTreeSet<Place>,
+    taken: &BTreeSet<Place>,
+) -> Vec<Place> {
+    let names = program.names();
+    let is_entry = |&place: &Place| {
+        let (source, line) = program.origin(place);
+        let Some(index) = program.instruction_at(place) else { return false };
+        if source.is_compiled || source.is_object || source.holds_data(line) || entries.contains(&place) {
+            return false;
+        }
+        let first = entries.range(..place).next_back().copied().unwrap_or_default().max(Place { offset: 0, ..place });
+        let earlier = || (0..index).rev().take_while(|&other| program.instructions[other].place >= first);
+        let is_padding = |&other: &usize| source.holds_data(program.origin(program.instructions[other].place).1);
+        let mut jumps =
+            earlier().flat_map(|other| &steps[other]).filter(|step| step.role == Role::Plain && step.jump().is_some());
+        let is_local = names.get(&place).is_none_or(|symbol| symbol.name.starts_with('.'));
+        let may_be_case = is_local || program.named_in_data.contains(&place);
+        let leads_here = |step: &Step| step.destination().map_or(may_be_case, |to| *to == Address::Defined(place));
+        // A call may never return.
+        let falls_in = earlier().find(|other| !is_padding(other)).is_some_and(|last| {
+            steps[last].as_ref().is_ok_and(|step| step.goes_on() && (is_local || step.role == Role::Plain))
+        });
+        !falls_in && !jumps.any(leads_here)
+    };
+    taken.iter().copied().filter(is_entry).collect()
 }

@@ -44,6 +44,9 @@ impl Live {
 
     fn before(&mut self, isa: &Isa, node: &Node, step: &Step, after: Demand) -> Demand {
         let mut before = after.without(step.written());
+        if let Role::SystemCall(_) = step.role {
+            before |= Demand::of(isa.abi.system_call.iter().copied().collect(), Need::bits(64));
+        }
         for statement in &step.effect.statements {
             if !self.matters(node, step, statement, after.slots()) {
                 continue;

@@ -10,6 +10,7 @@ mod debug;
 mod demand;
 mod division;
 mod frame;
+mod freestanding;
 mod function;
 mod functions;
 mod ir;
@@ -19,6 +20,7 @@ mod liveness;
 mod lowering_tests;
 mod module;
 mod names;
+mod reach;
 mod refusals;
 mod signatures;
 mod stack_arguments;
@@ -27,6 +29,7 @@ mod tables;
 mod tidy;
 mod trace;
 mod typed;
+mod unlabelled;
 mod variadic;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,7 +68,12 @@ pub struct Analysis<'a> {
     /// By instruction: what it does, or why it is refused.
     steps: Vec<Result<Step, String>>,
     functions: Functions,
+    /// Where the program begins.
     main: Option<usize>,
+    /// The same, if it begins without the C library.
+    start: Option<usize>,
+    /// The indirect jumps whose tables were read to find their labels.
+    read_tables: BTreeSet<usize>,
     address_taken: BTreeSet<Callee>,
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
@@ -99,12 +107,16 @@ impl<'a> Analysis<'a> {
         };
         let steps: Vec<_> = program.instructions.par_iter().enumerate().map(bind).collect();
         let functions = Functions::find(program, &steps);
-        let main = program.symbols.iter().find(|symbol| symbol.is_global && symbol.name == "main");
+        let global =
+            |name| functions.at(program.symbols.iter().find(|symbol| symbol.is_global && symbol.name == name)?.place);
+        let start = global(freestanding::START);
         let mut analysis = Analysis {
             program,
             externals,
             steps,
-            main: main.and_then(|main| functions.at(main.place)),
+            main: start.or(global("main")),
+            start,
+            read_tables: BTreeSet::new(),
             functions,
             address_taken: BTreeSet::new(),
             concurrency: Concurrency::None,
@@ -119,6 +131,9 @@ impl<'a> Analysis<'a> {
             live: Vec::new(),
         };
         analysis.trace_all(&BTreeSet::new());
+        while analysis.find_more_labels() {
+            analysis.trace_all(&BTreeSet::new());
+        }
         analysis.address_taken =
             analysis.named_addresses().filter_map(|address| analysis.function_at(address.referent())).collect();
         let given_structs = analysis.given_structs();

@@ -42,6 +42,8 @@ impl Analysis<'_> {
                 let cause = "it works on its caller's frame, which is not supported; compile with -mno-outline";
                 causes.push((self.entry_of(function), cause.into()));
             }
+            let lost = "the cases of this jump cannot be found in an object file; lift its assembly instead";
+            causes.extend(self.jump_with_lost_cases(function).filter(|_| is_whole).map(|jump| (jump, lost.into())));
             causes.extend(self.unknown_flags_read(function).map(|(index, flags)| {
                 let names: Vec<&str> = flags.iter().map(|flag| program.isa.register(flag).name.as_str()).collect();
                 (

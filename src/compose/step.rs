@@ -42,7 +42,7 @@ impl Step {
             }
         }
         step.effect = effect;
-        if let Role::StoreConditional(Some(status)) = step.role {
+        if let Role::StoreConditional(Some(status)) | Role::SystemCall(status) = step.role {
             step.effect.statements.push(Statement::Set {
                 reg: Reg::Slot(status),
                 upper: Upper::Zero,
@@ -83,7 +83,7 @@ impl Step {
         }
     }
 
-    /// Stands for the outcome of a store-conditional: 0 if it stored.
+    /// Stands for the result of a system call, or the outcome of a store-conditional: 0 if it stored.
     pub fn status() -> Expr {
         Expr::leaf(Op::Hole(0), Ty::I64)
     }
@@ -157,6 +157,22 @@ impl Step {
             Statement::Jump { condition, target } if condition.op != Op::Const(0) => Some((condition, target)),
             _ => None,
         })
+    }
+
+    /// Whether the next instruction can follow it.
+    pub fn goes_on(&self) -> bool {
+        match self.role {
+            Role::Return | Role::Trap => false,
+            role => {
+                role == Role::Call
+                    || self.may_skip()
+                    || self.jump().is_none_or(|(condition, _)| condition.op != Op::Const(1))
+            }
+        }
+    }
+
+    pub fn is_indirect_jump(&self) -> bool {
+        self.role == Role::Plain && self.jump().is_some() && self.destination().is_none()
     }
 
     /// Where it jumps or calls, if that is fixed.

@@ -11,6 +11,7 @@ use crate::read::{Address, Place, Program, SectionKind};
 
 /// How many instructions before a jump its table may be read.
 const REACH: usize = 12;
+const MOST_ENTRIES: usize = 1 << 16;
 /// Sections are laid out this far apart, to give the evaluation numbers to work on.
 const GAP: u64 = 4096;
 
@@ -22,17 +23,23 @@ pub struct Table {
     /// The instruction that loads an entry, and the load in its effect.
     pub reader: usize,
     pub load: Expr,
-    /// The instruction that each entry leads to.
-    pub cases: Vec<usize>,
+    /// The instruction that each entry leads to, if any.
+    pub entries: Vec<Option<usize>>,
+}
+
+impl Table {
+    /// The entries up to the first that is not among `labels`.
+    pub fn cases(&self, labels: &[usize]) -> Vec<usize> {
+        self.entries.iter().map_while(|entry| entry.filter(|label| labels.binary_search(label).is_ok())).collect()
+    }
 }
 
 impl Analysis<'_> {
-    /// `run` lists the instructions that must lead up to a jump to one of `labels`, the jump first.
+    /// `run` lists the instructions that must lead up to a jump, the jump first.
     /// `end_of` gives where the object at a place ends.
     pub fn table<'n>(
         &self,
         run: impl Iterator<Item = (usize, &'n Node)>,
-        labels: &[usize],
         end_of: impl Fn(Place) -> i64,
     ) -> Option<Table> {
         let layout = Layout::of(self.program);
@@ -56,10 +63,10 @@ impl Analysis<'_> {
                 let case = |offset: i64| {
                     let place =
                         layout.place(now.eval(&[layout.entry(Place { offset, ..start }, bytes)?][..])? as u64)?;
-                    self.program.instruction_at(place).filter(|label| labels.binary_search(label).is_ok())
+                    self.program.instruction_at(place)
                 };
-                let cases: Vec<usize> = (start.offset..end_of(start)).step_by(bytes).map_while(case).collect();
-                return (!cases.is_empty()).then(|| Table { start, reader: *reader, load: load.clone(), cases });
+                let entries = (start.offset..end_of(start)).step_by(bytes).take(MOST_ENTRIES).map(case).collect();
+                return Some(Table { start, reader: *reader, load: load.clone(), entries });
             }
             target = Some(now);
         }

@@ -11,7 +11,7 @@ use super::step::Step;
 use super::variadic::Formatted;
 use crate::effect::Op;
 use crate::isa::SlotSet;
-use crate::read::{Address, Place, Role};
+use crate::read::{Address, Place, Role, limits};
 
 const CALLED_ABSENT: &str = "called a weak function that is not defined";
 
@@ -161,9 +161,14 @@ impl Tracer<'_> {
         // labels need a frame, since it cannot lead to those.
         let mut frameless = BTreeSet::new();
         while let Some(index) = self.pending.pop_first().or_else(|| frameless.pop_first()) {
-            let is_indirect = self
-                .step(index)
-                .is_some_and(|step| step.role == Role::Plain && step.jump().is_some() && step.destination().is_none());
+            if self.body.nodes.len() > limits::FUNCTION_INSTRUCTIONS {
+                let entry =
+                    self.body.nodes.get_mut(&self.analysis.entry_of(self.function)).expect("it was reached first");
+                entry.fault =
+                    Some(format!("this function is past the limit of {} instructions", limits::FUNCTION_INSTRUCTIONS));
+                break;
+            }
+            let is_indirect = self.step(index).is_some_and(Step::is_indirect_jump);
             if is_indirect && self.body.nodes[&index].state.height(isa) == Some(0) && !self.pending.is_empty() {
                 frameless.insert(index);
             } else {
@@ -177,7 +182,8 @@ impl Tracer<'_> {
             self.analysis.steps[index].iter().for_each(|step| _ = node.state.after(isa, step, extent));
         }
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
-        extent.open |= self.is_given_struct && !extent.escaped.is_empty();
+        extent.open |=
+            (self.is_given_struct && !extent.escaped.is_empty()) || self.analysis.start == Some(self.function);
         self.body.tests_float_count = self.analysis.tests_float_count(&self.body);
         self.body
     }
@@ -233,10 +239,12 @@ impl Tracer<'_> {
             node.onward = Some(Edge::Abort("overwrote its return address"));
             return Ok(());
         }
+        let system_call = matches!(step.role, Role::SystemCall(_)).then(|| analysis.system_call_returns(state));
         *state = state.after(isa, step, &mut self.body.extent);
         self.body.summary.modified |= step.written() - isa.abi.preserved;
         let next = place.plus(step.length);
         match (step.role, step.jump()) {
+            _ if system_call == Some(Ok(false)) => node.onward = Some(Edge::Abort("returned from an exit")),
             (Role::Trap, _) => node.onward = Some(Edge::Abort("reached a trap instruction")),
             (Role::Return, _) => node.onward = Some(Edge::Return),
             (Role::Call, _) if self.is_absent(step.destination()) => node.onward = Some(Edge::Abort(CALLED_ABSENT)),
@@ -265,7 +273,7 @@ impl Tracer<'_> {
             0 => Some("it does not return to its caller".into()),
             _ => Some(format!("it leaves the function with the stack pointer {height} bytes from where it began")),
         });
-        Ok(())
+        system_call.transpose().map(drop)
     }
 
     fn is_absent(&self, destination: Option<&Address>) -> bool {

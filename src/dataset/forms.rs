@@ -41,12 +41,11 @@ impl Forms {
         let mut forms = Forms::gather(isa, &sources, &Compiler::ALL, &levels, |source, compiler, level| {
             // Compiling takes a minute, which every shard and every resumed run would spend again.
             let command = compiler.command(isa).concat();
-            let cached = system::cache_file("corpus", &[&system::read(source)?, command.as_bytes(), level.as_bytes()]);
-            if let Some(text) = cached.as_ref().and_then(|path| std::fs::read(path).ok()) {
+            let cached = system::Cached::new("corpus", &[&system::read(source)?, command.as_bytes(), level.as_bytes()]);
+            if let Some(text) = cached.read() {
                 return Ok(text);
             }
-            let text = compiler.assembly(isa, source, level)?;
-            cached.map_or(Ok(()), |path| system::write_atomically(&path, &text)).map(|()| text)
+            compiler.assembly(isa, source, level).inspect(|text| cached.write(text))
         })?;
         let library = system::run(Command::new(&isa.description.tools.compiler).arg("-print-file-name=libc.a"))?;
         let library = system::read(Path::new(String::from_utf8_lossy(&library).trim()))?;

@@ -93,7 +93,7 @@ pub fn add_code(isa: &'static Isa, options: &Options, code: &[PathBuf], pairs: &
     let mut forms = Forms::default();
     // One at a time, since they need not make one program.
     for file in code {
-        forms.add_program(read::read(isa, &[file])?);
+        forms.add_program(read::Files::open(&[file], Default::default())?.read(isa)?);
     }
     pairs.retain(|pair| pair.effect.is_some() || !forms.0.contains_key(&pair.form));
     let known: FxHashSet<&String> = pairs.iter().map(|pair| &pair.form).collect();

@@ -1,4 +1,4 @@
-//! Tries an ISA's description against its own tools, and says what to mend.
+//! Tries an ISA's description against its own tools, or a machine against the description, and says what to mend.
 
 mod bench;
 mod convention;
@@ -11,14 +11,17 @@ use anyhow::{Result, ensure};
 use crate::dataset::Hints;
 use crate::headers::{Externals, unaccounted_constants};
 use crate::isa::Isa;
+use crate::model::{Checkpoint, Model};
 use bench::Bench;
+
+const TOOLS: &str = "the tools are found, and the C library's headers";
 
 /// What was tried, and what is wrong if anything is.
 pub type Finding = (&'static str, Result<()>);
 
 /// Stops after a fault that would make all the rest fail too.
 pub fn description(isa: &'static Isa) -> Vec<Finding> {
-    let mut findings = vec![("the tools are found, and the C library's headers", tools::check(isa))];
+    let mut findings = vec![(TOOLS, tools::check(isa))];
     if findings[0].1.is_err() {
         return findings;
     }
@@ -31,6 +34,19 @@ pub fn description(isa: &'static Isa) -> Vec<Finding> {
         ("the C library's differences are accounted for", library(isa)),
         ("the hints can be read", Hints::open(isa, None).map(drop)),
     ]);
+    findings
+}
+
+/// Whether this machine can lift from `isa`.
+pub fn installation(isa: &'static Isa) -> Vec<Finding> {
+    let mut findings = vec![(TOOLS, tools::check(isa))];
+    if findings[0].1.is_ok() {
+        findings.push(("the reference machine starts", Bench::start(isa).map(drop)));
+    }
+    findings.push((
+        "the model loads",
+        Checkpoint::for_isa(None, isa).and_then(|found| Model::load(&found, isa.name())).map(drop),
+    ));
     findings
 }
 

@@ -1,5 +1,6 @@
 //! Whether the programs that a description names are there.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -13,7 +14,7 @@ pub fn check(isa: &Isa) -> Result<()> {
     let programs =
         tools.assemblers.iter().map(|words| &words[0]).chain([&tools.compiler]).chain(isa.emulator().first());
     let missing = programs.filter_map(|program| system::attempt(Command::new(program).arg("--version")).err());
-    let missing: Vec<String> = missing.map(|error| error.to_string()).collect();
+    let missing = Vec::from_iter(missing.map(|error| error.to_string()).collect::<BTreeSet<_>>());
     ensure!(missing.is_empty(), "{}", missing.join("\n"));
     Compiler::ALL.into_iter().try_for_each(|compiler| system::require_sysroot(isa, compiler.start(isa, "")))
 }

@@ -186,9 +186,8 @@ impl Config {
         let source = format!("{}\n{}", boundary::for_target(), self.source());
         let own = if isa.is_target() { "" } else { &isa.source };
         let inputs = [CONFIG.as_bytes(), source.as_bytes(), own.as_bytes(), &[VERSION]];
-        let cache = |name| system::cache_file(&format!("libc-{name}"), &inputs);
-        if let Some(table) = cache(isa.name()).and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
-        {
+        let cache = |name| system::Cached::new(&format!("libc-{name}"), &inputs);
+        if let Some(table) = cache(isa.name()).read().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
             return Ok(table);
         }
         let mut tables = self.tables(isa, &source, &[])?;
@@ -202,9 +201,7 @@ impl Config {
                 let affected = table.iter_mut().filter(|(symbol, _)| functions.is_match(symbol));
                 affected.for_each(|(_, entity)| *entity = Err("it takes constants that differ between ISAs".into()));
             }
-            if let Some(path) = cache(name) {
-                let _ = system::write_atomically(&path, &serde_json::to_vec(table)?);
-            }
+            cache(name).write(&serde_json::to_vec(table)?);
         }
         Ok(tables.remove(isa.name()).unwrap_or_default())
     }

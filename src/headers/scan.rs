@@ -37,7 +37,7 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
         // The boundary's assertions are about targets.
         command.args((!isa.is_target()).then_some("-D_Static_assert(...)="));
         headers.iter().for_each(|header| _ = command.arg("-include").arg(header));
-        system::compile_text(&mut command, source)
+        system::or_missing_sysroot(system::compile_text(&mut command, source), isa, system::clang(isa))
     };
     let declarations = declarations(&clang(source, &["-fsyntax-only", "-Xclang", "-ast-dump"])?);
     let pointer = |name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n");

@@ -41,6 +41,9 @@ pub struct Abi {
     pub aggregates: AggregateRule,
     /// Where the address for a large result goes, if it is not the first argument.
     pub result_address: Option<Slot>,
+    /// The registers of a system call's number and six arguments, if it is described.
+    pub system_call: Vec<Slot>,
+    pub system_call_result: Option<Slot>,
 }
 
 impl Isa {
@@ -54,7 +57,15 @@ impl Isa {
         }
         let sizes = [names.return_address_bytes, names.linkage_bytes, names.red_zone];
         ensure!(sizes.iter().all(|size| (0..=4096).contains(size)), "sizes on the stack must be from 0 to 4096");
+        let calls = self.description.system_calls.as_ref();
+        let system_call = calls.map(|calls| list(&format!("{} {}", calls.number, calls.arguments))).transpose()?;
+        ensure!(
+            system_call.as_ref().is_none_or(|slots| slots.len() == 7),
+            "a system call has a number and six arguments"
+        );
         Ok(Abi {
+            system_call: system_call.unwrap_or_default(),
+            system_call_result: calls.map(|calls| slot(&calls.result)).transpose()?,
             stack_pointer: slot(&names.stack_pointer)?,
             link_register: names.link_register.as_deref().map(slot).transpose()?,
             return_address_bytes: names.return_address_bytes,

@@ -1,5 +1,6 @@
 //! The tables of an ISA description, as they stand in the file.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -17,6 +18,8 @@ pub struct Description {
     #[serde(default)]
     pub aliases: Vec<String>,
     pub triple: String,
+    /// Its objects' `e_machine`. Without it, only assembly can be read.
+    pub elf_machine: Option<u16>,
     pub tools: Tools,
     pub llvm: Llvm,
     pub registers: Vec<RegisterGroup>,
@@ -24,6 +27,7 @@ pub struct Description {
     pub probe: ProbeLayout,
     pub abi: AbiNames,
     pub relocations: Relocations,
+    pub system_calls: Option<SystemCalls>,
     #[serde(default)]
     pub libc: Libc,
 }
@@ -297,6 +301,18 @@ pub enum AggregateRule {
     Fields,
     /// Up to eight floats of one type take a float register each. All others go word by word, whatever their size.
     Image,
+}
+
+/// Linux's, for an ISA that returns a failure as a negative number.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SystemCalls {
+    pub pattern: Pattern,
+    pub number: String,
+    pub arguments: String,
+    pub result: String,
+    /// By name: the calls that mean the same on every target.
+    pub numbers: BTreeMap<String, u64>,
 }
 
 /// How this ISA's C library differs from the targets', in ways that no prototype shows.

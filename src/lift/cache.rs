@@ -1,19 +1,18 @@
 //! The user's cache of what has passed the check: an effect for each form, and single instructions.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::translate::Translation;
+use crate::check;
 use crate::effect::Effect;
 use crate::isa::Isa;
 use crate::model::Checkpoint;
 use crate::read::Decoded;
-use crate::{check, system};
+use crate::system::Cached;
 
 /// Past this, a shelf starts afresh, so that reading it stays quick.
 const MOST_ENTRIES: usize = 400_000;
@@ -26,9 +25,8 @@ pub struct Cache {
     pub instructions: Shelf<usize>,
 }
 
-/// One file of the cache. If it is missing, damaged or cannot be written, that only costs time.
 pub struct Shelf<T> {
-    path: Option<PathBuf>,
+    file: Cached,
     entry: std::marker::PhantomData<T>,
 }
 
@@ -36,7 +34,7 @@ impl Cache {
     pub fn of(isa: &Isa, checkpoint: &Checkpoint) -> Cache {
         let model = checkpoint.identity(isa.name());
         let inputs = [model.as_bytes(), isa.source.as_bytes(), &check::VERSION.to_le_bytes()];
-        let file = |stem: &str| system::cache_file(&format!("{stem}-{}", isa.name()), &inputs);
+        let file = |stem: &str| Cached::new(&format!("{stem}-{}", isa.name()), &inputs);
         Cache { forms: Shelf::at(file("effects")), instructions: Shelf::at(file("instructions")) }
     }
 }
@@ -47,38 +45,35 @@ pub fn fingerprint(instruction: &Decoded, effect: &Effect) -> String {
 }
 
 impl<T> Shelf<T> {
-    fn at(path: Option<PathBuf>) -> Self {
-        Shelf { path, entry: std::marker::PhantomData }
+    fn at(file: Cached) -> Self {
+        Shelf { file, entry: std::marker::PhantomData }
     }
 }
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
-        Shelf::at(None)
+        Shelf::at(Cached::default())
     }
 }
 
 impl<T: DeserializeOwned + Serialize> Shelf<T> {
     pub fn read(&self) -> BTreeMap<String, T> {
-        self.path.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).unwrap_or_default()
+        self.file.read().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 
     /// Runs that add at once take turns, and a reader never sees half a file.
     pub fn add(&self, fresh: BTreeMap<String, T>) {
-        let Some(path) = self.path.as_ref().filter(|_| !fresh.is_empty()) else { return };
-        let _turn = lock(path);
+        if fresh.is_empty() {
+            return;
+        }
+        let _turn = self.file.lock();
         let mut entries = self.read();
         if entries.len() > MOST_ENTRIES {
             entries.clear();
         }
         entries.extend(fresh);
-        let _ = serde_json::to_vec(&entries).map(|bytes| system::write_atomically(path, &bytes));
+        let _ = serde_json::to_vec(&entries).map(|bytes| self.file.write(&bytes));
     }
-}
-
-/// The shelf itself is replaced when it is written, so another file holds the lock.
-fn lock(shelf: &Path) -> Option<File> {
-    File::create(shelf.with_extension("lock")).ok().filter(|file| file.lock().is_ok())
 }
 
 #[cfg(test)]
@@ -88,7 +83,7 @@ mod tests {
     #[test]
     fn writers_at_once_lose_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let shelf = || Shelf::<usize>::at(Some(folder.path().join("shelf")));
+        let shelf = || Shelf::<usize>::at(Cached::at(folder.path().join("shelf")));
         std::thread::scope(|scope| {
             for writer in 0..8 {
                 scope.spawn(move || (0..10).for_each(|n| shelf().add([(format!("{writer} {n}"), n)].into())));

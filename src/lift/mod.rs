@@ -10,7 +10,7 @@ mod unchecked;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 pub use functions::Standing;
 pub use options::LiftOptions;
@@ -21,7 +21,7 @@ use crate::compose::Style;
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::model::{Model, Unit};
-use crate::read::{self, Lister, Program, Source};
+use crate::read::{self, Files, Lister, Program, Settings, Source};
 use crate::refusal::{Refusal, Refusals};
 use effects::{Effects, Method};
 
@@ -61,7 +61,9 @@ impl Lifter {
     }
 }
 
-/// Lifts `files` into one module. If the program is refused, the error is a [`Refusals`].
+/// Lifts `files`, which may be assembly, objects or archives, into one module. `-` is standard input.
+///
+/// If the program is refused, the error is a [`Refusals`].
 pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted> {
     lift_and_record(files, options, None)
 }
@@ -72,8 +74,9 @@ pub fn lift_and_record(
     options: &LiftOptions,
     record: Option<&mut Option<Record>>,
 ) -> Result<Lifted> {
-    let first = files.first().context("there is no file to lift")?.as_ref();
-    let isa = options.isa.map_or_else(|| read::detect_isa(first), Ok)?;
+    let settings = Settings { include_folders: &options.include_folders, definitions: &options.definitions };
+    let files = &Files::open(files, settings)?;
+    let isa = options.isa.map_or_else(|| files.detect_isa(), Ok)?;
     std::thread::scope(|scope| {
         // With an empty cache, reading the headers takes as long as all the rest for a small program.
         let externals = scope.spawn(|| Externals::load(isa, &options.headers));
@@ -83,20 +86,20 @@ pub fn lift_and_record(
 
 fn lift_with(
     isa: &'static Isa,
-    files: &[impl AsRef<Path>],
+    files: &Files,
     options: &LiftOptions,
     mut record: Option<&mut Option<Record>>,
     externals: impl FnOnce() -> Result<Externals>,
 ) -> Result<Lifted> {
     let guesser = (options.unit == Unit::Function).then(|| options.guesser(isa)).transpose()?;
-    let (lifter, program) = (Lifter::new(isa, options)?, read::read(isa, files)?);
-    ensure!(
-        program.sections.iter().any(|section| section.size > 0),
-        "{}:1: there is no code or data to lift",
-        files[0].as_ref().display()
-    );
+    let (mut program, lifter) = (files.read(isa)?, Lifter::new(isa, options)?);
     let mut effects = lifter.effects(&program)?;
     let externals = externals()?;
+    if !options.functions.is_empty() {
+        let part = effects.analyse(&externals)?.reach(&options.functions)?;
+        program.keep_only(&part, &options.functions);
+        effects = lifter.effects(&program)?;
+    }
     let mut analysis = effects.analyse(&externals)?;
     let (of_data, refused) = (analysis.refusals_of_data(), analysis.refusals_of_functions());
     let stops = !options.keep_going || !of_data.is_empty();

@@ -17,7 +17,7 @@ use crate::solve::sketch::DEFAULT_GAMMA;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LiftOptions {
-    /// `None` detects the ISA from the first file.
+    /// `None` detects the ISA from the files.
     pub isa: Option<&'static Isa>,
     /// With [`Unit::Function`], the model's typed IR is used for each function where it passes a comparison.
     pub unit: Unit,
@@ -35,6 +35,12 @@ pub struct LiftOptions {
     pub no_cache: bool,
     /// C headers that declare what the program uses from other libraries, and what it offers them.
     pub headers: Vec<PathBuf>,
+    /// Where `#include`, `.include` and `.incbin` may look, besides the input's own folder.
+    pub include_folders: Vec<PathBuf>,
+    /// Macros for `.S` files, as `NAME` or `NAME=VALUE`.
+    pub definitions: Vec<String>,
+    /// Lift only these functions and what they use. If there are none, lift everything.
+    pub functions: Vec<String>,
     /// Replace each refused function with one that reports its name and aborts.
     pub keep_going: bool,
     /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced.

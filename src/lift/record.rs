@@ -59,9 +59,13 @@ pub struct Row {
 impl Record {
     /// `refusals` are those of the whole program, if it was put together.
     pub(super) fn new(program: &Program, effects: &Effects, refusals: Option<&[Refusal]>) -> Record {
-        let mut lines: BTreeMap<(usize, usize), Vec<Row>> = BTreeMap::new();
+        let mut lines: BTreeMap<_, Vec<Row>> = BTreeMap::new();
         let key = |at: &Refusal| {
-            (program.sources.iter().position(|source| source.path == at.file).unwrap_or_default(), at.line)
+            (
+                program.sources.iter().position(|source| source.path == at.file).unwrap_or(usize::MAX),
+                at.file.clone(),
+                at.line,
+            )
         };
         for (index, instruction) in program.instructions.iter().enumerate() {
             let at = program.refusal(instruction.place, "");
@@ -69,7 +73,7 @@ impl Record {
         }
         if let Some(refusals) = refusals {
             let refused: BTreeSet<_> = refusals.iter().map(key).collect();
-            let accepted = lines.iter_mut().filter(|(line, _)| !refused.contains(line));
+            let accepted = lines.iter_mut().filter(|(line, _)| !refused.contains(*line));
             accepted.flat_map(|(_, rows)| rows).for_each(|row| row.unreached = row.refusals.pop());
         }
         for refusal in refusals.unwrap_or_default() {

@@ -7,33 +7,56 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Source;
+use super::confined::{self, Outcome};
 use crate::isa::Isa;
 use crate::refusal::Refusal;
 use crate::system;
 
-/// The object file, or the complaints of the assembler that had the fewest.
-pub fn assemble(isa: &Isa, source: &Source) -> Result<Result<Vec<u8>, Vec<Refusal>>> {
-    let scratch = tempfile::tempdir()?;
-    let (input, object) = (scratch.path().join("input.s"), scratch.path().join("input.o"));
-    std::fs::write(&input, source.labelled())?;
-    let mut attempts = Vec::new();
+/// Starts the `.error` that stands for a line which forklift itself refuses, if the assembler gets to it.
+pub const OWN_ERROR: &str = "forklift: ";
+const HIDDEN_INCLUDE: &str = "`.include` and `.incbin` must start a line, and name their file in quotes";
+
+pub enum Assembled {
+    Object(Vec<u8>),
+    /// The complaints of the assembler that had the fewest.
+    Invalid(Vec<Refusal>),
+    TooLarge(Refusal),
+}
+
+pub fn assemble(isa: &Isa, source: &Source) -> Result<Assembled> {
+    let (scratch, text) = (tempfile::tempdir()?, source.labelled());
+    let (object, mut attempts) = (scratch.path().join("input.o"), Vec::new());
     for assembler in &isa.description.tools.assemblers {
         let mut command = Command::new(&assembler[0]);
-        command.args(&assembler[1..]).arg("-I").arg(system::folder_of(&source.path));
-        let output = system::attempt(command.arg(&input).arg("-o").arg(&object))?;
-        if output.status.success() {
-            return Ok(Ok(system::read(&object)?));
+        match confined::run(command.args(&assembler[1..]).args(["-", "-o"]).arg(&object), &text, false)? {
+            Outcome::Finished => return system::read(&object).map(Assembled::Object),
+            Outcome::PastLimit(cause) => {
+                return Ok(Assembled::TooLarge(source.refusal(source.likeliest_to_expand(), cause)));
+            }
+            Outcome::Failed(messages) => {
+                anyhow::ensure!(
+                    !messages.contains("No space left"),
+                    "cannot write in {}: it is full",
+                    std::env::temp_dir().display()
+                );
+                attempts.push(complaints(isa, source, &messages));
+            }
         }
-        attempts.push(complaints(isa, source, &String::from_utf8_lossy(&output.stderr)));
     }
-    Ok(Err(attempts.into_iter().min_by_key(Vec::len).unwrap_or_default()))
+    Ok(Assembled::Invalid(attempts.into_iter().min_by_key(Vec::len).unwrap_or_default()))
 }
 
 fn complaints(isa: &Isa, source: &Source, messages: &str) -> Vec<Refusal> {
-    static ERROR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?mi)input\.s:(\d+):(?:\d+:)? (?:fatal )?error: (.*)$").expect("valid"));
-    let refusal =
-        |line, message: &str| source.refusal(line, format!("not valid {} assembly: {message}", isa.architecture()));
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?mi)^(?:\{standard input\}|<stdin>):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$").expect("valid")
+    });
+    static UNOPENED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(can't open|file not found|Could not find inc)").expect("valid"));
+    let refusal = |line, message: &str| match message.strip_prefix(OWN_ERROR) {
+        Some(cause) => source.refusal(line, cause),
+        None if UNOPENED.is_match(message) => source.refusal(line, HIDDEN_INCLUDE),
+        None => source.refusal(line, format!("not valid {} assembly: {message}", isa.architecture())),
+    };
     let located: Vec<Refusal> =
         ERROR.captures_iter(messages).map(|found| refusal(found[1].parse().unwrap_or(1), &found[2])).collect();
     if located.is_empty() {

@@ -49,6 +49,8 @@ pub enum Role {
     Masked,
     /// A store that happens only if memory still holds what was load-linked. The register tells if it failed.
     StoreConditional(Option<Slot>),
+    /// It is never run. The boundary makes the call, and this register takes the result.
+    SystemCall(Slot),
     /// The description's stand-in with this index takes its place.
     Replaced(usize),
     Refused(&'static str),
@@ -58,6 +60,11 @@ impl Role {
     fn of(isa: &'static Isa, text: &str) -> Role {
         let syntax = &isa.description.syntax;
         let replaced = syntax.stand_ins.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Replaced(index)));
+        if let Some((calls, result)) = isa.description.system_calls.as_ref().zip(isa.abi.system_call_result)
+            && calls.pattern.is_match(text)
+        {
+            return Role::SystemCall(result);
+        }
         let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
             .into_iter()
             .chain(syntax.dropped.iter().map(|pattern| (pattern, Role::Dropped)))
@@ -223,7 +230,7 @@ mod tests {
             ("arm", "hlt #0xf000"),
             ("riscv", "ecall"),
         ] {
-            assert!(matches!(form(isa, text).role, Role::Refused(_)), "{text}");
+            assert!(!form(isa, text).role.has_effect(), "{text}");
         }
     }
 

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind, elf};
 use rustc_hash::FxHashMap;
 
 use super::relocate::{self, RawRelocation};
 use super::source::LINE_LABEL;
-use super::{Address, Place, Program, Section, SectionKind, Source, Symbol};
+use super::{Address, Place, Program, Section, SectionKind, Source, Symbol, decode, limits};
 use crate::isa::Isa;
+use crate::refusal::{Refusal, Refusals};
 
 type File<'a> = ElfFile64<'a, LittleEndian>;
 type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
@@ -18,8 +19,19 @@ type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
 const STACK_NOTE: &str = ".note.GNU-stack";
 
 pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Result<Program> {
-    let parse = |bytes| File::parse(bytes).context("the assembler wrote no 64-bit little-endian ELF object");
-    let files = objects.iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
+    let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
+    let damaged = |source: usize| {
+        let path = &paths[source];
+        move |error: anyhow::Error| match error.downcast::<object::Error>() {
+            Ok(fault) => Refusals::from(Refusal::of_file(path, format!("its object code is damaged: {fault}"))).into(),
+            Err(other) => other,
+        }
+    };
+    let files = objects
+        .iter()
+        .zip(0..)
+        .map(|(bytes, source)| File::parse(&bytes[..]).map_err(Into::into).map_err(damaged(source)));
+    let files = files.collect::<Result<Vec<_>>>()?;
     let mut linker = Linker {
         program: Program {
             isa,
@@ -36,12 +48,13 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
         globals: FxHashMap::default(),
     };
     for (source, file) in files.iter().enumerate() {
-        linker.add_sections(source, file)?;
-        linker.add_symbols(source, file)?;
+        linker.add_sections(source, file).and_then(|()| linker.add_symbols(source, file)).map_err(damaged(source))?;
     }
+    check_sizes(&linker.program)?;
     for (source, file) in files.iter().enumerate() {
-        linker.relocate(source, file)?;
+        linker.relocate(source, file).map_err(damaged(source))?;
     }
+    list_objects(&mut linker.program);
     let undefined = |is_weak: bool| -> BTreeSet<String> {
         let symbols = files.iter().flat_map(|file| file.symbols());
         let wanted = symbols.filter(|symbol| symbol.is_undefined() && symbol.is_weak() == is_weak);
@@ -49,6 +62,48 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     };
     linker.program.weak_references = &undefined(true) - &undefined(false);
     Ok(linker.program)
+}
+
+fn check_sizes(program: &Program) -> Result<(), Refusals> {
+    let (mut code, mut all) = (0u64, 0u64);
+    for section in &program.sections {
+        all = all.saturating_add(section.size);
+        code = code.saturating_add(if section.kind == SectionKind::Code { section.size } else { 0 });
+        let cause = match section.alignment {
+            _ if code > limits::CODE_BYTES => format!("the code is past the limit of {} MiB", limits::CODE_BYTES >> 20),
+            _ if all > limits::DATA_BYTES => format!("the data is past the limit of {} GiB", limits::DATA_BYTES >> 30),
+            bytes if bytes.is_power_of_two() && bytes <= limits::ALIGNMENT => continue,
+            _ => format!("an alignment must be a power of two, up to {} MiB", limits::ALIGNMENT >> 20),
+        };
+        let source = &program.sources[section.source];
+        return Err(source.refusal(source.likeliest_to_expand(), cause).into());
+    }
+    Ok(())
+}
+
+/// Gives each object file lines to point to: one for each instruction, and for each pointer in data.
+fn list_objects(program: &mut Program) {
+    let is_listed = |place: &Place| program.sources[program.sections[place.section].source].is_object;
+    let names = program.names();
+    let line = |place: Place, text: &str| {
+        let nearest = names.range(..=place).next_back().filter(|(start, _)| start.section == place.section);
+        let (name, start) =
+            nearest.map_or((&program.sections[place.section].name, 0), |(start, symbol)| (&symbol.name, start.offset));
+        (place, format!("<{name}+{:#x}> {text}", place.offset.wrapping_sub(start)))
+    };
+    let code = program.instructions.iter().filter(|found| is_listed(&found.place)).map(|found| {
+        let bytes = &program.sections[found.place.section].bytes[found.place.offset as usize..];
+        line(found.place, &decode(program.isa, bytes).map(|decoded| decoded.text).unwrap_or_default())
+    });
+    let sections = program.sections.iter().enumerate().filter(|(_, found)| found.kind != SectionKind::Code);
+    let data = sections.flat_map(|(section, found)| {
+        found.pointers.iter().map(move |pointer| Place { section, offset: pointer.offset })
+    });
+    let lines: Vec<(Place, String)> = code.chain(data.filter(is_listed).map(|place| line(place, ""))).collect();
+    for (place, text) in lines {
+        let section = &mut program.sections[place.section];
+        section.lines.push((place.offset, program.sources[section.source].push(text)));
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +124,13 @@ struct Linker {
 impl Linker {
     fn add_sections(&mut self, source: usize, file: &File) -> Result<()> {
         for section in file.sections() {
+            self.program.sources[source].is_compiled |= section.name() == Ok(".comment");
+            if section.name().is_ok_and(|name| name.starts_with(".gnu.lto_.decls"))
+                && file.symbol_by_name("__gnu_lto_slim").is_some()
+            {
+                let cause = "this object holds only a compiler's own IR; build it without -flto";
+                return Err(Refusals::from(self.program.sources[source].refusal(1, cause)).into());
+            }
             if section.name() == Ok(STACK_NOTE) && flags(&section) & elf::SHF_EXECINSTR != 0 {
                 let cause = "it runs code on the stack, as nested functions do, which is not supported";
                 self.program.refusals.push(self.program.sources[source].refusal_at(STACK_NOTE, cause));
@@ -181,6 +243,11 @@ impl Linker {
             let mut relocations = Vec::new();
             for (offset, relocation) in section.relocations() {
                 let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
+                // A hint may stand at the very end.
+                if offset > self.program.sections[number].bytes.len() as u64 {
+                    self.refuse(start, "a relocation lies outside its section");
+                    continue;
+                }
                 let target = match relocation.target() {
                     RelocationTarget::Symbol(index) => self.resolve(source, &file.symbol_by_index(index)?)?,
                     _ => Err("a relocation names no symbol".to_owned()),

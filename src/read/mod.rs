@@ -1,61 +1,112 @@
-//! Assembly files to a [`Program`], and instructions to forms.
+//! Assembly and object files to a [`Program`], and instructions to forms.
 //!
 //! A real assembler reads the text. Sections, symbols and relocations come from the object it
 //! writes, and instructions from LLVM's disassembler, so no compiler's spelling matters here.
 
 mod assemble;
+mod confined;
+mod detect;
 mod disassemble;
+mod foreign;
 mod form;
+mod includes;
+mod input;
+pub mod limits;
 mod link;
 mod listing;
+mod members;
+mod part;
+mod preprocess;
 mod program;
 mod relocate;
 mod source;
 mod source_ir;
 mod stand_in;
+mod text;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 pub use disassemble::{decode, decode_library, initialize_llvm};
 pub use form::{Decoded, Role};
+pub use input::Settings;
 pub use listing::{Lister, Listing};
+pub use part::Part;
 pub use program::*;
 pub use source::Source;
 pub use source_ir::SourceIr;
 
 use crate::isa::Isa;
-use crate::refusal::Refusals;
+use crate::refusal::{Refusal, Refusals};
+use assemble::{Assembled, assemble};
+use input::{Input, Unit};
 
-/// Reads `files` as the parts of one program.
-pub fn read(isa: &'static Isa, files: &[impl AsRef<Path>]) -> Result<Program> {
-    read_sources(isa, files.iter().map(|file| Source::open(file.as_ref())).collect::<Result<_>>()?)
+const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
+
+/// The parts of one program, as the user has them.
+pub struct Files<'a> {
+    inputs: Vec<Input>,
+    settings: Settings<'a>,
 }
 
+impl<'a> Files<'a> {
+    pub fn open(paths: &[impl AsRef<Path>], settings: Settings<'a>) -> Result<Self> {
+        ensure!(!paths.is_empty(), "there is no file to lift");
+        let opened = paths.iter().map(|path| Input::open(path.as_ref())).collect::<Result<Vec<_>>>()?;
+        let inputs: Vec<Input> = opened.into_iter().flatten().collect();
+        ensure!(!inputs.is_empty(), Refusals::from(Refusal::of_file(paths[0].as_ref(), NOTHING)));
+        Ok(Files { inputs, settings })
+    }
+
+    pub fn detect_isa(&self) -> Result<&'static Isa> {
+        detect::isa_of(&self.inputs, self.settings)
+    }
+
+    pub fn read(&self, isa: &'static Isa) -> Result<Program> {
+        let unit = |input: &Input| {
+            let mut unit = input.assemble(isa, self.settings)?;
+            let better = match &unit.assembled {
+                Assembled::Invalid(complaints) => detect::explain(isa, input, &unit, complaints, self.settings),
+                _ => foreign::accepted(&unit.source),
+            };
+            better.into_iter().for_each(|refusal| unit.assembled = Assembled::Invalid(vec![refusal]));
+            Ok(unit)
+        };
+        let all = objects(self.inputs.par_iter().map(unit).collect::<Result<_>>()?)?;
+        let kinds: Vec<_> =
+            all.iter().zip(&self.inputs).map(|((_, object), input)| (&object[..], input.is_member)).collect();
+        let is_linked = members::needed(&kinds);
+        let program =
+            join(isa, all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)))?;
+        let is_empty = program.sections.iter().all(|section| section.size == 0);
+        ensure!(!is_empty, Refusals::from(Refusal::of_file(&self.inputs[0].path, NOTHING)));
+        Ok(program)
+    }
+}
+
+/// For text that includes nothing.
 pub fn read_sources(isa: &'static Isa, sources: Vec<Source>) -> Result<Program> {
-    let assembled = sources.par_iter().map(|source| assemble::assemble(isa, source)).collect::<Result<Vec<_>>>()?;
+    let unit = |source| Ok(Unit { assembled: assemble(isa, &source)?, source });
+    join(isa, objects(sources.into_iter().map(unit).collect::<Result<_>>()?)?.into_iter())
+}
+
+fn objects(units: Vec<Unit>) -> Result<Vec<(Source, Vec<u8>)>, Refusals> {
     let (mut objects, mut refusals) = (Vec::new(), Vec::new());
-    for result in assembled {
-        match result {
-            Ok(object) => objects.push(object),
-            Err(errors) => refusals.extend(errors),
+    for Unit { source, assembled } in units {
+        match assembled {
+            Assembled::Object(object) => objects.push((source, object)),
+            Assembled::Invalid(complaints) => refusals.extend(complaints),
+            Assembled::TooLarge(refusal) => refusals.push(refusal),
         }
     }
-    Refusals::check(refusals)?;
+    Refusals::check(refusals).map(|()| objects)
+}
+
+fn join(isa: &'static Isa, all: impl Iterator<Item = (Source, Vec<u8>)>) -> Result<Program> {
+    let (sources, objects): (Vec<Source>, Vec<Vec<u8>>) = all.unzip();
     let mut program = link::link(isa, sources, &objects)?;
     stand_in::replace_all(&mut program)?;
     Ok(program)
-}
-
-/// The ISA whose assembler accepts `file`.
-pub fn detect_isa(file: &Path) -> Result<&'static Isa> {
-    let source = Source::open(file)?;
-    let accepts = |isa: &&Isa| matches!(assemble::assemble(isa, &source), Ok(Ok(_)));
-    match Isa::known().into_par_iter().filter(accepts).collect::<Vec<_>>()[..] {
-        [isa] => Ok(isa),
-        [] => anyhow::bail!("{}: no assembler accepts this file; name its ISA with --isa to see why", file.display()),
-        _ => anyhow::bail!("{}: this could be for more than one ISA; name it with --isa", file.display()),
-    }
 }

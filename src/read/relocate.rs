@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Address, Decoded, Instruction, Place, Pointer, Program, Relocation, Role, SectionKind, decode};
+use super::{Address, Decoded, Instruction, Place, Pointer, Program, Relocation, Role, Section, SectionKind, decode};
 use crate::isa::{Isa, RelocationKind, RelocationRole};
 
 #[derive(Clone)]
@@ -45,7 +45,14 @@ pub fn apply(program: &mut Program, section: usize, relocations: &[RawRelocation
     }
     for field in in_data.chunk_by(|a, b| a.offset == b.offset) {
         let place = Place { section, offset: field[0].offset };
+        let end_of = |pointer: &Pointer| pointer.offset + i64::from(pointer.bytes);
+        let Section { pointers, size, .. } = &program.sections[section];
+        let has_room =
+            |next: &Pointer| pointers.last().map_or(0, end_of) <= next.offset && end_of(next) <= *size as i64;
         match pointer(isa, place, field) {
+            Ok(pointer) if !has_room(&pointer) => {
+                program.refusals.push(program.refusal(place, "a relocation overlaps another, or its section's end"))
+            }
             Ok(pointer) => program.sections[section].pointers.push(pointer),
             Err(cause) => program.refusals.push(program.refusal(place, cause)),
         }

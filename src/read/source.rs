@@ -1,58 +1,133 @@
 //! The text of an assembly file, and the little that must be read from it directly.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
 use regex::bytes::Regex;
 
-use crate::refusal::Refusal;
-use crate::system;
+use super::assemble::OWN_ERROR;
+use super::{limits, text};
+use crate::refusal::{Refusal, Refusals};
 
 /// Starts the labels that tie bytes in the object back to lines.
 pub const LINE_LABEL: &str = "forklift.line.";
+/// Parts what the assembler is given of a line from what the user wrote. No text holds it.
+const REPLACED: char = '\0';
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Source {
     pub path: PathBuf,
     /// Whether a compiler has signed it.
     pub is_compiled: bool,
+    /// An object file's lines are its disassembly, and have no labels.
+    pub is_object: bool,
+    lines: Vec<Line>,
+}
+
+/// Elsewhere a *line* is a position among these, counted from 1.
+#[derive(Debug)]
+pub struct Line {
     /// Bytes, since strings in assembly need not be UTF-8.
-    lines: Vec<Vec<u8>>,
+    pub text: Vec<u8>,
+    /// Where the user wrote it.
+    pub file: Arc<Path>,
+    pub number: usize,
+}
+
+impl Line {
+    /// Fails unless `bytes` are text, within the limit.
+    pub fn all(file: &Path, bytes: &[u8]) -> Result<Vec<Line>, Refusal> {
+        let text = text::decode(bytes).ok_or_else(|| Refusal::of_file(file, "this is not assembly text"))?;
+        if text::lines(&text).nth(limits::LINES).is_some() {
+            return Err(Refusal::of_file(file, format!("it is past the limit of {} lines", limits::LINES)));
+        }
+        let file: Arc<Path> = file.into();
+        Ok(text::lines(&text)
+            .zip(1..)
+            .map(|(text, number)| Line { text: text.into(), file: file.clone(), number })
+            .collect())
+    }
+
+    pub fn refusal(&self, cause: impl Into<String>) -> Refusal {
+        let text = String::from_utf8_lossy(&self.text[..self.text.len().min(4096)]);
+        let words: Vec<&str> = text.rsplit(REPLACED).next().unwrap_or_default().split_whitespace().collect();
+        let source = words.join(" ").chars().filter(|found| !found.is_control()).take(160).collect();
+        Refusal { file: self.file.to_path_buf(), line: self.number, source, cause: cause.into() }
+    }
+
+    /// Has the assembler refuse it, unless it lies in a branch that is not assembled.
+    pub fn condemn(&mut self, cause: &str) {
+        let cause = cause.replace(['"', '\\'], "'").replace(char::is_control, " ");
+        let original = String::from_utf8_lossy(&self.text);
+        self.text = format!(".error \"{OWN_ERROR}{cause}\"{REPLACED}{original}").into_bytes();
+    }
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Result<Source> {
-        Source::new(path.to_owned(), &system::read(path)?)
+    pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Source, Refusals> {
+        Ok(Source::of_lines(Line::all(&path, bytes)?, path))
     }
 
-    pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Source> {
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        anyhow::ensure!(!text.contains(&0), "{}:1: this is not assembly text", path.display());
-        let lines: Vec<Vec<u8>> = text.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
-        Ok(Source { path, is_compiled: lines.iter().any(|line| first_word(line) == b".ident"), lines })
+    pub fn of_lines(lines: Vec<Line>, path: PathBuf) -> Source {
+        Source {
+            path,
+            is_compiled: lines.iter().any(|line| first_word(&line.text) == b".ident"),
+            is_object: false,
+            lines,
+        }
     }
 
-    pub fn of_line(line: &str) -> Source {
-        Source { path: PathBuf::new(), is_compiled: false, lines: vec![line.into()] }
+    pub fn of_object(path: PathBuf) -> Source {
+        Source { path, is_object: true, ..Source::default() }
+    }
+
+    /// Returns its line.
+    pub fn push(&mut self, text: String) -> usize {
+        let file = self.lines.last().map_or_else(|| self.path.as_path().into(), |last| last.file.clone());
+        self.lines.push(Line { text: text.into_bytes(), file, number: self.lines.len() + 1 });
+        self.lines.len()
     }
 
     pub fn refusal(&self, line: usize, cause: impl Into<String>) -> Refusal {
-        let text = self.lines.get(line.wrapping_sub(1)).map(|text| String::from_utf8_lossy(text)).unwrap_or_default();
-        let source = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(160).collect();
-        Refusal { file: self.path.clone(), line, source, cause: cause.into() }
+        match self.lines.get(line.wrapping_sub(1)) {
+            Some(line) => line.refusal(cause),
+            None => Refusal::of_file(&self.path, cause),
+        }
+    }
+
+    /// The file and line that the user would look at.
+    pub fn locate(&self, line: usize) -> (&Path, usize) {
+        self.lines.get(line.wrapping_sub(1)).map_or((&self.path, 1), |line| (&line.file, line.number))
+    }
+
+    /// The first line that `pattern` matches.
+    pub fn find(&self, pattern: &Regex) -> Option<usize> {
+        self.lines.iter().position(|line| pattern.is_match(&line.text)).map(|index| index + 1)
+    }
+
+    /// The first line with a large count, or else with any repetition.
+    pub fn likeliest_to_expand(&self) -> usize {
+        let patterns =
+            [r"\.(rept|zero|skip|space|fill|org|b?align|ds)\s.*(\d{6}|<<|0x\w{6})", r"\.(rept|irpc?|macro)\s"];
+        patterns.into_iter().find_map(|pattern| self.find(&Regex::new(pattern).expect("valid"))).unwrap_or(1)
+    }
+
+    fn text(&self, line: usize) -> &[u8] {
+        self.lines.get(line.wrapping_sub(1)).map_or(&[], |line| &line.text)
     }
 
     /// A refusal at the first line that holds `text`.
     pub fn refusal_at(&self, text: &str, cause: &str) -> Refusal {
-        let index = self.lines.iter().position(|line| String::from_utf8_lossy(line).contains(text));
+        let index = self.lines.iter().position(|line| String::from_utf8_lossy(&line.text).contains(text));
         self.refusal(index.unwrap_or(0) + 1, cause)
     }
 
     /// The text for the assembler, with a label before each statement and the same line numbers.
     pub fn labelled(&self) -> Vec<u8> {
+        static LINE_MARKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"^(# *|//)\d+ +""#).expect("valid"));
         let (mut text, mut depth) = (Vec::new(), 0usize);
         for (index, line) in self.lines.iter().enumerate() {
+            let line = line.text.split(|&byte| byte == REPLACED as u8).next().unwrap_or_default();
             let word = first_word(line);
             // A label in a body that is expanded twice would be defined twice.
             if depth == 0 && word.first().is_some_and(|&first| first.is_ascii_alphanumeric() || b"._".contains(&first))
@@ -67,8 +142,8 @@ impl Source {
                 b".endm" | b".endr" => depth = depth.saturating_sub(1),
                 _ => {}
             }
-            // A hint for the linker that only Clang's assembler knows.
-            if !word.starts_with(b".addrsig") {
+            // The first is a hint for the linker that only Clang's assembler knows. The second would renumber its complaints.
+            if !word.starts_with(b".addrsig") && !LINE_MARKER.is_match(line) {
                 text.extend(line);
             }
             text.push(b'\n');
@@ -81,8 +156,13 @@ impl Source {
         static DATA: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?:^|[\s:;])\.(?:[248]?byte|[hdx]?word|half|short|value|int|long|quad)\s(.*)").expect("valid")
         });
-        let operands = self.lines.get(line.wrapping_sub(1)).and_then(|text| DATA.captures(text)?.get(1));
+        let operands = DATA.captures(self.text(line)).and_then(|found| found.get(1));
         operands.map_or_else(Vec::new, |operands| names_in(operands.as_bytes()))
+    }
+
+    pub fn holds_data(&self, line: usize) -> bool {
+        static DATA: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.\w+(\s|$)").expect("valid"));
+        DATA.is_match(self.text(line))
     }
 
     pub fn n_lines(&self) -> usize {
@@ -93,17 +173,17 @@ impl Source {
     pub fn code(&self, line: usize) -> String {
         static CODE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"(?-u)^(?:[^"\#]|"(?:[^"\\]|\\.)*")*"#).expect("valid"));
-        let code = self.lines.get(line.wrapping_sub(1)).and_then(|text| CODE.find(text));
+        let code = CODE.find(self.text(line));
         code.map_or(String::new(), |code| String::from_utf8_lossy(code.as_bytes()).trim().into())
     }
 
     pub fn names(&self, line: usize) -> Vec<String> {
-        self.lines.get(line.wrapping_sub(1)).map_or_else(Vec::new, |text| names_in(text))
+        names_in(self.text(line))
     }
 
     /// Whether `line` tells the assembler something, and has no label that an instruction might follow.
     pub fn is_directive(&self, line: usize) -> bool {
-        let word = self.lines.get(line.wrapping_sub(1)).map(|text| first_word(text)).unwrap_or_default();
+        let word = first_word(self.text(line));
         word.starts_with(b".") && !word.contains(&b':')
     }
 }

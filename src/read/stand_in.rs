@@ -6,7 +6,7 @@ use anyhow::Result;
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
-use super::assemble::assemble;
+use super::assemble::{Assembled, assemble};
 use super::{Address, Decoded, Instruction, Program, Relocation, Role, Source, decode};
 use crate::isa::{Isa, RelocationRole, StandIn};
 
@@ -31,7 +31,9 @@ pub fn replace_all(program: &mut Program) -> Result<()> {
 }
 
 fn assemble_one(isa: &'static Isa, text: &str) -> Result<Option<Decoded>> {
-    let Ok(object) = assemble(isa, &Source::of_line(text))? else { return Ok(None) };
+    let Assembled::Object(object) = assemble(isa, &Source::new("stand-in".into(), text.as_bytes())?)? else {
+        return Ok(None);
+    };
     let object = object::File::parse(&object[..])?;
     let code = object.section_by_name(".text").and_then(|section| section.data().ok());
     Ok(code.and_then(|code| decode(isa, code)).filter(|decoded| decoded.role.has_effect()))

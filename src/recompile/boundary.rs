@@ -52,17 +52,20 @@ fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Modul
     static TIES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
     });
-    let cache = system::cache_file("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
+    let cache = system::Cached::new("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
     let parse = |ir: &[u8]| parse_and_verify(context, ir, "the libc boundary");
-    let cached = cache.as_ref().and_then(|path| parse(&std::fs::read(path).ok()?).ok());
-    if let Some(module) = cached.filter(|module| module.get_first_function().is_some()) {
-        return Ok(module);
+    if let Some(ir) = cache.read() {
+        return parse(&ir);
     }
     let mut clang = system::clang_for(triple);
     clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
-    let ir = TIES.replace_all(&system::compile_text(&mut clang, source)?, "").into_owned().into_bytes();
-    if let Some(path) = cache {
-        let _ = system::write_atomically(&path, &ir);
+    let mut compiled = system::compile_text(&mut clang, source);
+    if compiled.is_err()
+        && let Some(isa) = Isa::known().into_iter().find(|isa| isa.description.triple == triple)
+    {
+        compiled = system::or_missing_sysroot(compiled, isa, system::clang(isa));
     }
+    let ir = TIES.replace_all(&compiled?, "").into_owned().into_bytes();
+    cache.write(&ir);
     parse(&ir)
 }

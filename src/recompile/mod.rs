@@ -171,6 +171,7 @@ fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, arguments: &[
         linker.arg(input);
     }
     linker.args(needs_low_addresses.then_some("-no-pie")).args(arguments);
-    system::run(linker.arg("-lm").arg("-o").arg(&output))?;
+    let linked = system::run(linker.arg("-lm").arg("-o").arg(&output));
+    system::or_missing_sysroot(linked, isa, Command::new(&isa.description.tools.compiler))?;
     system::read(&output)
 }

@@ -138,6 +138,7 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
     };
     let mut trainer = Trainer::new(&job, state_path.exists().then(load).transpose()?)?;
     system::create_folder(job.output)?;
+    let _lock = job.team.is_leader().then(|| system::lock_folder(job.output)).transpose()?;
     let mut events = job.team.is_leader().then(|| Events::create(job.output)).transpose()?;
 
     let (Schedule { steps, save_every, snapshot_every, .. }, earlier_seconds) = (trainer.schedule, trainer.run.seconds);

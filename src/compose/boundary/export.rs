@@ -16,7 +16,10 @@ impl Writer<'_> {
     pub fn exports(&self) -> Vec<String> {
         let arguments = vec![Type::INT, Type::Pointer, Type::Pointer];
         let main = Prototype { parameters: arguments.clone(), result: Some(Type::INT) };
-        let main = self.analysis.main.map(|index| self.export("", "@main", "", &Callee::Lifted(index), &main));
+        let main = match self.analysis.start {
+            Some(start) => Some(self.export_start(start)),
+            None => self.analysis.main.map(|index| self.export("", "@main", "", &Callee::Lifted(index), &main)),
+        };
         let named = self.analysis.exported().map(|symbol| self.export_symbol(symbol));
         let constructors = self.table(SectionKind::Constructors, "ctors", arguments);
         let destructors = self.table(SectionKind::Destructors, "dtors", Vec::new());

@@ -48,7 +48,8 @@ impl Flow {
             let Some(Edge::Among(labels, _)) = &node.taken else { return None };
             let start = labelled.range(..=jump).next_back()?;
             let run = nodes.range(start..=&jump).rev().map(|(&index, node)| (index, node));
-            Some((jump, analysis.table(run, labels, |place| writer.names.end_of(place))?))
+            let table = analysis.table(run, |place| writer.names.end_of(place))?;
+            (!table.cases(labels).is_empty()).then_some((jump, table))
         };
         let tables = nodes.iter().filter_map(table).collect();
         Flow { labelled, tables, index: None, dispatches: BTreeMap::new() }
@@ -131,7 +132,7 @@ impl FunctionWriter<'_> {
             }
             Edge::Among(labels, otherwise) => {
                 if let Some((table, index)) = self.flow.tables.get(&from).zip(self.flow.index.take()) {
-                    let cases = table.cases.clone();
+                    let cases = table.cases(labels);
                     let needed = cases.iter().fold(Demand::default(), |all, &case| all | self.needed_at(case));
                     let is_inside =
                         self.builder.compare("ult", &index, &Operand::constant(Ty::I64, cases.len() as u128));
@@ -148,7 +149,8 @@ impl FunctionWriter<'_> {
             Edge::Abort(what) => {
                 let program = self.writer.analysis.program;
                 let (source, line) = program.origin(program.instructions[from].place);
-                let message = format!("{}:{line}: {what}", source.path.file_name().unwrap_or_default().display());
+                let (file, line) = source.locate(line);
+                let message = format!("{}:{line}: {what}", file.file_name().unwrap_or_default().display());
                 self.writer.abort(&mut self.builder, &message);
             }
         }

@@ -12,7 +12,7 @@ use super::ir::{Builder, Operand};
 use super::liveness::Live;
 use super::module::Writer;
 use super::signatures::Signature;
-use super::step::slot_of;
+use super::step::{Step, slot_of};
 use super::trace::{Body, Edge, Node};
 use crate::effect::{Statement, Ty, Upper};
 use crate::headers::Concurrency;
@@ -105,6 +105,10 @@ impl FunctionWriter<'_> {
             self.masked_accesses(&site);
         } else if step.role == Role::Fence {
             self.builder.line("fence seq_cst");
+        } else if let Role::SystemCall(_) = step.role {
+            let words: Vec<Operand> = self.isa.abi.system_call.iter().map(|&slot| self.get(slot)).collect();
+            let result = self.writer.system_call(&mut self.builder, &words);
+            self.builder.assume(&Step::status(), result);
         }
 
         let (mut writes, mut stores) = (Vec::new(), Vec::new());

@@ -52,6 +52,16 @@ impl FunctionWriter<'_> {
         if self.signature().stack && (extent.open || fixed > 0) {
             self.builder.copy("%arguments", "%stack", "%arguments.size");
         }
+        // The kernel's words begin where a caller would have left a return address.
+        if self.is_start() {
+            let (to, from) =
+                (frame_pointer(&mut self.builder, self.isa, 0), self.builder.offset("%stack", -abi.arguments_offset));
+            self.builder.copy(&to, &from, abi.arguments_offset);
+        }
+    }
+
+    fn is_start(&self) -> bool {
+        self.writer.analysis.start == Some(self.function)
     }
 
     /// Comes before the frame grows down to `stack_pointer`, since a signal handler may run at any time.
@@ -84,10 +94,24 @@ impl FunctionWriter<'_> {
         if self.writer.analysis.returns_twice(callee) {
             return self.set_jump(callee, site);
         }
-        let first = self.builder.plain("add", &pushed, &Operand::constant(Ty::I64, abi.arguments_offset as u128));
-        let (pointer, top) = (self.builder.pointer(&first), self.builder.integer("%arguments"));
-        let size = self.builder.plain("sub", &top, &first).name;
-        self.call(callee, target, &StackArguments { pointer, size }, site, false);
+        let stack = self.passed_arguments(site, &pushed);
+        self.call(callee, target, &stack, site, false);
+    }
+
+    /// Those of the call at `site`, which leaves the stack pointer at `pushed`. They may reach to the top of the frame.
+    fn passed_arguments(&mut self, site: usize, pushed: &Operand) -> StackArguments {
+        let abi = &self.isa.abi;
+        // At a fixed offset, they need not keep the frame in memory.
+        if let Some(height) = self.body.nodes[&site].state.height(self.isa).filter(|_| !self.is_start()) {
+            let pushed = height.wrapping_sub(abi.return_address_bytes);
+            let pointer = frame_pointer(&mut self.builder, self.isa, pushed.wrapping_add(abi.arguments_offset));
+            return StackArguments { pointer, size: pushed.wrapping_neg().to_string() };
+        }
+        let first = self.builder.plain("add", pushed, &Operand::constant(Ty::I64, abi.arguments_offset as u128));
+        // `_start` may have popped some of its own.
+        let top = self.builder.offset("%arguments", if self.is_start() { "%arguments.size" } else { "0" });
+        let (pointer, top) = (self.builder.pointer(&first), self.builder.integer(&top));
+        StackArguments { pointer, size: self.builder.plain("sub", &top, &first).name }
     }
 
     /// Ends the block.

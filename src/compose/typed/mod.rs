@@ -19,6 +19,10 @@ use crate::isa::Slot;
 use crate::read::{Address, Lister, Listing};
 use crate::typed::{Function, parse_and_verify};
 
+/// How many words of stack arguments a comparison supplies.
+const STACK_WORDS: usize = 16;
+const STACK_ARGUMENTS: &str = "it may take any number of arguments on the stack";
+
 /// A typed function that might take the place of the lifted function `index`.
 #[derive(Clone)]
 pub struct Candidate<'a> {
@@ -40,14 +44,19 @@ impl Candidate<'_> {
 impl Analysis<'_> {
     /// The error says why no typed function could take its place.
     pub fn listing(&self, lister: &Lister, function: usize) -> Result<Listing, &'static str> {
-        let signature = self.signatures[function];
-        if signature.stack {
-            return Err("it takes arguments on the stack");
-        }
-        if signature.shared {
-            return Err("it is in a cycle of tail calls");
+        let (body, most) = (&self.bodies[function], self.program.isa.abi.arguments_offset + 8 * STACK_WORDS as i64);
+        if body.nodes.values().flat_map(Node::callees).any(|callee| *callee == Callee::Pointer) {
+            return Err("it calls or jumps through a pointer");
         }
         let callees = self.callees(function);
+        let has_many =
+            |callee: &&Callee| self.prototype_of(callee).is_some_and(|found| found.parameters.len() > STACK_WORDS);
+        if body.extent.open || body.extent.highest > most || callees.values().any(has_many) {
+            return Err(STACK_ARGUMENTS);
+        }
+        if self.signatures[function].shared {
+            return Err("it is in a cycle of tail calls");
+        }
         let listing =
             lister.list(self.functions.all[function].entry, |address| self.prototype_of(callees.get(address)?));
         listing.ok_or("it holds an instruction that cannot be read")

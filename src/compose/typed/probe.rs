@@ -6,12 +6,13 @@ use anyhow::Result;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
-use super::{Candidate, body};
+use super::{Candidate, STACK_WORDS, body};
 use crate::compose::boundary::Extra;
 use crate::compose::convention::{Call, Registers, StackArguments};
 use crate::compose::demand::{Demand, Need};
 use crate::compose::ir::{Builder, quoted};
 use crate::compose::module::Writer;
+use crate::compose::signatures::Signature;
 use crate::compose::trace::Callee;
 use crate::compose::{Analysis, tidy};
 use crate::effect::Op;
@@ -42,8 +43,8 @@ impl Analysis<'_> {
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
             let read = |side: &str| typed::read(&module, &format!("probe {number} {side}"));
-            if self.signature_of(&candidate.function.prototype).stack {
-                return Err("it takes arguments on the stack");
+            if self.invents_stack_arguments(candidate) {
+                return Err("no guess does the same");
             }
             let reference = read("reference")?;
             let drops_result = self.may_drop_result(candidate)
@@ -51,6 +52,10 @@ impl Analysis<'_> {
             Ok(Pair { reference, candidate: read("candidate")?, drops_result })
         };
         Ok(candidates.iter().zip(0..).map(pair).collect())
+    }
+
+    fn invents_stack_arguments(&self, candidate: &Candidate) -> bool {
+        self.signature_of(&candidate.function.prototype).stack && !self.signatures[candidate.index].stack
     }
 
     /// With no `main` and no header, a global function returns every register that it might, for want of a prototype.
@@ -97,7 +102,7 @@ impl Writer<'_> {
         parts.extend((0..analysis.n_functions()).map(declare).chain(self.entries()).chain(self.data()));
         for (number, candidate) in candidates.iter().enumerate() {
             let (signature, prototype) = (analysis.signatures[candidate.index], &candidate.function.prototype);
-            if analysis.signature_of(prototype).stack {
+            if analysis.invents_stack_arguments(candidate) {
                 continue;
             }
             let typed = format!("@\"typed {number}\"");
@@ -136,15 +141,24 @@ impl Writer<'_> {
         outputs: Demand,
         call: &dyn Fn(&mut Builder, Registers) -> Registers,
     ) -> String {
-        let (mut builder, inputs) = (Builder::default(), self.analysis.signatures[candidate.index].inputs);
-        let types =
-            format!("{{ {} }}", self.carriers(inputs).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>().join(", "));
+        let (mut builder, Signature { inputs, stack, .. }) =
+            (Builder::default(), self.analysis.signatures[candidate.index]);
+        let n_words = if stack { STACK_WORDS } else { 0 };
+        let types = self.carriers(inputs).map(|(_, ty)| ty.to_string()).chain(vec!["i64".into(); n_words]);
+        let types = format!("{{ {} }}", types.collect::<Vec<_>>().join(", "));
         let all = builder
             .assign(format_args!("call {types} {}()", self.declare(&format!("forklift inputs {types}"), &types, "")));
         let mut registers = Registers::new();
         for (index, (slot, carrier)) in self.carriers(inputs).enumerate() {
             let value = builder.assign(format_args!("extractvalue {types} {all}, {index}"));
             registers.insert(slot, carrier.widen(&mut builder, &value));
+        }
+        builder.line(format_args!("%stack = alloca [{n_words} x i64]"));
+        builder.line(format_args!("%stack.size = add i64 {}, 0", 8 * n_words));
+        for word in 0..n_words {
+            let value = builder.assign(format_args!("extractvalue {types} {all}, {}", registers.len() + word));
+            let place = builder.offset("%stack", 8 * word);
+            builder.line(format_args!("store i64 {value}, ptr {place}"));
         }
         registers.extend(self.extended(&mut builder, candidate, &registers));
         let registers = call(&mut builder, registers);

@@ -20,7 +20,7 @@ use crate::compare::agree_on_plain_inputs;
 use crate::compose::{Analysis, Candidate, Pair};
 use crate::dataset::Compiler;
 use crate::dataset::functions::compile;
-use crate::headers::{Entity, Externals, Function};
+use crate::headers::{Entity, Externals, Function, Prototype};
 use crate::isa::Isa;
 use crate::lift::functions::guesser::{Guess, Guesser};
 use crate::lift::functions::{self, Standing, judge};
@@ -37,6 +37,8 @@ const FUNCTIONS_PER_JOB: usize = 40;
 pub struct Plan<'a> {
     pub dataset: &'a Path,
     pub isas: Vec<&'static Isa>,
+    /// If there are none, all.
+    pub origins: Vec<Origin>,
     /// How many functions to take of each origin, for each ISA.
     pub sample: Option<usize>,
     pub seed: u64,
@@ -74,6 +76,7 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
         rows::trained_files(&folder)?;
         let mut all: Vec<Row> = rows::read(&folder.join(rows::HELD_OUT))?.collect::<Result<_>>()?;
         all.retain(|row| row.origin != Origin::Real || row.n_instructions <= MAX_REAL_INSTRUCTIONS);
+        all.retain(|row| plan.origins.is_empty() || plan.origins.contains(&row.origin));
         all.shuffle(&mut SmallRng::seed_from_u64(plan.seed));
         all.sort_by_key(|row| row.origin);
         let sample = |rows: &[Row]| rows.iter().take(plan.sample.unwrap_or(usize::MAX)).cloned().collect();
@@ -124,8 +127,10 @@ impl Bench<'_> {
         };
         let program =
             read::read_sources(self.isa, vec![Source::new(format!("{name}.s").into(), assembly.as_bytes())?])?;
-        let externals =
-            self.library.with_own(ir.declarations.iter().filter_map(|(symbol, found)| entity(symbol, found)), name);
+        let externals = self.library.with_own(
+            ir.declarations.iter().filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
+            name,
+        );
         let mut analysis = self.lifter.effects(&program)?.analyse(&externals)?;
         analysis.assume_single_threaded();
         let index = (0..analysis.n_functions()).find(|&index| analysis.function_name(index) == name);
@@ -223,11 +228,11 @@ fn judge_truth<'a>(analysis: &Analysis, truth: Guess<'a>) -> Result<Result<Candi
     })
 }
 
-/// What a header would say of `symbol`.
-fn entity(symbol: &str, declaration: &Declaration) -> Option<Entity> {
+/// What a header would say of `symbol`. A variadic function is taken to be `as_called`.
+fn entity(symbol: &str, declaration: &Declaration, as_called: impl FnOnce() -> Option<Prototype>) -> Option<Entity> {
     let function = match declaration {
         Declaration::Function { prototype, returns, .. } => {
-            Some(Function { prototype: prototype.clone()?, returns: *returns, format: None })
+            Some(Function { prototype: prototype.clone().or_else(as_called)?, returns: *returns, format: None })
         }
         Declaration::Variable(_) => None,
     };

@@ -1,0 +1,132 @@
+//! The files that the user names: assembly in any dress, objects and archives.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use object::read::archive::ArchiveFile;
+use object::{archive, elf};
+
+use super::assemble::{Assembled, assemble};
+use super::includes::{self, Reach};
+use super::preprocess::preprocess;
+use super::source::Line;
+use super::{Source, foreign, limits};
+use crate::isa::Isa;
+use crate::refusal::{Refusal, Refusals};
+
+const STANDARD_INPUT: &str = "standard input";
+const MACHINE_OFFSET: usize = 18;
+
+/// As a C compiler's `-I` and `-D`.
+#[derive(Clone, Copy, Default)]
+pub struct Settings<'a> {
+    pub include_folders: &'a [PathBuf],
+    pub definitions: &'a [String],
+}
+
+pub struct Input {
+    pub path: PathBuf,
+    bytes: Vec<u8>,
+    /// An archive's member is linked only if something needs it.
+    pub is_member: bool,
+}
+
+/// An input as one ISA's assembler left it.
+pub struct Unit {
+    pub source: Source,
+    pub assembled: Assembled,
+}
+
+impl Input {
+    /// `-` is standard input. An archive gives its members.
+    pub fn open(path: &Path) -> Result<Vec<Input>> {
+        let (path, bytes) = match path == Path::new("-") {
+            true => (Path::new(STANDARD_INPUT), take_limited(std::io::stdin(), STANDARD_INPUT.as_ref())?),
+            false => (path, read_limited(path)?),
+        };
+        if !bytes.starts_with(&archive::MAGIC) {
+            return Ok(vec![Input::new(path.into(), bytes, false)?]);
+        }
+        let damaged = |error| Refusals::from(Refusal::of_file(path, format!("this archive is damaged: {error}")));
+        let member = |member: object::Result<object::read::archive::ArchiveMember>| {
+            let (name, content) =
+                member.and_then(|member| Ok((member.name(), member.data(&bytes[..])?))).map_err(damaged)?;
+            Input::new(format!("{}({})", path.display(), String::from_utf8_lossy(name)).into(), content.into(), true)
+        };
+        let mut members =
+            ArchiveFile::parse(&bytes[..]).map_err(damaged)?.members().map(member).collect::<Result<Vec<_>, _>>()?;
+        members.retain(Input::is_object);
+        Ok(members)
+    }
+
+    fn new(path: PathBuf, bytes: Vec<u8>, is_member: bool) -> Result<Input, Refusals> {
+        match foreign::binary(&bytes) {
+            Some(cause) => Err(Refusal::of_file(&path, cause).into()),
+            None => Ok(Input { path, bytes, is_member }),
+        }
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.bytes.starts_with(&elf::ELFMAG)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        Line::all(&self.path, &self.bytes[..self.bytes.len().min(4096)])
+            .is_ok_and(|lines| lines.iter().all(|line| line.text.trim_ascii().is_empty()))
+            && self.bytes.len() <= 4096
+    }
+
+    pub fn assemble(&self, isa: &Isa, settings: Settings) -> Result<Unit> {
+        if self.is_object() {
+            let source = Source::of_object(self.path.clone());
+            let machine = self
+                .bytes
+                .get(MACHINE_OFFSET..)
+                .and_then(|rest| rest.first_chunk())
+                .map(|&bytes| u16::from_le_bytes(bytes));
+            let assembled = match machine {
+                Some(machine) if Some(machine) == isa.description.elf_machine => Assembled::Object(self.bytes.clone()),
+                Some(_) => Assembled::Invalid(vec![
+                    source.refusal(1, format!("this object is not for {}", isa.architecture())),
+                ]),
+                None => Assembled::Invalid(vec![source.refusal(1, "this is not assembly text, nor a whole object")]),
+            };
+            return Ok(Unit { source, assembled });
+        }
+        let (mut lines, reach) = (
+            Line::all(&self.path, &self.bytes).map_err(Refusals::from)?,
+            Reach::new(&self.path, settings.include_folders),
+        );
+        if self.is_for_preprocessor(&lines, settings) {
+            lines = preprocess(isa, &self.path, &lines, &reach, settings.definitions)?;
+        }
+        let source = Source::of_lines(includes::expand(lines, &reach).map_err(Refusals::from)?, self.path.clone());
+        Ok(Unit { assembled: assemble(isa, &source)?, source })
+    }
+
+    /// Standard input has no name to tell by.
+    fn is_for_preprocessor(&self, lines: &[Line], settings: Settings) -> bool {
+        let is_directive =
+            |line: &Line| [&b"#include"[..], b"#define", b"#if"].iter().any(|start| line.text.starts_with(start));
+        match self.path == Path::new(STANDARD_INPUT) {
+            true => !settings.definitions.is_empty() || lines.iter().any(is_directive),
+            false => self.path.extension().is_some_and(|found| found == "S" || found == "sx"),
+        }
+    }
+}
+
+pub fn read_limited(path: &Path) -> Result<Vec<u8>> {
+    take_limited(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?, path)
+}
+
+fn take_limited(reader: impl Read, path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader
+        .take(limits::FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let cause = format!("it is past the limit of {} MiB for a file", limits::FILE_BYTES >> 20);
+    ensure!(bytes.len() <= limits::FILE_BYTES, Refusals::from(Refusal::of_file(path, cause)));
+    Ok(bytes)
+}

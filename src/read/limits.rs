@@ -1,0 +1,18 @@
+//! How large an input may be. Each is far above real use, and keeps a hostile file from exhausting the machine.
+
+pub const FILE_BYTES: usize = 128 << 20;
+/// With all that a file includes.
+pub const LINES: usize = 10_000_000;
+pub const INCLUDE_DEPTH: usize = 32;
+pub const INCLUDES: usize = 10_000;
+/// What one assembler or preprocessor may write, and hold in memory.
+pub const OUTPUT_BYTES: u64 = 256 << 20;
+pub const MEMORY_BYTES: u64 = 2 << 30;
+/// It gets this many seconds, and one more for each megabyte of text.
+pub const SECONDS: u32 = 10;
+/// Of all files together.
+pub const CODE_BYTES: u64 = 8 << 20;
+/// With zero-filled sections. No target's usual code model reaches further.
+pub const DATA_BYTES: u64 = 2 << 30;
+pub const ALIGNMENT: u64 = 1 << 24;
+pub const FUNCTION_INSTRUCTIONS: usize = 250_000;

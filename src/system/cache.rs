@@ -1,0 +1,56 @@
+//! The user's cache. A file that is missing, damaged or cannot be written only costs time.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+const DIGEST_BYTES: usize = 32;
+
+/// One file. It ends with a digest of the rest, where even a program does not mind one.
+#[derive(Default)]
+pub struct Cached(Option<PathBuf>);
+
+impl Cached {
+    /// It is named after everything that its content depends on.
+    pub fn new(stem: &str, inputs: &[&[u8]]) -> Cached {
+        let mut hasher = Sha256::new();
+        for input in inputs {
+            hasher.update(input.len().to_le_bytes());
+            hasher.update(input);
+        }
+        let folder = dirs::cache_dir().map(|all| all.join("forklift")).filter(|own| fs::create_dir_all(own).is_ok());
+        Cached(folder.map(|folder| folder.join(format!("{stem}-{}", hex::encode(&hasher.finalize()[..12])))))
+    }
+
+    #[cfg(test)]
+    pub fn at(path: PathBuf) -> Cached {
+        Cached(Some(path))
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let mut bytes = fs::read(self.0.as_ref()?).ok()?;
+        let digest = bytes.split_off(bytes.len().checked_sub(DIGEST_BYTES)?);
+        (Sha256::digest(&bytes)[..] == digest).then_some(bytes)
+    }
+
+    /// `None` unless it holds what was written.
+    pub fn path(&self) -> Option<&Path> {
+        self.read().and(self.0.as_deref())
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        self.write_with_mode(bytes, 0o666);
+    }
+
+    pub fn write_with_mode(&self, bytes: &[u8], mode: u32) {
+        if let Some(path) = &self.0 {
+            let _ = super::write_with_mode(path, &[bytes, &Sha256::digest(bytes)].concat(), mode);
+        }
+    }
+
+    /// Waits for other runs' turns. The file itself is replaced when it is written, so another holds the lock.
+    pub fn lock(&self) -> Option<File> {
+        File::create(self.0.as_ref()?.with_extension("lock")).ok().filter(|file| file.lock().is_ok())
+    }
+}

@@ -1,0 +1,102 @@
+//! Files, folders and outside programs.
+
+#[cfg(feature = "llvm")]
+mod cache;
+#[cfg(feature = "llvm")]
+mod tools;
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+#[cfg(feature = "llvm")]
+pub use {cache::Cached, tools::*};
+
+/// Replaces `path` in one step, so that no reader sees half a file.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        // Renaming over a device or a pipe would replace it, not write to it.
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let mut file = scratch_file(folder_of(path), mode)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
+        _ => anyhow::anyhow!("cannot write {}: {error}", path.display()),
+    })
+}
+
+/// A file that is deleted unless it is given its name.
+pub fn scratch_file(folder: &Path, mode: u32) -> std::io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)
+}
+
+/// Opens a file, through zstd if its name ends in `.zst`.
+pub fn open_decompressed(path: &Path) -> Result<Box<dyn std::io::Read + Send>> {
+    let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(if path.extension().is_some_and(|found| found == "zst") {
+        Box::new(zstd::Decoder::new(file)?)
+    } else {
+        Box::new(file)
+    })
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))
+}
+
+/// The lines that are not blank, each with its number.
+pub fn json_lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    text.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty())
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// The processor time that this process has used, in all its threads.
+pub fn processor_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only writes to `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Where trained models and datasets go unless the user names a place.
+pub fn data_folder() -> Result<PathBuf> {
+    match dirs::data_dir() {
+        Some(folder) => Ok(folder.join("forklift")),
+        None => bail!("there is no home folder; name an output with -o"),
+    }
+}
+
+/// Keeps other runs out of `folder` for as long as the result lives.
+pub fn lock_folder(folder: &Path) -> Result<fs::File> {
+    let handle = fs::File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+    // Some shared file systems have no locks.
+    if let Err(fs::TryLockError::WouldBlock) = handle.try_lock() {
+        bail!("another run is writing {}", folder.display());
+    }
+    Ok(handle)
+}

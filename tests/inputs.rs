@@ -1,0 +1,143 @@
+//! Files as people have them give the same program as clean compiler output.
+#![cfg(feature = "llvm")]
+
+mod common;
+
+use common::{Folder, ISAS, compiler};
+
+const SWITCHES: &str = "$PROJECT/tests/programs/switches.c";
+
+/// The module for `arguments`, without the lines that name the file.
+#[track_caller]
+fn module(folder: &Folder, arguments: &str) -> String {
+    let ir = folder.shell(&format!("forklift lift {arguments}")).ok().stdout;
+    ir.lines().skip_while(|line| !line.starts_with("target datalayout")).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn encodings_paths_and_standard_input() {
+    let folder = Folder::new();
+    let text = std::fs::read_to_string(common::project_file("examples/app.s")).unwrap();
+    folder.write("app.s", &text);
+    let clean = module(&folder, "--isa arm app.s");
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (name, bytes) in [
+        ("crlf", text.replace('\n', "\r\n").into_bytes()),
+        ("mark", format!("\u{feff}{}", text.trim_end()).into_bytes()),
+        ("utf16", utf16),
+        ("latin1 é ü", [text.trim_end().as_bytes(), b" // caf\xe9"].concat()),
+    ] {
+        folder.write(&format!("{name}/app.s"), bytes);
+        assert_eq!(module(&folder, &format!("'{name}/app.s'")), clean, "{name}");
+    }
+    assert_eq!(module(&folder, "- <app.s"), clean);
+    assert_eq!(module(&folder, "<utf16/app.s"), clean);
+}
+
+#[test]
+fn intel_syntax_debug_information_and_comments() {
+    let folder = Folder::new();
+    folder.shell(&format!("gcc -O2 {SWITCHES} -o original")).ok();
+    let expected = folder.run_on("x86_64", "original");
+    for build in [
+        "gcc -masm=intel -S -o - SOURCE",
+        "clang-19 -masm=intel -S -o - SOURCE",
+        "gcc -masm=intel -S -o - SOURCE | grep -v intel_syntax",
+        "gcc -g -fverbose-asm -S -o - SOURCE",
+        "clang-19 -g -S -o - SOURCE",
+    ] {
+        folder.shell(&format!("{} >app.s", build.replace("SOURCE", &format!("-O2 {SWITCHES}")))).ok();
+        assert_eq!(folder.port("x86", "app.s", "x86_64"), expected, "{build}");
+    }
+}
+
+#[test]
+fn objects_have_their_jump_tables_read() {
+    let folder = Folder::new();
+    folder.shell(&format!("gcc -O2 {SWITCHES} -o original")).ok();
+    let expected = folder.run_on("x86_64", "original");
+    for isa in ISAS {
+        for (cc, flags) in [("gcc", "-O0"), ("gcc", "-O2 -g"), ("clang", "-O2")] {
+            folder.shell(&format!("{} {flags} -c {SWITCHES} -o app.o", compiler(cc, isa))).ok();
+            folder.shell("forklift lift app.o | forklift recompile --target x86 -o app").ok();
+            assert_eq!(folder.run_on("x86_64", "app"), expected, "{isa} {cc} {flags}");
+        }
+    }
+}
+
+#[test]
+fn an_archive_gives_only_the_members_that_are_needed() {
+    let folder = Folder::new();
+    folder.write("main.c", "int first(void); int main(void) { return first(); }");
+    folder.write("first.c", "int second(void); int first(void) { return second() + 1; }");
+    folder.write("second.c", "int second(void) { return 41; }");
+    folder.write("spare.c", "int mystery(void); int spare(void) { return mystery() + 1; }");
+    folder.shell("aarch64-linux-gnu-gcc -O1 -c *.c && ar rc parts.a second.o spare.o first.o").ok();
+    assert_eq!(folder.port("arm", "main.o parts.a", "x86_64").status, Some(42));
+    folder.shell("forklift lift parts.a").refused(&["parts.a(spare.o):", "<spare+0x8> bl", "`mystery`"]);
+}
+
+#[test]
+fn the_preprocessor_and_includes_keep_each_line_s_origin() {
+    let folder = Folder::new();
+    folder.write("headers/base.h", "#include <sys/syscall.h>\n#define BASE (SYS_exit - 90)\n");
+    folder.write("src/parts/add.inc", "add w0, w0, #EXTRA\n.ifdef BROKEN\n.include \"absent.inc\"\n.endif\n");
+    folder.write("src/bytes.bin", [9, 8, 30, 6]);
+    folder.write(
+        "src/app.S",
+        "#include \"base.h\"\n.set EXTRA, MORE\n.globl main\nmain: adr x1, blob\nldrb w0, [x1]\nadd w0, w0, #BASE\n\
+         .include \"parts/add.inc\"\n#ifdef FAULTY\nmrs x0, fpcr\n#endif\nret\n.section .rodata\nblob: .incbin \"bytes.bin\", 2, 1\n",
+    );
+    assert_eq!(folder.port("arm", "src/app.S -I headers -D MORE=4", "x86_64").status, Some(37));
+    let lift = |more: &str| folder.shell(&format!("forklift lift src/app.S {more}"));
+    lift("-D MORE=4").refused(&["src/app.S:1: 'base.h' file not found", "-I"]);
+    lift("-I headers -D MORE=4 -D FAULTY").refused(&["src/app.S:9: it uses the rounding mode"]);
+    lift("--isa arm -I headers -D 'MORE=4; .set BROKEN, 1'")
+        .refused(&["src/parts/add.inc:3: there is no file absent.inc"]);
+}
+
+#[test]
+fn hand_written_code_needs_no_types_or_named_labels() {
+    let folder = Folder::new();
+    folder.shell("cp \"$PROJECT/tests/programs/by_hand.s\" .").ok();
+    assert_eq!(folder.port("arm", "by_hand.s", "x86_64").ok().stdout, "1 one\n2 two\n5 many\n");
+}
+
+#[test]
+fn freestanding_programs_make_their_own_system_calls() {
+    let folder = Folder::new();
+    folder.write("input", "some words\n");
+    for (isa, level, target) in
+        [(ISAS[0], "-O0", ISAS[1]), (ISAS[0], "-O2", ISAS[2]), (ISAS[1], "-O2", ISAS[0]), (ISAS[2], "-O2", ISAS[0])]
+    {
+        let cc = compiler("gcc", isa);
+        folder.shell(&format!("{cc} {level} -ffreestanding -S \"$PROJECT/tests/programs/freestanding.c\"")).ok();
+        folder.shell(&format!("forklift lift freestanding.s | forklift recompile --target {target} -o app")).ok();
+        let ran = folder.run_on(target, "app first <input");
+        assert_eq!((ran.status, &*ran.stdout), (Some(2 + libc::EBADF), "first: some words\n"), "{isa} {level}");
+    }
+    folder.write("pid.s", ".globl _start\n_start: mov $39, %eax\nsyscall\nud2");
+    folder.shell("forklift lift pid.s").refused(&["pid.s:3: system calls other than", "number 39"]);
+}
+
+#[test]
+fn a_function_is_lifted_with_what_it_uses_and_no_more() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "static int helper(int x) { return 3 * x; } int (*hook)(int) = helper; int mystery(void);
+        __attribute__((noinline)) int wanted(int x) { return hook(x) + 1; } int main(void) { return mystery() + wanted(1); }",
+    );
+    folder.write("wanted.h", "int wanted(int);");
+    folder.write("caller.c", "int wanted(int); int main(void) { return wanted(7); }");
+    folder
+        .shell(
+            "riscv64-linux-gnu-gcc -O1 -S app.c && forklift lift app.s --function wanted --header wanted.h -o part.ll",
+        )
+        .ok();
+    assert!(!folder.text("part.ll").contains("main"));
+    folder.shell("forklift recompile part.ll --target x86 -o app -- caller.c").ok();
+    assert_eq!(folder.run_on("x86_64", "app").status, Some(22));
+    folder.shell("forklift lift app.s --function wantd").refused(&["no function `wantd`", "`wanted`"]);
+}
