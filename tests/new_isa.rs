@@ -19,7 +19,7 @@ fn the_shipped_encoder_ports_programs() {
         ("small", "gcc", "-O0", ISAS[1]),
         ("arguments", "gcc", "-O2", ISAS[2]),
         ("arguments", "clang", "-O1", ISAS[0]),
-        ("jumps", "gcc", "-O1", ISAS[0]),
+        ("jumps", "gcc", "-O2", ISAS[0]),
     ] {
         let cc = compiler(cc, "powerpc64le");
         folder

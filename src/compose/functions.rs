@@ -41,6 +41,12 @@ impl Functions {
         let pointers = program.sections.iter().flat_map(|section| &section.pointers);
         taken.extend(pointers.filter(|pointer| pointer.minus.is_none()).filter_map(|pointer| in_code(&pointer.plus)));
 
+        taken.retain(|&place| {
+            let (source, line) = program.origin(place);
+            let is_unreadable = program.instruction_at(place).is_some_and(|index| all_steps[index].is_err());
+            !(source.is_no_code(line) || (is_unreadable && source.holds_data(line)))
+        });
+
         let names = program.names();
         entries.extend(untyped_entries(program, all_steps, &entries, &taken));
         let function = |&entry: &Place| Function {

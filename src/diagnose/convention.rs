@@ -92,7 +92,7 @@ fn extensions(bench: &Bench) -> Result<()> {
 /// The compiler saves a register that inline assembly is said to change only if it must be preserved.
 fn preserved(bench: &Bench) -> Result<()> {
     let (isa, abi) = (bench.isa, &bench.isa.abi);
-    let special: SlotSet = abi.link_register.into_iter().chain([abi.stack_pointer]).collect();
+    let special: SlotSet = abi.link_register.into_iter().chain([abi.stack_pointer, abi.frame_pointer]).collect();
     for slot in (isa.slots_of(Class::Integer) - special).iter() {
         let name = bench.name(slot);
         // The compiler may have another name for it.

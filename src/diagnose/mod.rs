@@ -8,6 +8,7 @@ mod tools;
 
 use anyhow::{Result, ensure};
 
+use crate::check::Machine;
 use crate::dataset::Hints;
 use crate::headers::{Externals, unaccounted_constants};
 use crate::isa::Isa;
@@ -41,7 +42,7 @@ pub fn description(isa: &'static Isa) -> Vec<Finding> {
 pub fn installation(isa: &'static Isa) -> Vec<Finding> {
     let mut findings = vec![(TOOLS, tools::check(isa))];
     if findings[0].1.is_ok() {
-        findings.push(("the reference machine starts", Bench::start(isa).map(drop)));
+        findings.push(("the reference machine starts", Machine::start(isa).map(drop)));
     }
     findings.push((
         "the model loads",

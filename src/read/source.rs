@@ -128,12 +128,13 @@ impl Source {
         let (mut text, mut depth) = (Vec::new(), 0usize);
         for (index, line) in self.lines.iter().enumerate() {
             let line = line.text.split(|&byte| byte == REPLACED as u8).next().unwrap_or_default();
-            let word = first_word(line);
+            let word = &first_word(line).to_ascii_lowercase()[..];
             // A label in a body that is expanded twice would be defined twice.
             if depth == 0 && word.first().is_some_and(|&first| first.is_ascii_alphanumeric() || b"._".contains(&first))
             {
-                let is_conditional = [&b".else"[..], b".endif"].iter().any(|start| word.starts_with(start));
-                if !is_conditional {
+                // GNU's assembler would take it for a macro's name.
+                let minds_label = [&b".else"[..], b".endif", b".macro"].iter().any(|start| word.starts_with(start));
+                if !minds_label {
                     text.extend(format!("{LINE_LABEL}{}: ", index + 1).bytes());
                 }
             }
@@ -163,6 +164,13 @@ impl Source {
     pub fn holds_data(&self, line: usize) -> bool {
         static DATA: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.\w+(\s|$)").expect("valid"));
         DATA.is_match(self.text(line))
+    }
+
+    /// Whether `line` holds a string, or an entry of a table. Plain numbers may spell out an instruction.
+    pub fn is_no_code(&self, line: usize) -> bool {
+        static STRING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.(asci[iz]|string)\s").expect("valid"));
+        STRING.is_match(self.text(line)) || self.names_in_data(line).iter().any(|name| !name.starts_with('x'))
     }
 
     pub fn n_lines(&self) -> usize {

@@ -148,7 +148,9 @@ impl Free<'_> {
                 Some(self.floats_over_words(bytes, fields[0].bytes))
             }
             AggregateRule::Image => {
-                if alignment == 16 && (self.integers.len() as u64 + self.stack_bytes / 8) % 2 == 1 {
+                // Compilers do not align a bare 128-bit integer.
+                let is_aligned = alignment == 16 && !aggregate.c_type.ends_with("__int128");
+                if is_aligned && (self.integers.len() as u64 + self.stack_bytes / 8) % 2 == 1 {
                     self.integer();
                 }
                 let piece = |Field { offset, bytes, .. }| Piece { offset, bytes, home: self.integer() };
