@@ -32,6 +32,8 @@ mod diagnose;
 mod effect;
 #[cfg(feature = "llvm")]
 mod eval;
+#[cfg(all(feature = "llvm", any(test, fuzzing)))]
+pub mod fuzzing;
 #[cfg(feature = "llvm")]
 mod headers;
 mod isa;

@@ -141,3 +141,76 @@ fn a_function_is_lifted_with_what_it_uses_and_no_more() {
     assert_eq!(folder.run_on("x86_64", "app").status, Some(22));
     folder.shell("forklift lift app.s --function wantd").refused(&["no function `wantd`", "`wanted`"]);
 }
+
+#[test]
+fn a_part_keeps_its_constructors_and_exports_one_function_of_a_name() {
+    let folder = Folder::new();
+    folder.write(
+        "a.c",
+        "static int base; __attribute__((constructor)) static void fill(void) { base = 30; }
+        int other(void); int wanted(void) { return base + other(); }",
+    );
+    folder.write("b.c", "static int wanted(void) { return 4; } int other(void) { return wanted(); }");
+    folder.write("wanted.h", "int wanted(void);");
+    folder.write("caller.c", "int wanted(void); int main(void) { return wanted(); }");
+    folder.shell("gcc -S a.c b.c && forklift lift b.s a.s --function wanted --header wanted.h -o part.ll").ok();
+    folder.shell("forklift recompile part.ll --target x86 -o app -- caller.c").ok();
+    assert_eq!(folder.run_on("x86_64", "app").status, Some(34));
+}
+
+#[test]
+fn functions_are_found_without_their_names_or_types() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "#include <stdlib.h>
+        __attribute__((noinline)) int pick(int x) { switch (x) { case 0: return rand() & 0; case 1: return abs(x) + 4;
+            case 2: return atoi(\"6\"); case 3: return x * x; case 4: exit(9); default: return 1; } }
+        static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
+        int main(int n, char **v) { int all[] = { 7, pick(n), 9 }; qsort(all, 3, sizeof n, order); return all[0]; }",
+    );
+    for isa in ISAS {
+        folder.shell(&format!("{isa}-linux-gnu-gcc -O2 -c app.c && {isa}-linux-gnu-strip -x app.o")).ok();
+        assert_eq!(folder.port(isa, "app.o", "x86_64").status, Some(5), "{isa}");
+    }
+    folder.write(
+        "hand.s",
+        ".globl main\nmain: push %rbx  # not 4(%esp)\n/* nor 8(%esp) */\nlea text(%rip), %rdi\ncall puts\n\
+         xor %eax, %eax\n.rept 2; inc %eax; .endr\nlea 1f(%rip), %rcx\ncall *%rcx\nlea twice(%rip), %rdi\n\
+         call apply\npop %rbx\nret\ntext: .asciz \"étage\"\nbreak:\n1: add $3, %eax\nret\n.p2align 4\n\
+         apply: jmp *%rdi\n.p2align 4\ntwice: add %eax, %eax\nret\n",
+    );
+    folder.shell("as hand.s -o hand.o").ok();
+    for file in ["hand.s", "hand.o"] {
+        let ran = folder.port("x86", file, "x86_64");
+        assert_eq!((ran.status, &*ran.stdout), (Some(10), "étage\n"), "{file}");
+    }
+}
+
+#[test]
+fn a_jump_to_code_without_a_label_stops_at_its_line() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main\nmain: adr x1, 1f\nadd x1, x1, x0, lsl 3\nbr x1\n1: mov w0, 1\nret\nmov w0, 2\nret\n",
+    );
+    assert!(folder.port("arm", "app.s", "x86_64").stderr.contains("app.s:4: went to code that is no known"));
+}
+
+#[test]
+fn start_hands_on_the_kernel_s_stack_and_runs_no_constructors() {
+    let folder = Folder::new();
+    folder.write(
+        "start.s",
+        ".globl _start, begin\n_start: jmp begin\nbegin: mov (%rsp), %edi\nadd extra(%rip), %edi\nmov $60, %eax\nsyscall\n\
+         .type fill, @function\nfill: movl $40, extra(%rip)\nret\n.lcomm extra, 4\n.section .init_array, \"aw\"\n.quad fill\n",
+    );
+    folder.write("data.s", ".data\n.byte 1\n");
+    folder.shell("as start.s -o start.o && ar rc start.a start.o").ok();
+    folder.port("x86", "data.s start.a", "x86_64");
+    assert_eq!(folder.run_on("x86_64", "app two three").status, Some(3));
+    let riscv =
+        "  # define STATUS 6\n.globl _start\n_start: lla gp, __global_pointer$\nli a0, STATUS\nli a7, 93\necall\n";
+    folder.write("piped", riscv);
+    assert_eq!(folder.port("riscv", "- <piped", "x86_64").status, Some(6));
+}

@@ -17,9 +17,10 @@ fn the_shipped_encoder_ports_programs() {
     for (program, cc, level, target) in [
         ("switches", "gcc", "-O2", ISAS[0]),
         ("small", "gcc", "-O0", ISAS[1]),
+        ("frames", "gcc", "-O2", ISAS[0]),
         ("arguments", "gcc", "-O2", ISAS[2]),
         ("arguments", "clang", "-O1", ISAS[0]),
-        ("jumps", "gcc", "-O2", ISAS[0]),
+        ("jumps", "clang", "-O2", ISAS[0]),
     ] {
         let cc = compiler(cc, "powerpc64le");
         folder
@@ -30,9 +31,13 @@ fn the_shipped_encoder_ports_programs() {
         let expected = folder.shell(&format!("exec qemu-ppc64le -L /usr/{TRIPLE} ./original"));
         assert_eq!(folder.port("ppc64le", "app.s", target), expected, "{program} {cc} {level}");
     }
+    folder.shell(&format!("{TRIPLE}-gcc -O2 -c \"$PROJECT/tests/programs/switches.c\"")).ok();
+    folder.shell("forklift lift switches.o").refused(&["lift its assembly instead"]);
     folder.shell("forklift recompile app.ll --target ppc64le").refused(&["not a target"]);
     folder.write("app.c", "int ioctl(int, unsigned long, ...); int main(void) { return ioctl(0, 0); }");
     folder.shell(&format!("{TRIPLE}-gcc -S app.c && forklift lift app.s")).refused(&["constants that differ"]);
+    folder.write("app.s", ".globl main\nmain: addi 2, 3, 5\nmr 3, 2\nblr\n");
+    folder.shell("forklift lift --isa ppc64le app.s").refused(&["app.s:2: it uses the TOC pointer"]);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Programs with no C library: they begin at `_start`, and make their own system calls.
 
+use std::collections::BTreeSet;
+
 use super::Analysis;
 use super::convention::{Call, Registers, StackArguments};
 use super::frame::{State, Value};
 use super::ir::{Builder, Operand};
 use super::module::Writer;
-use super::trace::Callee;
+use super::trace::{Callee, Node};
 use crate::effect::Ty;
 use crate::headers::boundary::PREFIX;
 
@@ -14,6 +16,20 @@ pub const START: &str = "_start";
 const EXITS: [&str; 2] = ["exit", "exit_group"];
 
 impl Analysis<'_> {
+    /// Gives the kernel's stack to `_start`, and to each function that it jumps to and that looks there.
+    pub fn pass_on_start_stack(&mut self) {
+        let (mut pending, mut seen) = (Vec::from_iter(self.start), BTreeSet::new());
+        while let Some(function) = pending.pop() {
+            if seen.insert(function) {
+                let body = &mut self.bodies[function];
+                pending.extend(body.nodes.values().flat_map(Node::tail_callees).filter_map(Callee::lifted));
+                let looks = body.extent.loaded.iter().chain(&body.extent.escaped).any(|&offset| offset >= 0);
+                body.has_start_stack = looks || body.extent.open || self.start == Some(function);
+                body.extent.open |= body.has_start_stack;
+            }
+        }
+    }
+
     /// The error says why it is refused. A freestanding program's wrappers take the number as an argument, so there
     /// the boundary tests it as the program runs.
     pub fn system_call_returns(&self, state: &State) -> Result<bool, String> {

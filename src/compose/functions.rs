@@ -13,15 +13,19 @@ pub struct Function {
     pub labels: Vec<usize>,
 }
 
+#[derive(Default)]
 pub struct Functions {
     /// In order of entry.
     pub all: Vec<Function>,
     /// The function that each stretch of code belongs to, by its start.
     owners: BTreeMap<Place, usize>,
+    /// The instructions whose address is taken.
+    pub taken: BTreeSet<Place>,
 }
 
 impl Functions {
-    pub fn find(program: &Program, all_steps: &[Result<Step, String>]) -> Functions {
+    /// `untyped` are the entries that no symbol or call shows.
+    pub fn find(program: &Program, all_steps: &[Result<Step, String>], untyped: &BTreeSet<Place>) -> Functions {
         let steps = || all_steps.iter().flatten();
         let in_code = |address: &Address| match address.referent() {
             Address::Defined(place) if program.instruction_at(*place).is_some() => Some(*place),
@@ -43,12 +47,15 @@ impl Functions {
 
         taken.retain(|&place| {
             let (source, line) = program.origin(place);
-            let is_unreadable = program.instruction_at(place).is_some_and(|index| all_steps[index].is_err());
-            !(source.is_no_code(line) || (is_unreadable && source.holds_data(line)))
+            let cannot_run = program
+                .instruction_at(place)
+                .is_some_and(|index| all_steps[index].as_ref().map_or(true, |step| step.role == Role::Trap));
+            let is_unread = program.instruction_at(place).is_some_and(|index| program.instructions[index].is_unknown());
+            !(source.is_no_code(line) || (cannot_run && source.holds_data(line)) || (is_unread && source.is_object))
         });
 
         let names = program.names();
-        entries.extend(untyped_entries(program, all_steps, &entries, &taken));
+        entries.extend(untyped);
         let function = |&entry: &Place| Function {
             name: names.get(&entry).map_or_else(|| format!("function.{}", entry.offset), |symbol| symbol.name.clone()),
             entry,
@@ -64,7 +71,7 @@ impl Functions {
                 |function: &Function| function.name == parent && source_of(function.entry) == source_of(symbol.place);
             owners.extend(all.iter().position(is_parent).map(|index| (symbol.place, index)));
         }
-        let mut functions = Functions { all, owners };
+        let mut functions = Functions { all, owners, taken: taken.clone() };
         for label in taken {
             if let Some(index) = functions.owner_of(label) {
                 functions.all[index].labels.extend(program.instruction_at(label));
@@ -84,36 +91,4 @@ impl Functions {
     pub fn at(&self, entry: Place) -> Option<usize> {
         self.all.binary_search_by_key(&entry, |function| function.entry).ok()
     }
-}
-
-/// Hand-written code need not say which of its labels are functions. One whose address is `taken` counts as a function
-/// if nothing before it runs or jumps into it, unless it could be a case of a computed jump.
-fn untyped_entries(
-    program: &Program,
-    steps: &[Result<Step, String>],
-    entries: &BTreeSet<Place>,
-    taken: &BTreeSet<Place>,
-) -> Vec<Place> {
-    let names = program.names();
-    let is_entry = |&place: &Place| {
-        let (source, line) = program.origin(place);
-        let Some(index) = program.instruction_at(place) else { return false };
-        if source.is_compiled || source.is_object || source.holds_data(line) || entries.contains(&place) {
-            return false;
-        }
-        let first = entries.range(..place).next_back().copied().unwrap_or_default().max(Place { offset: 0, ..place });
-        let earlier = || (0..index).rev().take_while(|&other| program.instructions[other].place >= first);
-        let is_padding = |&other: &usize| source.holds_data(program.origin(program.instructions[other].place).1);
-        let mut jumps =
-            earlier().flat_map(|other| &steps[other]).filter(|step| step.role == Role::Plain && step.jump().is_some());
-        let is_local = names.get(&place).is_none_or(|symbol| symbol.name.starts_with('.'));
-        let may_be_case = is_local || program.named_in_data.contains(&place);
-        let leads_here = |step: &Step| step.destination().map_or(may_be_case, |to| *to == Address::Defined(place));
-        // A call may never return.
-        let falls_in = earlier().find(|other| !is_padding(other)).is_some_and(|last| {
-            steps[last].as_ref().is_ok_and(|step| step.goes_on() && (is_local || step.role == Role::Plain))
-        });
-        !falls_in && !jumps.any(leads_here)
-    };
-    taken.iter().copied().filter(is_entry).collect()
 }

@@ -14,6 +14,7 @@ mod freestanding;
 mod function;
 mod functions;
 mod ir;
+mod linkage;
 mod listing;
 mod liveness;
 #[cfg(test)]
@@ -30,6 +31,7 @@ mod tidy;
 mod trace;
 mod typed;
 mod unlabelled;
+mod untyped;
 mod variadic;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,6 +76,8 @@ pub struct Analysis<'a> {
     start: Option<usize>,
     /// The indirect jumps whose tables were read to find their labels.
     read_tables: BTreeSet<usize>,
+    /// The sections of code that a pointer may lead into by mistake.
+    loose_labels: BTreeSet<usize>,
     address_taken: BTreeSet<Callee>,
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
@@ -106,18 +110,15 @@ impl<'a> Analysis<'a> {
             Step::bind(instruction, decoded, if decoded.role.has_effect() { effect_of(index)? } else { NO_EFFECT })
         };
         let steps: Vec<_> = program.instructions.par_iter().enumerate().map(bind).collect();
-        let functions = Functions::find(program, &steps);
-        let global =
-            |name| functions.at(program.symbols.iter().find(|symbol| symbol.is_global && symbol.name == name)?.place);
-        let start = global(freestanding::START);
         let mut analysis = Analysis {
             program,
             externals,
             steps,
-            main: start.or(global("main")),
-            start,
+            functions: Functions::default(),
+            main: None,
+            start: None,
             read_tables: BTreeSet::new(),
-            functions,
+            loose_labels: BTreeSet::new(),
             address_taken: BTreeSet::new(),
             concurrency: Concurrency::None,
             meets_native_pointers: false,
@@ -130,19 +131,37 @@ impl<'a> Analysis<'a> {
             wanted_by_callers: Vec::new(),
             live: Vec::new(),
         };
-        analysis.trace_all(&BTreeSet::new());
-        while analysis.find_more_labels() {
-            analysis.trace_all(&BTreeSet::new());
-        }
+        analysis.find_functions();
+        analysis.loose_labels = analysis.sections_with_loose_labels();
         analysis.address_taken =
             analysis.named_addresses().filter_map(|address| analysis.function_at(address.referent())).collect();
         let given_structs = analysis.given_structs();
         if !given_structs.is_empty() {
             analysis.trace_all(&given_structs);
         }
+        analysis.pass_on_start_stack();
         analysis.survey_boundary();
         analysis.find_signatures();
         analysis
+    }
+
+    /// Tracing shows more labels and entries, which call for tracing again.
+    fn find_functions(&mut self) {
+        let mut untyped = BTreeSet::new();
+        loop {
+            self.functions = Functions::find(self.program, &self.steps, &untyped);
+            let globals = || self.program.symbols.iter().filter(|symbol| symbol.is_global);
+            let global = |name| self.functions.at(globals().find(|symbol| symbol.name == name)?.place);
+            (self.start, self.main) = (global(freestanding::START), global(freestanding::START).or(global("main")));
+            self.trace_all(&BTreeSet::new());
+            while self.find_more_labels() {
+                self.trace_all(&BTreeSet::new());
+            }
+            match self.untyped_entries() {
+                found if found.is_empty() => return,
+                found => untyped.extend(found),
+            }
+        }
     }
 
     /// Takes the user's word that no thread or signal handler shares memory with the program.

@@ -6,25 +6,32 @@ use anyhow::{Context, Result};
 
 use super::Analysis;
 use super::trace::{Callee, Node};
-use crate::read::{Address, Part};
+use crate::read::{Address, Part, Place, SectionKind};
 
 impl Analysis<'_> {
-    /// A section of data is needed whole, and so is each function that it points to.
+    /// A section of data is needed whole, and so is each function that it points to. So are constructors, which
+    /// may fill any data.
     pub fn reach(&self, names: &[String]) -> Result<Part> {
         let program = self.program;
         let root = |name: &String| {
             let in_code = || program.symbols.iter().filter(|symbol| program.instruction_at(symbol.place).is_some());
             let entries = || in_code().filter(|symbol| self.functions.at(symbol.place).is_some());
             let found = entries().filter(|symbol| symbol.name == *name).max_by_key(|symbol| symbol.is_global);
-            found.map(|symbol| Address::Defined(symbol.place)).with_context(|| {
+            found.map(|symbol| symbol.place).with_context(|| {
                 let nearest = entries().min_by_key(|symbol| strsim::levenshtein(&symbol.name, name));
                 let advice =
                     nearest.map(|symbol| format!("; the nearest name is `{}`", symbol.name)).unwrap_or_default();
                 format!("there is no function `{name}` in these files{advice}")
             })
         };
-        let (mut pending, mut part, mut seen) =
-            (names.iter().map(root).collect::<Result<Vec<_>>>()?, Part::default(), BTreeSet::new());
+        let roots = names.iter().map(|name| Ok((root(name)?, name.clone()))).collect::<Result<_>>()?;
+        let (mut part, mut seen) = (Part { roots, ..Part::default() }, BTreeSet::new());
+        let tables = program.sections.iter().zip(0..).filter_map(|(found, section)| {
+            matches!(found.kind, SectionKind::Constructors | SectionKind::Destructors)
+                .then_some(Place { section, offset: 0 })
+        });
+        let mut pending: Vec<Address> =
+            part.roots.iter().map(|(place, _)| *place).chain(tables).map(Address::Defined).collect();
         while let Some(address) = pending.pop() {
             let &Address::Defined(place) = address.referent() else { continue };
             match self.functions.at(place) {

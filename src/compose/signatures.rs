@@ -67,7 +67,7 @@ impl Analysis<'_> {
             Signature {
                 inputs: Demand::default(),
                 outputs: Demand::of(results, Need::WHOLE),
-                stack: body.extent.open || body.extent.highest > abi.arguments_offset,
+                stack: body.extent.open || body.extent.highest > abi.arguments_offset || self.reads_linkage(index),
                 shared: cyclic.contains(&index),
             }
         };

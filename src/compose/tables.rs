@@ -152,8 +152,7 @@ impl<'a> Layout<'a> {
 
     fn entry(&self, place: Place, bytes: usize) -> Option<u128> {
         let section = &self.program.sections[place.section];
-        let number =
-            |address: &Address| if let Address::Defined(place) = address { Some(self.number(*place)) } else { None };
+        let number = |address: &Address| address.place().map(|place| self.number(place));
         let next =
             section.pointers.partition_point(|pointer| pointer.offset + i64::from(pointer.bytes) <= place.offset);
         let Some(pointer) = section.pointers.get(next).filter(|next| next.offset < place.offset + bytes as i64) else {

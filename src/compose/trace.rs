@@ -70,6 +70,8 @@ pub struct Body {
     pub summary: Summary,
     /// Whether it starts as a variadic function does, by testing how many floats it was passed.
     pub tests_float_count: bool,
+    /// Whether its stack is the kernel's, whose words begin where a caller would have left a return address.
+    pub has_start_stack: bool,
 }
 
 /// What a call does, as far as its caller can tell.
@@ -182,8 +184,8 @@ impl Tracer<'_> {
             self.analysis.steps[index].iter().for_each(|step| _ = node.state.after(isa, step, extent));
         }
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
-        extent.open |=
-            (self.is_given_struct && !extent.escaped.is_empty()) || self.analysis.start == Some(self.function);
+        extent.open |= self.is_given_struct && !extent.escaped.is_empty();
+        self.body.extent.open |= self.analysis.passes_linkage_on(&self.body);
         self.body.tests_float_count = self.analysis.tests_float_count(&self.body);
         self.body
     }

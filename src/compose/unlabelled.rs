@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Analysis;
 use super::step::Step;
 use super::trace::Edge;
-use crate::read::{Address, Place, Role};
+use crate::read::{Place, Role};
 
 impl Analysis<'_> {
     /// Says whether any were new. Those may lead to more tables.
@@ -20,14 +20,13 @@ impl Analysis<'_> {
             return false;
         }
         let in_code = self.steps.iter().flatten().flat_map(Step::named_addresses);
-        let named = in_code
-            .filter_map(|address| if let Address::Defined(place) = address.referent() { Some(*place) } else { None });
+        let named = in_code.filter_map(|address| address.referent().place());
         let starts: BTreeSet<Place> = named.chain(program.symbols.iter().map(|symbol| symbol.place)).collect();
         let end_of = |place: Place| {
             let next = starts.range(place.plus(1)..).next().filter(|next| next.section == place.section);
             next.map_or(program.sections[place.section].size as i64, |next| next.offset)
         };
-        let mut has_news = false;
+        let (mut has_news, mut tables) = (false, BTreeSet::new());
         for (function, jump) in jumps {
             let nodes = &self.bodies[function].nodes;
             let before = (0..jump).rev().map_while(|index| {
@@ -35,11 +34,15 @@ impl Analysis<'_> {
             });
             let Some(table) = self.table([(jump, &nodes[&jump])].into_iter().chain(before), end_of) else { continue };
             let is_own = |&label: &usize| self.functions.owner_of(program.instructions[label].place) == Some(function);
-            let cases: BTreeSet<usize> = table.entries.into_iter().flatten().filter(is_own).collect();
+            let cases: Vec<usize> = table.entries.into_iter().flatten().filter(is_own).collect();
             self.read_tables.extend((!cases.is_empty()).then_some(jump));
             let labels = &mut self.functions.all[function].labels;
-            let all: Vec<usize> = cases.union(&labels.iter().copied().collect()).copied().collect();
-            has_news |= all.len() > labels.len();
+            tables.insert(table.start);
+            let is_in_table = |label: usize| tables.contains(&program.instructions[label].place);
+            // A table may lie among the code.
+            let known = labels.iter().copied().filter(|&label| !is_in_table(label));
+            let all: Vec<usize> = known.chain(cases).collect::<BTreeSet<_>>().into_iter().collect();
+            has_news |= all != *labels;
             *labels = all;
         }
         has_news

@@ -347,6 +347,8 @@ pub struct RelocationKind {
     pub r#type: u32,
     pub name: String,
     pub role: RelocationRole,
+    /// The only symbol that this row is for.
+    pub symbol: Option<String>,
     /// Whether it names the symbol's entry in the global offset table.
     #[serde(default)]
     pub got: bool,
@@ -371,7 +373,7 @@ pub enum RelocationRole {
     Branch,
     /// A high part, and the branch in the next instruction.
     CallPair,
-    /// The instruction only helps to find a thread-local variable, and is left out.
+    /// The instruction only keeps up something that lifted code does without, and is left out.
     Dropped,
     Hint,
 }

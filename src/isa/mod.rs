@@ -68,11 +68,12 @@ impl Isa {
         self.slots().iter().filter(|&slot| self.register(slot).class == class).collect()
     }
 
-    pub(crate) fn relocation(&self, r#type: u32) -> Option<&RelocationKind> {
-        self.description.relocations.kinds.iter().find(|kind| kind.r#type == r#type)
+    pub(crate) fn relocation(&self, r#type: u32, symbol: Option<&str>) -> Option<&RelocationKind> {
+        let fits = |kind: &&RelocationKind| kind.symbol.is_none() || kind.symbol.as_deref() == symbol;
+        self.description.relocations.kinds.iter().filter(fits).find(|kind| kind.r#type == r#type)
     }
 
-    fn parse(source: &str, provenance: Provenance) -> Result<Isa> {
+    pub(crate) fn parse(source: &str, provenance: Provenance) -> Result<Isa> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,

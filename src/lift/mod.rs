@@ -97,7 +97,7 @@ fn lift_with(
     let externals = externals()?;
     if !options.functions.is_empty() {
         let part = effects.analyse(&externals)?.reach(&options.functions)?;
-        program.keep_only(&part, &options.functions);
+        program.keep_only(&part);
         effects = lifter.effects(&program)?;
     }
     let mut analysis = effects.analyse(&externals)?;

@@ -129,6 +129,14 @@ impl Decoded {
         decoded
     }
 
+    /// The probe's filler traps, whether or not it is an instruction. Compilers end functions with it.
+    pub(super) fn filler(isa: &'static Isa, bytes: &[u8]) -> Option<Decoded> {
+        let probe = &isa.description.probe;
+        let word =
+            bytes.get(..probe.alignment as usize).filter(|word| word.iter().all(|&byte| byte == probe.filler))?;
+        Some(Decoded { role: Role::Trap, ..Decoded::new(isa, word, "", 0) })
+    }
+
     /// Why it is refused where it has no stand-in.
     pub fn cause_of_refusal(&self, isa: &'static Isa) -> &'static str {
         let refused = isa.description.syntax.refused.iter().find(|refused| refused.pattern.is_match(&self.text));

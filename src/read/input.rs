@@ -2,10 +2,12 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 use object::{archive, elf};
+use regex::bytes::Regex;
 
 use super::assemble::{Assembled, assemble};
 use super::includes::{self, Reach};
@@ -107,10 +109,13 @@ impl Input {
 
     /// Standard input has no name to tell by.
     fn is_for_preprocessor(&self, lines: &[Line], settings: Settings) -> bool {
-        let is_directive =
-            |line: &Line| [&b"#include"[..], b"#define", b"#if"].iter().any(|start| line.text.starts_with(start));
+        // With a space before its word, a line may be a comment.
+        static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^\s*#(\s*include\s*["<]|\s*ifn?def\s+\w+\s*$|\s*define\s+[A-Z_]{2}|define\s|if\s)"#)
+                .expect("valid")
+        });
         match self.path == Path::new(STANDARD_INPUT) {
-            true => !settings.definitions.is_empty() || lines.iter().any(is_directive),
+            true => !settings.definitions.is_empty() || lines.iter().any(|line| DIRECTIVE.is_match(&line.text)),
             false => self.path.extension().is_some_and(|found| found == "S" || found == "sx"),
         }
     }

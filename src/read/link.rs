@@ -123,8 +123,8 @@ struct Linker {
 
 impl Linker {
     fn add_sections(&mut self, source: usize, file: &File) -> Result<()> {
+        self.program.sources[source].is_compiled |= file.section_by_name(".comment").is_some();
         for section in file.sections() {
-            self.program.sources[source].is_compiled |= section.name() == Ok(".comment");
             if section.name().is_ok_and(|name| name.starts_with(".gnu.lto_.decls"))
                 && file.symbol_by_name("__gnu_lto_slim").is_some()
             {
@@ -227,7 +227,7 @@ impl Linker {
             }
         }
         let is_function = self.program.is_code(place) && (is_global || symbol.kind() == SymbolKind::Text);
-        self.program.symbols.push(Symbol { name: name.to_owned(), place, is_function, is_global });
+        self.program.symbols.push(Symbol { name: name.to_owned(), place, size: symbol.size(), is_function, is_global });
         Ok(())
     }
 

@@ -25,7 +25,8 @@ pub fn needed(objects: &[(&[u8], bool)]) -> Vec<bool> {
     let linked = || (0..objects.len()).filter(|&index| !objects[index].1);
     let uses = |index: usize| globals(objects[index].0, |symbol| symbol.is_undefined() && !symbol.is_weak());
     let mut defined: FxHashSet<&Vec<u8>> = linked().flat_map(|index| &definitions[index]).collect();
-    let mut wanted: Vec<Vec<u8>> = linked().flat_map(uses).chain([b"main".into()]).collect();
+    let entry = if first_definitions.contains_key(&b"main".to_vec()) { "main" } else { "_start" };
+    let mut wanted: Vec<Vec<u8>> = linked().flat_map(uses).chain([entry.into()]).collect();
     while let Some(name) = wanted.pop() {
         if let Some(&index) = first_definitions.get(&name).filter(|_| !defined.contains(&name)) {
             is_linked[index] = true;

@@ -9,6 +9,8 @@ mod detect;
 mod disassemble;
 mod foreign;
 mod form;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod includes;
 mod input;
 pub mod limits;

@@ -55,7 +55,7 @@ fn is_allowed(file: &Path, reach: &Reach) -> bool {
 }
 
 /// The error is the input's line that led to a file out of reach.
-fn with_origins(output: Vec<Line>, reach: &Reach) -> Result<Vec<Line>, usize> {
+pub(super) fn with_origins(output: Vec<Line>, reach: &Reach) -> Result<Vec<Line>, usize> {
     static MARKER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?-u)^\# (\d+) "(.*)"( 1)?( \d)*$"#).expect("valid"));
     let input = output[0].file.clone();

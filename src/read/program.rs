@@ -79,6 +79,8 @@ pub struct Pointer {
 pub struct Symbol {
     pub name: String,
     pub place: Place,
+    /// 0 if it was not given.
+    pub size: u64,
     pub is_function: bool,
     pub is_global: bool,
 }
@@ -112,12 +114,24 @@ impl Address {
         }
     }
 
+    pub fn place(&self) -> Option<Place> {
+        if let Address::Defined(place) = self { Some(*place) } else { None }
+    }
+
     /// The address that is meant in the end, past any table slot.
     pub fn referent(&self) -> &Address {
         match self {
             Address::SlotOf(inner) => inner,
             _ => self,
         }
+    }
+}
+
+impl Instruction {
+    pub const UNKNOWN: &str = "these bytes are no instruction that forklift knows";
+
+    pub fn is_unknown(&self) -> bool {
+        self.decoded.as_ref().is_err_and(|cause| cause == Instruction::UNKNOWN)
     }
 }
 

@@ -15,7 +15,8 @@ pub struct RawRelocation {
 
 impl RawRelocation {
     fn kind(&self, isa: &'static Isa) -> Result<&'static RelocationKind, String> {
-        isa.relocation(self.r_type).ok_or_else(|| format!("relocation type {} is not supported", self.r_type))
+        let symbol = if let Ok(Address::External { name, .. }) = &self.target { Some(&**name) } else { None };
+        isa.relocation(self.r_type, symbol).ok_or_else(|| format!("relocation type {} is not supported", self.r_type))
     }
 
     fn address(&self, kind: &RelocationKind, bias: i64) -> Result<Address, String> {
@@ -108,39 +109,48 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
         }
     }
 
+    let starts = starts_in(program, section);
     let mut offset = 0;
     while offset < bytes.len() as i64 {
         let place = Place { section, offset };
-        let decoded = decode(isa, &bytes[offset as usize..]);
+        let decoded =
+            decode(isa, &bytes[offset as usize..]).or_else(|| Decoded::filler(isa, &bytes[offset as usize..]));
         let end =
             offset + decoded.as_ref().map_or(isa.description.probe.alignment as i64, |found| found.bytes.len() as i64);
         let within = &fields[fields.partition_point(|f| f.offset < offset)..fields.partition_point(|f| f.offset < end)];
-        let read = decoded.ok_or_else(|| "these bytes are no instruction that forklift knows".to_owned()).and_then(
-            |mut decoded| {
-                let is_dropped = |kind: &RelocationKind| kind.role == RelocationRole::Dropped;
-                if decoded.role == Role::Dropped
-                    || within.iter().any(|field| field.relocation.kind(isa).is_ok_and(is_dropped))
-                {
-                    decoded.role = Role::Dropped;
-                    return Ok((Vec::new(), Arc::new(decoded)));
-                }
-                if let Role::Refused(reason) = decoded.role {
-                    return Err(reason.to_owned());
-                }
-                let operands = within.iter().map(|field| operand(isa, &decoded, offset, field, relocations));
-                Ok((operands.collect::<Result<_, _>>()?, Arc::new(decoded)))
-            },
-        );
+        let read = decoded.ok_or_else(|| Instruction::UNKNOWN.to_owned()).and_then(|mut decoded| {
+            let is_dropped = |kind: &RelocationKind| kind.role == RelocationRole::Dropped;
+            if decoded.role == Role::Dropped
+                || within.iter().any(|field| field.relocation.kind(isa).is_ok_and(is_dropped))
+            {
+                decoded.role = Role::Dropped;
+                return Ok((Vec::new(), Arc::new(decoded)));
+            }
+            if let Role::Refused(reason) = decoded.role {
+                return Err(reason.to_owned());
+            }
+            let operands = within.iter().map(|field| operand(isa, &decoded, offset, field, relocations));
+            Ok((operands.collect::<Result<_, _>>()?, Arc::new(decoded)))
+        });
         let length = end - offset;
         program.instructions.push(match read {
             Ok((relocations, decoded)) => Instruction { place, length, decoded: Ok(decoded), relocations },
             Err(cause) => Instruction { place, length, decoded: Err(cause), relocations: Vec::new() },
         });
-        // Data among the code must not swallow the start of the next line.
-        let lines = &program.sections[section].lines;
-        let next_line = lines.get(lines.partition_point(|&(start, _)| start <= offset));
-        offset = next_line.map_or(end, |&(start, _)| start.min(end));
+        offset = starts.get(starts.partition_point(|&start| start <= offset)).map_or(end, |&start| start.min(end));
     }
+}
+
+/// Where lines or labels start, in order. Data among the code must not swallow one.
+fn starts_in(program: &Program, section: usize) -> Vec<i64> {
+    let Section { source, lines, .. } = &program.sections[section];
+    let mut starts: Vec<i64> = lines.iter().map(|&(start, _)| start).collect();
+    if program.sources[*source].is_object && !program.sources[*source].is_compiled {
+        let places = program.symbols.iter().map(|symbol| symbol.place);
+        starts.extend(places.filter(|place| place.section == section).map(|place| place.offset));
+        starts.sort_unstable();
+    }
+    starts
 }
 
 fn operand(

@@ -138,11 +138,7 @@ impl Source {
                     text.extend(format!("{LINE_LABEL}{}: ", index + 1).bytes());
                 }
             }
-            match word {
-                b".macro" | b".rept" | b".irp" | b".irpc" => depth += 1,
-                b".endm" | b".endr" => depth = depth.saturating_sub(1),
-                _ => {}
-            }
+            depth = depth.saturating_add_signed(bodies_opened(line));
             // The first is a hint for the linker that only Clang's assembler knows. The second would renumber its complaints.
             if !word.starts_with(b".addrsig") && !LINE_MARKER.is_match(line) {
                 text.extend(line);
@@ -170,7 +166,7 @@ impl Source {
     pub fn is_no_code(&self, line: usize) -> bool {
         static STRING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.(asci[iz]|string)\s").expect("valid"));
-        STRING.is_match(self.text(line)) || self.names_in_data(line).iter().any(|name| !name.starts_with('x'))
+        STRING.is_match(self.text(line)) || !self.names_in_data(line).is_empty()
     }
 
     pub fn n_lines(&self) -> usize {
@@ -197,8 +193,22 @@ impl Source {
 }
 
 fn names_in(text: &[u8]) -> Vec<String> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z_.][A-Za-z0-9_.$]*").expect("valid"));
-    NAME.find_iter(text).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)(\d+[bf]\b|[A-Za-z_.][\w.$]*)|\d\w*").expect("valid"));
+    let names = WORD.captures_iter(text).filter_map(|word| word.get(1));
+    names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
+}
+
+/// How many macros and repetitions start on `line`, less those that end there.
+fn bodies_opened(line: &[u8]) -> isize {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        let ignored = r#""(?:[^"\\]|\\.)*"|(?:^\s*\#|\#\s|//|/\*).*"#;
+        Regex::new(&format!(r"(?i-u){ignored}|(?:^|[;:])\s*\.(?:(macro|rept|irpc?)|(end[mr]))\b")).expect("valid")
+    });
+    if !line.contains(&b'.') {
+        return 0;
+    }
+    PART.captures_iter(line).map(|part| isize::from(part.get(1).is_some()) - isize::from(part.get(2).is_some())).sum()
 }
 
 fn first_word(line: &[u8]) -> &[u8] {

@@ -16,11 +16,12 @@ impl Writer<'_> {
     pub fn exports(&self) -> Vec<String> {
         let arguments = vec![Type::INT, Type::Pointer, Type::Pointer];
         let main = Prototype { parameters: arguments.clone(), result: Some(Type::INT) };
-        let main = match self.analysis.start {
-            Some(start) => Some(self.export_start(start)),
-            None => self.analysis.main.map(|index| self.export("", "@main", "", &Callee::Lifted(index), &main)),
-        };
         let named = self.analysis.exported().map(|symbol| self.export_symbol(symbol));
+        // It is the C library that runs constructors.
+        if let Some(start) = self.analysis.start {
+            return named.chain([self.export_start(start)]).collect();
+        }
+        let main = self.analysis.main.map(|index| self.export("", "@main", "", &Callee::Lifted(index), &main));
         let constructors = self.table(SectionKind::Constructors, "ctors", arguments);
         let destructors = self.table(SectionKind::Destructors, "dtors", Vec::new());
         main.into_iter().chain(named).chain(constructors).chain(destructors).collect()
@@ -64,7 +65,9 @@ impl Writer<'_> {
     ) -> String {
         let (placement, mut builder) = (Placement::of(&self.isa().abi, prototype), Builder::default());
         let size = placement.rest.stack_bytes;
-        builder.line(format_args!("%stack = alloca [{size} x i8], align 16"));
+        let below = self.isa().abi.arguments_offset - self.isa().abi.return_address_bytes;
+        builder.line(format_args!("%linkage = alloca [{} x i8], align 16", below as u64 + size));
+        builder.line(format_args!("%stack = getelementptr i8, ptr %linkage, i64 {below}"));
         let mut crossing = Crossing { writer: self, builder: &mut builder, registers: Registers::new() };
         let mut parameters = Vec::new();
         if prototype.result.is_some() && scalar_result(prototype).is_none() {

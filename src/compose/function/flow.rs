@@ -15,6 +15,7 @@ use crate::effect::Ty;
 use crate::read::Place;
 
 const LIKELY: &str = r#"!prof !{!"branch_weights", i32 2000, i32 1}"#;
+const LOOSE_LABEL: &str = "went to code that is no known function or case; give it a label, and a function a `.type`";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Dispatch {
@@ -153,6 +154,18 @@ impl FunctionWriter<'_> {
                 let message = format!("{}:{line}: {what}", file.file_name().unwrap_or_default().display());
                 self.writer.abort(&mut self.builder, &message);
             }
+        }
+    }
+
+    /// A label's address is in a copy of its section, which cannot be run.
+    pub(super) fn stop_at_loose_labels(&mut self, target: &Operand, site: usize) {
+        let analysis = self.writer.analysis;
+        for &section in &analysis.loose_labels {
+            let start = Operand::new(Ty::I64, integer(&self.writer.in_section(Place { section, offset: 0 })));
+            let offset = self.builder.plain("sub", target, &start);
+            let size = Operand::constant(Ty::I64, analysis.program.sections[section].size.into());
+            let is_inside = self.builder.compare("ult", &offset, &size);
+            self.only_if(&is_inside, |this| this.follow(&Edge::Abort(LOOSE_LABEL), site, None));
         }
     }
 

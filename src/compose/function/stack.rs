@@ -52,16 +52,11 @@ impl FunctionWriter<'_> {
         if self.signature().stack && (extent.open || fixed > 0) {
             self.builder.copy("%arguments", "%stack", "%arguments.size");
         }
-        // The kernel's words begin where a caller would have left a return address.
-        if self.is_start() {
+        if self.body.has_start_stack || self.writer.analysis.reads_linkage(self.function) {
             let (to, from) =
                 (frame_pointer(&mut self.builder, self.isa, 0), self.builder.offset("%stack", -abi.arguments_offset));
             self.builder.copy(&to, &from, abi.arguments_offset);
         }
-    }
-
-    fn is_start(&self) -> bool {
-        self.writer.analysis.start == Some(self.function)
     }
 
     /// Comes before the frame grows down to `stack_pointer`, since a signal handler may run at any time.
@@ -102,14 +97,14 @@ impl FunctionWriter<'_> {
     fn passed_arguments(&mut self, site: usize, pushed: &Operand) -> StackArguments {
         let abi = &self.isa.abi;
         // At a fixed offset, they need not keep the frame in memory.
-        if let Some(height) = self.body.nodes[&site].state.height(self.isa).filter(|_| !self.is_start()) {
+        if let Some(height) = self.body.nodes[&site].state.height(self.isa).filter(|_| !self.body.has_start_stack) {
             let pushed = height.wrapping_sub(abi.return_address_bytes);
             let pointer = frame_pointer(&mut self.builder, self.isa, pushed.wrapping_add(abi.arguments_offset));
             return StackArguments { pointer, size: pushed.wrapping_neg().to_string() };
         }
         let first = self.builder.plain("add", pushed, &Operand::constant(Ty::I64, abi.arguments_offset as u128));
         // `_start` may have popped some of its own.
-        let top = self.builder.offset("%arguments", if self.is_start() { "%arguments.size" } else { "0" });
+        let top = self.builder.offset("%arguments", if self.body.has_start_stack { "%arguments.size" } else { "0" });
         let (pointer, top) = (self.builder.pointer(&first), self.builder.integer(&top));
         StackArguments { pointer, size: self.builder.plain("sub", &top, &first).name }
     }
@@ -143,7 +138,10 @@ impl FunctionWriter<'_> {
     fn call(&mut self, callee: &Callee, target: Option<&Operand>, stack: &StackArguments, site: usize, is_final: bool) {
         let analysis = self.writer.analysis;
         let function = &match (callee, target) {
-            (Callee::Pointer, Some(target)) => self.builder.pointer(target),
+            (Callee::Pointer, Some(target)) => {
+                self.stop_at_loose_labels(target, site);
+                self.builder.pointer(target)
+            }
             _ => self.writer.function(callee),
         };
         let passed = analysis.passed(site, &self.body.nodes[&site], callee);

@@ -4,7 +4,7 @@ pub mod compile;
 mod generate;
 mod merge;
 mod sources;
-mod split;
+pub mod split;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
