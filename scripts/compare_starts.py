@@ -21,7 +21,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = (0, 1, 2)
 COMMON = 3
-PROBE_STEPS = (2, 14)
+PROBE_STEPS = 20
 PROGRESS = re.compile(r"step (\d+)/(\d+) .* (\d+)/(\d+) held-out forms exact")
 
 Pair = dict[str, Any]
@@ -57,8 +57,11 @@ class Bench:
         return output, 100 * int(found[3]) / int(found[4]), os.times().children_user - started
 
     def steps_in(self, seconds: float, arguments: list[str]) -> int:
-        short, long = (self.train(arguments, steps)[2] for steps in PROBE_STEPS)
-        return round(seconds * (PROBE_STEPS[1] - PROBE_STEPS[0]) / (long - short))
+        """Later steps favour the long forms, so a guess from a short run is tried at its full length."""
+        steps = PROBE_STEPS
+        for _ in range(2):
+            steps = round(steps * seconds / self.train(arguments, steps)[2])
+        return steps
 
 
 def is_held_out(pair: Pair) -> bool:
@@ -80,6 +83,7 @@ def main() -> None:
     parser.add_argument("isa", help="a built-in ISA with shipped pairs")
     parser.add_argument("--relative", default="arm", help="the ISA whose encoder is copied")
     parser.add_argument("--seconds", type=float, default=40, help="for each run; a decoder gets three times as long")
+    parser.add_argument("--only", default="", metavar="START", help="measure only the rows whose names start so")
     options = parser.parse_args()
     shipped = subprocess.check_output(["zstd", "-dc", ROOT / f"checkpoints/pairs/{options.isa}.jsonl.zst"], text=True)
     pairs = [pair for pair in map(json.loads, shipped.splitlines()) if pair["effect"] is not None]
@@ -88,7 +92,7 @@ def main() -> None:
         bench = Bench(os.environ.get("FORKLIFT", str(ROOT / "target/release/forklift")), Path(folder))
 
         def row(name: str, command: list[str], percents: tuple[int, ...], **changes: int) -> None:
-            for percent in percents:
+            for percent in percents if name.startswith(options.only) else ():
                 runs = [
                     [*command, "--isa", options.isa, "--pairs", str(write_pairs(pairs, percent, seed, bench.folder))]
                     + ["--config", str(bench.config(seed, held_out_percent=100, **changes))]
@@ -106,10 +110,13 @@ def main() -> None:
         row("Fresh encoder", ["finetune-encoder"], (10, 100))
         row("Copied encoder", ["finetune-encoder", "--init-from", options.relative], (10, 100))
         for name, denoising_batch in (("without", 0), ("with", 24)):
+            name = f"Quick decoder {name} denoising"
+            if not name.startswith(options.only):
+                continue
             first = ["train", "--isa", options.relative]
             first += ["--config", str(bench.config(0, denoising_batch=denoising_batch))]
             model = bench.train(first, bench.steps_in(3 * options.seconds, first))[0]
-            row(f"Fresh encoder, quick decoder {name} denoising", ["finetune-encoder", "--model", str(model)], (100,))
+            row(name, ["finetune-encoder", "--model", str(model)], (100,))
 
 
 if __name__ == "__main__":

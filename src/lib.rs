@@ -39,6 +39,8 @@ mod headers;
 mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
+#[cfg(feature = "llvm")]
+mod llvm;
 mod model;
 #[cfg(feature = "llvm")]
 mod read;
@@ -49,6 +51,8 @@ mod refusal;
 #[cfg(feature = "llvm")]
 mod solve;
 mod system;
+#[cfg(feature = "llvm")]
+mod tools;
 mod train;
 #[cfg(feature = "llvm")]
 mod typed;

@@ -162,3 +162,20 @@ fn a_damaged_or_newer_checkpoint_is_named() {
         folder.shell("forklift lift app.s --model model").refused(&["decoder.safetensors", complaint]);
     }
 }
+
+#[test]
+fn options_and_sources_are_never_silently_left_out() {
+    let folder = Folder::new();
+    folder.write("compile_commands.json", r#"[{"directory": "/nonexistent", "file": "a.c", "command": "cc -c a.c"}]"#);
+    folder.write("newer.toml", "format = 2\nnovelty = true\n");
+    for (line, complaint) in [
+        ("finetune-encoder --isa riscv --hints mine.toml", "--hints needs --from"),
+        ("dataset --isa riscv --generate 5", "need --unit function"),
+        ("dataset --unit function --limit 5", "for the instruction unit"),
+        ("dataset --unit function --generate 0 compile_commands.json", "no file /nonexistent/a.c"),
+        ("dataset --unit function --generate 0", "no source gave a function"),
+        ("train --config newer.toml", "newer forklift"),
+    ] {
+        folder.shell(&format!("forklift {line}")).refused(&[complaint]);
+    }
+}

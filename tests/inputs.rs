@@ -214,3 +214,28 @@ fn start_hands_on_the_kernel_s_stack_and_runs_no_constructors() {
     folder.write("piped", riscv);
     assert_eq!(folder.port("riscv", "- <piped", "x86_64").status, Some(6));
 }
+
+#[test]
+fn hand_written_habits_keep_their_meaning() {
+    let folder = Folder::new();
+    let exit = "mov $60, %eax\nsyscall";
+    for (text, status) in [
+        (
+            "main: movzbl one(%rip), %eax\nadd two(%rip), %al\nret\n.globl one, two\n.type one, @object\none: ret\ntwo: .byte 2",
+            197,
+        ),
+        (
+            "main: mov v(%rip), %eax\nret\n.globl f\nf: movl $0, v(%rip)\ng: addl $7, v(%rip)\nret\n.lcomm v, 4\n.section .init_array, \"aw\"\n.quad g",
+            7,
+        ),
+        (&format!("_start: and $-16, %rsp\nmov (%rsp), %rdi\n{exit}"), 3),
+        (&format!("_start: lea go(%rip), %rax\njmp *%rax\n.type go, @function\ngo: mov (%rsp), %rdi\n{exit}"), 3),
+        (&format!("_start: pop %rdi\njmp finish\n.globl finish\nfinish: {exit}"), 3),
+    ] {
+        folder.write("app.s", format!(".globl {}\n{text}\n", text.split(':').next().unwrap()));
+        folder.port("x86", "app.s", "x86_64");
+        assert_eq!(folder.run_on("x86_64", "app two three").status, Some(status), "{text}");
+    }
+    folder.write("app.s", ".globl main\nmain: lea 1f(%rip), %rax\nlea main(%rip), %rcx\nsub %rcx, %rax\n1: ret\n");
+    folder.shell("forklift lift app.s").refused(&["app.s:4: it reads or measures code"]);
+}

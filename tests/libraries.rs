@@ -76,3 +76,13 @@ fn faulty_headers_are_named() {
         folder.shell(&format!("forklift lift --isa arm app.s --header {header} -o app.ll")).refused(&[complaint]);
     }
 }
+
+#[test]
+fn a_function_returns_though_its_callback_does_not() {
+    let folder = Folder::new();
+    folder.write("fatal.h", "int on_fatal(void (*handler)(void) __attribute__((noreturn)));");
+    folder.write("fatal.c", "int on_fatal(void *handler) { return 4; }");
+    folder.write("app.c", "#include \"fatal.h\"\nint main(void) { return on_fatal(0) + 1; }");
+    folder.shell("gcc -O1 -S app.c && forklift lift app.s --header fatal.h | forklift recompile --target x86 -o app -- fatal.c").ok();
+    assert_eq!(folder.run_on("x86_64", "app").status, Some(5));
+}

@@ -118,10 +118,8 @@ impl Machine {
                 Err(cause) => failure = cause,
             }
         }
-        // A variant whose address falls on the probe's own pages seems to make no access.
-        let n_accesses = |run: &Run| run.subject.layout.accesses.len();
-        let most_accesses = runs.iter().map(n_accesses).max();
-        runs.retain(|run| Some(n_accesses(run)) == most_accesses);
+        let most_accesses = runs.iter().map(Run::n_accesses).max();
+        runs.retain(|run| Some(run.n_accesses()) == most_accesses);
         // Others cannot be run at all, such as those with an address that cannot be mapped.
         if runs.len() < RUNS_PER_FORM / 2 {
             let has_runs = |variant: &&Decoded| runs.iter().any(|run| run.subject.instruction.bytes == variant.bytes);

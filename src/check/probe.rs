@@ -18,6 +18,7 @@ use seccompiler::{
 use super::state::{After, CODE, CODE_SIZE, State, WINDOW_WORDS};
 use crate::isa::Isa;
 use crate::system;
+use crate::tools;
 
 const SOURCE: &str = include_str!("probe.c");
 const MAX_PAGES: usize = 4;
@@ -75,10 +76,9 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
     }
     let (source, program) = (scratch.join("probe.c"), scratch.join("probe"));
     std::fs::write(&source, SOURCE)?;
-    let compiler = || Command::new(&isa.description.tools.compiler);
-    let built =
-        system::run(compiler().args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program));
-    system::or_missing_sysroot(built, isa, compiler())?;
+    let compiler = || tools::gcc(isa);
+    let built = tools::run(compiler().args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program));
+    tools::or_missing_sysroot(built, isa, compiler())?;
     cached.write_with_mode(&system::read(&program)?, 0o777);
     Ok(cached.path().map_or(program, Into::into))
 }
@@ -94,14 +94,14 @@ impl Probe {
         // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
         unsafe {
             command.pre_exec(move || {
-                libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                system::set_limit(libc::RLIMIT_CORE, 0);
                 seccompiler::apply_filter(&filter).map_err(|_| std::io::Error::last_os_error())
             });
         }
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(PATIENCE))?;
         command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
-        let child = command.spawn().map_err(|error| system::cannot_start(&command, error))?;
+        let child = command.spawn().map_err(|error| tools::cannot_start(&command, error))?;
         // It holds the far end open, which would hide the probe's death.
         drop(command);
         let template = vec![0; isa.description.probe.image_size()];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::layout::Layout;
 use crate::effect::{Inputs, Op, Reg};
-use crate::isa::Slot;
+use crate::isa::{Slot, SlotSet};
 use crate::read::Decoded;
 
 pub const PAGE: u64 = 4096;
@@ -59,6 +59,22 @@ pub enum Outcome {
 }
 
 impl Run {
+    pub fn changed(&self) -> SlotSet {
+        let pairs =
+            self.after().into_iter().flat_map(|after| self.before.registers.iter().zip(&after.registers).zip(0..));
+        pairs.filter(|((old, new), _)| old != new).map(|(_, slot)| slot).collect()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.changed().is_empty()
+            && self.after().is_some_and(|after| after.changed_words.is_empty() && after.pc == self.next_pc())
+    }
+
+    /// An instruction whose address falls on the probe's own pages seems to make none.
+    pub fn n_accesses(&self) -> usize {
+        self.subject.layout.accesses.len()
+    }
+
     pub fn after(&self) -> Option<&After> {
         match &self.outcome {
             Outcome::Finished(after) => Some(after),

@@ -33,10 +33,15 @@ impl Corpus {
         self.pairs_with_hints(isa, None)
     }
 
+    /// Whether the pairs for `isa` are still to be made.
+    pub fn needs_labelling(&self, isa: &Isa) -> bool {
+        let is_shipped = isa.provenance == Provenance::BuiltIn || isa.is_target();
+        self.pairs.is_empty() && !(is_shipped && Pair::shipped(isa.name()).is_some())
+    }
+
     pub fn pairs_with_hints(&self, isa: &'static Isa, hints: Option<&Path>) -> Result<Vec<Pair>> {
         if self.pairs.is_empty() {
-            let shipped =
-                Pair::shipped(isa.name()).filter(|_| isa.provenance == Provenance::BuiltIn || isa.is_target());
+            let shipped = Pair::shipped(isa.name()).filter(|_| !self.needs_labelling(isa));
             return shipped.unwrap_or_else(|| labelling::build(isa, hints));
         }
         let mut all = Vec::new();
@@ -76,7 +81,8 @@ pub mod labelling {
     pub fn build(isa: &'static Isa, hints: Option<&Path>) -> Result<Vec<Pair>> {
         let folder = system::data_folder()?.join("pairs");
         system::create_folder(&folder)?;
-        let digest = Sha256::digest(isa.source.clone() + &serde_json::to_string(&Hints::open(isa, hints)?.effects)?);
+        let inputs = (&isa.source, Hints::open(isa, hints)?.effects, crate::check::VERSION, N_MUTANTS);
+        let digest = Sha256::digest(serde_json::to_string(&inputs)?);
         let file = folder.join(format!("{}-{}.jsonl", isa.name(), hex::encode(&digest[..4])));
         crate::cli::dataset::build(
             isa,

@@ -35,7 +35,7 @@ pub struct Arguments {
     functions: Functions,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Parser, PartialEq)]
 #[command(next_help_heading = "The instruction unit")]
 struct Forms {
     /// How many forms to add by mutating encodings
@@ -52,8 +52,7 @@ struct Forms {
     hints: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
-#[group(conflicts_with = "Forms")]
+#[derive(clap::Parser, PartialEq)]
 #[command(next_help_heading = "The function unit")]
 struct Functions {
     /// How many functions to generate
@@ -79,7 +78,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. }: Arguments) -> Result<()> {
     let [isa] = isa[..] else { bail!("name one ISA with --isa") };
-    ensure!(functions.hold_out.is_empty(), "--hold-out needs --unit function");
+    ensure!(functions == defaults(), "--generate, --hold-out, --variants and --max-instructions need --unit function");
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
@@ -91,7 +90,8 @@ fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. 
     .map(drop)
 }
 
-fn of_functions(Arguments { mut isa, sources, output, seed, shard, functions, .. }: Arguments) -> Result<()> {
+fn of_functions(Arguments { mut isa, sources, output, seed, shard, forms, functions, .. }: Arguments) -> Result<()> {
+    ensure!(forms == defaults(), "--mutants, --limit, --model and --hints are for the instruction unit");
     if isa.is_empty() {
         isa.extend(Isa::targets());
     }
@@ -126,15 +126,16 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, functions, ..
 
 pub fn build(isa: &'static Isa, options: &Options, output: &Path) -> Result<Vec<Pair>> {
     let bar = super::messages::progress_bar().with_message("forms");
-    let pairs = dataset::build(isa, options, output, |done, total| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-    });
+    let pairs = dataset::build(isa, options, output, |done, total| super::messages::advance(&bar, done, total));
     bar.finish_and_clear();
     let pairs = pairs?;
     let n_checked = pairs.iter().filter(|pair| pair.effect.is_some()).count();
     note!("{}: {n_checked} checked pairs from {} forms", output.display(), pairs.len());
     Ok(pairs)
+}
+
+fn defaults<Options: clap::Parser>() -> Options {
+    Options::parse_from(["dataset"])
 }
 
 fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {

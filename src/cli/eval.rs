@@ -7,17 +7,18 @@ use serde::Serialize;
 
 use super::corpus::Corpus;
 use super::lift::Translating;
+use super::messages::{advance, progress_bar};
 use super::output::{Output, print};
 use super::report::UNCHECKED;
 use super::tables::{form_tables, function_tables, trial_table};
 use crate::check::Machine;
-use crate::dataset::Compiler;
 use crate::eval::forms::{self, Bench};
 use crate::eval::trials::{self, Outcome, Plan};
 use crate::eval::{Builds, functions};
 use crate::isa::Isa;
 use crate::lift::LiftOptions;
 use crate::model::{Checkpoint, Model, Unit};
+use crate::tools::Compiler;
 use crate::train::Split;
 use crate::train::rows::Origin;
 
@@ -41,7 +42,7 @@ pub struct Arguments {
     /// Measure the forms that the C files compile to, and the held-out forms, by each method
     #[arg(long, conflicts_with_all = ["target", "sample", "no_repair", "no_check", "gamma"])]
     forms: bool,
-    /// The ISAs to lift from [default: each that the model has]
+    /// The ISAs to lift from [default: each target that the model has]
     #[arg(long, value_parser = super::parse_isa, value_delimiter = ',')]
     isa: Vec<&'static Isa>,
     /// The ISA to recompile for
@@ -94,11 +95,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let checkpoint = Checkpoint::of(unit, lift.model.as_deref())?;
     let (isas, sample) = (corpus.isas(isa, &checkpoint)?, sample.map(Into::into));
     let json = json.map(|path| Output::new(path, &[&files[..], &corpus.files()].concat())).transpose()?;
-    let bar = super::messages::progress_bar();
-    let progress = |done: usize, total: usize| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-    };
+    let bar = progress_bar();
+    let progress = |done, total| advance(&bar, done, total);
     if let Some(dataset) = &dataset {
         let results = functions::run(
             &functions::Plan { dataset, isas, origins: origin, sample, seed, n_faults: faults, lift },
@@ -108,20 +106,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         return show(&results, &function_tables(&results), json);
     }
     if forms {
-        let (config, mut sets) = (corpus.config()?, Vec::new());
-        for isa in isas {
-            let checkpoint = lift.checkpoint(isa)?;
-            let (pairs, model) = (corpus.pairs(isa)?, Model::load(&checkpoint, isa.name())?);
-            let split = Split::of_encoder(&pairs, &config.data, &checkpoint, isa.name())?;
-            let bench = Bench { machine: Machine::start(isa)?, model, split, pairs: &pairs };
-            bar.set_message(format!("forms of {}", isa.name()));
-            sets.extend(bench.measure(&files, &builds, &|total| {
-                bar.set_length(total as u64);
-                bar.set_position(bar.position() % total as u64 + 1);
-            })?);
-        }
-        bar.finish_and_clear();
-        let results = forms::Results::new(sets);
+        let results = measure_forms(&files, isas, &builds, &lift, &corpus)?;
         return show(&results, &form_tables(&results), json);
     }
 
@@ -138,6 +123,26 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     ensure!(!results.groups.is_empty(), "every trial was skipped, so there is nothing to measure");
     show(&results, &trial_table(&results), json)
+}
+
+fn measure_forms(
+    files: &[PathBuf],
+    isas: Vec<&'static Isa>,
+    builds: &Builds,
+    lift: &LiftOptions,
+    corpus: &Corpus,
+) -> Result<forms::Results> {
+    let (config, bar, mut sets) = (corpus.config()?, progress_bar(), Vec::new());
+    for isa in isas {
+        let checkpoint = lift.checkpoint(isa)?;
+        let (pairs, model) = (corpus.pairs(isa)?, Model::load(&checkpoint, isa.name())?);
+        let split = Split::of_encoder(&pairs, &config.data, &checkpoint, isa.name())?;
+        let bench = Bench { machine: Machine::start(isa)?, model, split, pairs: &pairs };
+        bar.set_message(format!("forms of {}", isa.name()));
+        sets.extend(bench.measure(files, builds, &|total| advance(&bar, bar.position() as usize % total + 1, total))?);
+    }
+    bar.finish_and_clear();
+    Ok(forms::Results::new(sets))
 }
 
 fn show(results: &impl Serialize, tables: &str, json: Option<Output>) -> Result<()> {

@@ -1,10 +1,8 @@
 //! `forklift import-model`
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
 
 use crate::model::bart::{self, Bart};
 use crate::model::{Checkpoint, Unit};
@@ -38,7 +36,8 @@ pub fn run(Arguments { source, output, expect }: Arguments) -> Result<()> {
         "{} already holds a checkpoint; choose another folder",
         output.display()
     );
-    let downloaded = (!source.is_dir()).then(|| download(&source)).transpose()?;
+    let downloaded =
+        (!source.is_dir()).then(|| bart::download(&source, |file| note!("downloading {file}"))).transpose()?;
     let checkpoint = bart::import(downloaded.as_ref().map_or(&source, |folder| folder.path()), ISA)?;
     if let Some(path) = expect {
         let compare = || Bart::load(&checkpoint, ISA)?.compare(&serde_json::from_slice(&system::read(&path)?)?);
@@ -50,37 +49,4 @@ pub fn run(Arguments { source, output, expect }: Arguments) -> Result<()> {
     checkpoint.save(&output)?;
     note!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display());
     Ok(())
-}
-
-fn download(source: &Path) -> Result<tempfile::TempDir> {
-    let (name, folder) = (source.display().to_string(), tempfile::tempdir()?);
-    let is_name = Regex::new(r"^\w[\w.-]*/\w[\w.-]*$").expect("valid").is_match(&name);
-    ensure!(is_name, "{name} is neither a folder nor a model's name, such as facebook/bart-base");
-    let endpoint = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-    // On the command line, other users could read the token.
-    let headers = tempfile::NamedTempFile::new()?;
-    std::fs::write(
-        &headers,
-        std::env::var("HF_TOKEN").map_or(String::new(), |token| format!("Authorization: Bearer {token}\n")),
-    )?;
-    let fetch = |file: &str| {
-        let (mut curl, url) =
-            (Command::new("curl"), format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
-        curl.args([
-            "--fail",
-            "--location",
-            "--silent",
-            "--show-error",
-            "--remove-on-error",
-            "--header",
-            &format!("@{}", headers.path().display()),
-        ]);
-        system::run(curl.arg("--output").arg(folder.path().join(file)).args(["--url", &url]))
-            .with_context(|| format!("cannot download {url}"))
-    };
-    for files in bart::FILES {
-        note!("downloading {}", files[0]);
-        files[1..].iter().fold(fetch(files[0]), |found, other| found.or_else(|error| fetch(other).or(Err(error))))?;
-    }
-    Ok(folder)
 }

@@ -22,22 +22,25 @@ pub enum Command {
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::List => print(Isa::known().into_iter().map(row).collect::<Result<String>>()?),
+        Command::List => print(Isa::known().into_iter().map(row).collect::<String>()),
         #[cfg(feature = "llvm")]
         Command::Check { description } => check(&description),
     }
 }
 
-fn row(isa: &Isa) -> Result<String> {
-    let units = [("instruction", Checkpoint::for_isa(None, isa)?), ("function", Checkpoint::of(Unit::Function, None)?)];
-    let units: Vec<&str> =
-        units.iter().filter(|(_, model)| model.has_encoder(isa.name())).map(|(unit, _)| *unit).collect();
+fn row(isa: &Isa) -> String {
+    let unit = |(name, model): (&str, Result<Checkpoint>)| match model {
+        Ok(model) => model.has_encoder(isa.name()).then(|| name.to_owned()),
+        Err(_) => Some(format!("{name} (damaged)")),
+    };
+    let models = [("instruction", Checkpoint::for_isa(None, isa)), ("function", Checkpoint::of(Unit::Function, None))];
+    let units: Vec<String> = models.into_iter().filter_map(unit).collect();
     let standing = match &isa.provenance {
         Provenance::BuiltIn if isa.is_target() => "source and target".into(),
         Provenance::BuiltIn => "experimental source".into(),
         Provenance::Installed(path) | Provenance::File(path) => format!("source, from {}", path.display()),
     };
-    Ok(format!("{:10} {:24} {:22} {standing}\n", isa.name(), isa.description.triple, units.join(", ")))
+    format!("{:10} {:24} {:22} {standing}\n", isa.name(), isa.description.triple, units.join(", "))
 }
 
 #[cfg(feature = "llvm")]

@@ -47,6 +47,11 @@ pub fn progress_bar() -> ProgressBar {
     unless_quiet(ProgressBar::new(0).with_style(style))
 }
 
+pub fn advance(bar: &ProgressBar, done: usize, total: usize) {
+    bar.set_length(total as u64);
+    bar.set_position(done as u64);
+}
+
 #[cfg(feature = "llvm")]
 pub fn spinner() -> ProgressBar {
     unless_quiet(ProgressBar::new_spinner())

@@ -17,8 +17,8 @@ impl Output {
         let identity =
             |path: &Path| path.metadata().ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()));
         let is_input = identity(&path).is_some_and(|output| inputs.iter().any(|input| identity(input) == Some(output)));
-        ensure!(!is_input, "{} is also an input; name another output with -o", path.display());
-        ensure!(!path.is_dir(), "{} is a folder; name a file with -o", path.display());
+        ensure!(!is_input, "{} is also an input; name another output", path.display());
+        ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
         ensure!(system::folder_of(&path).is_dir(), "cannot write {}: its folder does not exist", path.display());
         Ok(Output(path))
     }

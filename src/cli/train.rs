@@ -85,6 +85,11 @@ impl Training {
         ensure!(self.output.is_some() || team.size() == 1, "several processes need one folder, named with -o");
         let config = Config::open(self.unit, self.corpus.config.as_deref())?;
         let isa = isa.map_or_else(|| Isa::named(&config.first_isa), Ok)?;
+        ensure!(
+            hints.is_none() || !code.is_empty() || self.corpus.needs_labelling(isa),
+            "--hints needs --from, since the pairs for {} are made already",
+            isa.name()
+        );
         let device = train::choose_device(&self.device, team.local_rank())?;
         let functions = self.dataset.as_ref().map(|folder| folder.join(isa.name()));
         let mut pairs =
@@ -110,8 +115,7 @@ impl Training {
         let (bar, examples) =
             (super::messages::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
         let finished = train::train(job, |Progress { step, steps, loss, seconds, validation }| {
-            bar.set_length(steps);
-            bar.set_position(step);
+            super::messages::advance(&bar, step as usize, steps as usize);
             bar.set_message(format!("loss {loss:.3}"));
             if let Some(Validation { trained: (right, all), held_out }) = validation {
                 let exact =

@@ -22,10 +22,10 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// x86, arm or riscv [default: each that the model has]
+    /// The ISA to fit it for [default: each target that the model has]
     #[arg(long, value_parser = super::parse_isa)]
     isa: Option<&'static Isa>,
-    /// The checkpoint to fit, whose trust files are replaced [default: measure the shipped one, and write nothing]
+    /// The checkpoint to fit, whose trust files are replaced [default: an installed ISA's own; the shipped one is only measured]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
     #[command(flatten)]
@@ -42,9 +42,10 @@ pub fn run(Command::Fit(arguments): Command) -> Result<()> {
     let (checkpoint, config) = (Checkpoint::open(arguments.model.as_deref())?, arguments.corpus.config()?);
     let (isas, mut all) = (arguments.corpus.isas(arguments.isa.into_iter().collect(), &checkpoint)?, Scores::default());
     for &isa in &isas {
-        let pairs = arguments.corpus.pairs(isa)?;
+        let folder = arguments.model.clone().or(isa.installed_model());
+        let (checkpoint, pairs) = (Checkpoint::open(folder.as_deref())?, arguments.corpus.pairs(isa)?);
         let (trust, quality) = fit(&checkpoint, isa, &pairs, &config, arguments.partition, arguments.states)?;
-        if let Some(folder) = &arguments.model {
+        if let Some(folder) = &folder {
             checkpoint.save_trust(isa.name(), &trust, folder)?;
         }
         super::output::print(format!("{}\n{}", isa.name(), describe(&quality)))?;

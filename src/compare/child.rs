@@ -19,10 +19,7 @@ pub fn isolated<T: Serialize + DeserializeOwned>(work: impl FnOnce() -> T) -> Op
     if child == 0 {
         // SAFETY: as above.
         unsafe {
-            libc::setrlimit(
-                libc::RLIMIT_CPU,
-                &libc::rlimit { rlim_cur: PROCESSOR_SECONDS, rlim_max: PROCESSOR_SECONDS },
-            );
+            crate::system::set_limit(libc::RLIMIT_CPU, PROCESSOR_SECONDS);
             libc::alarm(SECONDS);
             let answer = catch_unwind(AssertUnwindSafe(work)).ok().and_then(|answer| serde_json::to_vec(&answer).ok());
             libc::_exit(answer.is_none_or(|answer| file.write_all(&answer).is_err()).into());

@@ -7,8 +7,8 @@ use z3::{FuncDecl, Params, SatResult, Solver, Sort};
 
 use super::Verdict;
 use super::machine::{self, Access, Domain, Epoch, Trace};
+use crate::effect::bits::{self, bit, join, number, split};
 use crate::effect::{Cast, FloatBinary, FloatUnary, Op, Ty, low_bits};
-use crate::solve::bits::{self, bit, join, number, split};
 use crate::typed::{Function, Type};
 
 const MAX_PATHS: usize = 400;

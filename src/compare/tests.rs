@@ -1,7 +1,8 @@
 use inkwell::context::Context;
 
 use super::*;
-use crate::typed::{parse_and_verify, read};
+use crate::llvm::parse_and_verify;
+use crate::typed::read;
 
 /// `body` has the inputs `%p`, `%q`, `%n` and `%x`, and defines the result `%r`.
 fn probe(body: &str) -> Function {

@@ -1,58 +1,33 @@
 //! Joins the effects of a program's instructions into an LLVM module, one function for each of the
 //! source's. It does not know where the effects came from.
 
+mod analysis;
 mod boundary;
-mod carrier;
-mod clobbers;
-mod convention;
-mod data;
-mod debug;
-mod demand;
-mod division;
-mod frame;
-mod freestanding;
-mod function;
-mod functions;
-mod ir;
-mod linkage;
-mod listing;
-mod liveness;
-#[cfg(test)]
-mod lowering_tests;
-mod module;
-mod names;
-mod reach;
-mod refusals;
-mod signatures;
-mod stack_arguments;
-mod step;
-mod tables;
-mod tidy;
-mod trace;
+mod metadata;
 mod typed;
-mod unlabelled;
-mod untyped;
-mod variadic;
+mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
 
-pub use listing::listing;
-pub use module::{FORMAT, METADATA};
+pub use metadata::Metadata;
 pub use typed::{Candidate, Pair};
+pub use write::listing::listing;
 
 use crate::effect::Effect;
 use crate::headers::{Concurrency, Externals};
 use crate::isa::SlotSet;
 use crate::read::{Address, Instruction, Place, Pointer, Program};
-use demand::Demand;
-use functions::Functions;
-use liveness::Live;
-use signatures::Signature;
-use step::Step;
-use trace::{Body, Callee};
+use analysis::demand::Demand;
+use analysis::entries::Functions;
+use analysis::freestanding::START;
+use analysis::liveness::Live;
+use analysis::signatures::Signature;
+use analysis::step::Step;
+use analysis::trace::{Body, Callee};
+use write::{module, tidy};
 
 pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
 
@@ -152,7 +127,7 @@ impl<'a> Analysis<'a> {
             self.functions = Functions::find(self.program, &self.steps, &untyped);
             let globals = || self.program.symbols.iter().filter(|symbol| symbol.is_global);
             let global = |name| self.functions.at(globals().find(|symbol| symbol.name == name)?.place);
-            (self.start, self.main) = (global(freestanding::START), global(freestanding::START).or(global("main")));
+            (self.start, self.main) = (global(START), global(START).or(global("main")));
             self.trace_all(&BTreeSet::new());
             while self.find_more_labels() {
                 self.trace_all(&BTreeSet::new());
@@ -195,10 +170,27 @@ impl<'a> Analysis<'a> {
         let name = self.program.sources.first().and_then(|source| source.path.file_name()).unwrap_or_default();
         let mut text = module::Writer::new(self, style.has_debug_info, typed).write(refused);
         if !style.is_checked {
-            text += &format!("!{METADATA}.unchecked = !{{}}\n");
+            text += &format!("!{}.unchecked = !{{}}\n", metadata::NAME);
         }
         let warning = if style.is_checked { "" } else { UNCHECKED_HEADING };
         Ok(warning.to_owned() + &tidy::tidy(&text, &name.to_string_lossy())?)
+    }
+
+    fn source_of(&self, function: usize) -> usize {
+        self.program.sections[self.functions.all[function].entry.section].source
+    }
+
+    fn is_compiled(&self, function: usize) -> bool {
+        self.program.sources[self.source_of(function)].is_compiled
+    }
+
+    fn is_from_object(&self, function: usize) -> bool {
+        self.program.sources[self.source_of(function)].is_object
+    }
+
+    /// The first instruction of `function`.
+    fn entry_of(&self, function: usize) -> usize {
+        self.program.instruction_at(self.functions.all[function].entry).expect("an entry is an instruction")
     }
 
     /// Each address that reachable code or data uses as a value.

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use rayon::prelude::*;
 
-use super::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Decoded, Program, Source};
+use crate::read::{self, Decoded, Program};
 use crate::system;
+use crate::tools::{self, Compiler};
 
 static CORPUS: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/corpus");
 
@@ -39,15 +38,19 @@ impl Forms {
         let extended = isa.description.tools.extensions.iter().map(|flags| format!("-O3 {flags}"));
         let levels: Vec<String> = LEVELS.map(String::from).into_iter().chain(extended).collect();
         let mut forms = Forms::gather(isa, &sources, &Compiler::ALL, &levels, |source, compiler, level| {
+            // The user's files may include others, which the key would miss.
+            if !source.starts_with(&scratch) {
+                return compiler.assembly(isa, source, level);
+            }
             // Compiling takes a minute, which every shard and every resumed run would spend again.
-            let command = compiler.command(isa).concat();
+            let command = format!("{:?}", compiler.start(isa, ""));
             let cached = system::Cached::new("corpus", &[&system::read(source)?, command.as_bytes(), level.as_bytes()]);
             if let Some(text) = cached.read() {
                 return Ok(text);
             }
             compiler.assembly(isa, source, level).inspect(|text| cached.write(text))
         })?;
-        let library = system::run(Command::new(&isa.description.tools.compiler).arg("-print-file-name=libc.a"))?;
+        let library = tools::run(tools::gcc(isa).arg("-print-file-name=libc.a"))?;
         let library = system::read(Path::new(String::from_utf8_lossy(&library).trim()))?;
         read::decode_library(isa, &library, |decoded| forms.add(decoded, 1))?;
         Ok(forms)
@@ -65,9 +68,8 @@ impl Forms {
             compilers.iter().flat_map(move |&compiler| levels.iter().map(move |level| (source, compiler, level)))
         });
         let of_job = |(source, compiler, level): (&PathBuf, Compiler, &String)| {
-            let assembly = Source::new(source.with_extension("s"), &compile(source, compiler, level)?)?;
             let mut forms = Forms::default();
-            forms.add_program(read::read_sources(isa, vec![assembly])?);
+            forms.add_program(read::assembly(isa, source.with_extension("s"), compile(source, compiler, level)?)?);
             Ok(forms)
         };
         let mut forms = Forms::default();

@@ -19,7 +19,8 @@ const MOST_HINTS: usize = 40;
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hints {
-    format: u32,
+    #[serde(rename = "format")]
+    _format: u32,
     /// By form.
     pub effects: BTreeMap<String, Effect>,
 }
@@ -29,8 +30,7 @@ impl Hints {
     pub fn open(isa: &Isa, file: Option<&Path>) -> Result<Hints> {
         let named = file.map(|path| anyhow::Ok((path.display().to_string(), system::read_text(path)?))).transpose()?;
         let Some((name, text)) = named.or(isa.hints()?) else { return Ok(Hints::default()) };
-        let hints: Hints = toml::from_str(&text).with_context(|| name.clone())?;
-        ensure!(hints.format <= FORMAT, "{name}: format {} needs a newer forklift", hints.format);
+        let hints: Hints = system::versioned_toml(&text, FORMAT).with_context(|| name.clone())?;
         ensure!(hints.effects.len() <= MOST_HINTS, "{name}: there may be at most {MOST_HINTS} hints");
         Ok(hints)
     }

@@ -1,6 +1,5 @@
 //! Builds checked pairs: forms from compiled code and mutation, labelled by the search or by a model.
 
-mod compiler;
 mod forms;
 pub mod functions;
 mod hints;
@@ -18,7 +17,6 @@ use crate::isa::Isa;
 use crate::model::Checkpoint;
 use crate::train::pairs::Pair;
 use crate::{read, system};
-pub use compiler::Compiler;
 pub use forms::{Form, Forms};
 pub use hints::Hints;
 use label::Labeller;
@@ -112,7 +110,7 @@ fn resume(isa: &Isa, output: &Path) -> Result<(File, Vec<Pair>)> {
     let name = output.display().to_string();
     let file =
         File::options().create(true).append(true).open(output).with_context(|| format!("cannot write {name}"))?;
-    file.try_lock().ok().with_context(|| format!("another run is writing {name}"))?;
+    system::lock(&file, output)?;
     let bytes = system::read(output)?;
     ensure!(bytes.first().is_none_or(|&first| first == b'{'), "{name} exists, and is not a plain dataset to add to");
     let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);

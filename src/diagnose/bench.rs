@@ -5,11 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::check::{Machine, Stepped};
-use crate::dataset::Compiler;
 use crate::effect::low_bits;
 use crate::isa::{Class, Isa, Slot};
-use crate::read::{self, Decoded, Role, Source};
-use crate::system;
+use crate::read::{self, Decoded, Role};
+use crate::tools::{self, Compiler};
 
 const FLAGS: &str = "-S -O2 -fomit-frame-pointer -fno-stack-protector -fcf-protection=none";
 
@@ -27,8 +26,8 @@ impl Bench {
 
     /// The instructions of the one function in `c`, up to its return.
     pub fn compile(&self, c: &str) -> Result<Vec<Arc<Decoded>>> {
-        let assembly = system::compile_text(&mut Compiler::Gcc.start(self.isa, FLAGS), c)?;
-        let program = read::read_sources(self.isa, vec![Source::new("check.s".into(), assembly.as_bytes())?])?;
+        let assembly = tools::compile_text(&mut Compiler::Gcc.start(self.isa, FLAGS), c)?;
+        let program = read::assembly(self.isa, "check.s", assembly)?;
         let mut body = Vec::new();
         for instruction in &program.instructions {
             match &instruction.decoded {

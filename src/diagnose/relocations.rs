@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use crate::dataset::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Source};
-use crate::system;
+use crate::read::{self};
+use crate::tools::{self, Compiler};
 
 const SAMPLE: &str = include_str!("sample.c");
 
@@ -16,8 +15,8 @@ pub fn check(isa: &'static Isa) -> Result<()> {
     for (compiler, level) in
         Compiler::ALL.into_iter().flat_map(|compiler| ["-O0", "-O2"].map(|level| (compiler, level)))
     {
-        let assembly = system::compile_text(compiler.start(isa, level).arg("-S"), SAMPLE)?;
-        let program = read::read_sources(isa, vec![Source::new("sample.s".into(), assembly.as_bytes())?])?;
+        let assembly = tools::compile_text(compiler.start(isa, level).arg("-S"), SAMPLE)?;
+        let program = read::assembly(isa, "sample.s", assembly)?;
         let in_code = program
             .instructions
             .iter()

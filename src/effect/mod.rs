@@ -8,6 +8,8 @@
 //! let i32 add r0 r1; set r1 i32 t0; set s2 i1 eq i32 t0 0
 //! ```
 
+#[cfg(feature = "llvm")]
+pub mod bits;
 mod eval;
 mod expr;
 mod op;

@@ -9,7 +9,7 @@ pub mod trials;
 
 pub use share::Share;
 
-use crate::dataset::Compiler;
+use crate::tools::Compiler;
 
 /// The version of the JSON that results are written in.
 const FORMAT: u32 = 1;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::dataset::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Program, Source};
+use crate::read::{self, Program};
 use crate::system;
+use crate::tools::{self, Compiler};
 
 pub struct Subject {
     /// Its file, and its line if it has one.
@@ -53,9 +53,9 @@ impl Subject {
 
     /// The whole program's assembly, and how many instructions the code under test has.
     pub fn compile(&self, isa: &'static Isa, compiler: Compiler, flags: &str) -> Result<(Vec<u8>, usize)> {
-        let parse = |assembly: &[u8]| read::read_sources(isa, vec![Source::new("program.s".into(), assembly)?]);
+        let parse = |assembly: &[u8]| read::assembly(isa, "program.s", assembly);
         let of_text =
-            |text: &str| system::compile_text(compiler.start(isa, flags).arg("-S"), text).map(String::into_bytes);
+            |text: &str| tools::compile_text(compiler.start(isa, flags).arg("-S"), text).map(String::into_bytes);
         match &self.code {
             Code::File(path) => {
                 let assembly = compiler.assembly(isa, path, flags)?;

@@ -12,8 +12,9 @@ use serde::Serialize;
 
 use super::suite::Subject;
 use super::{Builds, FORMAT, Share};
-use crate::dataset::Compiler;
 use crate::isa::Isa;
+use crate::recompile::Unportable;
+use crate::tools::{self, Compiler};
 use crate::{LiftOptions, RecompileOptions, Refusals, lift, recompile, system};
 
 /// The original's; the port gets ten times as long, since it may be emulated.
@@ -79,7 +80,7 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
     let subjects = plan.files.iter().map(|file| Subject::read_all(file)).collect::<Result<Vec<_>>>()?;
     plan.isas.iter().try_for_each(|isa| plan.lift.checkpoint(isa)?.encoder(isa.name()).map(drop))?;
     for emulator in plan.isas.iter().chain([&plan.target]).filter_map(|isa| isa.emulator().first()) {
-        system::run(Command::new(emulator).arg("--version"))?;
+        tools::run(Command::new(emulator).arg("--version"))?;
     }
     let mut jobs = Vec::new();
     for subject in subjects.iter().flatten() {
@@ -134,7 +135,7 @@ impl Job<'_> {
         let (length, outcome, cause) = match self.original(&assembly, &program) {
             Err(cause) => (0, Outcome::Skipped, Some(format!("{cause:#}"))),
             Ok((length, expected)) => match self.port(&assembly, &program)? {
-                Err(cause) => (length, Outcome::Refused, Some(cause)),
+                Err((outcome, cause)) => (length, outcome, Some(cause)),
                 Ok(Some(found)) if found == expected => (length, Outcome::Passed, None),
                 Ok(found) => (length, Outcome::Wrong, Some(difference(&expected, found))),
             },
@@ -147,7 +148,7 @@ impl Job<'_> {
         let flags = self.plan.builds.flags_at(self.level);
         let (text, length) = self.subject.compile(self.isa, self.compiler, &flags)?;
         std::fs::write(assembly, text)?;
-        system::run(self.compiler.start(self.isa, &flags).arg(assembly).arg("-lm").arg("-o").arg(program))?;
+        tools::run(self.compiler.start(self.isa, &flags).arg(assembly).arg("-lm").arg("-o").arg(program))?;
         let behaviour =
             execute(self.isa, program, TIME_LIMIT_SECONDS)?.context("the original crashes, or does not finish")?;
         ensure!(behaviour.1 == 0 || !self.subject.has_tests(), "the original fails its tests");
@@ -155,18 +156,21 @@ impl Job<'_> {
     }
 
     /// What the port does, or why there is none.
-    fn port(&self, assembly: &Path, program: &Path) -> Result<Result<Option<Behaviour>, String>> {
+    fn port(&self, assembly: &Path, program: &Path) -> Result<Result<Option<Behaviour>, (Outcome, String)>> {
         let lifted = match lift(&[assembly], &LiftOptions { isa: Some(self.isa), ..self.plan.lift.clone() }) {
             Ok(lifted) => lifted,
             Err(error) => {
                 let refusals: Refusals = error.downcast()?;
                 let first = refusals.iter().next().map(|first| format!("`{}`: {}", first.source, first.cause));
-                return Ok(Err(first.unwrap_or_default()));
+                return Ok(Err((Outcome::Refused, first.unwrap_or_default())));
             }
         };
         match recompile(lifted.ir.as_bytes(), "the module", self.plan.target, &RecompileOptions::default()) {
             Ok(bytes) => system::write_with_mode(program, &bytes, 0o777)?,
-            Err(cause) => return Ok(Err(format!("{cause:#}"))),
+            Err(cause) => {
+                let outcome = if cause.is::<Unportable>() { Outcome::Refused } else { Outcome::Wrong };
+                return Ok(Err((outcome, format!("{cause:#}"))));
+            }
         }
         execute(self.plan.target, program, 10 * TIME_LIMIT_SECONDS).map(Ok)
     }
@@ -178,7 +182,7 @@ fn execute(isa: &Isa, program: &Path, seconds: u32) -> Result<Option<Behaviour>>
     command.args(["--signal=KILL", &seconds.to_string()]).args(isa.emulator()).arg(program);
     command.env("QEMU_LD_PREFIX", format!("/usr/{}", isa.description.triple)).current_dir(&folder);
     // `timeout` passes on the signal that ends the program, its own included.
-    let output = system::attempt(&mut command)?;
+    let output = tools::attempt(&mut command)?;
     Ok(output.status.code().map(|code| (output.stdout, code)))
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{CONFIG, Config};
 use crate::isa::Isa;
-use crate::system;
+use crate::tools;
 
 /// The C library's macros whose value on `isa` is not that on some target, and that no list accounts for.
 pub fn unaccounted_constants(isa: &Isa) -> Result<BTreeSet<String>> {
@@ -20,7 +20,7 @@ pub fn unaccounted_constants(isa: &Isa) -> Result<BTreeSet<String>> {
 
 fn differing(isa: &Isa, config: &Config) -> Result<BTreeSet<String>> {
     let macros = |isa| -> Result<BTreeMap<String, String>> {
-        let text = system::compile_text(system::clang(isa).args(["-D_GNU_SOURCE", "-E", "-dM"]), &config.source())?;
+        let text = tools::compile_text(tools::clang(isa).args(["-D_GNU_SOURCE", "-E", "-dM"]), &config.source())?;
         let definitions = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
         Ok(definitions.map(|(name, value)| (name.to_owned(), value.replace(' ', ""))).collect())
     };

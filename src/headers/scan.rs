@@ -10,7 +10,7 @@ use regex::Regex;
 use super::debug_info::DebugInfo;
 use super::{Entity, Format, Function, Prototype, Type};
 use crate::isa::Isa;
-use crate::system;
+use crate::tools;
 
 const POINTER_PREFIX: &str = "pointer_to_";
 const NO_FORMAT: &str = "it is variadic or takes a va_list, and is not of the printf or scanf families";
@@ -32,12 +32,12 @@ struct Declaration {
 /// What `headers` and then `source` declare, by symbol.
 pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Result<BTreeMap<String, Found>> {
     let clang = |source: &str, arguments: &[&str]| {
-        let mut command = system::clang(isa);
+        let mut command = tools::clang(isa);
         command.args(["-w", "-O1", "-D_GNU_SOURCE", "-D_FORTIFY_SOURCE=2"]).args(arguments);
         // The boundary's assertions are about targets.
         command.args((!isa.is_target()).then_some("-D_Static_assert(...)="));
         headers.iter().for_each(|header| _ = command.arg("-include").arg(header));
-        system::or_missing_sysroot(system::compile_text(&mut command, source), isa, system::clang(isa))
+        tools::or_missing_sysroot(tools::compile_text(&mut command, source), isa, tools::clang(isa))
     };
     let declarations = declarations(&clang(source, &["-fsyntax-only", "-Xclang", "-ast-dump"])?);
     let pointer = |name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n");
@@ -104,7 +104,8 @@ fn declarations(tree: &str) -> BTreeMap<String, Declaration> {
         }
         let Some(parts) = &current else { continue };
         let declaration = found.entry(parts[1].to_owned()).or_default();
-        declaration.never_returns |= parts[2].contains("__attribute__((noreturn))");
+        // Only at the end of the quoted type is it the function's own, and not a callback's.
+        declaration.never_returns |= parts[2].contains("__attribute__((noreturn))'");
         if line.get(3..).is_some_and(|child| child.starts_with("-C11NoReturnAttr")) {
             declaration.never_returns = true;
         } else if let Some(label) = label.captures(line) {

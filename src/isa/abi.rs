@@ -46,6 +46,13 @@ pub struct Abi {
     pub system_call_result: Option<Slot>,
 }
 
+impl Abi {
+    /// How a 32-bit integer fills its register.
+    pub fn word_extension(&self) -> [bool; 2] {
+        [self.extended_words, self.unsigned_words]
+    }
+}
+
 impl Isa {
     pub(super) fn resolve_abi(&self) -> Result<Abi> {
         let slot = |name: &str| Ok(self.register_named(name).with_context(|| format!("no register {name}"))?.slot);

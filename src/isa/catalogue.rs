@@ -75,15 +75,16 @@ impl Isa {
         Some(system::folder_of(&path).to_owned())
     }
 
-    /// Makes it known by name. `save_model` fills the folder first, since the description marks it as finished.
+    /// Makes it known by name, in place of any that was.
     pub(crate) fn install(&self, save_model: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let folder = installed_folder()?.join(self.name());
-        system::create_folder(&folder)?;
-        save_model(&folder)?;
-        if let Some((_, hints)) = self.hints()? {
-            system::write_atomically(&folder.join(INSTALLED_FILE).with_extension(HINTS_EXTENSION), hints.as_bytes())?;
-        }
-        system::write_atomically(&folder.join(INSTALLED_FILE), self.source.as_bytes())?;
+        system::replace_folder(&folder, |new| {
+            save_model(new)?;
+            if let Some((_, hints)) = self.hints()? {
+                system::write_atomically(&new.join(INSTALLED_FILE).with_extension(HINTS_EXTENSION), hints.as_bytes())?;
+            }
+            system::write_atomically(&new.join(INSTALLED_FILE), self.source.as_bytes())
+        })?;
         Ok(folder)
     }
 
@@ -127,5 +128,5 @@ fn installed_files() -> BTreeMap<String, PathBuf> {
     let folders = installed_folder().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     let files =
         folders.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path().join(INSTALLED_FILE))));
-    files.filter(|(_, path)| path.exists()).collect()
+    files.filter(|(name, path)| !name.starts_with('.') && path.exists()).collect()
 }

@@ -7,9 +7,8 @@ mod description;
 mod registers;
 mod slots;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
 
 pub use abi::Abi;
 pub use catalogue::Provenance;
@@ -74,13 +73,7 @@ impl Isa {
     }
 
     pub(crate) fn parse(source: &str, provenance: Provenance) -> Result<Isa> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let Versioned { format } = toml::from_str(source)?;
-        ensure!(format <= FORMAT, "format {format} needs a newer forklift");
-        let description: Description = toml::from_str(source)?;
+        let description: Description = crate::system::versioned_toml(source, FORMAT)?;
         description.validate()?;
         let (registers, abi, names) = Default::default();
         let mut isa = Isa { description, source: source.into(), provenance, registers, abi, names };

@@ -21,7 +21,7 @@ use crate::compose::Style;
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::model::{Model, Unit};
-use crate::read::{self, Files, Lister, Program, Settings, Source};
+use crate::read::{self, Files, Lister, Program, Settings};
 use crate::refusal::{Refusal, Refusals};
 use effects::{Effects, Method};
 
@@ -42,6 +42,22 @@ pub struct Lifted {
     pub refused: Vec<(String, Vec<Refusal>)>,
     /// Under [`Unit::Function`], each function's name and where its IR came from.
     pub standings: Vec<(String, Standing)>,
+}
+
+impl Lifted {
+    fn new(ir: String, n_functions: usize, origins: &[Origin]) -> Lifted {
+        let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
+        Lifted {
+            ir,
+            n_functions,
+            n_forms: origins.len(),
+            n_first_guesses: count(Origin::FirstGuess),
+            n_sketched: count(Origin::Sketch),
+            n_searched: count(Origin::Search),
+            refused: Vec::new(),
+            standings: Vec::new(),
+        }
+    }
 }
 
 /// The instruction unit for one ISA, ready for any number of programs.
@@ -115,45 +131,27 @@ fn lift_with(
     }
     let first_causes = refused.iter().map(|(&function, causes)| (function, causes[0].cause.clone())).collect();
 
-    let listings = guesser
-        .as_ref()
-        .map(|_| functions::listings(&analysis, &Lister::new(&program), |index| refused.contains_key(&index)));
-    let choose = |(guesser, listings)| functions::choose(&analysis, listings, guesser, options.repair_threshold());
-    let (standings, typed) = guesser.as_ref().zip(listings.as_deref()).map(choose).transpose()?.unwrap_or_default();
-    let standings: Vec<_> =
-        (0..).map(|index| analysis.function_name(index).to_owned()).take(standings.len()).zip(standings).collect();
-    if let Some(Some(record)) = record {
-        record.functions = standings
-            .iter()
-            .map(|(name, standing)| record::FunctionRow { name: name.clone(), standing: *standing })
-            .collect();
+    let listings;
+    let (mut standings, mut typed) = (Vec::new(), Vec::new());
+    if let Some(guesser) = &guesser {
+        listings = functions::listings(&analysis, &Lister::new(&program), |index| refused.contains_key(&index));
+        (standings, typed) = functions::choose(&analysis, &listings, guesser, options.repair_threshold())?;
     }
-
-    let origins = effects.origins();
-    let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
-    Ok(Lifted {
-        ir: analysis.write(
-            &first_causes,
-            &typed,
-            Style { is_checked: !options.no_check, has_debug_info: options.debug_info },
-        )?,
-        n_functions: analysis.n_functions(),
-        n_forms: origins.len(),
-        n_first_guesses: count(Origin::FirstGuess),
-        n_sketched: count(Origin::Sketch),
-        n_searched: count(Origin::Search),
-        standings,
-        refused: refused
-            .into_iter()
-            .map(|(function, causes)| (analysis.function_name(function).to_owned(), causes))
-            .collect(),
-    })
+    let name = |function: usize| analysis.function_name(function).to_owned();
+    let standings: Vec<(String, Standing)> = (0..standings.len()).map(name).zip(standings).collect();
+    if let Some(Some(record)) = record {
+        record.add_functions(&standings);
+    }
+    let style = Style { is_checked: !options.no_check, has_debug_info: options.debug_info };
+    let ir = analysis.write(&first_causes, &typed, style)?;
+    let refused = refused.into_iter().map(|(function, causes)| (name(function), causes)).collect();
+    Ok(Lifted { refused, standings, ..Lifted::new(ir, analysis.n_functions(), &effects.origins()) })
 }
 
 /// Translates the instructions in `text`, each by itself.
 pub fn explain(isa: &'static Isa, text: &str, options: &LiftOptions) -> Result<Record> {
     let lifter = Lifter::new(isa, options)?;
-    let program = read::read_sources(isa, vec![Source::new("instruction".into(), text.as_bytes())?])?;
+    let program = read::assembly(isa, "instruction", text)?;
     ensure!(!program.instructions.is_empty(), "instruction:1: there is no instruction to explain");
     let mut effects = lifter.effects(&program)?;
     let missing = (0..program.instructions.len()).filter(|&index| matches!(effects.attempt(index), Some(Err(_))));

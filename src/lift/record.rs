@@ -57,6 +57,10 @@ pub struct Row {
 }
 
 impl Record {
+    pub fn add_functions(&mut self, standings: &[(String, super::Standing)]) {
+        self.functions.extend(standings.iter().cloned().map(|(name, standing)| FunctionRow { name, standing }));
+    }
+
     /// `refusals` are those of the whole program, if it was put together.
     pub(super) fn new(program: &Program, effects: &Effects, refusals: Option<&[Refusal]>) -> Record {
         let mut lines: BTreeMap<_, Vec<Row>> = BTreeMap::new();

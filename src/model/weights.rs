@@ -89,7 +89,7 @@ pub fn metadata<M: DeserializeOwned>(bytes: &[u8]) -> Result<M> {
     let text = header.metadata().as_ref().and_then(|all| all.get(METADATA_KEY)).context("forklift did not write it")?;
     let json: serde_json::Value = serde_json::from_str(text).context("it is damaged")?;
     let format = json["format"].as_u64().context("it has no format version")?;
-    ensure!(format <= FORMAT.into(), "its format, {format}, needs a newer forklift");
+    crate::system::require_format(format, FORMAT)?;
     serde_json::from_str(text).context("it is damaged")
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::limits;
 use crate::system;
+use crate::tools;
 
 const FIRST_FREE_DESCRIPTOR: i32 = 3;
 const MOST_MESSAGE_BYTES: u64 = 1 << 20;
@@ -27,28 +28,24 @@ pub fn run(command: &mut Command, text: &[u8], opens_files: bool) -> Result<Outc
     let (mut input, mut messages) = (scratch(text)?, scratch(&[])?);
     input.rewind()?;
     let seconds = limits::SECONDS + (text.len() >> 20) as u32;
-    let limit = |resource, most| {
-        // SAFETY: it only reads the limit that it is given.
-        unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
-    };
     // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
     unsafe {
         command.pre_exec(move || {
-            limit(libc::RLIMIT_CORE, 0);
-            limit(libc::RLIMIT_AS, limits::MEMORY_BYTES);
-            limit(libc::RLIMIT_FSIZE, limits::OUTPUT_BYTES);
-            limit(libc::RLIMIT_CPU, seconds.into());
+            system::set_limit(libc::RLIMIT_CORE, 0);
+            system::set_limit(libc::RLIMIT_AS, limits::MEMORY_BYTES);
+            system::set_limit(libc::RLIMIT_FSIZE, limits::OUTPUT_BYTES);
+            system::set_limit(libc::RLIMIT_CPU, seconds.into());
             // For one that waits on a pipe. It is long, since the machine may be busy.
             libc::alarm(6 * seconds);
             if !opens_files {
                 libc::fcntl(FIRST_FREE_DESCRIPTOR, libc::F_SETFD, libc::FD_CLOEXEC);
-                limit(libc::RLIMIT_NOFILE, FIRST_FREE_DESCRIPTOR as u64 + 1);
+                system::set_limit(libc::RLIMIT_NOFILE, FIRST_FREE_DESCRIPTOR as u64 + 1);
             }
             Ok(())
         });
     }
     command.env("LC_ALL", "C").stdin(input).stdout(messages.try_clone()?).stderr(messages.try_clone()?);
-    let status = command.status().map_err(|error| system::cannot_start(command, error))?;
+    let status = command.status().map_err(|error| tools::cannot_start(command, error))?;
     let mut printed = Vec::new();
     messages.rewind().and_then(|()| messages.take(MOST_MESSAGE_BYTES).read_to_end(&mut printed))?;
     let printed = String::from_utf8_lossy(&printed).into_owned();

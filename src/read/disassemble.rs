@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::{Mutex, Once};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use inkwell::llvm_sys::disassembler::{
     LLVMCreateDisasmCPUFeatures, LLVMDisasmContextRef, LLVMDisasmDispose, LLVMDisasmInstruction,
 };
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
-use inkwell::targets::{InitializationConfig, Target};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, SectionKind};
 use rustc_hash::FxHashMap;
@@ -56,12 +55,6 @@ pub fn decode_library(isa: &'static Isa, library: &[u8], mut visit: impl FnMut(D
     Ok(())
 }
 
-/// Registers LLVM's targets. Doing so again would race with threads that are using them.
-pub fn initialize_llvm() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| Target::initialize_all(&InitializationConfig::default()));
-}
-
 /// Options hold for the whole process, and each is set once.
 fn set_option(option: &str) {
     static SET: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -78,7 +71,7 @@ struct Disassembler(LLVMDisasmContextRef);
 
 impl Disassembler {
     fn new(isa: &Isa) -> Self {
-        initialize_llvm();
+        crate::llvm::initialize();
         let description = &isa.description;
         description.llvm.options.iter().for_each(|option| set_option(option));
         let [triple, features] = [&description.triple, &description.llvm.disassembler_features]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::includes::{self, Reach};
 use super::source::Line;
-use super::{Source, foreign, link, members, preprocess};
+use super::{Source, foreign, input, link, members, preprocess};
 use crate::isa::Isa;
 
 pub fn text(bytes: &[u8]) {
@@ -16,14 +16,13 @@ pub fn text(bytes: &[u8]) {
     // The assembler's complaints go by line.
     assert_eq!(source.labelled().iter().filter(|&&byte| byte == b'\n').count(), source.n_lines());
     for line in 0..=source.n_lines() {
-        _ = (source.is_no_code(line), source.holds_data(line), source.code(line), source.names(line));
+        _ = (source.holds_string_or_table(line), source.has_directive(line), source.code(line), source.names(line));
         assert!(!source.refusal(line, "").source.contains(char::is_control));
     }
 }
 
 pub fn object(bytes: &[u8]) {
-    let is_its =
-        |isa: &&Isa| isa.description.elf_machine.is_some_and(|it| bytes.get(18..20) == Some(&it.to_le_bytes()));
+    let is_its = |isa: &&Isa| isa.description.elf_machine == input::elf_machine(bytes);
     let Some(isa) = Isa::targets().iter().find(is_its).filter(|_| foreign::binary(bytes).is_none()) else { return };
     members::needed(&[(bytes, false), (bytes, true)]);
     let Ok(program) = link::link(isa, vec![Source::of_object("input.o".into())], &[bytes.into()]) else { return };

@@ -82,12 +82,7 @@ impl Input {
     pub fn assemble(&self, isa: &Isa, settings: Settings) -> Result<Unit> {
         if self.is_object() {
             let source = Source::of_object(self.path.clone());
-            let machine = self
-                .bytes
-                .get(MACHINE_OFFSET..)
-                .and_then(|rest| rest.first_chunk())
-                .map(|&bytes| u16::from_le_bytes(bytes));
-            let assembled = match machine {
+            let assembled = match elf_machine(&self.bytes) {
                 Some(machine) if Some(machine) == isa.description.elf_machine => Assembled::Object(self.bytes.clone()),
                 Some(_) => Assembled::Invalid(vec![
                     source.refusal(1, format!("this object is not for {}", isa.architecture())),
@@ -119,6 +114,10 @@ impl Input {
             false => self.path.extension().is_some_and(|found| found == "S" || found == "sx"),
         }
     }
+}
+
+pub fn elf_machine(object: &[u8]) -> Option<u16> {
+    object.get(MACHINE_OFFSET..)?.first_chunk().map(|&bytes| u16::from_le_bytes(bytes))
 }
 
 pub fn read_limited(path: &Path) -> Result<Vec<u8>> {

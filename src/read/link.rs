@@ -83,7 +83,7 @@ fn check_sizes(program: &Program) -> Result<(), Refusals> {
 
 /// Gives each object file lines to point to: one for each instruction, and for each pointer in data.
 fn list_objects(program: &mut Program) {
-    let is_listed = |place: &Place| program.sources[program.sections[place.section].source].is_object;
+    let is_listed = |place: &Place| program.source_of(*place).is_object;
     let names = program.names();
     let line = |place: Place, text: &str| {
         let nearest = names.range(..=place).next_back().filter(|(start, _)| start.section == place.section);
@@ -226,7 +226,9 @@ impl Linker {
                 self.program.symbols[loser].is_global = false;
             }
         }
-        let is_function = self.program.is_code(place) && (is_global || symbol.kind() == SymbolKind::Text);
+        let (source, line) = self.program.origin(place);
+        let is_data = symbol.kind() == SymbolKind::Data || source.is_data(line);
+        let is_function = self.program.is_code(place) && (symbol.kind() == SymbolKind::Text || (is_global && !is_data));
         self.program.symbols.push(Symbol { name: name.to_owned(), place, size: symbol.size(), is_function, is_global });
         Ok(())
     }

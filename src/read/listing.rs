@@ -64,7 +64,7 @@ impl<'a> Lister<'a> {
             program.instructions[program.instruction_at(entry)?..].iter().take_while(|found| is_inside(found.place));
         let is_padding = |instruction: &&Instruction| {
             let (source, line) = program.origin(instruction.place);
-            source.is_directive(line)
+            source.is_bare_directive(line)
         };
         let instructions: Vec<&Instruction> = all.filter(|instruction| !is_padding(instruction)).collect();
         let addresses: Vec<BTreeMap<usize, Address>> = instructions.iter().map(|found| self.addresses(found)).collect();
@@ -108,11 +108,11 @@ impl<'a> Lister<'a> {
         let named: Vec<Place> =
             source.names(line).iter().filter_map(|name| self.labels.get(&(file, name)).copied()).collect();
         let immediates = instruction.decoded.iter().flat_map(|decoded| decoded.immediates.iter().enumerate());
-        let nearby = immediates.filter_map(|(index, &distance)| {
+        let mut nearby = immediates.filter_map(|(index, &distance)| {
             let reached = [0, instruction.length].map(|start| instruction.place.plus(start).plus(distance as i64));
             Some((index, Address::Defined(*named.iter().find(|place| reached.contains(place))?)))
         });
-        let mut addresses: BTreeMap<usize, Address> = nearby.last().into_iter().collect();
+        let mut addresses: BTreeMap<usize, Address> = nearby.next_back().into_iter().collect();
         addresses.extend(instruction.relocations.iter().map(|found| (found.immediate, found.address.clone())));
         addresses
     }

@@ -22,23 +22,21 @@ mod preprocess;
 mod program;
 mod relocate;
 mod source;
-mod source_ir;
 mod stand_in;
 mod text;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-pub use disassemble::{decode, decode_library, initialize_llvm};
+pub use disassemble::{decode, decode_library};
 pub use form::{Decoded, Role};
 pub use input::Settings;
 pub use listing::{Lister, Listing};
 pub use part::Part;
 pub use program::*;
 pub use source::Source;
-pub use source_ir::SourceIr;
 
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
@@ -89,9 +87,9 @@ impl<'a> Files<'a> {
 }
 
 /// For text that includes nothing.
-pub fn read_sources(isa: &'static Isa, sources: Vec<Source>) -> Result<Program> {
-    let unit = |source| Ok(Unit { assembled: assemble(isa, &source)?, source });
-    join(isa, objects(sources.into_iter().map(unit).collect::<Result<_>>()?)?.into_iter())
+pub fn assembly(isa: &'static Isa, name: impl Into<PathBuf>, text: impl AsRef<[u8]>) -> Result<Program> {
+    let source = Source::new(name.into(), text.as_ref())?;
+    join(isa, objects(vec![Unit { assembled: assemble(isa, &source)?, source }])?.into_iter())
 }
 
 fn objects(units: Vec<Unit>) -> Result<Vec<(Source, Vec<u8>)>, Refusals> {

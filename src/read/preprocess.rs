@@ -14,6 +14,7 @@ use super::source::Line;
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
 use crate::system;
+use crate::tools;
 
 const STANDARD_INPUT: &str = "<stdin>";
 /// Where the system's headers are, which any file may include.
@@ -23,7 +24,7 @@ const OUT_OF_REACH: &str = "it includes a file outside the input's folder; name 
 /// `path` names the file that `lines` came from. A definition is `NAME` or `NAME=VALUE`.
 pub fn preprocess(isa: &Isa, path: &Path, lines: &[Line], reach: &Reach, definitions: &[String]) -> Result<Vec<Line>> {
     let scratch = tempfile::tempdir()?;
-    let (mut clang, output) = (system::clang(isa), scratch.path().join("output.s"));
+    let (mut clang, output) = (tools::clang(isa), scratch.path().join("output.s"));
     // Its own folder is searched first, and must be empty.
     clang
         .current_dir(&scratch)

@@ -127,6 +127,12 @@ impl Address {
     }
 }
 
+impl SectionKind {
+    pub fn lists_functions(self) -> bool {
+        matches!(self, SectionKind::Constructors | SectionKind::Destructors)
+    }
+}
+
 impl Instruction {
     pub const UNKNOWN: &str = "these bytes are no instruction that forklift knows";
 
@@ -174,6 +180,10 @@ impl Program {
 
     pub fn is_code(&self, place: Place) -> bool {
         self.sections[place.section].kind == SectionKind::Code
+    }
+
+    pub fn source_of(&self, place: Place) -> &Source {
+        &self.sources[self.sections[place.section].source]
     }
 
     /// The file and line that produced the byte at `place`.

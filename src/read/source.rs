@@ -13,6 +13,8 @@ use crate::refusal::{Refusal, Refusals};
 pub const LINE_LABEL: &str = "forklift.line.";
 /// Parts what the assembler is given of a line from what the user wrote. No text holds it.
 const REPLACED: char = '\0';
+const INTEGERS: &str = "[248]?byte|[hdx]?word|half|short|value|int|long|quad";
+const STRINGS: &str = "asci[iz]|string";
 
 #[derive(Debug, Default)]
 pub struct Source {
@@ -148,24 +150,30 @@ impl Source {
         text
     }
 
+    pub fn is_data(&self, line: usize) -> bool {
+        static DATA: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!(r"^\s*(\S+:\s*)*\.({INTEGERS}|{STRINGS}|zero|float|double)\s")).expect("valid")
+        });
+        DATA.is_match(self.text(line))
+    }
+
     /// The names in the data directive on `line`. A difference of two labels leaves no relocation.
     pub fn names_in_data(&self, line: usize) -> Vec<String> {
-        static DATA: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?:^|[\s:;])\.(?:[248]?byte|[hdx]?word|half|short|value|int|long|quad)\s(.*)").expect("valid")
-        });
+        static DATA: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&format!(r"(?:^|[\s:;])\.(?:{INTEGERS})\s(.*)")).expect("valid"));
         let operands = DATA.captures(self.text(line)).and_then(|found| found.get(1));
         operands.map_or_else(Vec::new, |operands| names_in(operands.as_bytes()))
     }
 
-    pub fn holds_data(&self, line: usize) -> bool {
+    pub fn has_directive(&self, line: usize) -> bool {
         static DATA: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.\w+(\s|$)").expect("valid"));
         DATA.is_match(self.text(line))
     }
 
-    /// Whether `line` holds a string, or an entry of a table. Plain numbers may spell out an instruction.
-    pub fn is_no_code(&self, line: usize) -> bool {
+    /// Plain numbers may spell out an instruction.
+    pub fn holds_string_or_table(&self, line: usize) -> bool {
         static STRING: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^\s*(\S+:\s*)*\.(asci[iz]|string)\s").expect("valid"));
+            LazyLock::new(|| Regex::new(&format!(r"^\s*(\S+:\s*)*\.({STRINGS})\s")).expect("valid"));
         STRING.is_match(self.text(line)) || !self.names_in_data(line).is_empty()
     }
 
@@ -186,7 +194,7 @@ impl Source {
     }
 
     /// Whether `line` tells the assembler something, and has no label that an instruction might follow.
-    pub fn is_directive(&self, line: usize) -> bool {
+    pub fn is_bare_directive(&self, line: usize) -> bool {
         let word = first_word(self.text(line));
         word.starts_with(b".") && !word.contains(&b':')
     }

@@ -8,11 +8,12 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::GlobalValue;
 use regex::Regex;
 
-use super::metadata::Metadata;
+use crate::compose::Metadata;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
+use crate::llvm::parse_and_verify;
 use crate::system;
-use crate::typed::parse_and_verify;
+use crate::tools;
 
 /// `module` must already have the target's triple and data layout.
 pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
@@ -57,13 +58,13 @@ fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Modul
     if let Some(ir) = cache.read() {
         return parse(&ir);
     }
-    let mut clang = system::clang_for(triple);
+    let mut clang = tools::clang_for(triple);
     clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
-    let mut compiled = system::compile_text(&mut clang, source);
+    let mut compiled = tools::compile_text(&mut clang, source);
     if compiled.is_err()
         && let Some(isa) = Isa::known().into_iter().find(|isa| isa.description.triple == triple)
     {
-        compiled = system::or_missing_sysroot(compiled, isa, system::clang(isa));
+        compiled = tools::or_missing_sysroot(compiled, isa, tools::clang(isa));
     }
     let ir = TIES.replace_all(&compiled?, "").into_owned().into_bytes();
     cache.write(&ir);

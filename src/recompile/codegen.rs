@@ -12,7 +12,7 @@ use inkwell::targets::{FileType, TargetMachine};
 use inkwell::values::{FunctionValue, GlobalValue};
 use rayon::prelude::*;
 
-use crate::typed::parse_and_verify;
+use crate::llvm::parse_and_verify;
 
 /// A part smaller than this is not worth reading the module again for.
 const BLOCKS_PER_PART: usize = 2000;

@@ -3,23 +3,21 @@
 
 mod boundary;
 mod codegen;
-mod metadata;
 
-use std::process::Command;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{FileType, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple};
+use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
 
+use crate::compose::Metadata;
 use crate::isa::Isa;
-use crate::read::initialize_llvm;
+use crate::llvm::parse_and_verify;
 use crate::system;
-use crate::typed::parse_and_verify;
-use metadata::Metadata;
+use crate::tools;
 
 /// What [`recompile`] makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -66,13 +64,33 @@ pub struct RecompileOptions {
     pub cpu: Option<String>,
 }
 
+/// Why a sound module cannot run on a target, as opposed to a tool's failure.
+#[derive(Debug)]
+pub struct Unportable(String);
+
+impl std::fmt::Display for Unportable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
 pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions) -> Result<Vec<u8>> {
     ensure!(options.emit == Emit::Exe || options.linker_arguments.is_empty(), "linker arguments need --emit exe");
     ensure!(target.is_target(), "{} can be lifted from, but is not a target", target.name());
     let context = Context::create();
     let module = parse_and_verify(&context, ir, name)?;
-    let metadata = Metadata::read(&module, target).with_context(|| name.to_owned())?;
+    let metadata = Metadata::read(&module).with_context(|| name.to_owned())?;
+    ensure!(
+        metadata.shares_words.is_empty() || metadata.word_extension == target.abi.word_extension(),
+        Unportable(format!(
+            "{name}: `{}` shares, through memory, pointers to functions that take or return 32-bit integers; \
+             {} and {} pass those differently",
+            metadata.shares_words,
+            metadata.triple.split('-').next().unwrap_or_default(),
+            target.architecture()
+        ))
+    );
     let has_main = module.get_function("main").is_some_and(|main| main.count_basic_blocks() > 0);
     ensure!(
         has_main || options.emit != Emit::Exe || !options.linker_arguments.is_empty(),
@@ -91,9 +109,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
-    module
-        .run_passes(&format!("default<{:?}>", options.level), &machine, passes)
-        .map_err(|error| anyhow!("{error}"))?;
+    crate::llvm::run_passes(&module, &format!("default<{:?}>", options.level), &machine, passes)?;
 
     let bytes = |kind| codegen::emit(&module, &machine, kind);
     match options.emit {
@@ -113,25 +129,24 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
 /// LLVM itself would only warn of a name that it does not know, or abort.
 fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
     let accepts = |flag: &str| {
-        let mut clang = system::clang(isa);
+        let mut clang = tools::clang(isa);
         clang.arg(format!("{flag}={cpu}")).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
-        system::attempt(&mut clang).map(|output| output.status.success())
+        tools::attempt(&mut clang).map(|output| output.status.success())
     };
-    let listing = system::attempt(system::clang(isa).arg("--print-supported-cpus"))?.stderr;
+    let listing = tools::attempt(tools::clang(isa).arg("--print-supported-cpus"))?.stderr;
     let is_listed = String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == cpu);
     // The list has the 32-bit CPUs too.
     ensure!(
         is_listed && (accepts("-mcpu")? || accepts("-march")?),
         "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
         isa.architecture(),
-        system::CLANG,
+        tools::CLANG,
         isa.description.triple
     );
     Ok(cpu)
 }
 
 fn target_machine(isa: &Isa, cpu: &str, level: Level) -> Result<TargetMachine> {
-    initialize_llvm();
     let (triple, llvm) = (TargetTriple::create(&isa.description.triple), &isa.description.llvm);
     let triple = TargetMachine::normalize_triple(&triple);
     let options = TargetMachineOptions::new()
@@ -140,10 +155,7 @@ fn target_machine(isa: &Isa, cpu: &str, level: Level) -> Result<TargetMachine> {
         .set_abi(llvm.abi.as_deref().unwrap_or_default())
         .set_reloc_mode(RelocMode::PIC)
         .set_level(if level == Level::O0 { OptimizationLevel::None } else { OptimizationLevel::Default });
-    let target = Target::from_triple(&triple).map_err(|error| anyhow!("{error}"))?;
-    target
-        .create_target_machine_from_options(&triple, options)
-        .with_context(|| format!("LLVM cannot target {}", isa.architecture()))
+    crate::llvm::target_machine(&triple, options)
 }
 
 fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, cpu: &str, emit: Emit) {
@@ -164,14 +176,14 @@ fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, cpu: &str,
 
 fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, arguments: &[String]) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
-    let (mut linker, output) = (Command::new(&isa.description.tools.compiler), scratch.path().join("program"));
+    let (mut linker, output) = (tools::gcc(isa), scratch.path().join("program"));
     for (index, object) in objects.iter().enumerate() {
         let input = scratch.path().join(format!("lifted-{index}.o"));
         std::fs::write(&input, object)?;
         linker.arg(input);
     }
     linker.args(needs_low_addresses.then_some("-no-pie")).args(arguments);
-    let linked = system::run(linker.arg("-lm").arg("-o").arg(&output));
-    system::or_missing_sysroot(linked, isa, Command::new(&isa.description.tools.compiler))?;
+    let linked = tools::run(linker.arg("-lm").arg("-o").arg(&output));
+    tools::or_missing_sysroot(linked, isa, tools::gcc(isa))?;
     system::read(&output)
 }

@@ -1,9 +1,8 @@
-//! Files, folders and outside programs.
+//! Files, folders and this process.
 
 #[cfg(feature = "llvm")]
 mod cache;
-#[cfg(feature = "llvm")]
-mod tools;
+mod format;
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -11,9 +10,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 #[cfg(feature = "llvm")]
-pub use {cache::Cached, tools::*};
+pub use cache::Cached;
+pub use format::{require_format, versioned_json, versioned_toml};
 
 /// Replaces `path` in one step, so that no reader sees half a file.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -36,6 +37,18 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
         _ => anyhow::anyhow!("cannot write {}: {error}", path.display()),
     })
+}
+
+/// `fill` writes a hidden folder, which then changes places with `folder` in one step.
+pub fn replace_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let cannot = || format!("cannot write {}", folder.display());
+    create_folder(folder)?;
+    let new = tempfile::tempdir_in(folder_of(folder)).with_context(cannot)?;
+    fill(new.path())?;
+    renameat_with(CWD, new.path(), CWD, folder, RenameFlags::EXCHANGE)
+        // Some shared file systems cannot do that.
+        .or_else(|_| fs::remove_dir_all(folder).and_then(|()| fs::rename(&new, folder)))
+        .with_context(cannot)
 }
 
 /// A file that is deleted unless it is given its name.
@@ -94,9 +107,19 @@ pub fn data_folder() -> Result<PathBuf> {
 /// Keeps other runs out of `folder` for as long as the result lives.
 pub fn lock_folder(folder: &Path) -> Result<fs::File> {
     let handle = fs::File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
-    // Some shared file systems have no locks.
-    if let Err(fs::TryLockError::WouldBlock) = handle.try_lock() {
-        bail!("another run is writing {}", folder.display());
+    lock(&handle, folder).map(|()| handle)
+}
+
+/// Fails if another run holds it. Some shared file systems have no locks, which is no failure.
+pub fn lock(handle: &fs::File, path: &Path) -> Result<()> {
+    match handle.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => bail!("another run is writing {}", path.display()),
+        _ => Ok(()),
     }
-    Ok(handle)
+}
+
+/// Binds this process and its children. It only makes a system call, so it may come between fork and exec.
+pub fn set_limit(resource: libc::__rlimit_resource_t, most: u64) {
+    // SAFETY: it only reads the limit that it is given.
+    unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
 }

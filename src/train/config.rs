@@ -13,7 +13,8 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    format: u32,
+    #[serde(rename = "format")]
+    _format: u32,
     #[serde(default)]
     pub unit: Unit,
     pub first_isa: String,
@@ -86,8 +87,8 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Config> {
-        let config: Config = toml::from_str(text)?;
-        ensure!(config.format <= FORMAT, "format {} needs a newer forklift", config.format);
+        let config: Config = system::versioned_toml(text, FORMAT)?;
+        ensure!(!config.model.bart, "only an imported model can have `bart`");
         config.model.validate()?;
         for schedule in [config.train, config.finetune] {
             ensure!(schedule.batch > 0 && schedule.save_every > 0, "batch and save_every must be at least 1");

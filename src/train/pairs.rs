@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::effect::Effect;
@@ -48,20 +48,9 @@ impl Pair {
             return Pair::parse_all(&zstd::decode_all(bytes).with_context(|| format!("{name} is damaged"))?, name);
         }
         system::json_lines(bytes)
-            .map(|(line, number)| versioned(line, FORMAT).with_context(|| format!("{name}:{number}")))
+            .map(|(line, number)| system::versioned_json(line, FORMAT).with_context(|| format!("{name}:{number}")))
             .collect()
     }
-}
-
-/// Reads a line of a dataset, unless its format is later than `newest`.
-pub(super) fn versioned<T: serde::de::DeserializeOwned>(line: &[u8], newest: u32) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let Versioned { format } = serde_json::from_slice(line)?;
-    ensure!(format <= newest, "dataset format {format} needs a newer forklift");
-    Ok(serde_json::from_slice(line)?)
 }
 
 /// A form's mnemonic with its dotted suffixes, and its operands with their literals erased.

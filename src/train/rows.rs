@@ -50,20 +50,25 @@ pub fn trained_file(index: usize) -> String {
     format!("train-{index:05}.jsonl.zst")
 }
 
-/// The files to train on, in the folder for one ISA.
-pub fn trained_files(folder: &Path) -> Result<Vec<PathBuf>> {
+/// In the folder for one ISA, once that is finished.
+pub fn held_out_file(folder: &Path) -> Result<PathBuf> {
     ensure!(
         folder.join(HELD_OUT).exists(),
         "{} holds no finished dataset; `forklift dataset --unit function` makes one",
         folder.display()
     );
+    Ok(folder.join(HELD_OUT))
+}
+
+pub fn trained_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    held_out_file(folder)?;
     Ok((0..).map(|index| folder.join(trained_file(index))).take_while(|path| path.exists()).collect())
 }
 
 pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
     let (name, lines) = (path.display().to_string(), BufReader::new(system::open_decompressed(path)?).lines());
     let parse =
-        |line: std::io::Result<String>| super::pairs::versioned(line.context("it is damaged")?.as_bytes(), FORMAT);
+        |line: std::io::Result<String>| system::versioned_json(line.context("it is damaged")?.as_bytes(), FORMAT);
     Ok(lines.zip(1u64..).map(move |(line, number)| parse(line).with_context(|| format!("{name}:{number}"))))
 }
 

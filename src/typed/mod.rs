@@ -17,15 +17,12 @@ mod tests;
 mod words;
 
 pub use parse::Parser;
-pub use read::{Declaration, HOLE, declarations, parse_and_verify, read};
+pub use read::{Declaration, HOLE, declarations, read};
 pub use spell::{spell, without_fillings};
 pub use words::{describe, is_adjustment, is_literal, is_operand, scalar};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};
-
-/// What all the 64-bit little-endian targets have in common.
-pub const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
 
 /// The most bytes that [`Kind::Copy`] and [`Kind::Fill`] take on.
 const MAX_BLOCK_BYTES: u128 = 256;

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::anyhow;
-use inkwell::context::Context;
-use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -29,16 +26,6 @@ pub enum Declaration {
     Function { prototype: Option<Prototype>, returns: bool, is_defined: bool },
     /// With its bytes if it is a string.
     Variable(Option<Vec<u8>>),
-}
-
-/// Reads IR, as text or bitcode. `name` is for messages.
-pub fn parse_and_verify<'c>(context: &'c Context, ir: &[u8], name: &str) -> anyhow::Result<Module<'c>> {
-    let buffer = MemoryBuffer::create_from_memory_range_copy(ir, name);
-    let module = context
-        .create_module_from_ir(buffer)
-        .map_err(|error| anyhow!("{}", error.to_string_lossy().replacen(" error:", "", 1).trim_end()))?;
-    module.verify().map_err(|error| anyhow!("{name}: {}", error.to_string_lossy().trim_end()))?;
-    Ok(module)
 }
 
 pub fn declarations(module: &Module) -> BTreeMap<String, Declaration> {

@@ -4,6 +4,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::llvm::parse_and_verify;
 
 const SPELLINGS: [&str; 6] = [
     "a0 ptr k0 at load.i32 1 add ret",

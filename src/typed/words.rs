@@ -11,8 +11,10 @@ use crate::headers::{self, Prototype};
 /// The sizes that have a word for an element: `at`, `at2`, `at4` and so on.
 pub const ELEMENT_SIZES: [u64; 5] = [1, 2, 4, 8, 16];
 
+type Adjustment = fn(u64) -> u64;
+
 /// What compilers do to a constant on its way into an instruction, undone.
-pub const ADJUSTMENTS: [(&str, fn(u64) -> u64); 4] = [
+pub const ADJUSTMENTS: [(&str, Adjustment); 4] = [
     ("inc", |value| value.wrapping_add(1)),
     ("dec", |value| value.wrapping_sub(1)),
     ("neg", u64::wrapping_neg),

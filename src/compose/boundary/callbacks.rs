@@ -5,10 +5,10 @@
 
 use super::import::Extra;
 use super::{extension, imported, ir_type};
-use crate::compose::ir::{Builder, Operand};
-use crate::compose::module::{Writer, integer};
-use crate::compose::signatures::Signature;
-use crate::compose::trace::Callee;
+use crate::compose::analysis::signatures::Signature;
+use crate::compose::analysis::trace::Callee;
+use crate::compose::write::ir::{Builder, Operand};
+use crate::compose::write::module::{Writer, integer};
 use crate::effect::Ty;
 use crate::headers::{Prototype, Type};
 

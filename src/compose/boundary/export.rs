@@ -1,11 +1,11 @@
 //! Calls from native code to lifted functions: `main`, constructors, and what the user's headers declare.
 
 use super::placement::{Passing, Placement};
-use super::{Crossing, extension, glue, ir_type, scalar_result};
-use crate::compose::convention::{Call, Registers, StackArguments};
-use crate::compose::ir::{Builder, quoted};
-use crate::compose::module::Writer;
-use crate::compose::trace::Callee;
+use super::{Crossing, Glue, extension, ir_type, scalar_result};
+use crate::compose::analysis::trace::Callee;
+use crate::compose::write::convention::{Call, Registers, StackArguments};
+use crate::compose::write::ir::{Builder, quoted};
+use crate::compose::write::module::Writer;
 use crate::headers::{Prototype, Type, boundary::PREFIX};
 use crate::read::{SectionKind, Symbol};
 
@@ -36,7 +36,7 @@ impl Writer<'_> {
         };
         if function.prototype.needs_glue() {
             name = format!("{PREFIX}body_{name}");
-            self.add_glue(glue(&function.prototype, &symbol.name, &name, false));
+            self.add_glue(Glue { prototype: &function.prototype, native: &symbol.name, plain: &name }.export());
         }
         self.export("", &format!("@{}", quoted(name)), "", &Callee::Lifted(index), &function.prototype)
     }

@@ -2,12 +2,12 @@
 
 use super::callbacks::outline;
 use super::placement::{Free, Home, Passing, Placement};
-use super::{Crossing, extension, glue, ir_type, scalar_result};
-use crate::compose::convention::Registers;
-use crate::compose::ir::Builder;
-use crate::compose::module::Writer;
-use crate::compose::signatures::Signature;
-use crate::compose::variadic::Formatted;
+use super::{Crossing, Glue, extension, ir_type, scalar_result};
+use crate::compose::analysis::signatures::Signature;
+use crate::compose::analysis::variadic::Formatted;
+use crate::compose::write::convention::Registers;
+use crate::compose::write::ir::Builder;
+use crate::compose::write::module::Writer;
 use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
 use crate::isa::Slot;
 
@@ -30,7 +30,7 @@ impl Writer<'_> {
             let (prototype, mut symbol) = (&function.prototype, entity.symbol.clone());
             if prototype.needs_glue() {
                 let plain = format!("{PREFIX}call_{name}");
-                self.add_glue(glue(prototype, &symbol, &plain, true));
+                self.add_glue(Glue { prototype, native: &symbol, plain: &plain }.import());
                 symbol = plain;
             }
             let callee = self.declare(&symbol, &result_type(prototype), &parameter_types(prototype).join(", "));

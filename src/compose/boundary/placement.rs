@@ -1,8 +1,8 @@
 //! Where the source ABI puts a prototype's parameters and result.
 
 use super::number_type;
-use crate::compose::demand::{Demand, Need};
-use crate::compose::signatures::Signature;
+use crate::compose::analysis::demand::{Demand, Need};
+use crate::compose::analysis::signatures::Signature;
 use crate::headers::{Aggregate, Field, FieldKind, Prototype, Type};
 use crate::isa::{Abi, AggregateRule, Slot, SlotSet};
 

@@ -5,11 +5,11 @@
 //! falls back on the instructions. Tidying removes the test wherever it can see that the promise is kept.
 
 use super::{Candidate, body};
+use crate::compose::analysis::trace::Callee;
 use crate::compose::boundary::Extra;
-use crate::compose::convention::{Call, Registers, StackArguments};
-use crate::compose::ir::{Builder, quoted};
-use crate::compose::module::Writer;
-use crate::compose::trace::Callee;
+use crate::compose::write::convention::{Call, Registers, StackArguments};
+use crate::compose::write::ir::{Builder, quoted};
+use crate::compose::write::module::Writer;
 use crate::effect::{Ty, Upper};
 use crate::headers::Type;
 use crate::isa::Slot;
@@ -71,7 +71,7 @@ impl Writer<'_> {
     pub(super) fn copy_of(&self, index: usize, name: &str, attributes: &str) -> String {
         let heading = |name: &str| self.heading(name, self.analysis.signatures[index]);
         let own = heading(&self.function(&Callee::Lifted(index)));
-        crate::compose::function::write(self, index).replacen(&own, &(heading(name) + attributes), 1)
+        crate::compose::write::function::write(self, index).replacen(&own, &(heading(name) + attributes), 1)
     }
 
     /// The guarded registers, as they are if the promise is kept.

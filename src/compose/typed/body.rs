@@ -1,6 +1,6 @@
 //! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
 
-use crate::compose::ir::{Builder, Operand, llvm, quoted};
+use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
 use crate::effect::{Binary, Op, Ty};
 use crate::typed::{Exit, Function, HOLE, Kind, Node, Type, Value};
 

@@ -11,13 +11,14 @@ use inkwell::context::Context;
 pub use adapter::FALLBACK;
 pub use probe::Pair;
 
-use super::Analysis;
-use super::demand::Demand;
-use super::trace::{Callee, Node};
+use crate::compose::Analysis;
+use crate::compose::analysis::demand::Demand;
+use crate::compose::analysis::trace::{Callee, Node};
 use crate::headers::{Prototype, Type};
 use crate::isa::Slot;
+use crate::llvm::parse_and_verify;
 use crate::read::{Address, Lister, Listing};
-use crate::typed::{Function, parse_and_verify};
+use crate::typed::Function;
 
 /// How many words of stack arguments a comparison supplies.
 const STACK_WORDS: usize = 16;
@@ -45,7 +46,7 @@ impl Analysis<'_> {
     /// The error says why no typed function could take its place.
     pub fn listing(&self, lister: &Lister, function: usize) -> Result<Listing, &'static str> {
         let (body, most) = (&self.bodies[function], self.program.isa.abi.arguments_offset + 8 * STACK_WORDS as i64);
-        if body.nodes.values().flat_map(Node::callees).any(|callee| *callee == Callee::Pointer) {
+        if body.callees().any(|callee| *callee == Callee::Pointer) {
             return Err("it calls or jumps through a pointer");
         }
         let callees = self.callees(function);

@@ -7,17 +7,19 @@ use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
 use super::{Candidate, STACK_WORDS, body};
+use crate::compose::Analysis;
+use crate::compose::analysis::demand::{Demand, Need};
+use crate::compose::analysis::signatures::Signature;
+use crate::compose::analysis::trace::Callee;
 use crate::compose::boundary::Extra;
-use crate::compose::convention::{Call, Registers, StackArguments};
-use crate::compose::demand::{Demand, Need};
-use crate::compose::ir::{Builder, quoted};
-use crate::compose::module::Writer;
-use crate::compose::signatures::Signature;
-use crate::compose::trace::Callee;
-use crate::compose::{Analysis, tidy};
+use crate::compose::write::convention::{Call, Registers, StackArguments};
+use crate::compose::write::ir::{Builder, quoted};
+use crate::compose::write::module::Writer;
+use crate::compose::write::tidy;
 use crate::effect::Op;
 use crate::isa::SlotSet;
-use crate::typed::{self, DATA_LAYOUT, Function, Kind, Value};
+use crate::llvm::DATA_LAYOUT;
+use crate::typed::{self, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
 
@@ -44,7 +46,7 @@ impl Analysis<'_> {
         let pair = |(candidate, number): (&&Candidate, usize)| {
             let read = |side: &str| typed::read(&module, &format!("probe {number} {side}"));
             if self.invents_stack_arguments(candidate) {
-                return Err("no guess does the same");
+                return Err("the guess takes stack arguments that the instructions do not");
             }
             let reference = read("reference")?;
             let drops_result = self.may_drop_result(candidate)

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 
-use crate::dataset::Compiler;
 use crate::isa::Isa;
-use crate::read::SourceIr;
-use crate::system;
+use crate::lift::functions::SourceIr;
+use crate::tools::{self, Compiler};
 
 /// One target, whatever the source ISA, so that one decoder serves all.
 const IR_ISA: &str = "x86";
@@ -15,11 +14,11 @@ const FLAGS: &str = "-S -fsigned-char -ffp-contract=off -fno-stack-protector -fn
 const IR_FLAGS: &str = "-Oz -emit-llvm -fno-vectorize -fno-slp-vectorize -fno-jump-tables -ferror-limit=0";
 
 pub fn assembly(c: &str, isa: &Isa, compiler: Compiler, level: &str) -> Result<String> {
-    system::compile_text(&mut compiler.start(isa, &format!("{FLAGS} -{level}")), c)
+    tools::compile_text(&mut compiler.start(isa, &format!("{FLAGS} -{level}")), c)
 }
 
 pub fn ir(c: &str) -> Result<SourceIr> {
-    SourceIr::parse(&system::compile_text(
+    SourceIr::parse(&tools::compile_text(
         &mut Compiler::Clang.start(Isa::named(IR_ISA)?, &format!("{FLAGS} {IR_FLAGS}")),
         c,
     )?)

@@ -28,8 +28,9 @@ pub fn part(folder: &Path, shard: usize, n_shards: usize) -> PathBuf {
 
 /// `None` if some part is not there yet.
 pub fn merge(folder: &Path, n_shards: usize) -> Result<Option<Merged>> {
-    let lock = File::open(folder).and_then(|lock| lock.lock().map(|()| lock));
-    let _lock = lock.with_context(|| format!("cannot lock {}", folder.display()))?;
+    let turn = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+    // Some shared file systems have no locks.
+    let _ = turn.lock();
     let parts: Vec<PathBuf> = (0..n_shards).map(|shard| part(folder, shard, n_shards)).collect();
     if !parts.iter().all(|part| part.exists()) {
         return Ok(None);
@@ -42,6 +43,10 @@ pub fn merge(folder: &Path, n_shards: usize) -> Result<Option<Merged>> {
         n_rows += 1;
         if row.recipe.is_some() && tested.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
     })?;
+    if n_rows == 0 {
+        parts.iter().try_for_each(std::fs::remove_file)?;
+        anyhow::bail!("no source gave a function for {}", folder.display());
+    }
     let n_held_out = tested.len();
     let tested: FxHashSet<u64> = tested.into_iter().map(|(hash, _)| hash).collect();
 

@@ -20,10 +20,11 @@ use sha2::{Digest, Sha256};
 
 pub use merge::Merged;
 
-use super::Compiler;
 use crate::isa::Isa;
-use crate::read::{self, Lister, Source, SourceIr};
+use crate::lift::functions::SourceIr;
+use crate::read::{self, Lister};
 use crate::system;
+use crate::tools::{self, Compiler};
 use crate::train::rows::{self, Origin, Recipe, Row};
 use crate::typed;
 use sources::Input;
@@ -160,7 +161,7 @@ impl<'a> File<'a> {
             match compile::ir(&c) {
                 Ok(truth) => return Ok(Some(File { unit, functions, broken, origin, truth })),
                 Err(error) => {
-                    let complaint = error.downcast::<system::Failure>()?.to_string();
+                    let complaint = error.downcast::<tools::Failure>()?.to_string();
                     let lines = ERROR.captures_iter(&complaint).filter_map(|found| found[1].parse::<usize>().ok());
                     broken.extend(lines.filter_map(|line| items.get(line.checked_sub(1)?)));
                 }
@@ -175,9 +176,9 @@ impl<'a> File<'a> {
     fn rows(&self, isa: &'static Isa, compiler: Compiler, level: &str) -> Result<Vec<Row>> {
         let assembly = match compile::assembly(&text(self.unit, self.functions, &self.broken).1, isa, compiler, level) {
             Ok(assembly) => assembly,
-            Err(error) => return error.downcast::<system::Failure>().map(|_| Vec::new()),
+            Err(error) => return error.downcast::<tools::Failure>().map(|_| Vec::new()),
         };
-        let program = match read::read_sources(isa, vec![Source::new("functions.s".into(), assembly.as_bytes())?]) {
+        let program = match read::assembly(isa, "functions.s", assembly) {
             Ok(program) => program,
             Err(error) => return error.downcast::<crate::Refusals>().map(|_| Vec::new()),
         };

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::isa::Isa;
 use crate::system;
+use crate::tools;
 
 /// Packages have least code of their own for this ISA, so they take their portable paths.
 const PORTABLE_ISA: &str = "riscv";
@@ -96,12 +97,19 @@ impl Input {
     /// What the preprocessor made of it, even if it missed a header: many functions will not need that one.
     pub fn preprocess(&self) -> Result<String> {
         let (mut clang, scratch) =
-            (system::clang(Isa::named(PORTABLE_ISA)?), tempfile::Builder::new().suffix(".c").tempfile()?);
+            (tools::clang(Isa::named(PORTABLE_ISA)?), tempfile::Builder::new().suffix(".c").tempfile()?);
         match self {
-            Input::File { path, folder, flags } => clang.current_dir(folder).args(flags.iter()).arg(path),
+            Input::File { path, folder, flags } => {
+                anyhow::ensure!(
+                    folder.is_dir() && folder.join(path).is_file(),
+                    "there is no file {}",
+                    folder.join(path).display()
+                );
+                clang.current_dir(folder).args(flags.iter()).arg(path)
+            }
             Input::Text(text) => std::fs::write(&scratch, text).map(|()| clang.arg(scratch.path()))?,
         };
-        let output = system::attempt(clang.args(["-E", "-w", "-fsigned-char"]))?;
+        let output = tools::attempt(clang.args(["-E", "-w", "-fsigned-char"]))?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }

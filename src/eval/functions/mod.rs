@@ -18,14 +18,14 @@ pub use summary::{Group, Results};
 
 use crate::compare::agree_on_plain_inputs;
 use crate::compose::{Analysis, Candidate, Pair};
-use crate::dataset::Compiler;
 use crate::dataset::functions::compile;
 use crate::headers::{Entity, Externals, Function, Prototype};
 use crate::isa::Isa;
 use crate::lift::functions::guesser::{Guess, Guesser};
 use crate::lift::functions::{self, Standing, judge};
 use crate::lift::{LiftOptions, Lifter};
-use crate::read::{self, Lister, Listing, Source};
+use crate::read::{self, Lister, Listing};
+use crate::tools::Compiler;
 use crate::train::rows::{self, Origin, Recipe, Row};
 use crate::typed::{self, Declaration};
 
@@ -73,8 +73,7 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
     let mut sets: Vec<(&'static Isa, Origin, Vec<Row>)> = Vec::new();
     for &isa in &plan.isas {
         let folder = plan.dataset.join(isa.name());
-        rows::trained_files(&folder)?;
-        let mut all: Vec<Row> = rows::read(&folder.join(rows::HELD_OUT))?.collect::<Result<_>>()?;
+        let mut all: Vec<Row> = rows::read(&rows::held_out_file(&folder)?)?.collect::<Result<_>>()?;
         all.retain(|row| row.origin != Origin::Real || row.n_instructions <= MAX_REAL_INSTRUCTIONS);
         all.retain(|row| plan.origins.is_empty() || plan.origins.contains(&row.origin));
         all.shuffle(&mut SmallRng::seed_from_u64(plan.seed));
@@ -115,18 +114,13 @@ impl Bench<'_> {
     /// What cannot be built, lifted or compared counts as wrong.
     fn measure(&self, row: &Row) -> Result<Measured> {
         let Recipe { name, c, compiler, level } = row.recipe.as_ref().context("a held-out function has no recipe")?;
-        let missed = |cause: &str| Measured {
-            name: name.clone(),
-            n_instructions: row.n_instructions,
-            truth_rejected: Some(cause.into()),
-            ..Measured::default()
-        };
+        let blank = || Measured { name: name.clone(), n_instructions: row.n_instructions, ..Measured::default() };
+        let missed = |cause: &str| Measured { truth_rejected: Some(cause.into()), ..blank() };
         let compiler = Compiler::from_str(compiler, false).map_err(anyhow::Error::msg)?;
         let (Ok(ir), Ok(assembly)) = (compile::ir(c), compile::assembly(c, self.isa, compiler, level)) else {
             return Ok(missed("it does not compile by itself"));
         };
-        let program =
-            read::read_sources(self.isa, vec![Source::new(format!("{name}.s").into(), assembly.as_bytes())?])?;
+        let program = read::assembly(self.isa, format!("{name}.s"), assembly)?;
         let externals = self.library.with_own(
             ir.declarations.iter().filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
             name,
@@ -149,7 +143,7 @@ impl Bench<'_> {
                     (index, &listing),
                     ir.spelling(name, &program, &listing),
                     row.origin,
-                    missed(""),
+                    blank(),
                 ),
             },
             Err(cause) => Ok(missed(cause)),

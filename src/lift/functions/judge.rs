@@ -14,6 +14,9 @@ use crate::typed::{Parser, Type, Value};
 /// Each module repeats the program's data, so it pays to share one.
 const FUNCTIONS_PER_MODULE: usize = 16;
 
+/// A sketch, by its position, and what goes in its holes.
+type Repair = (usize, Vec<Filling>);
+
 /// For each function, why no candidate could be compared with it.
 pub fn obstacles(analysis: &Analysis, subjects: &[(usize, &Listing)]) -> Result<Vec<Option<&'static str>>> {
     let try_some = |subjects: &[(usize, &Listing)]| {
@@ -74,7 +77,7 @@ pub fn repair<'a>(
         let first = |rank: usize| (0..pairs.len()).filter(|&at| ranks[group][at] == rank).find_map(fill_one);
         (0..guesses[group].len()).map(first).collect::<Vec<_>>()
     };
-    let filled = |(found, sketches): (Option<Vec<Option<(usize, Vec<Filling>)>>>, &Vec<Candidate<'a>>)| {
+    let filled = |(found, sketches): (Option<Vec<Option<Repair>>>, &Vec<Candidate<'a>>)| {
         found
             .into_iter()
             .flatten()

@@ -3,11 +3,14 @@
 pub mod guesser;
 pub mod judge;
 mod published;
+mod source_ir;
 
 use std::fmt;
 
 use anyhow::Result;
 use serde::Serialize;
+
+pub use source_ir::SourceIr;
 
 use crate::compare::{Verdict, compare};
 use crate::compose::{Analysis, Candidate, Pair};

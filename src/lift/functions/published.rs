@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::read::{Address, Listing, Program, SourceIr};
+use crate::lift::functions::SourceIr;
+use crate::read::{Address, Listing, Program};
 
 /// How many functions and globals an answer may leave undeclared.
 const MAX_UNDECLARED: usize = 64;
@@ -26,17 +27,11 @@ pub fn prompt(program: &Program, name: &str, listing: &Listing) -> String {
     for global in listing.globals.iter().filter(|global| !program.constant_bytes(global).is_empty()) {
         let Address::Defined(place) = global else { continue };
         let (source, line) = program.origin(*place);
-        let data = (line..=source.n_lines()).map(|line| source.code(line)).take_while(|code| is_data(code));
+        let data = (line..=source.n_lines()).take_while(|&line| source.is_data(line)).map(|line| source.code(line));
         lines.extend(names.get(place).map(|symbol| format!("{}:", symbol.name)).into_iter().chain(data));
     }
     lines.retain(|line| !line.is_empty());
     format!("<ir> <mask:0> </ir> <intel> <opt3> {} <opt3> </intel>", lines.join(" <eol> ").replace('\t', " <tab> "))
-}
-
-fn is_data(code: &str) -> bool {
-    [".byte", ".short", ".value", ".long", ".quad", ".zero", ".asci", ".string"]
-        .iter()
-        .any(|directive| code.starts_with(directive))
 }
 
 /// The module that `answer` holds, with a declaration for each name that lacks one.
@@ -59,15 +54,13 @@ pub fn module(answer: &str) -> Option<SourceIr> {
 mod tests {
     use super::*;
     use crate::isa::Isa;
-    use crate::read::{Lister, Source, read_sources};
+    use crate::read::{self, Lister};
 
     #[test]
     fn the_conventions_lead_from_assembly_to_a_spelling() {
         let assembly = ".section .rodata\n.L.str:\n\t.asciz\t\"a#b\"\n\t.size .L.str, 4\n.text\n\t.globl\tf # begin\nf: # @f\n\t.cfi_startproc\n# %bb.0:\n\
             \tmovl\t$77, 40(%rdi) # store\n\tleaq\t.L.str(%rip), %rdi\n\tjmp\tputs@PLT\n\t.cfi_endproc\n.globl g\ng:\tretq\n";
-        let program =
-            read_sources(Isa::named("x86").unwrap(), vec![Source::new("f.s".into(), assembly.as_bytes()).unwrap()])
-                .unwrap();
+        let program = read::assembly(Isa::named("x86").unwrap(), "f.s", assembly).unwrap();
         let answer = "<s> %struct.struct0 = type { [10 x i32], i32 } <eol> @.str = private constant [4 x i8] c\"a#b\\00\" <eol> \
             define i32 @f(%struct.struct0* %0) { <eol> <tab> %2 = getelementptr inbounds %struct.struct0, %struct.struct0* %0, i64 0, i32 1 <eol> \
             store i32 77, i32* %2 <eol> %3 = tail call i32 @puts(i8* @.str) <eol> ret i32 %3 <eol> }</s>";

@@ -1,12 +1,16 @@
 //! A BART model from elsewhere, which reads and writes plain text through its own tokenizer.
 
+#[cfg(feature = "llvm")]
+mod download;
 mod import;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
-pub use import::{FILES, import};
+#[cfg(feature = "llvm")]
+pub use download::download;
+pub use import::import;
 
 use super::beam::{Beam, Grammar};
 use super::network::{Cache, Decoder, Encoder, Memory, PAD};

@@ -7,10 +7,9 @@ use z3::ast::{BV, Bool};
 use super::holes::Holes;
 use super::terms::{Opaque, Terms};
 use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run};
+use crate::effect::bits::{is_set, number};
 use crate::effect::{Effect, Expr, Op, Reg, Site, Statement, Upper};
 use crate::isa::{Class, Isa, Slot};
-use crate::solve::bits::{is_set, number};
-use crate::solve::{changed, is_idle};
 
 /// How far past its start an access can reach.
 const REACH: u128 = 64;
@@ -53,8 +52,8 @@ impl<'a> Demands<'a> {
             match (statement, run.after()) {
                 (Statement::Skip(condition), _) => {
                     let skips = is_set(&root(0, condition)?[0]);
-                    self.conditions.push(skips.iff(Bool::from_bool(is_idle(run))));
-                    if is_idle(run) {
+                    self.conditions.push(skips.iff(Bool::from_bool(run.is_idle())));
+                    if run.is_idle() {
                         return Some(());
                     }
                 }
@@ -83,7 +82,7 @@ impl<'a> Demands<'a> {
         self.conditions.push(traps.iff(Bool::from_bool(matches!(run.outcome, Outcome::Trapped))));
         let Some(after) = run.after() else { return Some(()) };
         self.conditions.push(next.extract(CODE_ADDRESS_BITS - 1, 0).eq(number(after.pc.into(), CODE_ADDRESS_BITS)));
-        for slot in changed(run).iter() {
+        for slot in run.changed().iter() {
             let writers: Vec<&Bool> = writes.iter().filter(|write| write.1 == slot).map(|write| &write.0).collect();
             self.conditions.push(self.counts(slot).implies(Bool::or(&writers)));
         }

@@ -4,8 +4,8 @@ use z3::Model;
 use z3::ast::{BV, Bool};
 
 use super::terms::is_opaque;
+use crate::effect::bits::{number, value_in};
 use crate::effect::{Effect, Expr, Fillings, Inputs, Op, Reg, Site, low_bits};
-use crate::solve::bits::{number, value_in};
 
 pub struct Holes(pub Vec<Hole>);
 

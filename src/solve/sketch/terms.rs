@@ -8,8 +8,8 @@ use z3::Model;
 use z3::ast::{BV, Bool};
 
 use super::holes::Holes;
+use crate::effect::bits::{self, number, split, value_in};
 use crate::effect::{Cast, Expr, Inputs, Op, Site, Ty};
-use crate::solve::bits::{self, number, split, value_in};
 
 pub struct Terms<'a> {
     holes: &'a Holes,
@@ -108,8 +108,8 @@ mod tests {
     use z3::{SatResult, Solver};
 
     use super::*;
+    use crate::effect::bits::join;
     use crate::effect::{random_lanes, random_operations};
-    use crate::solve::bits::join;
 
     #[test]
     fn z3_computes_what_the_evaluator_does() {

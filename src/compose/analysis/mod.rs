@@ -1,0 +1,20 @@
+//! Works out a program's functions, control flow, frames and signatures. It writes no IR.
+
+mod clobbers;
+pub mod demand;
+pub mod entries;
+pub mod frame;
+pub mod freestanding;
+mod linkage;
+pub mod liveness;
+mod reach;
+mod refusals;
+pub mod signatures;
+mod stack_arguments;
+pub mod step;
+mod survey;
+pub mod tables;
+pub mod trace;
+mod unlabelled;
+mod untyped;
+pub mod variadic;

@@ -1,0 +1,81 @@
+//! What crosses the boundary in one program.
+
+use std::collections::BTreeSet;
+use std::ops::BitOr;
+
+use super::demand::{Demand, Need};
+use super::entries::Function;
+use super::trace::Callee;
+use crate::compose::Analysis;
+use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type};
+use crate::isa::SlotSet;
+use crate::read::{Address, Symbol};
+
+impl Analysis<'_> {
+    /// Finds what the boundary asks of the code inside it.
+    pub fn survey_boundary(&mut self) {
+        let hands_out_pointers = |entity: &Entity| {
+            let result = entity.function.iter().flat_map(|function| &function.prototype.result);
+            let mut given = callbacks(entity).flat_map(|callback| &callback.parameters).chain(result);
+            entity.callbacks_in_memory != Callbacks::None || given.any(|ty| matches!(ty, Type::Callback(_)))
+        };
+        let symbols = self.crossing_symbols();
+        let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
+        let concurrency = symbols.iter().map(|symbol| self.externals.concurrency(symbol)).max();
+        let meets_native_pointers = self.externals.has_own_headers() || entities().any(hands_out_pointers);
+        let any_result = if meets_native_pointers { self.program.isa.abi.results } else { SlotSet::EMPTY };
+        let results = entities().flat_map(callbacks).map(|callback| self.signature_of(callback).outputs);
+        (self.concurrency, self.callback_results, self.uses_formats) = (
+            if self.main.is_none() { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
+            results.fold(Demand::of(any_result, Need::bits(64)), Demand::bitor),
+            entities().any(|entity| entity.function.as_ref().is_some_and(|function| function.format.is_some())),
+        );
+        self.meets_native_pointers = meets_native_pointers;
+    }
+
+    /// The names that the program uses and does not define, and those that it exports.
+    pub fn crossing_symbols(&self) -> BTreeSet<&str> {
+        let callees = self.bodies.iter().flat_map(|body| body.nodes.values()).flat_map(|node| node.callees());
+        let called = callees.filter_map(Callee::library);
+        let named = self.named_addresses().filter_map(|address| match address.referent() {
+            Address::External { name, .. } => Some(&**name),
+            _ => None,
+        });
+        called.chain(named).chain(self.exported().map(|symbol| symbol.name.as_str())).collect()
+    }
+
+    /// The definitions that native code may use by name.
+    pub fn exported(&self) -> impl Iterator<Item = &Symbol> {
+        let symbols = self.program.symbols.iter();
+        let is_wanted = |symbol: &Symbol| self.externals.is_exported(&symbol.name, self.program.is_code(symbol.place));
+        symbols.filter(move |symbol| symbol.is_global && symbol.name != "main" && is_wanted(symbol))
+    }
+
+    /// With no `main` and no header, nothing else would keep a function in the module.
+    pub fn is_kept_for_analysis(&self, function: &Function) -> bool {
+        function.is_global && self.main.is_none() && !self.externals.has_own_headers()
+    }
+
+    /// Whether `name` is a weak reference that nothing defines, and so is null.
+    pub fn is_absent(&self, name: &str) -> bool {
+        self.program.weak_references.contains(name) && !self.externals.declares(name)
+    }
+
+    pub fn returns_twice(&self, callee: &Callee) -> bool {
+        matches!(callee, Callee::Library(name) if self.externals.returns_twice(name))
+    }
+
+    /// The instructions of `function` that call `setjmp`.
+    pub fn set_jumps(&self, function: usize) -> impl Iterator<Item = usize> {
+        let nodes = self.bodies[function].nodes.iter();
+        nodes
+            .filter(|(_, node)| node.call.as_ref().is_some_and(|callee| self.returns_twice(callee)))
+            .map(|(&index, _)| index)
+    }
+}
+
+/// The prototypes of the function pointers that `entity` takes.
+fn callbacks(entity: &Entity) -> impl Iterator<Item = &Prototype> {
+    let parameters = entity.function.iter().flat_map(|function| &function.prototype.parameters);
+    parameters.filter_map(|ty| if let Type::Callback(inner) = ty { Some(&**inner) } else { None })
+}

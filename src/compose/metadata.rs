@@ -1,0 +1,63 @@
+//! What a lifted module says about itself, so that `recompile` needs no description of its source.
+
+use anyhow::{Context, Result};
+use inkwell::module::Module;
+use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
+
+use super::write::ir::quoted;
+use crate::isa::Isa;
+use crate::system;
+
+/// The version of what lifted modules ask of `recompile`.
+const FORMAT: u32 = 1;
+pub const NAME: &str = "forklift";
+
+/// The fields follow the format, in this order.
+pub struct Metadata {
+    pub isa: String,
+    /// Whether the program must be linked at a fixed low address.
+    pub needs_low_addresses: bool,
+    /// C to compile for the target.
+    pub glue: String,
+    /// A symbol that needs the target to extend 32-bit integers as the source does, or else empty.
+    pub shares_words: String,
+    pub triple: String,
+    pub word_extension: [bool; 2],
+}
+
+impl Metadata {
+    pub fn to_ir(&self) -> String {
+        let Metadata { needs_low_addresses: low, word_extension: [extended, unsigned], .. } = self;
+        let [isa, glue, words, triple] = [&self.isa, &self.glue, &self.shares_words, &self.triple].map(quoted);
+        let fields =
+            format!("i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}");
+        format!("!{NAME} = !{{!0}}\n!0 = !{{{fields}}}\n")
+    }
+
+    pub fn read(module: &Module) -> Result<Metadata> {
+        let fields =
+            module.get_global_metadata(NAME).first().and_then(|node| node.get_node_values()).unwrap_or_default();
+        let number = |index: usize| {
+            if let Some(IntValue(value)) = fields.get(index) { value.get_zero_extended_constant() } else { None }
+        };
+        let text = |index: usize| match fields.get(index) {
+            Some(MetadataValue(value)) => {
+                value.get_string_value().map(|text| String::from_utf8_lossy(text).into_owned())
+            }
+            _ => None,
+        };
+        let format = number(0).context("`forklift lift` did not write this module: it has no !forklift metadata")?;
+        system::require_format(format, FORMAT)?;
+        let isa = text(1).context("its !forklift metadata names no source ISA")?;
+        let (triple, word_extension) = match text(5) {
+            Some(triple) => (triple, [6, 7].map(|index| number(index) == Some(1))),
+            None => {
+                let source = Isa::targets().iter().find(|target| target.name() == isa);
+                let source = source.with_context(|| format!("its source ISA, `{isa}`, is unknown"))?;
+                (source.description.triple.clone(), source.abi.word_extension())
+            }
+        };
+        let [glue, shares_words] = [3, 4].map(|index| text(index).unwrap_or_default());
+        Ok(Metadata { isa, needs_low_addresses: number(2) == Some(1), glue, shares_words, triple, word_extension })
+    }
+}

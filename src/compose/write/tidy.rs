@@ -1,0 +1,40 @@
+//! Clears away the scaffolding that functions are written with.
+
+use anyhow::{Context as _, Result, anyhow};
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{TargetMachine, TargetMachineOptions};
+use inkwell::values::BasicValue;
+
+use crate::compose::typed::FALLBACK;
+use crate::llvm::{self, parse_and_verify};
+
+/// None of these changes what a function does or how its loops run, and none brings in a target.
+const PASSES: &str = "function(mem2reg),always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
+    sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+
+/// Returns the module's text, verified by LLVM.
+pub fn tidy(text: &str, name: &str) -> Result<String> {
+    let context = Context::create();
+    let module = parse(&context, text, name)?;
+    run_passes(&module)?;
+    for function in module.get_functions().collect::<Vec<_>>() {
+        let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
+        if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
+            // SAFETY: nothing refers to it.
+            unsafe { function.delete() };
+        }
+    }
+    Ok(module.print_to_string().to_string())
+}
+
+pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<'c>> {
+    parse_and_verify(context, text.as_bytes(), name).context("forklift wrote IR that LLVM rejects, which is a bug")
+}
+
+pub fn run_passes(module: &Module) -> Result<()> {
+    let machine = llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())?;
+    llvm::run_passes(module, PASSES, &machine, PassBuilderOptions::create())?;
+    module.verify().map_err(|error| anyhow!("{error}"))
+}

@@ -1,0 +1,109 @@
+//! The IR of a function's source, from Clang or from a model that imitates it, put into the words of its listing.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+use anyhow::Result;
+use inkwell::context::Context;
+use inkwell::targets::TargetData;
+
+use crate::headers::{self, Prototype};
+use crate::read::{Address, Listing, Program};
+use crate::typed::{self, Declaration, Function, Kind, Node, Parser, Type, Value};
+
+pub struct SourceIr {
+    pub declarations: BTreeMap<String, Declaration>,
+    /// All that are defined; `None` for those that typed functions cannot express.
+    pub functions: BTreeMap<String, Option<Function>>,
+}
+
+impl SourceIr {
+    pub fn parse(ir: &str) -> Result<SourceIr> {
+        let context = Context::create();
+        let module = crate::llvm::parse_and_verify(&context, ir.as_bytes(), "IR")?;
+        // Structs must be laid out as on the targets, whether or not the text says how.
+        module.set_data_layout(&TargetData::create(crate::llvm::DATA_LAYOUT).get_data_layout());
+        let declarations = typed::declarations(&module);
+        let defined =
+            declarations.iter().filter(|(_, found)| matches!(found, Declaration::Function { is_defined: true, .. }));
+        let functions = defined.map(|(name, _)| (name.clone(), typed::read(&module, name).ok())).collect();
+        Ok(SourceIr { declarations, functions })
+    }
+
+    /// The same for functions that differ only in their operands.
+    pub fn shape(&self, name: &str) -> Option<u64> {
+        let (function, mut hasher) = (self.functions.get(name)?.as_ref()?, rustc_hash::FxHasher::default());
+        for Node { kind, ty, args } in &function.nodes {
+            let op = if let Kind::Op(op) = kind { Some(op) } else { None };
+            (std::mem::discriminant(kind), op, ty).hash(&mut hasher);
+            args.iter().for_each(|arg| std::mem::discriminant(arg).hash(&mut hasher));
+        }
+        (function.blocks.len(), function.prototype.result.as_ref().map(Type::of)).hash(&mut hasher);
+        Some(hasher.finish())
+    }
+
+    /// How `caller` calls `callee`, if it does.
+    pub fn prototype(&self, caller: &str, callee: &str) -> Option<Prototype> {
+        let function = self.functions.get(caller)?.as_ref()?;
+        let call = function.nodes.iter().find(|node| matches!(&node.kind, Kind::Call(name) if name == callee))?;
+        if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(callee) {
+            return Some(declared.clone());
+        }
+        let parameters = call.args.iter().map(|arg| typed::scalar(function.type_of(arg), false));
+        let mut prototype = Prototype {
+            parameters: parameters.collect::<Option<_>>()?,
+            result: call.ty.and_then(|ty| typed::scalar(ty, false)),
+        };
+        // LLVM's own routines for memory differ from the library's in these two ways.
+        if let ("memcpy" | "memmove" | "memset", [_, second, _]) = (callee, &mut prototype.parameters[..]) {
+            prototype.result = Some(headers::Type::Pointer);
+            *second = if callee == "memset" { headers::Type::INT } else { headers::Type::Pointer };
+        }
+        Some(prototype)
+    }
+
+    /// The function `name`, in the words of its `listing`.
+    pub fn spelling(&self, name: &str, program: &Program, listing: &Listing) -> Option<String> {
+        let mut function = self.functions.get(name)?.clone()?;
+        for node in &mut function.nodes {
+            if let Kind::Call(callee) = &mut node.kind {
+                *callee = format!(
+                    "f{}",
+                    listing.callees.iter().position(|address| program.name_at(address) == Some(callee))?
+                );
+            }
+        }
+        for value in function.values_mut() {
+            if let Value::Address(global, offset) = value {
+                *value = self.locate(global, *offset, program, listing).unwrap_or(Value::Hole(Type::Pointer, 0));
+            }
+        }
+        typed::spell(&function, &listing.legend).filter(|spelling| Parser::parse(spelling, &listing.legend).is_some())
+    }
+
+    /// An address, as so far from the nearest global of the listing.
+    fn locate(&self, name: &str, offset: i64, program: &Program, listing: &Listing) -> Option<Value> {
+        // Clang calls a static local `function.name`, and GCC `name.0`.
+        let local = name.split_once('.').map(|(_, local)| format!("{local}."));
+        let is_it = |symbol: &str| symbol == name || local.as_ref().is_some_and(|local| symbol.starts_with(local));
+        let distance = |global: &Address| match (global, self.declarations.get(name)) {
+            (Address::External { name: other, offset: start }, _) => (**other == *name).then(|| offset - start),
+            (_, Some(Declaration::Variable(Some(text)))) if program.constant_bytes(global).starts_with(text) => {
+                Some(offset)
+            }
+            (Address::Defined(start), _) => {
+                let symbol = program
+                    .symbols
+                    .iter()
+                    .find(|symbol| symbol.place.section == start.section && is_it(&symbol.name))?;
+                Some(symbol.place.offset + offset - start.offset)
+            }
+            _ => None,
+        };
+        let distances =
+            listing.globals.iter().zip(0..).filter_map(|(global, index): (_, usize)| Some((distance(global)?, index)));
+        distances
+            .min_by_key(|found| found.0.unsigned_abs())
+            .map(|(distance, index)| Value::Address(format!("g{index}"), distance))
+    }
+}

@@ -1,0 +1,39 @@
+//! What every stage that uses LLVM needs of it.
+
+use std::sync::Once;
+
+use anyhow::{Context as _, Result, anyhow};
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{InitializationConfig, Target, TargetMachine, TargetMachineOptions, TargetTriple};
+
+/// What all the 64-bit little-endian targets have in common.
+pub const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
+
+/// Registers LLVM's targets. Doing so again would race with threads that are using them.
+pub fn initialize() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| Target::initialize_all(&InitializationConfig::default()));
+}
+
+/// Reads IR, as text or bitcode. `name` is for messages.
+pub fn parse_and_verify<'c>(context: &'c Context, ir: &[u8], name: &str) -> Result<Module<'c>> {
+    let buffer = MemoryBuffer::create_from_memory_range_copy(ir, name);
+    let module = context
+        .create_module_from_ir(buffer)
+        .map_err(|error| anyhow!("{}", error.to_string_lossy().replacen(" error:", "", 1).trim_end()))?;
+    module.verify().map_err(|error| anyhow!("{name}: {}", error.to_string_lossy().trim_end()))?;
+    Ok(module)
+}
+
+pub fn target_machine(triple: &TargetTriple, options: TargetMachineOptions) -> Result<TargetMachine> {
+    initialize();
+    let target = Target::from_triple(triple).map_err(|error| anyhow!("{error}"))?;
+    target.create_target_machine_from_options(triple, options).with_context(|| format!("LLVM cannot target {triple}"))
+}
+
+pub fn run_passes(module: &Module, passes: &str, machine: &TargetMachine, options: PassBuilderOptions) -> Result<()> {
+    module.run_passes(passes, machine, options).map_err(|error| anyhow!("{error}"))
+}
