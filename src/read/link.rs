@@ -227,9 +227,17 @@ impl Linker {
             }
         }
         let (source, line) = self.program.origin(place);
-        let is_data = symbol.kind() == SymbolKind::Data || source.is_data(line);
+        let is_variable = symbol.kind() == SymbolKind::Data;
+        let is_data = is_variable || source.is_data(line);
         let is_function = self.program.is_code(place) && (symbol.kind() == SymbolKind::Text || (is_global && !is_data));
-        self.program.symbols.push(Symbol { name: name.to_owned(), place, size: symbol.size(), is_function, is_global });
+        self.program.symbols.push(Symbol {
+            name: name.to_owned(),
+            place,
+            size: symbol.size(),
+            is_function,
+            is_variable,
+            is_global,
+        });
         Ok(())
     }
 

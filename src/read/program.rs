@@ -82,6 +82,8 @@ pub struct Symbol {
     /// 0 if it was not given.
     pub size: u64,
     pub is_function: bool,
+    /// Whether its `.type` says so.
+    pub is_variable: bool,
     pub is_global: bool,
 }
 

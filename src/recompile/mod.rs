@@ -4,7 +4,6 @@
 mod boundary;
 mod codegen;
 
-
 use anyhow::{Context as _, Result, ensure};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;

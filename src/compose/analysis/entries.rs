@@ -47,6 +47,7 @@ impl Functions {
         let pointers = program.sections.iter().flat_map(|section| &section.pointers);
         taken.extend(pointers.filter(|pointer| pointer.minus.is_none()).filter_map(|pointer| in_code(&pointer.plus)));
 
+        program.symbols.iter().filter(|symbol| symbol.is_variable).for_each(|symbol| _ = taken.remove(&symbol.place));
         taken.retain(|&place| {
             let (source, line) = program.origin(place);
             let cannot_run = program
