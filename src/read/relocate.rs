@@ -109,6 +109,8 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
         }
     }
 
+    // A call pair's second field may lie past the next relocation.
+    fields.sort_by_key(|field| field.offset);
     let starts = starts_in(program, section);
     let mut offset = 0;
     while offset < bytes.len() as i64 {
