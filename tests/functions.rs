@@ -76,7 +76,10 @@ fn an_imported_model_computes_what_transformers_does() {
     assert!(import("owner/tiny --expect bart/expected.json").ok().stderr.contains("the greedy output matches"));
     assert!(folder.path("data/forklift/models/tiny/function-decoder.safetensors").exists());
 
-    folder.write("other.json", folder.text("bart/expected.json").replace("%esi", "%rdi"));
+    folder.write(
+        "other.json",
+        folder.text("bart/expected.json").replace("movl 8 ( %rdi ) , %eax <eol> addl %esi , %eax <eol> retq", "ret"),
+    );
     import("bart --expect other.json -o out").refused(&["other.json"]);
     import("owner/absent -o out").refused(&["cannot download", "config.json"]);
     import("../absent -o out").refused(&["neither a folder nor"]);

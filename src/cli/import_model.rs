@@ -11,7 +11,7 @@ use crate::system;
 /// The published model reads only this.
 const ISA: &str = "x86";
 /// Two implementations in single precision differ by less than this in any logit.
-const TOLERANCE: f64 = 1e-2;
+const TOLERANCE: f64 = 1e-3;
 
 /// Converts a Hugging Face BART checkpoint, such as the published Forklift model, for `lift --unit function`.
 #[derive(clap::Args)]
