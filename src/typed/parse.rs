@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
 
     pub fn finish(mut self) -> Option<Function> {
         require(!self.is_in_block && self.order.len() == self.function.blocks.len())?;
-        for &phi in &self.phis {
+        for &phi in self.phis.iter().rev() {
             let Kind::Phi(origins) = &self.function.nodes[phi].kind else { return None };
             // A phi belongs to the block that is entered from just the blocks that set it.
             let leads = |from: usize, to: usize| self.function.blocks[from].exit.targets().contains(&to);
