@@ -25,7 +25,7 @@ fn explain_shows_one_instruction() {
     assert!(row["runs"].as_u64().unwrap() > 400 && row["trust"].as_f64().unwrap() > 0.5, "{row}");
     assert!(row["ir"].as_str().unwrap().contains("table+8"), "{row}");
 
-    folder.shell("forklift explain --isa arm 'svc #0'").refused(&["instruction:1: system calls"]);
+    folder.shell("forklift explain --isa arm 'mrs x0, fpcr'").refused(&["instruction:1: it uses the rounding mode"]);
     folder.shell("forklift explain --isa arm 'addq %rax, %rbx'").refused(&["instruction:1:"]);
     folder.shell("forklift explain --isa arm ''").refused(&["no instruction"]);
     folder.shell("forklift explain --isa arm nop --gamma 2").refused(&["from 0 to 1"]);
@@ -34,7 +34,8 @@ fn explain_shows_one_instruction() {
 #[test]
 fn a_report_is_written_even_for_a_refusal_and_keeps_text_as_text() {
     let folder = Folder::new();
-    let code = format!(".text\n.globl f\nf: add x0, x0, 1 // <script>alert(1)</script>\n{ESTIMATE}\nret\nsvc 0\n");
+    let code =
+        format!(".text\n.globl f\nf: add x0, x0, 1 // <script>alert(1)</script>\n{ESTIMATE}\nret\nmrs x0, fpcr\n");
     folder.write("<i>.s", code);
     for report in ["r.json", "r.html"] {
         folder.shell(&format!("forklift lift --isa arm '<i>.s' -o f.ll --report {report}")).refused(&["<i>.s:4"]);
