@@ -25,7 +25,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
     /// Start from that checkpoint's encoder for this ISA, not from random weights [default with --from: its own]
-    #[arg(long, value_name = "ISA", value_parser = super::parse_isa)]
+    #[arg(long, value_name = "ISA", value_parser = super::parse_isa, conflicts_with = "warm_start")]
     init_from: Option<&'static Isa>,
     /// Also learn the forms in this assembly
     #[arg(long, value_name = "CODE", num_args = 1.., conflicts_with = "dataset")]

@@ -1,6 +1,6 @@
 //! `forklift train`, and what it shares with `finetune-encoder`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -34,6 +34,9 @@ pub struct Training {
     /// A folder from `forklift dataset --unit function`
     #[arg(long, value_name = "DIR", conflicts_with = "pairs", required_if_eq("unit", "function"))]
     dataset: Option<PathBuf>,
+    /// Go on training the function model in this folder, in place of new weights
+    #[arg(long, value_name = "DIR", requires = "dataset")]
+    warm_start: Option<PathBuf>,
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
@@ -67,6 +70,12 @@ pub struct Start {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     arguments.training.run(Start { isa: arguments.isa, ..Start::default() }).map(drop)
+}
+
+fn open_earlier(folder: &Path) -> Result<Checkpoint> {
+    let earlier = Checkpoint::of(Unit::Function, Some(folder))?;
+    ensure!(!earlier.is_imported(), "{} holds an imported model, which can only lift", folder.display());
+    Ok(earlier)
 }
 
 impl Training {
@@ -104,6 +113,7 @@ impl Training {
             material: functions.as_deref().map_or(Material::Pairs(&pairs), Material::Functions),
             base,
             init_from: init_from.map(Isa::name),
+            warm_start: self.warm_start.as_deref().map(open_earlier).transpose()?,
             output: &output,
             device,
             team,

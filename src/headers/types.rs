@@ -23,6 +23,8 @@ pub enum Type {
     /// In a conversion's prototype, the rest of a variadic call.
     Arguments,
     Aggregate(Aggregate),
+    /// Two integers or pointers that come back in two registers. It is how typed IR returns a small struct.
+    Pair(Box<[Type; 2]>),
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +69,7 @@ impl Type {
             Type::Float { bits: 32 } => "float".into(),
             Type::Float { .. } => "double".into(),
             Type::Aggregate(aggregate) => aggregate.c_type.clone(),
+            Type::Pair(halves) => format!("struct {{ {} a; {} b; }}", halves[0].c_type(), halves[1].c_type()),
             Type::Pointer | Type::Callback(_) | Type::VaList | Type::Arguments => "void *".into(),
         }
     }
@@ -83,6 +86,14 @@ impl Prototype {
 
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.parameters.iter().chain(&self.result)
+    }
+
+    /// The result, or its two halves.
+    pub fn results(&self) -> &[Type] {
+        match &self.result {
+            Some(Type::Pair(halves)) => &halves[..],
+            result => result.as_slice(),
+        }
     }
 
     /// Whether only the target's C compiler knows how to pass its values.

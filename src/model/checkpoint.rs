@@ -204,7 +204,6 @@ impl Checkpoint {
     }
 
     /// Tells apart the models that could lift `isa` differently.
-    #[cfg(feature = "llvm")]
     pub fn identity(&self, isa: &str) -> String {
         self.decoder_digest() + &self.digest(&encoder_file(isa)) + &self.digest(&trust_file(isa))
     }

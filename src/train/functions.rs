@@ -51,18 +51,27 @@ pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box
     ensure!(!first.is_empty(), "{} holds no functions to train on", folder.display());
     ensure!(first[0].isa == job.isa, "{} holds functions that are not for {}", folder.display(), job.isa);
     let n_pieces = config.data.tokenizer_pieces;
-    let sources = match saved {
-        Some(run) => run.tokenizer.clone(),
-        None => Tokenizer::train_on_words(first.iter().map(|row| &*row.source), n_pieces)?,
+    let sources = match (saved, &job.warm_start) {
+        (Some(run), _) => run.tokenizer.clone(),
+        (None, Some(earlier)) => earlier.encoder(job.isa)?.1,
+        (None, None) => Tokenizer::train_on_words(first.iter().map(|row| &*row.source), n_pieces)?,
     };
-    let DecoderInfo { shape, vocabulary: spellings } = match (&job.base, saved.and_then(|run| run.spellings.clone())) {
-        (Some(base), _) => base.decoder()?.1,
-        (None, Some(vocabulary)) => DecoderInfo { shape: config.model, vocabulary },
-        (None, None) => {
-            let vocabulary = Tokenizer::train_on_words(first.iter().filter_map(|row| row.target.as_deref()), n_pieces)?;
-            DecoderInfo { shape: config.model, vocabulary }
-        }
-    };
+    let DecoderInfo { shape, vocabulary: spellings } =
+        match (job.base.as_ref().or(job.warm_start.as_ref()), saved.and_then(|run| run.spellings.clone())) {
+            (Some(base), _) => base.decoder()?.1,
+            (None, Some(vocabulary)) => DecoderInfo { shape: config.model, vocabulary },
+            (None, None) => {
+                let vocabulary =
+                    Tokenizer::train_on_words(first.iter().filter_map(|row| row.target.as_deref()), n_pieces)?;
+                DecoderInfo { shape: config.model, vocabulary }
+            }
+        };
+    if let Some(earlier) = &job.warm_start {
+        ensure!(
+            earlier.decoder::<Tokenizer>()?.1.shape == shape,
+            "the model to start from is not of the decoder's size"
+        );
+    }
     let encoding =
         Encoding { sources: sources.clone(), spellings: spellings.clone(), max_length: shape.max_length as usize };
     let (trained_sample, held_out) = (encoding.sample(&files[0])?, encoding.sample(&folder.join(rows::HELD_OUT))?);

@@ -53,11 +53,16 @@ impl<'a> Learner<'a> {
             decoder_store = Store::loaded(weights, job.device).computing_in(job.config.precision.kind());
         }
         let encoder = Encoder::new(&mut encoder_store, shape, languages.sources.n_tokens())?;
-        if let Some((base, isa)) = job.base.as_ref().zip(job.init_from) {
+        if let Some((base, isa)) = job.base.as_ref().zip(job.init_from).or(job.warm_start.as_ref().zip(Some(job.isa))) {
             let (weights, tokenizer) = base.encoder(isa)?;
             copy_encoder(&weights, &tokenizer, &encoder_store.weights, &languages.sources)?;
         }
         let decoder = Decoder::new(&mut decoder_store, shape, languages.n_target_tokens)?;
+        if let Some(earlier) = job.warm_start.as_ref().filter(|_| job.base.is_none()) {
+            for (to, from) in decoder_store.weights.values().zip(earlier.decoder::<serde_json::Value>()?.0.values()) {
+                to.shallow_clone().f_copy_(from)?;
+            }
+        }
         Ok(Learner {
             encoder,
             decoder,

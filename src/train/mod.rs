@@ -57,6 +57,8 @@ pub struct Job<'a> {
     pub base: Option<Checkpoint>,
     /// The ISA whose encoder in `base` the new one starts from.
     pub init_from: Option<&'a str>,
+    /// A function model whose training goes on: its tokenizers are kept, and its weights are the first ones.
+    pub warm_start: Option<Checkpoint>,
     pub output: &'a Path,
     pub device: Device,
     pub team: &'a Team,
@@ -198,8 +200,9 @@ impl<'a> Trainer<'a> {
         schedule.steps = job.steps.unwrap_or(schedule.steps.min(epoch_limit.unwrap_or(u64::MAX)));
 
         let base = (job.base.as_ref().map(Checkpoint::decoder_digest), job.init_from);
-        let recipe =
+        let mut recipe =
             serde_json::to_vec(&(config.seed, config.data, schedule, languages.decoder.shape, base, course.digest()))?;
+        recipe.extend(job.warm_start.iter().flat_map(|earlier| earlier.identity(job.isa).into_bytes()));
         let recipe = hex::encode(&Sha256::digest(recipe)[..8]);
         let learner = Learner::new(job, &languages)?;
         let Languages { sources: tokenizer, spellings, decoder, .. } = languages;

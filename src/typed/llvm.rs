@@ -58,18 +58,13 @@ impl<'m> Item<'m> {
         simple_type(unsafe { LLVMTypeOf(self.value) })
     }
 
+    pub fn is_struct(self) -> bool {
+        unsafe { LLVMGetTypeKind(LLVMTypeOf(self.value)) == LLVMTypeKind::LLVMStructTypeKind }
+    }
+
     /// Empty unless it is a struct. `None` if it is of no type that is read.
     pub fn field_types(self) -> Option<Vec<Type>> {
-        unsafe {
-            let ty = LLVMTypeOf(self.value);
-            match LLVMGetTypeKind(ty) {
-                LLVMTypeKind::LLVMStructTypeKind => (0..LLVMCountStructElementTypes(ty))
-                    .map(|index| simple_type(LLVMStructGetTypeAtIndex(ty, index)))
-                    .collect(),
-                LLVMTypeKind::LLVMVoidTypeKind => Some(Vec::new()),
-                _ => self.ty().map(|_| Vec::new()),
-            }
-        }
+        field_types(unsafe { LLVMTypeOf(self.value) })
     }
 
     pub fn opcode(self) -> Option<Opcode> {
@@ -148,9 +143,23 @@ impl<'m> Item<'m> {
             }
     }
 
-    /// The field that an `extractvalue` takes.
+    /// The field that an `extractvalue` takes, or an `insertvalue` sets.
     pub fn field(self) -> usize {
-        self.has_opcode(Opcode::LLVMExtractValue).map_or(0, |()| unsafe { *LLVMGetIndices(self.value) } as usize)
+        let names_one = self.is(LLVMIsAExtractValueInst) || self.is(LLVMIsAInsertValueInst);
+        if names_one { unsafe { *LLVMGetIndices(self.value) as usize } } else { 0 }
+    }
+
+    /// Of a constant struct.
+    pub fn fields(self) -> Option<Vec<Self>> {
+        let count = self.field_types().filter(|_| self.is(LLVMIsAConstant))?.len() as u32;
+        (0..count).map(|index| self.other(unsafe { LLVMGetAggregateElement(self.value, index) })).collect()
+    }
+
+    /// The size of an `alloca`, if that is fixed.
+    pub fn allocated_bytes(self) -> Option<u64> {
+        self.has_opcode(Opcode::LLVMAlloca)?;
+        let each = unsafe { LLVMABISizeOfType(self.layout, LLVMGetAllocatedType(self.value)) };
+        each.checked_mul(self.operand(0).bits()?.try_into().ok()?)
     }
 
     /// The lanes that a `shufflevector` takes.
@@ -224,19 +233,30 @@ impl<'m> Item<'m> {
             }
     }
 
-    /// `None` unless it is a function of a fixed number of scalars.
+    /// `None` unless it is a function of a fixed number of scalars, which returns at most two.
     pub fn prototype(self) -> Option<Prototype> {
         let ty = self.is(LLVMIsAFunction).then(|| unsafe { LLVMGlobalGetValueType(self.value) })?;
-        let scalar = |ty: Option<Type>, position: u32| {
-            let has = |name| self.has_attribute(Some(position), name);
-            words::scalar(ty.filter(|_| !has("byval") && !has("sret"))?, has("zeroext"))
-        };
+        let scalar =
+            |ty: Option<Type>, position: u32| words::scalar(ty?, self.has_attribute(Some(position), "zeroext"));
         let parameters =
             self.parameters().zip(1..).map(|(item, position)| scalar(item.ty(), position)).collect::<Option<_>>()?;
         let result = unsafe { LLVMGetReturnType(ty) };
-        let is_void = unsafe { LLVMGetTypeKind(result) } == LLVMTypeKind::LLVMVoidTypeKind;
-        let result = if is_void { None } else { Some(scalar(simple_type(result), 0)?) };
+        let result = match field_types(result)?[..] {
+            [] if unsafe { LLVMGetTypeKind(result) } == LLVMTypeKind::LLVMVoidTypeKind => None,
+            [first, second] => Some(words::pair([first, second])?),
+            _ => Some(scalar(simple_type(result), 0)?),
+        };
         (unsafe { LLVMIsFunctionVarArg(ty) } == 0).then_some(Prototype { parameters, result })
+    }
+}
+
+fn field_types(ty: LLVMTypeRef) -> Option<Vec<Type>> {
+    match unsafe { LLVMGetTypeKind(ty) } {
+        LLVMTypeKind::LLVMStructTypeKind => (0..unsafe { LLVMCountStructElementTypes(ty) })
+            .map(|index| simple_type(unsafe { LLVMStructGetTypeAtIndex(ty, index) }))
+            .collect(),
+        LLVMTypeKind::LLVMVoidTypeKind => Some(Vec::new()),
+        _ => simple_type(ty).map(|_| Vec::new()),
     }
 }
 

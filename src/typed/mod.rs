@@ -8,7 +8,9 @@
 //! a0 ptr k0 at load.i32 1 add ret
 //! ```
 
+mod declarations;
 mod llvm;
+mod local;
 mod parse;
 mod read;
 mod spell;
@@ -16,8 +18,10 @@ mod spell;
 mod tests;
 mod words;
 
+pub use declarations::{Declaration, declarations};
+pub use local::Local;
 pub use parse::Parser;
-pub use read::{Declaration, HOLE, declarations, read};
+pub use read::{HOLE, read};
 pub use spell::{spell, without_fillings};
 pub use words::{describe, is_adjustment, is_literal, is_operand, scalar};
 
@@ -38,7 +42,7 @@ pub enum Value {
     Parameter(usize),
     Node(usize),
     Constant(Type, u128),
-    /// So many bytes into the global with this name.
+    /// So many bytes into the global or the [`Local`] with this name.
     Address(String, i64),
     /// A constant that is yet to be found. Holes are numbered from 0.
     Hole(Type, usize),
@@ -75,7 +79,8 @@ pub struct Node {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Exit {
-    Return(Option<Value>),
+    /// No value, one, or the halves of a pair.
+    Return(Vec<Value>),
     Jump(usize),
     /// To the block for this value, or else to the last. A plain branch has one case, for 1.
     Switch(Value, Vec<(u128, usize)>, usize),
@@ -91,7 +96,7 @@ pub struct Block {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {
-    /// Only scalars.
+    /// Only scalars, or a pair of them as the result.
     pub prototype: Prototype,
     pub nodes: Vec<Node>,
     /// The entry is first.
@@ -127,11 +132,11 @@ impl Type {
 }
 
 impl Exit {
-    pub fn value(&self) -> Option<&Value> {
+    pub fn values(&self) -> &[Value] {
         match self {
-            Exit::Return(value) => value.as_ref(),
-            Exit::Switch(value, ..) => Some(value),
-            Exit::Jump(_) | Exit::Unreachable => None,
+            Exit::Return(values) => values,
+            Exit::Switch(value, ..) => std::slice::from_ref(value),
+            Exit::Jump(_) | Exit::Unreachable => &[],
         }
     }
 
@@ -156,13 +161,14 @@ impl Function {
 
     /// Each use of a value.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.nodes.iter().flat_map(|node| &node.args).chain(self.blocks.iter().filter_map(|block| block.exit.value()))
+        self.nodes.iter().flat_map(|node| &node.args).chain(self.blocks.iter().flat_map(|block| block.exit.values()))
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        let exits = self.blocks.iter_mut().filter_map(|block| match &mut block.exit {
-            Exit::Return(Some(value)) | Exit::Switch(value, ..) => Some(value),
-            _ => None,
+        let exits = self.blocks.iter_mut().flat_map(|block| match &mut block.exit {
+            Exit::Return(values) => &mut values[..],
+            Exit::Switch(value, ..) => std::slice::from_mut(value),
+            Exit::Jump(_) | Exit::Unreachable => &mut [],
         });
         self.nodes.iter_mut().flat_map(|node| &mut node.args).chain(exits)
     }
@@ -175,6 +181,11 @@ impl Function {
         })
     }
 
+    /// The nodes for the results of `call`, if it has several.
+    pub fn fields(&self, call: usize) -> impl Iterator<Item = usize> {
+        (call + 1..self.nodes.len()).take_while(|&index| matches!(self.nodes[index].kind, Kind::Field(_)))
+    }
+
     /// It may say so wrongly unless the function came from [`read`], which puts the blocks in order.
     pub fn has_loop(&self) -> bool {
         self.blocks.iter().zip(0..).any(|(block, index)| block.exit.targets().iter().any(|&target| target <= index))
@@ -184,6 +195,12 @@ impl Function {
         self.blocks[block].nodes.push(self.nodes.len());
         self.nodes.push(Node { kind, ty, args });
         Value::Node(self.nodes.len() - 1)
+    }
+
+    /// Comes straight after the call.
+    fn add_fields(&mut self, block: usize, types: impl IntoIterator<Item = Type>) -> Vec<Value> {
+        let field = |(index, ty)| self.add(block, Kind::Field(index), Some(ty), Vec::new());
+        types.into_iter().enumerate().map(field).collect()
     }
 }
 

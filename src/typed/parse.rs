@@ -7,8 +7,10 @@ use super::{Block, Exit, Function, Kind, Legend, MAX_BLOCK_BYTES, Node, Type, Va
 use crate::effect::{Cast, Op, Ty};
 use crate::headers;
 
-/// No ABI passes more arguments of one kind in registers.
-const N_REGISTERS: usize = 8;
+/// Of each kind, integer and float.
+const MAX_PARAMETERS: usize = 14;
+/// A repair must find the place of each.
+const MAX_LOCALS: usize = 4;
 
 #[derive(Clone)]
 enum Item {
@@ -24,12 +26,14 @@ enum Item {
 #[derive(Clone)]
 pub struct Parser<'a> {
     legend: &'a Legend,
-    /// Until it is finished, it has a parameter for every register, the integers first, and blocks by label.
+    /// Until it is finished, it has all the parameters that it might, the integers first, and blocks by label.
     function: Function,
     typed_parameters: BTreeSet<usize>,
     stack: Vec<Item>,
     names: Vec<Value>,
     phis: Vec<usize>,
+    /// The hole for the address of each.
+    locals: Vec<usize>,
     /// The blocks that have been started, in order.
     order: Vec<usize>,
     is_in_block: bool,
@@ -41,7 +45,7 @@ impl<'a> Parser<'a> {
     pub fn new(legend: &'a Legend) -> Self {
         let mut function = Function { blocks: vec![Block::default()], ..Function::default() };
         let unused = [headers::Type::Integer { bits: 64, signed: true }, headers::Type::Float { bits: 64 }];
-        function.prototype.parameters = unused.into_iter().flat_map(|ty| vec![ty; N_REGISTERS]).collect();
+        function.prototype.parameters = unused.into_iter().flat_map(|ty| vec![ty; MAX_PARAMETERS]).collect();
         Parser {
             legend,
             function,
@@ -49,6 +53,7 @@ impl<'a> Parser<'a> {
             stack: Vec::new(),
             names: Vec::new(),
             phis: Vec::new(),
+            locals: Vec::new(),
             order: vec![0],
             is_in_block: true,
             has_returned: false,
@@ -75,12 +80,10 @@ impl<'a> Parser<'a> {
         let item = match word {
             _ if let Some(&Item::Parameter(index)) = self.stack.last() => self.type_parameter(index, word)?,
             _ if let Ok(number) = word.trim_start_matches('?').parse::<i64>() => Item::Immediate(number as u64),
-            "?" => {
-                self.n_holes += 1;
-                Item::Hole(self.n_holes - 1)
-            }
+            "?" => Item::Hole(self.new_hole()),
+            _ if let Some(index) = numbered("l") => self.local(index)?,
             _ if let Some(rank) = numbered("a") => self.parameter(rank, 0)?,
-            _ if let Some(rank) = numbered("b") => self.parameter(rank, N_REGISTERS)?,
+            _ if let Some(rank) = numbered("b") => self.parameter(rank, MAX_PARAMETERS)?,
             _ if let Some(index) = numbered("k") => Item::Immediate(*self.legend.constants.get(index)?),
             _ if let Some(index) = numbered("g") => {
                 Item::Value(self.legend.globals.get(index).map(|_| Value::Address(word.into(), 0))?)
@@ -99,7 +102,9 @@ impl<'a> Parser<'a> {
                 Item::Value(self.pop(ty)?)
             }
             "=" | "drop" | "store" | "memmove" | "memset" => return self.statement(word),
-            "ret" | "ret.u" | "ret.void" | "jump" | "br" | "switch" | "unreachable" => return self.exit(word),
+            "ret" | "ret.u" | "ret.void" | "ret.pair" | "jump" | "br" | "switch" | "unreachable" => {
+                return self.exit(word);
+            }
             _ => Item::Value(self.operation(word)?),
         };
         self.stack.push(item);
@@ -142,20 +147,20 @@ impl<'a> Parser<'a> {
 
     fn drop_spare_parameters(&mut self) {
         let end = |start: usize| {
-            self.typed_parameters.range(start..start + N_REGISTERS).last().map_or(start, |last| last + 1)
+            self.typed_parameters.range(start..start + MAX_PARAMETERS).last().map_or(start, |last| last + 1)
         };
         let (n_integers, parameters) = (end(0), &mut self.function.prototype.parameters);
-        parameters.truncate(end(N_REGISTERS));
-        parameters.drain(n_integers..N_REGISTERS);
+        parameters.truncate(end(MAX_PARAMETERS));
+        parameters.drain(n_integers..MAX_PARAMETERS);
         for value in self.function.values_mut() {
-            if let Value::Parameter(index @ N_REGISTERS..) = value {
-                *index -= N_REGISTERS - n_integers;
+            if let Value::Parameter(index @ MAX_PARAMETERS..) = value {
+                *index -= MAX_PARAMETERS - n_integers;
             }
         }
     }
 
     fn parameter(&self, rank: usize, first: usize) -> Option<Item> {
-        let index = require(rank < N_REGISTERS).map(|()| first + rank)?;
+        let index = require(rank < MAX_PARAMETERS).map(|()| first + rank)?;
         Some(if self.typed_parameters.contains(&index) {
             Item::Value(Value::Parameter(index))
         } else {
@@ -166,11 +171,25 @@ impl<'a> Parser<'a> {
     fn type_parameter(&mut self, index: usize, word: &str) -> Option<Item> {
         let is_unsigned = matches!(word, "u8" | "u16");
         let ty = if is_unsigned { type_named(&word.replace('u', "i")) } else { type_named(word) }?;
-        require(ty.held().float == (index >= N_REGISTERS))?;
+        require(ty.held().float == (index >= MAX_PARAMETERS))?;
         self.function.prototype.parameters[index] = words::scalar(ty, is_unsigned)?;
         self.typed_parameters.insert(index);
         self.stack.pop();
         Some(Item::Value(Value::Parameter(index)))
+    }
+
+    fn new_hole(&mut self) -> usize {
+        self.n_holes += 1;
+        self.n_holes - 1
+    }
+
+    /// Only the lifted function knows where in its frame a local lies.
+    fn local(&mut self, index: usize) -> Option<Item> {
+        if index == self.locals.len() && index < MAX_LOCALS {
+            let hole = self.new_hole();
+            self.locals.push(hole);
+        }
+        Some(Item::Value(Value::Hole(Type::Pointer, *self.locals.get(index)?)))
     }
 
     /// Labels are numbered as they are first mentioned.
@@ -203,13 +222,15 @@ impl<'a> Parser<'a> {
         let prototype = self.legend.callees.get(index)?;
         let args = prototype.parameters.iter().rev().map(|scalar| self.pop_converted(Type::of(scalar)));
         let args = args.collect::<Option<Vec<_>>>()?.into_iter().rev().collect();
-        let result = prototype.result.as_ref().map(Type::of);
-        let value = self.add(Kind::Call(name.into()), result, args);
-        match result {
-            Some(_) => self.stack.push(Item::Value(value)),
-            None => require(self.stack.is_empty())?,
+        let results: Vec<Type> = prototype.results().iter().map(Type::of).collect();
+        if let [only] = results[..] {
+            let value = self.add(Kind::Call(name.into()), Some(only), args);
+            self.stack.push(Item::Value(value));
+            return Some(());
         }
-        Some(())
+        self.add(Kind::Call(name.into()), None, args);
+        self.names.extend(self.function.add_fields(self.block(), results));
+        require(self.stack.is_empty())
     }
 
     fn statement(&mut self, word: &str) -> Option<()> {
@@ -244,11 +265,15 @@ impl<'a> Parser<'a> {
             }
             "switch" => self.switch()?,
             _ => {
-                let ty = if word == "ret.void" { None } else { Some(self.type_at(0)?) };
-                let result = ty.map_or(Some(None), |ty| words::scalar(ty, word == "ret.u").map(Some))?;
+                let result = match word {
+                    "ret.void" => None,
+                    "ret.pair" => Some(words::pair([self.type_at(1)?, self.type_at(0)?])?),
+                    _ => Some(words::scalar(self.type_at(0)?, word == "ret.u")?),
+                };
                 require(!std::mem::replace(&mut self.has_returned, true) || self.function.prototype.result == result)?;
                 self.function.prototype.result = result;
-                Exit::Return(ty.and_then(|ty| self.pop(ty)))
+                let types: Vec<Type> = self.function.prototype.results().iter().map(Type::of).collect();
+                Exit::Return(self.pop_all(&types)?)
             }
         };
         let block = self.block();
@@ -301,7 +326,11 @@ impl<'a> Parser<'a> {
             _ => 2,
         };
         let source = (0..n_alike).find_map(|depth| self.type_at(depth))?;
-        let ty = if matches!(op, Op::Compare(_) | Op::FloatCompare(_)) { Type::BOOL } else { named.unwrap_or(source) };
+        let ty = if matches!(op, Op::Compare(_) | Op::FloatCompare(_) | Op::Overflow(_)) {
+            Type::BOOL
+        } else {
+            named.unwrap_or(source)
+        };
         match (op, source, ty) {
             (Op::Select, ..) => Some((ty, vec![Type::BOOL, ty, ty])),
             (Op::Compare(_), Type::Pointer, _) => Some((ty, vec![source; 2])),

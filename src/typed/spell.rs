@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, is_literal, type_word};
-use super::{Exit, Function, Kind, Legend, Node, Type, Value, numbered};
+use super::{Exit, Function, Kind, Legend, Local, Node, Type, Value, numbered};
 use crate::effect::{Op, signed};
 
 /// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
@@ -18,6 +18,7 @@ pub fn spell(function: &Function, legend: &Legend) -> Option<String> {
         names: FxHashMap::default(),
         phis: Vec::new(),
         labels: Vec::new(),
+        locals: Vec::new(),
         typed_parameters: Vec::new(),
     };
     (0..function.blocks.len()).try_for_each(|block| speller.block(block))?;
@@ -48,7 +49,7 @@ fn uses(function: &Function) -> Vec<Vec<usize>> {
         let in_nodes = nodes.flat_map(|Node { kind, args, .. }| {
             args.iter().zip(0..).map(move |(arg, at)| (arg, if let Kind::Phi(from) = kind { from[at] } else { index }))
         });
-        for (value, block) in in_nodes.chain(block.exit.value().map(|value| (value, index))) {
+        for (value, block) in in_nodes.chain(block.exit.values().iter().map(|value| (value, index))) {
             if let Some(node) = root(function, value) {
                 uses[node].push(block);
             }
@@ -65,9 +66,10 @@ struct Speller<'a> {
     /// The nodes that wait for their one use.
     pending: Vec<usize>,
     names: FxHashMap<usize, usize>,
-    /// These three are in order of first mention.
+    /// These four are in order of first mention.
     phis: Vec<usize>,
     labels: Vec<usize>,
+    locals: Vec<usize>,
     typed_parameters: Vec<usize>,
 }
 
@@ -82,7 +84,7 @@ impl Speller<'_> {
             let label = numbered(&mut self.labels, index);
             self.say(format!("L{label}:"));
         }
-        let has_place = |node: &Node| !matches!(node.kind, Kind::Phi(_)) && base_of(node).is_none();
+        let has_place = |node: &Node| !matches!(node.kind, Kind::Phi(_) | Kind::Field(_)) && base_of(node).is_none();
         for &node in block.nodes.iter().filter(|&&node| has_place(&function.nodes[node])) {
             let nested =
                 |other: &usize| function.nodes[node].args.iter().any(|arg| root(function, arg) == Some(*other));
@@ -129,6 +131,10 @@ impl Speller<'_> {
                 self.names.insert(node, self.names.len());
             }
         }
+        // The halves of a pair are named without a word.
+        for half in self.function.fields(node) {
+            self.names.insert(half, self.names.len());
+        }
         Some(())
     }
 
@@ -139,10 +145,14 @@ impl Speller<'_> {
         };
         match exit {
             Exit::Unreachable => self.say("unreachable"),
-            Exit::Return(None) => self.say("ret.void"),
-            Exit::Return(Some(value)) => {
-                self.value(value, false)?;
-                self.say(if words::is_unsigned(self.function.prototype.result.as_ref()?) { "ret.u" } else { "ret" });
+            Exit::Return(values) => {
+                values.iter().try_for_each(|value| self.value(value, false))?;
+                self.say(match self.function.prototype.results() {
+                    [] => "ret.void",
+                    [only] if words::is_unsigned(only) => "ret.u",
+                    [_] => "ret",
+                    _ => "ret.pair",
+                });
             }
             Exit::Jump(target) => {
                 label(self, *target);
@@ -195,7 +205,7 @@ impl Speller<'_> {
         self.say(word);
         match kind {
             Kind::Call(name) => {
-                Some(self.legend.callees.get(name.strip_prefix('f')?.parse::<usize>().ok()?)?.result.is_some())
+                Some(self.legend.callees.get(name.strip_prefix('f')?.parse::<usize>().ok()?)?.results().len() == 1)
             }
             _ => Some(ty.is_some()),
         }
@@ -213,7 +223,8 @@ impl Speller<'_> {
                 None => _ = self.node(node)?,
             },
             Value::Address(ref name, offset) => {
-                self.say(name);
+                let local = Local::named(name).map(|local| numbered(&mut self.locals, local.index));
+                self.say(local.map_or_else(|| name.clone(), |number| format!("l{number}")));
                 if offset != 0 {
                     self.constant(Type::I64, (offset as u64).into())?;
                     self.say("at");

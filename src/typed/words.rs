@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::Type;
-use crate::effect::{Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Ty, Unary, from_float};
+use crate::effect::{
+    Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, Ty, Unary, from_float,
+};
 use crate::headers::{self, Prototype};
 
 /// The sizes that have a word for an element: `at`, `at2`, `at4` and so on.
@@ -39,7 +41,8 @@ pub fn is_adjustment(word: &str) -> bool {
 pub fn describe(prototype: &Prototype) -> String {
     let word = |scalar| type_word(Type::of(scalar)).unwrap_or("ptr");
     let parameters: String = prototype.parameters.iter().map(|scalar| format!("<{} ", word(scalar))).collect();
-    format!("{parameters}>{}", prototype.result.as_ref().map_or("void", word))
+    let results: Vec<&str> = prototype.results().iter().map(word).collect();
+    format!("{parameters}>{}", if results.is_empty() { "void".into() } else { results.join(" >") })
 }
 
 const TYPES: [(&str, Type); 9] = [
@@ -75,6 +78,12 @@ pub fn scalar(ty: Type, is_unsigned: bool) -> Option<headers::Type> {
     }
 }
 
+/// `None` for floats, which ABIs do not return alike beside another value.
+pub fn pair(halves: [Type; 2]) -> Option<headers::Type> {
+    let [first, second] = halves.map(|half| scalar(half, false).filter(|_| !half.held().float));
+    Some(headers::Type::Pair([first?, second?].into()))
+}
+
 pub fn is_unsigned(scalar: &headers::Type) -> bool {
     matches!(scalar, headers::Type::Integer { bits: 8 | 16, signed: false })
 }
@@ -89,6 +98,7 @@ static OPERATIONS: LazyLock<FxHashMap<&str, Op>> = LazyLock::new(|| {
     all.extend(FloatUnary::ALL.iter().map(|&op| (op.name(), Op::FloatUnary(op))));
     all.extend(Compare::ALL.iter().map(|&op| (op.name(), Op::Compare(op))));
     all.extend(FloatCompare::ALL.iter().map(|&op| (op.name(), Op::FloatCompare(op))));
+    all.extend(Overflow::ALL.iter().map(|&op| (op.name(), Op::Overflow(op))));
     all.extend(Cast::ALL.iter().map(|&op| (op.name().trim_end_matches(".sat"), Op::Cast(op))));
     all
 });

@@ -82,6 +82,7 @@ impl Writer<'_> {
                 Passing::Scalar(home) | Passing::Address(home) => crossing.give(ty, &name, *home),
                 Passing::Pieces(pieces) => crossing.give_pieces(pieces, &name),
                 Passing::Rest => unreachable!("variadic exports are refused"),
+                Passing::Pair(_) => unreachable!("only results come in pairs"),
             }
             parameters.push(format!("{} {name}", ir_type(ty)));
         }
@@ -95,6 +96,12 @@ impl Writer<'_> {
             (Some(ty), Some(Passing::Scalar(home))) => {
                 heading = format!("{}{}", extension(ty), ir_type(ty));
                 returned = format!("{} {}", ir_type(ty), crossing.take(ty, *home));
+            }
+            (Some(ty), Some(Passing::Pair(homes))) => {
+                let take = |(half, &home)| format!("{} {}", ir_type(half), crossing.take(half, home));
+                let halves: Vec<String> = prototype.results().iter().zip(homes).map(take).collect();
+                heading = ir_type(ty);
+                returned = crossing.builder.structure(&heading, &halves);
             }
             (_, Some(Passing::Pieces(pieces))) => crossing.take_pieces(pieces, "%result"),
             _ => {}

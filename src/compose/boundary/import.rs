@@ -104,11 +104,19 @@ impl Writer<'_> {
         let typed = parameter_types(prototype).into_iter().zip(storage.iter().chain(&values));
         let arguments: Vec<String> = typed.map(|(ty, value)| format!("{ty} {value}")).collect();
         let call = format!("call {call_type} {callee}({})", arguments.join(", "));
-        if let Some((ty, Passing::Scalar(home))) = result {
-            let value = crossing.builder.assign(call);
-            crossing.give(ty, &value, *home);
-        } else {
-            crossing.builder.line(call);
+        match result {
+            Some((ty, Passing::Scalar(home))) => {
+                let value = crossing.builder.assign(call);
+                crossing.give(ty, &value, *home);
+            }
+            Some((ty, Passing::Pair(homes))) => {
+                let pair = crossing.builder.assign(call);
+                for (index, (half, &home)) in prototype.results().iter().zip(homes).enumerate() {
+                    let value = crossing.builder.assign(format_args!("extractvalue {} {pair}, {index}", ir_type(ty)));
+                    crossing.give(half, &value, home);
+                }
+            }
+            _ => crossing.builder.line(call),
         }
         match (&placement.result, storage) {
             (Some(Passing::Pieces(pieces)), Some(storage)) => crossing.give_pieces(pieces, &storage),

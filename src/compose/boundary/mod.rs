@@ -69,8 +69,11 @@ fn is_sign_extended(ty: &Type) -> bool {
     matches!(ty, Type::Integer { bits: 32, .. } | Type::Integer { signed: true, .. } | Type::Char { signed: true })
 }
 
-fn ir_type(ty: &Type) -> String {
-    number_type(ty).map_or("ptr".into(), llvm)
+pub fn ir_type(ty: &Type) -> String {
+    match ty {
+        Type::Pair(halves) => format!("{{ {}, {} }}", ir_type(&halves[0]), ir_type(&halves[1])),
+        _ => number_type(ty).map_or("ptr".into(), llvm),
+    }
 }
 
 /// For the side that makes a value. The side that receives one counts on nothing, as some ABIs demand.

@@ -24,6 +24,7 @@ pub struct Piece {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Passing {
     Scalar(Home),
+    Pair([Home; 2]),
     Pieces(Vec<Piece>),
     /// The aggregate lies in memory, and its address travels.
     Address(Home),
@@ -99,6 +100,10 @@ impl<'a> Placement<'a> {
 
 impl Passing {
     fn demand(&self, abi: &Abi, ty: &Type) -> Demand {
+        if let (Passing::Pair(homes), Type::Pair(halves)) = (self, ty) {
+            let [first, second] = [0, 1].map(|half| Passing::Scalar(homes[half]).demand(abi, &halves[half]));
+            return first | second;
+        }
         let need = match self {
             Passing::Pieces(_) => Need::bits(64),
             _ if abi.widened_floats && matches!(ty, Type::Float { .. }) => Need::bits(64),
@@ -110,6 +115,7 @@ impl Passing {
     fn slots(&self) -> SlotSet {
         let homes = match self {
             Passing::Scalar(home) | Passing::Address(home) => vec![*home],
+            Passing::Pair(homes) => homes.to_vec(),
             Passing::Pieces(pieces) => pieces.iter().map(|piece| piece.home).collect(),
             Passing::Rest => Vec::new(),
         };
@@ -122,6 +128,7 @@ impl Free<'_> {
         match ty {
             Type::Arguments => Passing::Rest,
             Type::Aggregate(aggregate) => self.aggregate(aggregate),
+            Type::Pair(_) => Passing::Pair([self.integer(), self.integer()]),
             Type::Float { .. } if self.abi.floats_skip_integer_registers => {
                 let skipped = self.integer();
                 Passing::Scalar(self.floats.split_off_first().map_or(skipped, |&slot| Home::Register(slot)))

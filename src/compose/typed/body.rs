@@ -1,8 +1,9 @@
 //! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
 
+use crate::compose::boundary::ir_type;
 use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, HOLE, Kind, Node, Type, Value};
+use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, Type, Value};
 
 pub fn hole_declaration() -> String {
     format!("declare i64 @{}(i64) memory(none) nounwind willreturn speculatable", quoted(HOLE))
@@ -26,7 +27,7 @@ pub fn define(
         names: vec![None; function.nodes.len()],
     };
     (0..function.blocks.len()).for_each(|block| writer.block(block));
-    let result = function.prototype.result.as_ref().map_or("void".into(), |scalar| type_name(Type::of(scalar)));
+    let result = writer.result_type();
     writer
         .builder
         .define(&format!("internal {result} {name}({}) nounwind null_pointer_is_valid", parameters.join(", ")))
@@ -45,6 +46,10 @@ struct BodyWriter<'a> {
 }
 
 impl BodyWriter<'_> {
+    fn result_type(&self) -> String {
+        self.function.prototype.result.as_ref().map_or("void".into(), ir_type)
+    }
+
     fn block(&mut self, index: usize) {
         let (function, block) = (self.function, &self.function.blocks[index]);
         if index > 0 {
@@ -60,7 +65,11 @@ impl BodyWriter<'_> {
         }
         let exit = match &block.exit {
             Exit::Unreachable => "unreachable".into(),
-            Exit::Return(value) => format!("ret {}", value.as_ref().map_or("void".into(), |value| self.typed(value))),
+            Exit::Return(values) => match &values.iter().map(|value| self.typed(value)).collect::<Vec<_>>()[..] {
+                [] => "ret void".into(),
+                [only] => format!("ret {only}"),
+                halves => format!("ret {}", self.builder.structure(&self.result_type(), halves)),
+            },
             Exit::Jump(target) => format!("br label %L{target}"),
             Exit::Switch(value, cases, otherwise) => match (function.type_of(value), &cases[..]) {
                 (Type::BOOL, [(1, then)]) => format!("br {}, label %L{then}, label %L{otherwise}", self.typed(value)),
@@ -116,13 +125,27 @@ impl BodyWriter<'_> {
             Kind::Store => format!("store {list}, align 1"),
             Kind::Copy => format!("call void @llvm.memmove({list}, i1 false)"),
             Kind::Fill => format!("call void @llvm.memset({list}, i1 false)"),
+            Kind::Call(name) if let Some(pair) = self.pair_type(index) => {
+                return Some(self.builder.assign(format_args!("call {pair} {}({list})", (self.callee)(name))));
+            }
             Kind::Call(name) => format!("call {result} {}({list})", (self.callee)(name)),
-            Kind::Field(_) | Kind::Phi(_) => unreachable!("no spelling has fields"),
+            Kind::Field(half) => {
+                let call = index - 1 - half;
+                format!("extractvalue {} {}, {half}", self.pair_type(call)?, self.name(&Value::Node(call)))
+            }
+            Kind::Phi(_) => unreachable!("it has been loaded"),
         };
         if ty.is_none() {
             self.builder.line(&instruction);
         }
         ty.map(|_| self.builder.assign(instruction))
+    }
+
+    /// The type of a call that has two results.
+    fn pair_type(&self, call: usize) -> Option<String> {
+        let halves: Vec<String> =
+            self.function.fields(call).filter_map(|field| self.function.nodes[field].ty.map(type_name)).collect();
+        (!halves.is_empty()).then(|| format!("{{ {} }}", halves.join(", ")))
     }
 
     fn typed(&mut self, value: &Value) -> String {
@@ -136,6 +159,12 @@ impl BodyWriter<'_> {
             Value::Node(index) => self.names[index].clone().unwrap_or("%undefined".into()),
             Value::Constant(Type::Number(ty), bits) => Operand::constant(ty, bits).name,
             Value::Constant(Type::Pointer, bits) => format!("inttoptr ({} to ptr)", Operand::constant(Ty::I64, bits)),
+            Value::Address(ref name, offset)
+                if let Some(Local { index, bytes }) = Local::named(name.trim_start_matches('@')) =>
+            {
+                let frame = self.builder.variable(&format!("frame{index}"), format!("[{bytes} x i8], align 16"));
+                self.builder.offset(&frame, offset)
+            }
             Value::Address(ref name, offset) => {
                 format!("getelementptr (i8, ptr {}, i64 {offset})", (self.global)(name))
             }

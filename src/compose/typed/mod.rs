@@ -84,20 +84,21 @@ impl Analysis<'_> {
                     scalars(signature.inputs, &abi.integer_arguments, false),
                     scalars(signature.inputs, &abi.float_arguments, true),
                 ];
-                let results = [
-                    scalars(signature.outputs, &abi.integer_results[..1], false),
-                    scalars(signature.outputs, &abi.float_results[..1], true),
-                ];
-                return Some(Prototype {
-                    parameters: parameters.concat(),
-                    result: results.concat().into_iter().next(),
-                });
+                // A second result may be there only because nothing says what the callee returns.
+                let is_wanted = |slot| matches!(*callee, Callee::Lifted(index) if self.wanted_by_callers[index].get(slot).is_some());
+                let n_integers = 1 + usize::from(abi.integer_results.get(1).copied().is_some_and(is_wanted));
+                let result = match &scalars(signature.outputs, &abi.integer_results[..n_integers], false)[..] {
+                    [] => scalars(signature.outputs, &abi.float_results[..1], true).pop(),
+                    [first, second] => Some(Type::Pair([first.clone(), second.clone()].into())),
+                    [only, ..] => Some(only.clone()),
+                };
+                return Some(Prototype { parameters: parameters.concat(), result });
             }
         };
         let scalar = |ty: &Type| match *ty {
             Type::Callback(_) => Some(Type::Pointer),
             Type::Char { signed } => Some(Type::Integer { bits: 8, signed }),
-            Type::Integer { .. } | Type::Float { .. } | Type::Pointer => Some(ty.clone()),
+            Type::Integer { .. } | Type::Float { .. } | Type::Pointer | Type::Pair(_) => Some(ty.clone()),
             Type::VaList | Type::Arguments | Type::Aggregate(_) => None,
         };
         let result = declared.result.as_ref().map_or(Some(None), |ty| scalar(ty).map(Some))?;

@@ -126,13 +126,10 @@ impl Writer<'_> {
             true => self.pack(builder, signature.outputs, registers, self.native_results(), "zeroinitializer"),
             false => self.narrow(builder, signature.outputs, registers),
         };
-        let insert = |partial: String, (index, value): (usize, &String)| {
-            format!("{result_type} {}", builder.assign(format_args!("insertvalue {partial}, {value}, {index}")))
-        };
         let result = match &values[..] {
             [] => result_type.clone(),
             [only] => only.clone(),
-            values => values.iter().enumerate().fold(format!("{result_type} poison"), insert),
+            values => builder.structure(&result_type, values),
         };
         builder.line(format_args!("ret {result}"));
     }

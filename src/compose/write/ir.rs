@@ -154,6 +154,14 @@ impl Builder {
         self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
     }
 
+    /// A struct of type `ty`. It comes with its type, as the `fields` do.
+    pub fn structure(&mut self, ty: &str, fields: &[String]) -> String {
+        let insert = |partial: String, (index, field): (usize, &String)| {
+            format!("{ty} {}", self.assign(format_args!("insertvalue {partial}, {field}, {index}")))
+        };
+        fields.iter().enumerate().fold(format!("{ty} poison"), insert)
+    }
+
     pub fn copy(&mut self, to: &str, from: &str, bytes: impl fmt::Display) {
         self.line(format_args!("call void @llvm.memcpy(ptr {to}, ptr {from}, i64 {bytes}, i1 false)"));
     }

@@ -122,7 +122,10 @@ impl Bench<'_> {
         };
         let program = read::assembly(self.isa, format!("{name}.s"), assembly)?;
         let externals = self.library.with_own(
-            ir.declarations.iter().filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
+            ir.declarations
+                .iter()
+                .filter(|(symbol, _)| ir.has_plain_pointers(symbol, &self.isa.abi))
+                .filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
             name,
         );
         let mut analysis = self.lifter.effects(&program)?.analyse(&externals)?;

@@ -8,8 +8,9 @@ use inkwell::context::Context;
 use inkwell::targets::TargetData;
 
 use crate::headers::{self, Prototype};
+use crate::isa::{Abi, AggregateRule};
 use crate::read::{Address, Listing, Program};
-use crate::typed::{self, Declaration, Function, Kind, Node, Parser, Type, Value};
+use crate::typed::{self, Declaration, Function, Kind, Local, Node, Parser, Type, Value};
 
 pub struct SourceIr {
     pub declarations: BTreeMap<String, Declaration>,
@@ -44,37 +45,54 @@ impl SourceIr {
 
     /// How `caller` calls `callee`, if it does.
     pub fn prototype(&self, caller: &str, callee: &str) -> Option<Prototype> {
+        // LLVM has routines of its own for these, which it may not call at all.
+        if let "memcpy" | "memmove" | "memset" = callee {
+            let second = if callee == "memset" { headers::Type::INT } else { headers::Type::Pointer };
+            let parameters = vec![headers::Type::Pointer, second, headers::Type::Integer { bits: 64, signed: true }];
+            return Some(Prototype { parameters, result: Some(headers::Type::Pointer) });
+        }
         let function = self.functions.get(caller)?.as_ref()?;
-        let call = function.nodes.iter().find(|node| matches!(&node.kind, Kind::Call(name) if name == callee))?;
-        if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(callee) {
+        let (call, name) = function.nodes.iter().find_map(|node| match &node.kind {
+            Kind::Call(name) if does_for(callee, name) => Some((node, name)),
+            _ => None,
+        })?;
+        if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(name) {
             return Some(declared.clone());
         }
         let parameters = call.args.iter().map(|arg| typed::scalar(function.type_of(arg), false));
-        let mut prototype = Prototype {
+        Some(Prototype {
             parameters: parameters.collect::<Option<_>>()?,
             result: call.ty.and_then(|ty| typed::scalar(ty, false)),
+        })
+    }
+
+    /// Whether `abi` passes each pointer in the prototype of `name` as it would any other.
+    pub fn has_plain_pointers(&self, name: &str, abi: &Abi) -> bool {
+        let Some(&Declaration::Function { returns_struct, takes_struct, .. }) = self.declarations.get(name) else {
+            return true;
         };
-        // LLVM's own routines for memory differ from the library's in these two ways.
-        if let ("memcpy" | "memmove" | "memset", [_, second, _]) = (callee, &mut prototype.parameters[..]) {
-            prototype.result = Some(headers::Type::Pointer);
-            *second = if callee == "memset" { headers::Type::INT } else { headers::Type::Pointer };
-        }
-        Some(prototype)
+        let copies_to_stack = matches!(abi.aggregates, AggregateRule::Words | AggregateRule::Image);
+        !(returns_struct && abi.result_address.is_some() || takes_struct && copies_to_stack)
     }
 
     /// The function `name`, in the words of its `listing`.
     pub fn spelling(&self, name: &str, program: &Program, listing: &Listing) -> Option<String> {
-        let mut function = self.functions.get(name)?.clone()?;
+        let abi = &program.isa.abi;
+        let mut function = self.functions.get(name)?.clone().filter(|_| self.has_plain_pointers(name, abi))?;
         for node in &mut function.nodes {
             if let Kind::Call(callee) = &mut node.kind {
-                *callee = format!(
-                    "f{}",
-                    listing.callees.iter().position(|address| program.name_at(address) == Some(callee))?
-                );
+                // The copy that such a call makes is not in the IR.
+                let copies =
+                    matches!(self.declarations.get(callee), Some(Declaration::Function { takes_struct: true, .. }));
+                let is_it = |address| program.name_at(address).is_some_and(|called| does_for(called, callee));
+                let index = listing.callees.iter().position(is_it);
+                *callee = format!("f{}", index.filter(|_| !copies && self.has_plain_pointers(callee, abi))?);
             }
         }
         for value in function.values_mut() {
-            if let Value::Address(global, offset) = value {
+            if let Value::Address(global, offset) = value
+                && Local::named(global).is_none()
+            {
                 *value = self.locate(global, *offset, program, listing).unwrap_or(Value::Hole(Type::Pointer, 0));
             }
         }
@@ -106,4 +124,9 @@ impl SourceIr {
             .min_by_key(|found| found.0.unsigned_abs())
             .map(|(distance, index)| Value::Address(format!("g{index}"), distance))
     }
+}
+
+/// Whether assembly may call `called` where Clang's IR calls `named`.
+fn does_for(called: &str, named: &str) -> bool {
+    called == named || (called, named) == ("memcmp", "bcmp")
 }

@@ -1,15 +1,15 @@
 //! Reads a function out of an LLVM module. Flags that make poison are left behind, and every operation becomes total.
 
-use std::collections::BTreeMap;
+mod calls;
+mod structs;
 
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::llvm::{Item, Opcode};
 use super::words::operation_named;
-use super::{Block, Exit, Function, Kind, MAX_BLOCK_BYTES, Node, Type, Value};
-use crate::effect::{Binary, Cast, FloatBinary, FloatUnary, Op, Overflow, REDUCTIONS, Ty};
-use crate::headers::Prototype;
+use super::{Block, Exit, Function, Kind, Local, Type, Value};
+use crate::effect::{Op, Ty};
 
 /// A function that stands for the hole whose number it is given.
 pub const HOLE: &str = "forklift hole";
@@ -19,24 +19,6 @@ type Reading<T> = Result<T, &'static str>;
 
 const ODD_TYPE: &str = "it has a value of a type that is not compared";
 const ODD_OPERATION: &str = "it has an operation that is not compared";
-
-/// A global of a module.
-pub enum Declaration {
-    /// The prototype is `None` if it is variadic or takes more than scalars.
-    Function { prototype: Option<Prototype>, returns: bool, is_defined: bool },
-    /// With its bytes if it is a string.
-    Variable(Option<Vec<u8>>),
-}
-
-pub fn declarations(module: &Module) -> BTreeMap<String, Declaration> {
-    let function = |item: Item| {
-        let (returns, is_defined) = (!item.has_attribute(None, "noreturn"), item.entry().is_some());
-        (item.name(), Declaration::Function { prototype: item.prototype(), returns, is_defined })
-    };
-    let variable = |item: Item| (item.name(), Declaration::Variable(item.string()));
-    let functions = module.get_functions().map(|found| function(Item::of(module, &found)));
-    functions.chain(module.get_globals().map(|found| variable(Item::of(module, &found)))).collect()
-}
 
 /// The blocks come in reverse postorder.
 pub fn read(module: &Module, name: &str) -> Reading<Function> {
@@ -49,6 +31,7 @@ pub fn read(module: &Module, name: &str) -> Reading<Function> {
         fields: FxHashMap::default(),
         blocks: order.iter().copied().zip(0..).collect(),
         block: 0,
+        n_locals: 0,
     };
     for (index, block) in order.iter().enumerate() {
         reader.block = index;
@@ -80,10 +63,11 @@ fn reverse_postorder(entry: Item) -> Vec<Item> {
 struct Reader<'m> {
     function: Function,
     values: FxHashMap<Item<'m>, Value>,
-    /// For the calls that have several results.
+    /// For structs, which are taken apart.
     fields: FxHashMap<Item<'m>, Vec<Value>>,
     blocks: FxHashMap<Item<'m>, usize>,
     block: usize,
+    n_locals: usize,
 }
 
 impl<'m> Reader<'m> {
@@ -94,7 +78,9 @@ impl<'m> Reader<'m> {
     fn instruction(&mut self, item: Item<'m>) -> Reading<()> {
         let targets: Vec<usize> = item.successors().iter().map(|target| self.blocks[target]).collect();
         let exit = match (item.opcode(), &targets[..]) {
-            (Some(Opcode::LLVMRet), _) => Exit::Return(self.operands(item)?.pop()),
+            (Some(Opcode::LLVMRet), _) => {
+                Exit::Return(item.operands().next().map_or(Ok(Vec::new()), |result| self.parts(result))?)
+            }
             (Some(Opcode::LLVMUnreachable), _) => Exit::Unreachable,
             (Some(Opcode::LLVMBr), &[target]) => Exit::Jump(target),
             (Some(Opcode::LLVMBr), &[then, otherwise]) => {
@@ -107,6 +93,7 @@ impl<'m> Reader<'m> {
                 let cases = cases.iter().enumerate().map(case).collect::<Reading<_>>()?;
                 Exit::Switch(self.value(item.operand(0))?, cases, *otherwise)
             }
+            _ if item.is_struct() => return self.structure(item).map(|parts| _ = self.fields.insert(item, parts)),
             _ => return self.operation(item).map(|value| _ = self.values.insert(item, value)),
         };
         self.function.blocks[self.block].exit = exit;
@@ -114,17 +101,18 @@ impl<'m> Reader<'m> {
     }
 
     fn complete_phi(&mut self, phi: Item<'m>) -> Reading<()> {
-        let (mut origins, mut args) = (Vec::new(), Vec::new());
+        let (own, mut origins) = (self.parts(phi)?, Vec::new());
         for (value, origin) in phi.incoming() {
-            if let Some(&block) = self.blocks.get(&origin).filter(|block| !origins.contains(*block)) {
-                // A constant expression is worked out where it comes from.
-                self.block = block;
-                args.push(self.value(value)?);
-                origins.push(block);
+            let Some(&block) = self.blocks.get(&origin).filter(|block| !origins.contains(*block)) else { continue };
+            // A constant expression is worked out where it comes from.
+            self.block = block;
+            origins.push(block);
+            for (part, incoming) in own.iter().zip(self.parts(value)?) {
+                if let Value::Node(index) = *part {
+                    self.function.nodes[index].args.push(incoming);
+                    self.function.nodes[index].kind = Kind::Phi(origins.clone());
+                }
             }
-        }
-        if let Value::Node(index) = self.values[&phi] {
-            self.function.nodes[index] = Node { kind: Kind::Phi(origins), ty: phi.ty(), args };
         }
         Ok(())
     }
@@ -136,6 +124,7 @@ impl<'m> Reader<'m> {
     fn value(&mut self, item: Item<'m>) -> Reading<Value> {
         match self.values.get(&item) {
             Some(known) => Ok(known.clone()),
+            None if item.is_struct() => Err(ODD_TYPE),
             None if let Some(target) = item.aliasee() => self.value(target),
             None if item.is_global() => Ok(Value::Address(item.name(), 0)),
             None if let Some(bits) = item.bits() => Ok(Value::Constant(item.ty().ok_or(ODD_TYPE)?, bits)),
@@ -153,10 +142,12 @@ impl<'m> Reader<'m> {
             Opcode::LLVMPHI => {
                 return Ok(self.add(Kind::Phi(Vec::new()), Some(item.ty().ok_or(ODD_TYPE)?), Vec::new()));
             }
-            Opcode::LLVMExtractValue => {
-                return self.fields.get(&item.operand(0)).map(|all| all[item.field()].clone()).ok_or(ODD_TYPE);
+            Opcode::LLVMExtractValue => return self.parts(item.operand(0))?.get(item.field()).cloned().ok_or(ODD_TYPE),
+            Opcode::LLVMAlloca => {
+                let bytes = item.allocated_bytes().filter(|_| self.block == 0).ok_or("its frame has no fixed size")?;
+                self.n_locals += 1;
+                return Ok(Value::Address(Local { index: self.n_locals - 1, bytes }.name(), 0));
             }
-            Opcode::LLVMAlloca => return Err("it keeps a frame in memory"),
             Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => return Err(SHARED),
             Opcode::LLVMLoad | Opcode::LLVMStore if item.is_ordered() => return Err(SHARED),
             Opcode::LLVMLoad => Kind::Load,
@@ -214,70 +205,6 @@ impl<'m> Reader<'m> {
                 vec![pointer, Value::Constant(Type::I64, (by as u64).into())],
             ),
         }
-    }
-
-    fn call(&mut self, item: Item<'m>) -> Reading<Value> {
-        let mut args = self.operands(item)?;
-        let Some(Value::Address(name, 0)) = args.pop() else { return Err("it calls through a pointer") };
-        match (&name[..], &args[..]) {
-            (HOLE, &[Value::Constant(_, index)]) => Ok(Value::Hole(Type::I64, index as usize)),
-            (HOLE, _) => Err(ODD_OPERATION),
-            _ if let Some(intrinsic) = name.strip_prefix("llvm.") => self.intrinsic(item, intrinsic, args),
-            _ => {
-                let (call, types) = (self.add(Kind::Call(name), item.ty(), args), item.field_types().ok_or(ODD_TYPE)?);
-                let field = |(index, ty)| self.add(Kind::Field(index), Some(ty), Vec::new());
-                let fields = types.into_iter().enumerate().map(field).collect();
-                self.fields.insert(item, fields);
-                Ok(call)
-            }
-        }
-    }
-
-    fn intrinsic(&mut self, item: Item<'m>, name: &str, mut args: Vec<Value>) -> Reading<Value> {
-        let is_type =
-            |part: &&str| part.starts_with(['i', 'f', 'v', 'p']) && part[1..].starts_with(|c: char| c.is_ascii_digit());
-        let stem = name.split('.').filter(|part| !is_type(part)).collect::<Vec<_>>().join(".");
-        let op = match &stem[..] {
-            "assume" | "experimental.noalias.scope.decl" => return Ok(Value::Constant(Type::BOOL, 0)),
-            "threadlocal.address" => return args.pop().ok_or(ODD_OPERATION),
-            "trap" => return Ok(self.add(Kind::Call("abort".into()), None, args)),
-            "memcpy" | "memmove" | "memset" => {
-                args.truncate(3);
-                let is_small = matches!(args[2], Value::Constant(_, 1..=MAX_BLOCK_BYTES));
-                let kind = if stem == "memset" { Kind::Fill } else { Kind::Copy };
-                return Ok(self.add(if is_small { kind } else { Kind::Call(stem) }, None, args));
-            }
-            _ if let Some(operation) = stem.strip_suffix(".with.overflow") => {
-                return self.overflow(item, operation, args);
-            }
-            _ if let Some(op) = REDUCTIONS.into_iter().find(|op| stem == format!("vector.reduce.{}", op.name())) => {
-                Op::Reduce(op)
-            }
-            "trunc" => Op::FloatUnary(FloatUnary::Trunc),
-            "fptosi.sat" => Op::Cast(Cast::FpToSi),
-            "fptoui.sat" => Op::Cast(Cast::FpToUi),
-            // It may fuse or not, and this does not.
-            "fmuladd" => {
-                let addend = args.pop().ok_or(ODD_OPERATION)?;
-                args = vec![self.add(Kind::Op(Op::FloatBinary(FloatBinary::Mul)), item.ty(), args), addend];
-                Op::FloatBinary(FloatBinary::Add)
-            }
-            _ => operation_named(&stem).ok_or(ODD_OPERATION)?,
-        };
-        if let Op::Unary(_) = op {
-            args.truncate(1);
-        }
-        Ok(self.add(Kind::Op(op), Some(item.ty().ok_or(ODD_TYPE)?), args))
-    }
-
-    fn overflow(&mut self, item: Item<'m>, operation: &str, args: Vec<Value>) -> Reading<Value> {
-        let test = Overflow::ALL.iter().find(|test| test.name().starts_with(operation)).ok_or(ODD_OPERATION)?;
-        let op = Binary::ALL.iter().find(|op| op.name() == &operation[1..]).ok_or(ODD_OPERATION)?;
-        let ty = Some(self.function.type_of(&args[0])).filter(|ty| ty.held().bits() <= 64 && !ty.held().is_vector());
-        let result = self.add(Kind::Op(Op::Binary(*op)), Some(ty.ok_or(ODD_TYPE)?), args.clone());
-        let verdict = self.add(Kind::Op(Op::Overflow(*test)), Some(Type::BOOL), args);
-        self.fields.insert(item, vec![result.clone(), verdict]);
-        Ok(result)
     }
 }
 
