@@ -24,6 +24,10 @@ fn sources(rows: &[Value]) -> BTreeSet<String> {
     rows.iter().map(|row| row["source"].as_str().unwrap().into()).collect()
 }
 
+fn losses(log: &str) -> Vec<f32> {
+    log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect()
+}
+
 fn with_dataset(arguments: &str) -> Folder {
     let folder = Folder::new();
     folder.shell(&format!("forklift dataset --unit function -o set {arguments}")).ok();
@@ -81,9 +85,7 @@ fn shards_add_up_to_the_whole() {
 fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
     let folder = with_dataset("--isa x86 --isa arm --generate 200");
     let log = folder.shell(&format!("forklift train {TOY} -o unbroken")).ok().stderr;
-    let losses: Vec<f32> =
-        log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect();
-    assert!(losses.last() < losses.first(), "{log}");
+    assert!(losses(&log).last() < losses(&log).first(), "{log}");
     folder
         .shell(&format!("forklift train {TOY} -o broken --stop-at 17 && forklift train {TOY} -o broken --resume"))
         .ok();
@@ -95,6 +97,15 @@ fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
         assert!(bytes(run) == bytes("unbroken"), "{name} of {run} differs");
     }
     assert!(folder.path("tuned/function-encoder-arm.safetensors").exists());
+
+    let warm = folder.shell(&format!("forklift train {TOY} --warm-start tuned -o warm")).ok().stderr;
+    assert!(losses(&warm).first() < losses(&log).last(), "{warm}");
+    let finetune =
+        |more| folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --model warm --steps 2 {more}"));
+    let [cold, warm] = ["-o cold", "--warm-start tuned -o again"].map(|more| losses(&finetune(more).ok().stderr));
+    assert!(warm < cold, "{warm:?} against {cold:?}");
+    finetune("--warm-start unbroken").refused(&["no encoder for arm"]);
+    finetune("--warm-start \"$PROJECT/checkpoints\"").refused(&["not of the decoder's size"]);
     folder.shell("grep -q exact/held-out unbroken/events.out.tfevents.*").ok();
     folder.shell("forklift train --config \"$PROJECT/configs/function-toy.toml\"").refused(&["`unit`"]);
 }
@@ -151,4 +162,21 @@ fn the_shipped_model_is_measured_on_held_out_functions() {
     assert_eq!(results["groups"][0]["origin"], "generated");
     assert!(count("top_1") <= count("top_5") && count("top_5") <= count("top_5_with_sketch"));
     assert!(count("accepted") >= 3 && count("truth_accepted") >= 8, "{}", results["groups"][0]);
+}
+
+#[test]
+fn true_ir_with_locals_and_structs_is_accepted_and_faults_in_it_are_not() {
+    let folder = with_dataset("--isa arm --generate 0 --variants 3 --hold-out \"$PROJECT/tests/library/in_memory.c\"");
+    // Faults are planted only in real functions.
+    folder
+        .shell("cd set/arm && zstd -dc held-out* | sed 's/\"suite\"/\"real\"/' | zstd >real && mv real held-out*")
+        .ok();
+    let json = folder.shell("forklift eval --unit function --dataset set --isa arm --faults 4 --json -").ok().stdout;
+    let results: Value = serde_json::from_str(&json).unwrap();
+    let functions = results["sets"][0]["functions"].as_array().unwrap().iter();
+    let accepted =
+        functions.filter(|found| found["truth_rejected"].is_null()).map(|found| found["name"].as_str().unwrap());
+    let expected = ["built", "out_parameter", "passed_on", "summed", "taken_apart", "two_locals"];
+    assert_eq!(BTreeSet::from_iter(accepted), expected.into());
+    assert!(results["faults"]["of"].as_u64() > Some(20) && results["faults"]["right"] == results["faults"]["of"]);
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, Kind, Node, Type, Value};
+use crate::typed::{Exit, Function, Kind, Local, Node, Type, Value};
 
 const BYTE: Ty = Ty::int(8);
 
@@ -16,6 +16,9 @@ pub trait Domain {
     fn constant(&self, ty: Ty, bits: u128) -> Self::Word;
 
     fn hole(&self, index: usize) -> Self::Word;
+
+    /// Where the locals start. All that is known is that it is a multiple of 16.
+    fn frame(&self) -> Self::Word;
 
     /// `source` is the type of the first argument.
     fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[Self::Word]) -> Self::Word;
@@ -68,6 +71,21 @@ impl<W> Trace<'_, W> {
 /// Where a global is taken to lie: far from small numbers, and from every other.
 pub fn address_of(name: &str, offset: i64) -> u128 {
     (1 << 62 | FxBuildHasher.hash_one(name) >> 34 << 32).wrapping_add_signed(offset).into()
+}
+
+/// An address in a global or a local.
+pub fn locate<D: Domain>(domain: &D, name: &str, offset: i64) -> D::Word {
+    let Some(Local { index, bytes }) = Local::named(name) else {
+        return domain.constant(Ty::I64, address_of(name, offset));
+    };
+    // Locals of different sizes are different locals.
+    let distance = ((index as u64) << 40 | (2 * Local::MAX_BYTES * bytes)).wrapping_add_signed(offset);
+    domain.apply(
+        Op::Binary(Binary::Add),
+        Ty::I64,
+        Ty::I64,
+        &[domain.frame(), domain.constant(Ty::I64, distance.into())],
+    )
 }
 
 /// `None` if it runs more than `max_blocks`. Loads from the globals in `known` are safe, and are not recorded.
@@ -130,7 +148,7 @@ impl<D: Domain> Machine<'_, '_, D> {
         match value {
             Value::Node(index) => self.words[*index].clone().expect("LLVM has verified that it comes first"),
             Value::Constant(ty, bits) => self.domain.constant(ty.held(), *bits),
-            Value::Address(name, offset) => self.domain.constant(Ty::I64, address_of(name, *offset)),
+            Value::Address(name, offset) => locate(self.domain, name, *offset),
             Value::Hole(_, index) => self.domain.hole(*index),
             Value::Parameter(_) => unreachable!("what is compared takes its inputs from a call"),
         }

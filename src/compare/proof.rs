@@ -3,7 +3,7 @@
 //! Float arithmetic is left uninterpreted, so two functions are proved alike only where they do the same of it.
 
 use z3::ast::{Ast, BV, Bool};
-use z3::{FuncDecl, Params, SatResult, Solver, Sort};
+use z3::{FuncDecl, Params, SatResult, Solver, Sort, Tactic};
 
 use super::Verdict;
 use super::machine::{self, Access, Domain, Epoch, Trace};
@@ -17,16 +17,20 @@ const MAX_PATHS_WITH_LOOPS: usize = 24;
 const TURNS: usize = 2;
 /// Z3's own count of its work for one question, which unlike time is the same on every run.
 const EFFORT: u32 = 3_000_000;
+/// The bits of the frame's address that a proof fixes. Its top byte names a region that holds nothing else.
+const FRAME_KNOWN: u128 = 0x80ff_ffff_fff0_000f;
+/// The one that the call for the inputs begins.
+const FIRST_EPOCH: usize = 1;
 
 /// With loops, only short paths are followed, and so nothing is ever `Proved`.
 pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Verdict {
-    let (solver, mut parameters) = (Solver::new(), Params::new());
-    parameters.set_u32("rlimit", if has_loop { EFFORT / 10 } else { EFFORT });
-    solver.set_params(&parameters);
-    let (mut path, known) = (
-        Path { solver: &solver, script: Vec::new(), n_decided: 0, others: vec![Vec::new()] },
-        machine::loaded_globals(reference),
-    );
+    let solver = limited(Solver::new(), if has_loop { EFFORT / 10 } else { EFFORT });
+    let (has_locals, known) = (reference.locals().next().is_some(), machine::loaded_globals(reference));
+    let mut path = Path { solver: &solver, has_locals, script: Vec::new(), n_decided: 0, others: vec![Vec::new()] };
+    if has_locals {
+        // It is aligned, far from the globals, and in the middle of its region.
+        solver.assert(path.frame().bvand(number(FRAME_KNOWN, 64)).eq(number(1 << 63 | 1 << 55, 64)));
+    }
     for _ in 0..if has_loop { MAX_PATHS_WITH_LOOPS } else { MAX_PATHS } {
         if path.others.is_empty() {
             return if has_loop { Verdict::Undecided } else { Verdict::Proved };
@@ -37,7 +41,11 @@ pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Ve
         let traces = expected.and_then(|expected| {
             Some((expected, machine::run(candidate, &mut path, &known, 2 * TURNS * candidate.blocks.len())?))
         });
-        match traces.map(|(expected, found)| solver.check_assumptions(&[can_differ(&expected, &found)])) {
+        let ask = |question: Bool| match solver.check_assumptions(std::slice::from_ref(&question)) {
+            SatResult::Unknown if !has_loop => ask_afresh(&solver, question),
+            answer => answer,
+        };
+        match traces.map(|(expected, found)| ask(can_differ(&expected, &found))) {
             Some(SatResult::Unsat) => {}
             Some(SatResult::Sat) => return Verdict::Differs,
             None if has_loop => {}
@@ -46,6 +54,22 @@ pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Ve
         solver.pop(1);
     }
     Verdict::Undecided
+}
+
+fn limited(solver: Solver, effort: u32) -> Solver {
+    let mut parameters = Params::new();
+    parameters.set_u32("rlimit", effort);
+    solver.set_params(&parameters);
+    solver
+}
+
+/// A solver for a single question may rewrite it as a whole, and is far better at arithmetic.
+fn ask_afresh(path: &Solver, question: Bool) -> SatResult {
+    let steps = ["simplify", "propagate-values", "solve-eqs", "ackermannize_bv", "qfbv"].map(Tactic::new);
+    let solver =
+        limited(steps.into_iter().reduce(|all, next| all.and_then(&next)).expect("there are some").solver(), EFFORT);
+    path.get_assertions().into_iter().chain([question]).for_each(|fact| solver.assert(fact));
+    solver.check()
 }
 
 fn can_differ(expected: &Trace<BV>, found: &Trace<BV>) -> Bool {
@@ -102,11 +126,21 @@ fn uninterpreted(name: &str, args: &[BV], bits: u32) -> BV {
 /// One way through the branches, whose conditions are asserted as they are met.
 struct Path<'a> {
     solver: &'a Solver,
+    has_locals: bool,
     /// The way to go at each branch, as far as it is known.
     script: Vec<bool>,
     n_decided: usize,
     /// The beginnings of the paths that are yet to be followed.
     others: Vec<Vec<bool>>,
+}
+
+impl Path<'_> {
+    /// Nothing that a function is given can point to its frame, which was not there yet.
+    fn keep_from_frame(&self, epoch: usize, word: &BV) {
+        if self.has_locals && epoch == FIRST_EPOCH && word.get_size() == 64 {
+            self.solver.assert(word.extract(63, 56).eq(self.frame().extract(63, 56)).not());
+        }
+    }
 }
 
 impl Domain for Path<'_> {
@@ -118,6 +152,10 @@ impl Domain for Path<'_> {
 
     fn hole(&self, index: usize) -> BV {
         BV::new_const(format!("hole {index}"), 64)
+    }
+
+    fn frame(&self) -> BV {
+        BV::new_const("frame", 64)
     }
 
     fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[BV]) -> BV {
@@ -136,11 +174,15 @@ impl Domain for Path<'_> {
     }
 
     fn load(&mut self, epoch: usize, writes: &[Access<BV>], ty: Type, address: &BV) -> BV {
-        contents(epoch, writes, address, ty.held().bits() / 8)
+        let bytes = ty.held().bits() / 8;
+        self.keep_from_frame(epoch, &contents(epoch, &[], address, bytes));
+        contents(epoch, writes, address, bytes)
     }
 
     fn result(&mut self, epoch: usize, field: usize, ty: Type) -> BV {
-        BV::new_const(format!("result {epoch} {field}"), ty.held().bits())
+        let result = BV::new_const(format!("result {epoch} {field}"), ty.held().bits());
+        self.keep_from_frame(epoch, &result);
+        result
     }
 
     fn equals(&mut self, word: &BV, ty: Ty, case: u128) -> Option<bool> {

@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::address_of;
+use super::machine::{address_of, locate};
 use super::trials::{Trial, constants};
-use crate::typed::{Function, Value};
+use super::world::World;
+use crate::typed::{Function, Value, numbered};
 
 const N_TRIALS: u64 = 60;
 const MAX_ATTEMPTS: usize = 6000;
 /// Divisors and factors, which leave no trace among the reference's constants.
 const SMALL_NUMBERS: std::ops::RangeInclusive<i64> = -1..=32;
 const ROUND_NUMBERS: [i64; 7] = [60, 64, 100, 255, 256, 1000, 1_000_000];
+const NEAR_LOCALS: [i64; 4] = [-8, -4, 8, 16];
 
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
 pub enum Filling {
     Number(i64),
-    /// A global as the reference names it, and an offset.
+    /// A global or a local as the reference names it, and an offset.
     Address(String, i64),
 }
 
@@ -29,9 +31,8 @@ pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bo
         are_pointers.iter().map(|&is_pointer| if is_pointer { &addresses[..] } else { &numbers }).collect();
     let mut trials: Vec<Trial> = (0..N_TRIALS).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
     let mut passes = |fillings: &Vec<&Filling>| {
-        let holes: Vec<u128> = fillings.iter().map(|filling| filling.bits()).collect();
         let failed = trials.iter_mut().position(|trial| {
-            trial.world.holes.clone_from(&holes);
+            trial.world.holes = fillings.iter().map(|filling| filling.bits(&trial.world)).collect();
             trial.passed_by(candidate).is_none()
         });
         // A trial that caught one filling will catch most.
@@ -49,10 +50,10 @@ pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bo
 }
 
 impl Filling {
-    fn bits(&self) -> u128 {
+    fn bits(&self, world: &World) -> u128 {
         match self {
             Filling::Number(number) => (*number as u64).into(),
-            Filling::Address(name, offset) => address_of(name, *offset),
+            Filling::Address(name, offset) => locate(world, name, *offset),
         }
     }
 }
@@ -72,5 +73,10 @@ fn addresses(reference: &Function) -> Vec<Filling> {
     let all = reference
         .values()
         .filter_map(|value| if let Value::Address(name, offset) = value { Some((name, *offset)) } else { None });
-    BTreeSet::from_iter(all).into_iter().map(|(name, offset)| Filling::Address(name.clone(), offset)).collect()
+    let mut named: Vec<(String, i64)> =
+        BTreeSet::from_iter(all).into_iter().map(|(name, at)| (name.clone(), at)).collect();
+    // The instructions need not name the very start of a local.
+    let near = reference.locals().flat_map(|(local, offset)| NEAR_LOCALS.map(|step| (local.name(), offset + step)));
+    near.for_each(|address| _ = numbered(&mut named, address));
+    named.into_iter().map(|(name, offset)| Filling::Address(name, offset)).collect()
 }

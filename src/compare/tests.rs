@@ -7,10 +7,12 @@ use crate::typed::read;
 /// `body` has the inputs `%p`, `%q`, `%n` and `%x`, and defines the result `%r`.
 fn probe(body: &str) -> Function {
     let ir = format!(
-        "declare ptr @pointer()  declare i32 @word()  declare double @real()  declare void @results(...)  declare void @other(ptr)
+        "declare ptr @pointer()  declare {{ptr, ptr, i32, double}} @inputs()  declare void @results(...)  declare void @other(ptr)
         declare i64 @\"forklift hole\"(i64)  @table = external global i8
         define void @f() {{ entry:
-            %p = call ptr @pointer()  %q = call ptr @pointer()  %n = call i32 @word()  %x = call double @real()
+            %all = call {{ptr, ptr, i32, double}} @inputs()
+            %p = extractvalue {{ptr, ptr, i32, double}} %all, 0  %q = extractvalue {{ptr, ptr, i32, double}} %all, 1
+            %n = extractvalue {{ptr, ptr, i32, double}} %all, 2  %x = extractvalue {{ptr, ptr, i32, double}} %all, 3
             {body}
             call void (...) @results(i32 %r)  ret void }}"
     );
@@ -70,6 +72,28 @@ fn functions_without_loops_are_proved_or_refuted() {
     ] {
         assert_eq!(compare(&probe(reference), &probe(candidate)), verdict, "{candidate}");
     }
+}
+
+#[test]
+fn a_local_is_apart_from_the_inputs_but_not_from_what_calls_give() {
+    let verdict = |reference: &str, candidate: &str| {
+        let [reference, candidate] =
+            [reference, candidate].map(|body| probe(&format!("%l = alloca [64 x i8]  {body}")));
+        compare(&reference, &candidate)
+    };
+    let (store, load, escape) = ("store i32 1, ptr %l", "%r = load i32, ptr %from", "call void @other(ptr %l)");
+    let swapped =
+        |from: &str| verdict(&format!("{from} {store} {load} {escape}"), &format!("{from} {load} {store} {escape}"));
+    assert_eq!(swapped("%from = getelementptr i8, ptr %p, i64 8"), Verdict::Proved);
+    assert_eq!(swapped(&format!("{escape} %from = call ptr @pointer()")), Verdict::Differs);
+
+    let passed = |address: &str| format!("{address}  call void @other(ptr %a)  %r = add i32 0, 0");
+    let aligned =
+        |to| passed(&format!("%i = ptrtoint ptr %l to i64  %j = and i64 %i, -{to}  %a = inttoptr i64 %j to ptr"));
+    let start = passed("%a = getelementptr i8, ptr %l, i64 0");
+    assert_eq!(verdict(&aligned(16), &start), Verdict::Proved);
+    assert_eq!(verdict(&aligned(32), &start), Verdict::Differs);
+    assert_eq!(compare(&probe(&passed("%a = alloca i64")), &probe(&passed("%a = alloca i32"))), Verdict::Differs);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::Verdict;
 use super::machine::{self, Access, Epoch, Trace};
 use super::world::World;
 use crate::effect::signed;
-use crate::typed::{Exit, Function, Value};
+use crate::typed::{Exit, Function, Local, Value};
 
 /// Trials only save a proof time, so there are fewer where one follows.
 const N_BEFORE_PROOF: u64 = 100;
@@ -80,7 +80,7 @@ pub fn constants(functions: &[&Function]) -> Vec<u128> {
             let (ty, lane) = (ty.held(), ty.held().get(all, 0));
             vec![lane, signed(lane, ty.lane_bits) as u128, signed(lane, ty.lane_bits).wrapping_neg() as u128]
         }
-        Value::Address(ref name, offset) => vec![machine::address_of(name, offset)],
+        Value::Address(ref name, offset) if Local::named(name).is_none() => vec![machine::address_of(name, offset)],
         _ => Vec::new(),
     };
     let blocks = functions.iter().flat_map(|function| &function.blocks);

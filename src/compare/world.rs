@@ -40,6 +40,7 @@ pub struct World<'a> {
     /// The constants of both functions.
     named: &'a [u128],
     drawn: Vec<u128>,
+    frame: u128,
     /// By epoch.
     memory: FxHashMap<(usize, u64), u8>,
     results: FxHashMap<(usize, usize), u128>,
@@ -62,6 +63,7 @@ impl<'a> World<'a> {
             ways,
             named,
             drawn: Vec::new(),
+            frame: 3 << 62 | u128::from(seed % 256) << 4,
             memory: FxHashMap::default(),
             results: FxHashMap::default(),
             holes: Vec::new(),
@@ -137,6 +139,10 @@ impl Domain for World<'_> {
 
     fn hole(&self, index: usize) -> u128 {
         self.holes.get(index).copied().unwrap_or(0)
+    }
+
+    fn frame(&self) -> u128 {
+        self.frame
     }
 
     fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[u128]) -> u128 {

@@ -10,6 +10,8 @@ pub struct Local {
 }
 
 impl Local {
+    pub const MAX_BYTES: u64 = 1 << 19;
+
     pub fn name(self) -> String {
         format!("{PREFIX}{} {}", self.index, self.bytes)
     }

@@ -23,7 +23,7 @@ pub use local::Local;
 pub use parse::Parser;
 pub use read::{HOLE, read};
 pub use spell::{spell, without_fillings};
-pub use words::{describe, is_adjustment, is_literal, is_operand, scalar};
+pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};
@@ -178,6 +178,14 @@ impl Function {
         self.blocks[to].nodes.iter().filter_map(move |&index| {
             let Node { kind: Kind::Phi(origins), args, .. } = &self.nodes[index] else { return None };
             Some((index, &args[origins.iter().position(|&origin| origin == from)?]))
+        })
+    }
+
+    /// Each use of a local, with the offset.
+    pub fn locals(&self) -> impl Iterator<Item = (Local, i64)> {
+        self.values().filter_map(|value| match value {
+            Value::Address(name, offset) => Some((Local::named(name)?, *offset)),
+            _ => None,
         })
     }
 

@@ -6,19 +6,21 @@ use rand::{Rng, SeedableRng};
 use super::*;
 use crate::llvm::parse_and_verify;
 
-const SPELLINGS: [&str; 6] = [
+const SPELLINGS: [&str; 7] = [
     "a0 ptr k0 at load.i32 1 add ret",
     "a1 u8 zext.i32 k1 inc ult a0 i64 ?1000 select ret",
     "b0 double g0 load.double fmul b1 float fpext.double fsub ret",
     "a0 ptr load.i32 = 0 i32 a0 store v0 a0 f0 a1 ptr k0 at store ret.void",
     "0 i32 >p0 a0 ptr >p1 L0 jump L0: p1 0 eq L1 L2 br L1: p0 ret L2: p0 1 add >p0 p1 load.ptr >p1 L0 jump",
     "a0 i32 1 L0 k0 L1 L2 switch L0: g0 ret L1: g0 8 at ret L2: unreachable",
+    "f1 v1 a0 i32 sadd.overflow 0 v0 select v1 ret.pair",
 ];
 
 fn legend() -> Legend {
     let callee =
         Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
-    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee] }
+    let paired = Prototype { parameters: Vec::new(), result: words::pair([Type::I64, Type::Number(Ty::int(32))]) };
+    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee, paired] }
 }
 
 fn spelled(ir: &str) -> Option<String> {
@@ -46,6 +48,24 @@ fn llvm_is_spelled_in_the_legends_words() {
 }
 
 #[test]
+fn structs_are_taken_apart_and_locals_are_numbered() {
+    let pair = "declare {i64, i32} @f1()  define {i64, i32} @f(i1 %c) { e: br i1 %c, label %call, label %done
+        call: %a = call {i64, i32} @f1()  %b = insertvalue {i64, i32} %a, i32 7, 1  br label %done
+        done: %r = phi {i64, i32} [%b, %call], [{i64 undef, i32 3}, %e]  ret {i64, i32} %r }";
+    assert_eq!(
+        spelled(pair).unwrap(),
+        "0 i64 >p0 3 i32 >p1 a0 i1 L0 L1 br L0: f1 v0 >p0 7 >p1 L1 jump L1: p0 p1 ret.pair"
+    );
+    let locals = "declare i32 @f0(i32, ptr)  define i32 @f() { %a = alloca i64  %b = alloca i32  store i32 1, ptr %b
+        %r = call i32 @f0(i32 2, ptr %a)  %x = load i32, ptr %b  ret i32 %x }";
+    let spelling = spelled(locals).unwrap();
+    assert_eq!(spelling, "1 i32 l0 store 2 l1 f0 drop l0 load.i32 ret");
+    let parsed = Parser::parse(&spelling, &legend()).unwrap();
+    let holes = parsed.values().filter_map(|value| if let Value::Hole(_, index) = value { Some(*index) } else { None });
+    assert_eq!(holes.collect::<Vec<_>>(), [0, 1, 0]);
+}
+
+#[test]
 fn a_load_is_not_moved_past_a_store() {
     let swap = "define i32 @f(ptr %p) { %old = load i32, ptr %p  %next = add i32 %old, 1  store i32 0, ptr %p  ret i32 %next }";
     assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");
@@ -63,6 +83,9 @@ fn faults_are_found_at_their_word() {
         "a0 i32 a0 ret",
         "ret.void ret.void",
         "v0",
+        "l1",
+        "a0 i32 f1",
+        "b0 double a0 i64 ret.pair",
     ] {
         let (legend, (start, last)) = (legend(), faulty.rsplit_once(' ').unwrap_or(("", faulty)));
         let mut parser = Parser::new(&legend);

@@ -52,18 +52,20 @@ impl SourceIr {
             return Some(Prototype { parameters, result: Some(headers::Type::Pointer) });
         }
         let function = self.functions.get(caller)?.as_ref()?;
-        let (call, name) = function.nodes.iter().find_map(|node| match &node.kind {
-            Kind::Call(name) if does_for(callee, name) => Some((node, name)),
+        let (index, name) = function.nodes.iter().enumerate().find_map(|(index, node)| match &node.kind {
+            Kind::Call(name) if does_for(callee, name) => Some((index, name)),
             _ => None,
         })?;
         if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(name) {
             return Some(declared.clone());
         }
+        let call = &function.nodes[index];
         let parameters = call.args.iter().map(|arg| typed::scalar(function.type_of(arg), false));
-        Some(Prototype {
-            parameters: parameters.collect::<Option<_>>()?,
-            result: call.ty.and_then(|ty| typed::scalar(ty, false)),
-        })
+        let result = match function.fields(index).filter_map(|field| function.nodes[field].ty).collect::<Vec<_>>()[..] {
+            [] => call.ty.and_then(|ty| typed::scalar(ty, false)),
+            ref halves => Some(typed::pair(halves.try_into().ok()?)?),
+        };
+        Some(Prototype { parameters: parameters.collect::<Option<_>>()?, result })
     }
 
     /// Whether `abi` passes each pointer in the prototype of `name` as it would any other.

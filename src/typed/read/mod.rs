@@ -144,7 +144,8 @@ impl<'m> Reader<'m> {
             }
             Opcode::LLVMExtractValue => return self.parts(item.operand(0))?.get(item.field()).cloned().ok_or(ODD_TYPE),
             Opcode::LLVMAlloca => {
-                let bytes = item.allocated_bytes().filter(|_| self.block == 0).ok_or("its frame has no fixed size")?;
+                let bytes = item.allocated_bytes().filter(|&bytes| self.block == 0 && bytes < Local::MAX_BYTES);
+                let bytes = bytes.ok_or("its frame is huge, or has no fixed size")?;
                 self.n_locals += 1;
                 return Ok(Value::Address(Local { index: self.n_locals - 1, bytes }.name(), 0));
             }
