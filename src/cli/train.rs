@@ -34,7 +34,7 @@ pub struct Training {
     /// A folder from `forklift dataset --unit function`
     #[arg(long, value_name = "DIR", conflicts_with = "pairs", required_if_eq("unit", "function"))]
     dataset: Option<PathBuf>,
-    /// Go on training the function model in this folder, in place of new weights
+    /// Go on training the function model in this folder, whatever size the configuration gives
     #[arg(long, value_name = "DIR", requires = "dataset")]
     warm_start: Option<PathBuf>,
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
@@ -75,6 +75,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 fn open_earlier(folder: &Path) -> Result<Checkpoint> {
     let earlier = Checkpoint::of(Unit::Function, Some(folder))?;
     ensure!(!earlier.is_imported(), "{} holds an imported model, which can only lift", folder.display());
+    earlier.decoder::<serde_json::Value>()?;
     Ok(earlier)
 }
 

@@ -8,6 +8,11 @@ use crate::effect::{Binary, Op, Ty};
 use crate::typed::{Exit, Function, Kind, Local, Node, Type, Value};
 
 const BYTE: Ty = Ty::int(8);
+/// The frame lies below the globals, in the middle of a *region*, which is named by the bits from this one up.
+pub const REGION_BIT: u32 = 48;
+pub const FRAME: u128 = 1 << 61 | 1 << (REGION_BIT - 1);
+/// Which of the regions it is, and how far beyond 16 bytes it is aligned.
+pub const FRAME_UNKNOWN: u128 = 0x1fff << REGION_BIT | 0xffff0;
 
 /// What values are, and where the unknown ones come from. An *epoch* is the time from one call to the next.
 pub trait Domain {
@@ -17,8 +22,11 @@ pub trait Domain {
 
     fn hole(&self, index: usize) -> Self::Word;
 
-    /// Where the locals start. All that is known is that it is a multiple of 16.
+    /// Where the locals start: [`FRAME`], but for the bits in [`FRAME_UNKNOWN`].
     fn frame(&self) -> Self::Word;
+
+    /// A callee has been given `word`, and may give it back.
+    fn hand_over(&mut self, _word: &Self::Word) {}
 
     /// `source` is the type of the first argument.
     fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[Self::Word]) -> Self::Word;
@@ -78,7 +86,7 @@ pub fn locate<D: Domain>(domain: &D, name: &str, offset: i64) -> D::Word {
     let Some(Local { index, bytes }) = Local::named(name) else {
         return domain.constant(Ty::I64, address_of(name, offset));
     };
-    // Locals of different sizes are different locals.
+    // Each index and size has a place of its own, with room on both sides.
     let distance = ((index as u64) << 40 | (2 * Local::MAX_BYTES * bytes)).wrapping_add_signed(offset);
     domain.apply(
         Op::Binary(Binary::Add),
@@ -206,6 +214,8 @@ impl<D: Domain> Machine<'_, '_, D> {
                 return;
             }
             Kind::Call(name) => {
+                let stored = self.now.writes.iter().map(|write| &write.value);
+                args.iter().chain(stored).for_each(|word| self.domain.hand_over(word));
                 self.now.call = Some((name, args));
                 self.past.push(std::mem::replace(&mut self.now, Epoch::new()));
                 if self.function.nodes[index].ty.is_none() {

@@ -6,7 +6,7 @@ use z3::ast::{Ast, BV, Bool};
 use z3::{FuncDecl, Params, SatResult, Solver, Sort, Tactic};
 
 use super::Verdict;
-use super::machine::{self, Access, Domain, Epoch, Trace};
+use super::machine::{self, Access, Domain, Epoch, FRAME, FRAME_UNKNOWN, REGION_BIT, Trace};
 use crate::effect::bits::{self, bit, join, number, split};
 use crate::effect::{Cast, FloatBinary, FloatUnary, Op, Ty, low_bits};
 use crate::typed::{Function, Type};
@@ -17,8 +17,6 @@ const MAX_PATHS_WITH_LOOPS: usize = 24;
 const TURNS: usize = 2;
 /// Z3's own count of its work for one question, which unlike time is the same on every run.
 const EFFORT: u32 = 3_000_000;
-/// The bits of the frame's address that a proof fixes. Its top byte names a region that holds nothing else.
-const FRAME_KNOWN: u128 = 0x80ff_ffff_fff0_000f;
 /// The one that the call for the inputs begins.
 const FIRST_EPOCH: usize = 1;
 
@@ -28,8 +26,7 @@ pub fn explore(reference: &Function, candidate: &Function, has_loop: bool) -> Ve
     let (has_locals, known) = (reference.locals().next().is_some(), machine::loaded_globals(reference));
     let mut path = Path { solver: &solver, has_locals, script: Vec::new(), n_decided: 0, others: vec![Vec::new()] };
     if has_locals {
-        // It is aligned, far from the globals, and in the middle of its region.
-        solver.assert(path.frame().bvand(number(FRAME_KNOWN, 64)).eq(number(1 << 63 | 1 << 55, 64)));
+        solver.assert(path.frame().bvand(number(FRAME_UNKNOWN, 64).bvnot()).eq(number(FRAME, 64)));
     }
     for _ in 0..if has_loop { MAX_PATHS_WITH_LOOPS } else { MAX_PATHS } {
         if path.others.is_empty() {
@@ -138,7 +135,7 @@ impl Path<'_> {
     /// Nothing that a function is given can point to its frame, which was not there yet.
     fn keep_from_frame(&self, epoch: usize, word: &BV) {
         if self.has_locals && epoch == FIRST_EPOCH && word.get_size() == 64 {
-            self.solver.assert(word.extract(63, 56).eq(self.frame().extract(63, 56)).not());
+            self.solver.assert(word.extract(63, REGION_BIT).eq(self.frame().extract(63, REGION_BIT)).not());
         }
     }
 }

@@ -87,6 +87,21 @@ fn a_local_is_apart_from_the_inputs_but_not_from_what_calls_give() {
     assert_eq!(swapped("%from = getelementptr i8, ptr %p, i64 8"), Verdict::Proved);
     assert_eq!(swapped(&format!("{escape} %from = call ptr @pointer()")), Verdict::Differs);
 
+    // No proof gets past so long a loop.
+    let late = |rest: &str| {
+        format!(
+            "{escape}  %from = call ptr @pointer()  br label %loop
+            loop: %i = phi i32 [0, %entry], [%next, %loop]  %next = add i32 %i, 1
+            %more = icmp ult i32 %next, 50  br i1 %more, label %loop, label %done
+            done: {rest} {escape}"
+        )
+    };
+    let (ordered, same) =
+        (late(&format!("{store} {load}")), late("%c = icmp eq ptr %from, %l  %r = zext i1 %c to i32"));
+    assert_eq!(verdict(&ordered, &ordered), Verdict::Tested);
+    assert_eq!(verdict(&ordered, &late(&format!("{load} {store}"))), Verdict::Differs);
+    assert_eq!(verdict(&same, &late("%r = add i32 0, 0")), Verdict::Differs);
+
     let passed = |address: &str| format!("{address}  call void @other(ptr %a)  %r = add i32 0, 0");
     let aligned =
         |to| passed(&format!("%i = ptrtoint ptr %l to i64  %j = and i64 %i, -{to}  %a = inttoptr i64 %j to ptr"));

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rustc_hash::FxHashMap;
 
-use super::machine::{Access, Domain};
+use super::machine::{Access, Domain, FRAME, FRAME_UNKNOWN, REGION_BIT};
 use crate::effect::{self, Op, Ty, from_float, low_bits};
 use crate::typed::Type;
 
@@ -41,6 +41,8 @@ pub struct World<'a> {
     named: &'a [u128],
     drawn: Vec<u128>,
     frame: u128,
+    /// The addresses in the frame that callees know.
+    escaped: Vec<u128>,
     /// By epoch.
     memory: FxHashMap<(usize, u64), u8>,
     results: FxHashMap<(usize, usize), u128>,
@@ -63,7 +65,8 @@ impl<'a> World<'a> {
             ways,
             named,
             drawn: Vec::new(),
-            frame: 3 << 62 | u128::from(seed % 256) << 4,
+            frame: FRAME | u128::from(seed << 4) & FRAME_UNKNOWN,
+            escaped: Vec::new(),
             memory: FxHashMap::default(),
             results: FxHashMap::default(),
             holes: Vec::new(),
@@ -75,6 +78,7 @@ impl<'a> World<'a> {
         ty.held().build(|_| {
             let way = *self.ways.choose(&mut self.rng).expect("there is always one");
             let value = match way {
+                _ if let Some(address) = self.escaped_address(lane) => address,
                 Way::Small | Way::Count | Way::Negative | Way::Character | Way::Named if ty == Type::Pointer => {
                     self.fresh_pointer()
                 }
@@ -84,6 +88,16 @@ impl<'a> World<'a> {
             self.drawn.push(value & lane.mask());
             value
         })
+    }
+
+    /// Now and then, a callee gives back a pointer into a local that it was given.
+    fn escaped_address(&mut self, ty: Ty) -> Option<u128> {
+        let address = *self.escaped.choose(&mut self.rng).filter(|_| ty == Ty::I64)?;
+        match self.rng.random_range(0..8) {
+            0 => Some(address),
+            1 => Some(address + (self.rng.random_range(1..=16u128) << self.rng.random_range(0..4))),
+            _ => None,
+        }
     }
 
     fn fresh_pointer(&mut self) -> u128 {
@@ -143,6 +157,12 @@ impl Domain for World<'_> {
 
     fn frame(&self) -> u128 {
         self.frame
+    }
+
+    fn hand_over(&mut self, &word: &u128) {
+        if !self.is_plain && word >> REGION_BIT == self.frame >> REGION_BIT {
+            self.escaped.push(word);
+        }
     }
 
     fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[u128]) -> u128 {

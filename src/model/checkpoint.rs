@@ -157,7 +157,12 @@ impl Checkpoint {
             self.origin
         );
         let (weights, info): (_, EncoderInfo) = self.parse(&name)?;
-        ensure!(info.decoder == self.decoder_digest(), "{name} in {} was trained with another decoder", self.origin);
+        ensure!(
+            info.decoder == self.decoder_digest(),
+            "{}{name} in {} was trained with another decoder",
+            prefix(self.unit),
+            self.origin
+        );
         Ok((weights, info))
     }
 

@@ -1,6 +1,6 @@
 //! The network under training: its losses, its gradients, and what it gets exactly right.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tch::{Device, Kind, Reduction, Tensor};
 
 use super::{Job, Team};
@@ -59,8 +59,10 @@ impl<'a> Learner<'a> {
         }
         let decoder = Decoder::new(&mut decoder_store, shape, languages.n_target_tokens)?;
         if let Some(earlier) = job.warm_start.as_ref().filter(|_| job.base.is_none()) {
-            for (to, from) in decoder_store.weights.values().zip(earlier.decoder::<serde_json::Value>()?.0.values()) {
-                to.shallow_clone().f_copy_(from)?;
+            let weights = earlier.decoder::<serde_json::Value>()?.0;
+            for (name, to) in &decoder_store.weights {
+                to.shallow_clone()
+                    .f_copy_(weights.get(name).with_context(|| format!("the earlier decoder has no {name}"))?)?;
             }
         }
         Ok(Learner {

@@ -208,7 +208,11 @@ impl<'a> Trainer<'a> {
         let Languages { sources: tokenizer, spellings, decoder, .. } = languages;
         let run =
             run.unwrap_or_else(|| SavedRun { step: 0, seconds: 0.0, tokenizer, spellings, recipe: recipe.clone() });
-        ensure!(run.recipe == recipe, "the run in {} was started with other settings or pairs", job.output.display());
+        ensure!(
+            run.recipe == recipe,
+            "the run in {} was started with other settings, examples or first weights",
+            job.output.display()
+        );
 
         let learning = [
             ("encoder", learner.encoder_weights()),

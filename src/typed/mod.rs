@@ -21,7 +21,7 @@ mod words;
 pub use declarations::{Declaration, declarations};
 pub use local::Local;
 pub use parse::Parser;
-pub use read::{HOLE, read};
+pub use read::{HOLE, read, read_trusted};
 pub use spell::{spell, without_fillings};
 pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
 

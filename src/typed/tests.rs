@@ -66,6 +66,16 @@ fn structs_are_taken_apart_and_locals_are_numbered() {
 }
 
 #[test]
+fn only_trusted_code_has_its_memcpy_read_as_a_copy_that_may_overlap() {
+    let ir = "declare ptr @memcpy(ptr, ptr, i64)
+        define void @f(ptr %p, ptr %q) { call ptr @memcpy(ptr %p, ptr %q, i64 40)  ret void }";
+    let context = Context::create();
+    let module = parse_and_verify(&context, ir.as_bytes(), "test").unwrap();
+    assert_eq!(read_trusted(&module, "f").unwrap().nodes[0].kind, Kind::Copy);
+    assert_eq!(read(&module, "f").unwrap().nodes[0].kind, Kind::Call("memcpy".into()));
+}
+
+#[test]
 fn a_load_is_not_moved_past_a_store() {
     let swap = "define i32 @f(ptr %p) { %old = load i32, ptr %p  %next = add i32 %old, 1  store i32 0, ptr %p  ret i32 %next }";
     assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");

@@ -44,14 +44,14 @@ impl Analysis<'_> {
         }
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
-            let read = |side: &str| typed::read(&module, &format!("probe {number} {side}"));
+            let read = |side: &str| typed::read_trusted(&module, &format!("probe {number} {side}"));
             if self.invents_stack_arguments(candidate) {
                 return Err("the guess takes stack arguments that the instructions do not");
             }
             let reference = read("reference")?;
             let drops_result = self.may_drop_result(candidate)
                 && read("results").is_ok_and(|whole| has_own_result(&whole, &reference));
-            Ok(Pair { reference, candidate: read("candidate")?, drops_result })
+            Ok(Pair { reference, candidate: typed::read(&module, &format!("probe {number} candidate"))?, drops_result })
         };
         Ok(candidates.iter().zip(0..).map(pair).collect())
     }

@@ -124,7 +124,7 @@ impl Bench<'_> {
         let externals = self.library.with_own(
             ir.declarations
                 .iter()
-                .filter(|(symbol, _)| ir.has_plain_pointers(symbol, &self.isa.abi))
+                .filter(|(symbol, _)| ir.passes_structs_as_pointers(symbol, &self.isa.abi))
                 .filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
             name,
         );

@@ -53,7 +53,7 @@ impl SourceIr {
         }
         let function = self.functions.get(caller)?.as_ref()?;
         let (index, name) = function.nodes.iter().enumerate().find_map(|(index, node)| match &node.kind {
-            Kind::Call(name) if does_for(callee, name) => Some((index, name)),
+            Kind::Call(name) if is_same_routine(callee, name) => Some((index, name)),
             _ => None,
         })?;
         if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(name) {
@@ -68,8 +68,8 @@ impl SourceIr {
         Some(Prototype { parameters: parameters.collect::<Option<_>>()?, result })
     }
 
-    /// Whether `abi` passes each pointer in the prototype of `name` as it would any other.
-    pub fn has_plain_pointers(&self, name: &str, abi: &Abi) -> bool {
+    /// Whether `abi` passes the large structs of `name`, if it has any, as the ordinary pointers that the IR shows.
+    pub fn passes_structs_as_pointers(&self, name: &str, abi: &Abi) -> bool {
         let Some(&Declaration::Function { returns_struct, takes_struct, .. }) = self.declarations.get(name) else {
             return true;
         };
@@ -80,15 +80,15 @@ impl SourceIr {
     /// The function `name`, in the words of its `listing`.
     pub fn spelling(&self, name: &str, program: &Program, listing: &Listing) -> Option<String> {
         let abi = &program.isa.abi;
-        let mut function = self.functions.get(name)?.clone().filter(|_| self.has_plain_pointers(name, abi))?;
+        let mut function = self.functions.get(name)?.clone().filter(|_| self.passes_structs_as_pointers(name, abi))?;
         for node in &mut function.nodes {
             if let Kind::Call(callee) = &mut node.kind {
                 // The copy that such a call makes is not in the IR.
                 let copies =
                     matches!(self.declarations.get(callee), Some(Declaration::Function { takes_struct: true, .. }));
-                let is_it = |address| program.name_at(address).is_some_and(|called| does_for(called, callee));
+                let is_it = |address| program.name_at(address).is_some_and(|called| is_same_routine(called, callee));
                 let index = listing.callees.iter().position(is_it);
-                *callee = format!("f{}", index.filter(|_| !copies && self.has_plain_pointers(callee, abi))?);
+                *callee = format!("f{}", index.filter(|_| !copies && self.passes_structs_as_pointers(callee, abi))?);
             }
         }
         for value in function.values_mut() {
@@ -129,6 +129,6 @@ impl SourceIr {
 }
 
 /// Whether assembly may call `called` where Clang's IR calls `named`.
-fn does_for(called: &str, named: &str) -> bool {
+fn is_same_routine(called: &str, named: &str) -> bool {
     called == named || (called, named) == ("memcmp", "bcmp")
 }

@@ -14,7 +14,9 @@ impl<'m> Reader<'m> {
             (HOLE, &[Value::Constant(_, index)]) => Ok(Value::Hole(Type::I64, index as usize)),
             (HOLE, _) => Err(ODD_OPERATION),
             // One compiler calls these where another does not.
-            ("memcpy" | "memmove" | "memset", [_, _, Value::Constant(_, 1..=MAX_BLOCK_BYTES)]) => {
+            ("memcpy" | "memmove" | "memset", [_, _, Value::Constant(_, 1..=MAX_BLOCK_BYTES)])
+                if self.is_trusted || name != "memcpy" =>
+            {
                 Ok(self.block_of_bytes(&name, args))
             }
             _ if let Some(intrinsic) = name.strip_prefix("llvm.") => self.intrinsic(item, intrinsic, args),

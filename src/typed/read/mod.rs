@@ -22,6 +22,15 @@ const ODD_OPERATION: &str = "it has an operation that is not compared";
 
 /// The blocks come in reverse postorder.
 pub fn read(module: &Module, name: &str) -> Reading<Function> {
+    read_as(module, name, false)
+}
+
+/// For code that is known to be right. Its short calls of `memcpy` are read as copies, since nothing overlaps there.
+pub fn read_trusted(module: &Module, name: &str) -> Reading<Function> {
+    read_as(module, name, true)
+}
+
+fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<Function> {
     let item = Item::of(module, &module.get_function(name).ok_or("it is not in the module")?);
     let order = reverse_postorder(item.entry().ok_or("it is not defined")?);
     let prototype = item.prototype().ok_or("it takes or returns more than scalars")?;
@@ -32,6 +41,7 @@ pub fn read(module: &Module, name: &str) -> Reading<Function> {
         blocks: order.iter().copied().zip(0..).collect(),
         block: 0,
         n_locals: 0,
+        is_trusted,
     };
     for (index, block) in order.iter().enumerate() {
         reader.block = index;
@@ -68,6 +78,7 @@ struct Reader<'m> {
     blocks: FxHashMap<Item<'m>, usize>,
     block: usize,
     n_locals: usize,
+    is_trusted: bool,
 }
 
 impl<'m> Reader<'m> {
