@@ -23,7 +23,7 @@ fn typed_and_lifted_functions_make_one_working_program() {
         for name in ["add", "value_of", "set_flags", "is_less", "scaled"] {
             assert_eq!(standing(&report, name), "proved ", "{name} from {isa}");
         }
-        assert_eq!(standing(&report, "parsed"), "instructions it keeps a frame in memory");
+        assert_eq!(standing(&report, "doubled"), "instructions it calls or jumps through a pointer");
         assert!(folder.text("app.ll").contains("define internal void @set_flags(ptr %arg0, i32 %arg1)"), "{isa}");
     }
 }

@@ -33,6 +33,8 @@ APART int parsed(const char *text) {
     return strtol(text, &end, 10) + *end;
 }
 
+APART int doubled(int (*combine)(int, int), int a) { return combine(a, a); }
+
 int main(void) {
     struct node last = {NULL, -7, 0, 1.5}, first = {&last, 3, 0, 2};
     set_flags(&first, 0x1234);
@@ -41,5 +43,6 @@ int main(void) {
     printf("%d %d %d %d\n", total, first.flags, next_value(&first), next_value(&last));
     printf("%d %d %d %d\n", is_less(-1, 1), is_less(2, 1), is_lower('q'), is_lower(200));
     printf("%g %u %ld %d\n", scaled(first.weight, last.weight), mixed(77), length(&first), parsed("12x"));
+    printf("%d\n", doubled(add, 21));
     return 0;
 }
