@@ -70,17 +70,17 @@ pub fn function_tables(results: &functions::Results) -> String {
         "Accepted",
         "True IR accepted",
     ];
-    let rejections = results.rejections.iter().map(|(cause, count)| vec![cause.clone(), count.to_string()]);
+    let mut text = table(&headings, results.groups.iter().map(row));
+    if !results.rejections.is_empty() {
+        let rejections = results.rejections.iter().map(|(cause, count)| vec![cause.clone(), count.to_string()]);
+        text += "\n";
+        text += &table(&["Why a real function's true IR was not accepted", "Count"], rejections);
+    }
     let Share { right, of } = results.faults;
-    let faults = if of > 0 {
-        format!("\n{} of {of} planted faults that change behaviour were accepted.\n", of - right)
-    } else {
-        String::new()
-    };
-    table(&headings, results.groups.iter().map(row))
-        + "\n"
-        + &table(&["Why a real function's true IR was not accepted", "Count"], rejections)
-        + &faults
+    if of > 0 {
+        text += &format!("\n{} of {of} planted faults that change behaviour were accepted.\n", of - right);
+    }
+    text
 }
 
 /// Markdown that is also aligned for a terminal.
