@@ -1,9 +1,12 @@
 //! What every stage that uses LLVM needs of it.
 
-use std::sync::Once;
+use std::collections::BTreeSet;
+use std::ffi::CString;
+use std::sync::{Mutex, Once};
 
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
@@ -36,4 +39,15 @@ pub fn target_machine(triple: &TargetTriple, options: TargetMachineOptions) -> R
 
 pub fn run_passes(module: &Module, passes: &str, machine: &TargetMachine, options: PassBuilderOptions) -> Result<()> {
     module.run_passes(passes, machine, options).map_err(|error| anyhow!("{error}"))
+}
+
+/// Options hold for the whole process, and each is set once.
+pub fn set_option(option: &str) {
+    static SET: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut set = SET.lock().expect("setting an option does not panic");
+    if set.insert(option.into()) {
+        let option = CString::new(option).expect("descriptions hold no NUL");
+        // SAFETY: there are as many strings as it is told, and they outlive the call.
+        unsafe { LLVMParseCommandLineOptions(2, [c"forklift".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()) };
+    }
 }

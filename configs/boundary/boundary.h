@@ -3,10 +3,14 @@
 //
 // LIBC(name) takes the place of the library's `name` in lifted code. To add a conversion, define one;
 // `lift` reads its prototype from here. Prototypes must not hold types that differ between ISAs, and
-// are part of the lifted format: add to them, and change none.
+// are part of the lifted format: add to them, and change none. Where a released module needs a conversion
+// as it was, move that to released.c, and define REVISED(name).
 #define _GNU_SOURCE 1
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,10 +19,12 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define LIBC(name) forklift_libc_##name
+#define REVISED(name) forklift_revised_##name
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 // The rest of a variadic call, where the source ABI left it. A conversion may take it as its last parameter.
@@ -32,21 +38,36 @@ enum forklift_kind { FORKLIFT_INTEGER, FORKLIFT_DOUBLE };
 struct forklift_field { size_t offset, size; };
 #define FIELD(type, name) {offsetof(type, name), sizeof((type *)0)->name}
 #define STAT(name) FIELD(struct stat, name)
+#define SEMAPHORES(name) FIELD(struct semid_ds, name)
+#define CONTEXT(name) FIELD(ucontext_t, uc_##name)
+
+// Where a signal's context holds the program counter and the stack pointer, and whether 32-bit integers fill their registers.
+#if defined(__x86_64__)
+#define MACHINE {CONTEXT(mcontext.gregs[REG_RIP]), CONTEXT(mcontext.gregs[REG_RSP])}, 0
+#elif defined(__aarch64__)
+#define MACHINE {CONTEXT(mcontext.pc), CONTEXT(mcontext.sp)}, 0
+#elif defined(__riscv)
+#define MACHINE {CONTEXT(mcontext.__gregs[REG_PC]), CONTEXT(mcontext.__gregs[REG_SP])}, 1
+#else
+#define MACHINE {{0, 0}, {0, 0}}, 2
+#endif
 
 // What differs between ISAs. Each side fills this in from its own headers.
 struct forklift_facts {
-  size_t stat_size, event_size;
-  struct forklift_field stat[13], event[2];
-  int open_flags[3], exponent_of_zero, exponent_of_nan;
+  size_t stat_size, event_size, semaphores_size, context_size;
+  struct forklift_field stat[13], event[2], semaphores[4], saved_mask, context[2], machine, pointers[2];
+  int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max;
   long system_calls[12];
 };
 
 #define FACTS { \
-  sizeof(struct stat), sizeof(struct epoll_event), \
+  sizeof(struct stat), sizeof(struct epoll_event), sizeof(struct semid_ds), sizeof(ucontext_t), \
   {STAT(st_dev), STAT(st_ino), STAT(st_mode), STAT(st_nlink), STAT(st_uid), STAT(st_gid), STAT(st_rdev), \
    STAT(st_size), STAT(st_blksize), STAT(st_blocks), STAT(st_atim), STAT(st_mtim), STAT(st_ctim)}, \
   {FIELD(struct epoll_event, events), FIELD(struct epoll_event, data)}, \
-  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, \
+  {SEMAPHORES(sem_perm), SEMAPHORES(sem_otime), SEMAPHORES(sem_ctime), SEMAPHORES(sem_nsems)}, \
+  FIELD(struct __jmp_buf_tag, __saved_mask), {CONTEXT(stack), CONTEXT(sigmask)}, CONTEXT(mcontext), MACHINE, \
+  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, CHAR_MAX, \
   {SYS_read, SYS_write, SYS_close, SYS_exit, SYS_exit_group, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_futex, \
    SYS_getrandom, SYS_clock_gettime, SYS_sched_yield}}
 
@@ -55,6 +76,18 @@ static const struct forklift_facts forklift_target = FACTS;
 
 // Replaces each of `count` kinds with an argument of that kind from the source's va_list.
 void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
+
+// It lies in the frame that called setjmp. The source's jmp_buf holds its address, then the source's registers.
+struct landing { void *volatile buffer; _Alignas(16) sigjmp_buf target; };
+// Added to that address if the source's jmp_buf holds a signal mask too.
+enum { HAS_MASK = 1 };
+static inline struct landing *landing_of(void *buffer) { return (struct landing *)(*(uintptr_t *)buffer & ~HAS_MASK); }
+
+// Fields are little-endian, and those whose sizes differ are never negative.
+static inline void copy_fields(void *to, const struct forklift_field *there, const void *from, const struct forklift_field *here, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    memcpy((char *)to + there[i].offset, (const char *)from + here[i].offset, here[i].size < there[i].size ? here[i].size : there[i].size);
+}
 
 // For what shows only as the program runs.
 static inline _Noreturn void forklift_stop(const char *what) {

@@ -3,14 +3,9 @@
 #include <errno.h>
 #include <ftw.h>
 #include <glob.h>
+#include <spawn.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-// Fields are little-endian, and those whose sizes differ are never negative.
-static void copy_fields(void *to, const struct forklift_field *there, const void *from, const struct forklift_field *here, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    memcpy((char *)to + there[i].offset, (const char *)from + here[i].offset, here[i].size < there[i].size ? here[i].size : there[i].size);
-}
 
 static int give_stat(int status, void *to, const struct stat *from) {
   if (status == 0) copy_fields(memset(to, 0, forklift_source.stat_size), forklift_source.stat, from, forklift_target.stat, COUNT(forklift_target.stat));
@@ -106,6 +101,10 @@ BOTH_NAMES(void, globfree, , (void *found), globfree(found))
 int LIBC(mprotect)(void *at, size_t size, int protection) { return mprotect(at, size, checked_protection(protection)); }
 void *LIBC(mremap)(void *at, size_t size, size_t new_size, int flags, void *to) { return mremap(at, size, new_size, flags, to); }
 int LIBC(pipe2)(int *ends, int flags) { return pipe2(ends, target_flags(flags)); }
+int LIBC(posix_spawn_file_actions_addopen)(posix_spawn_file_actions_t *actions, int file, const char *path, int flags, unsigned mode) {
+  return posix_spawn_file_actions_addopen(actions, file, path, target_flags(flags), mode);
+}
+
 // The three ISAs number requests alike, and a request's number holds the size of its argument.
 int LIBC(ioctl)(int file, unsigned long request, void *argument) { return ioctl(file, request, argument); }
 

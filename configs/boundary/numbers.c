@@ -1,6 +1,6 @@
 // Results that each ISA chooses for itself.
 #include "boundary.h"
-#include <limits.h>
+#include <locale.h>
 
 static int exponent(double x, int found) {
   return x == 0 ? forklift_source.exponent_of_zero : x != x ? forklift_source.exponent_of_nan : found;
@@ -14,3 +14,12 @@ int LIBC(ilogb)(double x) { return exponent(x, ilogb(x)); }
 int LIBC(ilogbf)(float x) { return exponent(x, ilogbf(x)); }
 long LIBC(llogb)(double x) { return wide(LIBC(ilogb)(x)); }
 long LIBC(llogbf)(float x) { return wide(LIBC(ilogbf)(x)); }
+
+// CHAR_MAX marks a field that the locale lacks.
+struct lconv *LIBC(localeconv)(void) {
+  static struct lconv converted;
+  struct lconv found = *localeconv();
+  for (char *field = &found.int_frac_digits; field <= &found.int_n_sign_posn; field++)
+    if (*field == CHAR_MAX) *field = forklift_source.char_max;
+  return converted = found, &converted;
+}

@@ -1,8 +1,9 @@
-// Thread objects, and the stack for frames whose size is not fixed.
+// Thread objects, stack sizes and clean-up handlers.
 #include "boundary.h"
 #include <pthread.h>
-#include <semaphore.h>
 #include <threads.h>
+
+enum { ATTRIBUTE_BYTES = 56 };
 
 // The library uses only the first `used` bytes of these on every ISA, but clears the padding too.
 #define INITIALISER(name, type, used, parameters, ...) \
@@ -18,40 +19,46 @@ INITIALISER(mtx_init, mtx_t, 40, (void *object, int kind), &padded, kind)
 INITIALISER(pthread_mutexattr_init, pthread_mutexattr_t, 4, (void *object), &padded)
 INITIALISER(pthread_condattr_init, pthread_condattr_t, 4, (void *object), &padded)
 INITIALISER(pthread_barrierattr_init, pthread_barrierattr_t, 4, (void *object), &padded)
-INITIALISER(pthread_attr_init, pthread_attr_t, 56, (void *object), &padded)
-INITIALISER(pthread_getattr_np, pthread_attr_t, 56, (pthread_t thread, void *object), thread, &padded)
+INITIALISER(pthread_attr_init, pthread_attr_t, ATTRIBUTE_BYTES, (void *object), &padded)
+INITIALISER(pthread_getattr_np, pthread_attr_t, ATTRIBUTE_BYTES, (pthread_t thread, void *object), thread, &padded)
 
-// The least size differs between ISAs, and lifted frames are larger than the source's.
-int LIBC(pthread_attr_setstacksize)(pthread_attr_t *options, size_t size) {
-  enum { LEAST = 1 << 20 };
-  return pthread_attr_setstacksize(options, size >= 16384 && size < LEAST ? LEAST : size);
+enum { LEAST_STACK = 16 << 10, LEAST_STACK_EVERYWHERE = 128 << 10 };
+
+// The target's library may refuse a size that the source's takes, so the size is written past it, into the fifth word.
+static int with_stack_size(int status, pthread_attr_t *options, size_t size) {
+  if (status == 0) ((size_t *)options)[4] = size;
+  return status;
 }
 
-void *LIBC(sem_open)(const char *name, int flags, unsigned mode, unsigned value) { return sem_open(name, flags, mode, value); }
+static size_t acceptable(size_t size) { return size < LEAST_STACK || size > LEAST_STACK_EVERYWHERE ? size : LEAST_STACK_EVERYWHERE; }
+
+int REVISED(pthread_attr_setstacksize)(pthread_attr_t *options, size_t size) {
+  return with_stack_size(pthread_attr_setstacksize(options, acceptable(size)), options, size);
+}
+
+int LIBC(pthread_attr_setstack)(pthread_attr_t *options, void *bottom, size_t size) {
+  return with_stack_size(pthread_attr_setstack(options, (char *)bottom + size - acceptable(size), acceptable(size)), options, size);
+}
+
+// A port's frames, and its library's, may be somewhat larger, so a stack of a chosen size gets more room.
+int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void *(*start)(void *), void *argument) {
+  pthread_attr_t roomier = {0};
+  if (options) {
+    void *bottom;
+    size_t size;
+    pthread_attr_getstack(memcpy(&roomier, options, ATTRIBUTE_BYTES), &bottom, &size);
+    int is_own_stack = (uintptr_t)bottom + size != 0;
+    if (size && !is_own_stack && size < 1ul << 32) pthread_attr_setstacksize(&roomier, acceptable(size + size / 2));
+  }
+  return pthread_create(thread, options ? &roomier : 0, start, argument);
+}
+
+// pthread_cleanup_push has filled its buffer with setjmp, and the library jumps to the landing's.
+#define CLEAN_UP(name) void LIBC(name)(void *buffer) { name((void *)landing_of(buffer)->target); }
+CLEAN_UP(__pthread_register_cancel) CLEAN_UP(__pthread_unregister_cancel)
+CLEAN_UP(__pthread_register_cancel_defer) CLEAN_UP(__pthread_unregister_cancel_restore)
+_Noreturn CLEAN_UP(__pthread_unwind_next)
+_Static_assert(sizeof(__pthread_unwind_buf_t) <= sizeof(sigjmp_buf), "a landing must hold the library's own part too");
 
 // Lifted code has already turned the argument into the variable's address.
 void *LIBC(__tls_get_addr)(void *address) { return address; }
-
-// Eight times Linux's usual limit; pages that are never touched cost nothing.
-enum { STACK_BYTES = 64 << 20, GUARD_BYTES = 1 << 20 };
-
-static __thread char *stack_top;
-static pthread_key_t stack_key;
-static pthread_once_t has_stack_key = PTHREAD_ONCE_INIT;
-
-static void free_stack(void *bottom) { munmap(bottom, STACK_BYTES), stack_top = 0; }
-static void make_stack_key(void) { pthread_key_create(&stack_key, free_stack); }
-
-__attribute__((noinline, cold)) static void make_stack(void) {
-  char *bottom = mmap(0, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (bottom == MAP_FAILED || mprotect(bottom, GUARD_BYTES, PROT_NONE)) perror("forklift: cannot make a stack"), abort();
-  pthread_once(&has_stack_key, make_stack_key);
-  pthread_setspecific(stack_key, bottom);
-  stack_top = bottom + STACK_BYTES;
-}
-
-// Where this thread keeps the lowest address in use.
-char **forklift_stack_top(void) {
-  if (!stack_top) make_stack();
-  return &stack_top;
-}

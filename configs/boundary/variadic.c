@@ -99,13 +99,23 @@ int LIBC(execl)(const char *file, const char *first, struct forklift_arguments *
 int LIBC(execlp)(const char *file, const char *first, struct forklift_arguments *rest) { return execute(file, first, rest, 1, 0); }
 int LIBC(execle)(const char *file, const char *first, struct forklift_arguments *rest) { return execute(file, first, rest, 0, 1); }
 
-// The library has no form of this that takes a va_list.
-void LIBC(error)(int status, int number, const char *format, struct forklift_arguments *rest) {
+// The library has no form of these that takes a va_list.
+static char *formatted(const char *format, struct forklift_arguments *rest) {
   uint64_t storage[forklift_list_words(format)];
   int (*print)(char **, const char *, void *) = (void *)vasprintf;
   char *text;
-  if (print(&text, format, forklift_list_of_arguments(storage, format, 0, rest)) < 0) text = 0;
+  return print(&text, format, forklift_list_of_arguments(storage, format, 0, rest)) < 0 ? 0 : text;
+}
+
+void LIBC(error)(int status, int number, const char *format, struct forklift_arguments *rest) {
+  char *text = formatted(format, rest);
   error(status, number, "%s", text ? text : format);
+  free(text);
+}
+
+void LIBC(error_at_line)(int status, int number, const char *file, unsigned line, const char *format, struct forklift_arguments *rest) {
+  char *text = formatted(format, rest);
+  error_at_line(status, number, file, line, "%s", text ? text : format);
   free(text);
 }
 

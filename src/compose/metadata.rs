@@ -5,11 +5,10 @@ use inkwell::module::Module;
 use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
 
 use super::write::ir::quoted;
-use crate::isa::Isa;
 use crate::system;
 
 /// The version of what lifted modules ask of `recompile`.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 pub const NAME: &str = "forklift";
 
 /// The fields follow the format, in this order.
@@ -49,14 +48,8 @@ impl Metadata {
         let format = number(0).context("`forklift lift` did not write this module: it has no !forklift metadata")?;
         system::require_format(format, FORMAT)?;
         let isa = text(1).context("its !forklift metadata names no source ISA")?;
-        let (triple, word_extension) = match text(5) {
-            Some(triple) => (triple, [6, 7].map(|index| number(index) == Some(1))),
-            None => {
-                let source = Isa::targets().iter().find(|target| target.name() == isa);
-                let source = source.with_context(|| format!("its source ISA, `{isa}`, is unknown"))?;
-                (source.description.triple.clone(), source.abi.word_extension())
-            }
-        };
+        let triple = text(5).context("its !forklift metadata names no source triple")?;
+        let word_extension = [6, 7].map(|index| number(index) == Some(1));
         let [glue, shares_words] = [3, 4].map(|index| text(index).unwrap_or_default());
         Ok(Metadata { isa, needs_low_addresses: number(2) == Some(1), glue, shares_words, triple, word_extension })
     }

@@ -19,14 +19,15 @@ pub use write::listing::listing;
 use crate::effect::Effect;
 use crate::headers::{Concurrency, Externals};
 use crate::isa::SlotSet;
-use crate::read::{Address, Instruction, Place, Pointer, Program};
+use crate::read::{Address, Instruction, Place, Pointer, Program, SharedPlaces};
 use analysis::demand::Demand;
 use analysis::entries::Functions;
 use analysis::freestanding::START;
+use analysis::layout::{Frame, STACK_ALIGNMENT};
 use analysis::liveness::Live;
 use analysis::signatures::Signature;
 use analysis::step::Step;
-use analysis::trace::{Body, Callee};
+use analysis::trace::{Body, Callee, Node};
 use write::{module, tidy};
 
 pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
@@ -54,11 +55,14 @@ pub struct Analysis<'a> {
     /// The sections of code that a pointer may lead into by mistake.
     loose_labels: BTreeSet<usize>,
     address_taken: BTreeSet<Callee>,
+    /// The preserved registers that a hand-written one of those changes.
+    changed_by_pointers: SlotSet,
+    /// Whether frames must keep the chain of frame pointers and return addresses.
+    walks_frames: bool,
+    stack_alignment: i64,
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
     meets_native_pointers: bool,
-    /// Whether the program calls the printf or scanf families.
-    uses_formats: bool,
     /// What native code may take back from a function pointer.
     callback_results: Demand,
     /// What a call through a pointer passes.
@@ -70,6 +74,7 @@ pub struct Analysis<'a> {
     /// What lifted code uses of its results.
     wanted_by_callers: Vec<Demand>,
     live: Vec<Live>,
+    frames: Vec<Frame>,
 }
 
 impl<'a> Analysis<'a> {
@@ -80,9 +85,18 @@ impl<'a> Analysis<'a> {
         effect_of: impl Fn(usize) -> Result<&'e Effect, String> + Sync,
     ) -> Self {
         const NO_EFFECT: &Effect = &Effect { statements: Vec::new() };
+        let shared = SharedPlaces::of(program);
         let bind = |(index, instruction): (usize, &Instruction)| {
             let decoded = instruction.decoded.as_ref().map_err(String::clone)?;
-            Step::bind(instruction, decoded, if decoded.role.has_effect() { effect_of(index)? } else { NO_EFFECT })
+            let mut step = Step::bind(
+                instruction,
+                decoded,
+                if decoded.role.has_effect() { effect_of(index)? } else { NO_EFFECT },
+            )?;
+            if step.destination().is_none() {
+                step.addresses.iter_mut().for_each(|address| *address = shared.meant_by_instruction(index, address));
+            }
+            Ok(step)
         };
         let steps: Vec<_> = program.instructions.par_iter().enumerate().map(bind).collect();
         let mut analysis = Analysis {
@@ -95,9 +109,11 @@ impl<'a> Analysis<'a> {
             read_tables: BTreeSet::new(),
             loose_labels: BTreeSet::new(),
             address_taken: BTreeSet::new(),
+            changed_by_pointers: SlotSet::EMPTY,
+            walks_frames: false,
+            stack_alignment: STACK_ALIGNMENT,
             concurrency: Concurrency::None,
             meets_native_pointers: false,
-            uses_formats: false,
             callback_results: Demand::default(),
             pointer_signature: Signature::default(),
             bodies: Vec::new(),
@@ -105,18 +121,24 @@ impl<'a> Analysis<'a> {
             signatures: Vec::new(),
             wanted_by_callers: Vec::new(),
             live: Vec::new(),
+            frames: Vec::new(),
         };
         analysis.find_functions();
         analysis.loose_labels = analysis.sections_with_loose_labels();
         analysis.address_taken =
             analysis.named_addresses().filter_map(|address| analysis.function_at(address.referent())).collect();
         let given_structs = analysis.given_structs();
-        if !given_structs.is_empty() {
+        analysis.changed_by_pointers = analysis.preserved_changed_by_pointers();
+        if !given_structs.is_empty() || !analysis.changed_by_pointers.is_empty() {
             analysis.trace_all(&given_structs);
         }
         analysis.pass_on_start_stack();
+        analysis.lend_arguments();
+        analysis.walks_frames = analysis.bodies.iter().any(|body| body.extent.walks_frames);
+        analysis.stack_alignment = analysis.largest_stack_alignment();
         analysis.survey_boundary();
         analysis.find_signatures();
+        analysis.frames = (0..analysis.n_functions()).map(|function| analysis.lay_out(function)).collect();
         analysis
     }
 
@@ -181,7 +203,18 @@ impl<'a> Analysis<'a> {
     }
 
     fn is_compiled(&self, function: usize) -> bool {
-        self.program.sources[self.source_of(function)].is_compiled
+        self.is_compiled_at(self.entry_of(function))
+    }
+
+    /// Whether a compiler wrote the instruction `index`.
+    fn is_compiled_at(&self, index: usize) -> bool {
+        let (source, line) = self.program.origin(self.program.instructions[index].place);
+        source.is_compiled_at(line)
+    }
+
+    /// The instructions of `body` that have an effect.
+    fn steps_of<'s>(&'s self, body: &'s Body) -> impl Iterator<Item = (&'s Node, &'s Step)> {
+        body.nodes.iter().filter_map(|(&index, node)| Some((node, self.steps[index].as_ref().ok()?)))
     }
 
     fn is_from_object(&self, function: usize) -> bool {
@@ -200,12 +233,17 @@ impl<'a> Analysis<'a> {
     }
 
     fn addresses_in_data(&self) -> impl Iterator<Item = (Place, &Address)> {
-        // In a difference, a place in code is a label even where a function starts.
-        let is_label = |pointer: &Pointer| pointer.minus.is_some() && matches!(pointer.plus, Address::Defined(_));
         self.program.sections.iter().enumerate().flat_map(move |(section, found)| {
-            let pointers = found.pointers.iter().filter(move |pointer| !is_label(pointer));
+            let pointers = found.pointers.iter().filter(|pointer| !self.is_distance_to_label(pointer));
             pointers.map(move |pointer| (Place { section, offset: pointer.offset }, &pointer.plus))
         })
+    }
+
+    /// Whether `pointer` holds a difference that must keep its value in the source, as a jump table's do.
+    fn is_distance_to_label(&self, pointer: &Pointer) -> bool {
+        let is_from_code = |minus: &Address| minus.place().is_some_and(|place| self.program.is_code(place));
+        let is_to_label = |minus: &Address| is_from_code(minus) || self.function_at(&pointer.plus).is_none();
+        pointer.plus.place().is_some() && pointer.minus.as_ref().is_some_and(is_to_label)
     }
 
     fn function_at(&self, address: &Address) -> Option<Callee> {

@@ -6,11 +6,12 @@ static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/boundary");
 
 /// Starts every name that lifted modules and `recompile` keep between themselves.
 pub const PREFIX: &str = "forklift_";
-/// Starts the name of a function that takes the place of the library's.
-pub const CONVERSION: &str = "forklift_libc_";
+/// These start the name of a function that takes the place of the library's.
+pub const CONVERSIONS: [&str; 2] = ["forklift_libc_", "forklift_revised_"];
 
 const HEADER: &str = "boundary.h";
 const SOURCE_PART: &str = "source.c";
+const RELEASED_PART: &str = "released.c";
 
 /// The part to compile for the ISA that a module came from, as one text.
 pub fn for_source() -> String {
@@ -20,6 +21,11 @@ pub fn for_source() -> String {
 /// The part to compile for the target, as one text.
 pub fn for_target() -> String {
     joined(|name| name != SOURCE_PART)
+}
+
+/// What of that part a new module may use.
+pub fn current() -> String {
+    joined(|name| name != SOURCE_PART && name != RELEASED_PART)
 }
 
 fn joined(is_wanted: impl Fn(&str) -> bool) -> String {

@@ -55,6 +55,13 @@ impl<'a> DebugInfo<'a> {
         Ok(Some((Prototype { parameters, result }, is_variadic)))
     }
 
+    /// Which parameters of the function `ty` are `void *`.
+    pub fn untyped_pointers(&self, ty: Node<'a>) -> Vec<usize> {
+        let parameters = ty.into_iter().flat_map(|node| self.list(node, "types")).skip(1).flatten();
+        let is_untyped = |node| field(node, "tag") == Some("DW_TAG_pointer_type") && self.base(node).is_none();
+        parameters.enumerate().filter(|&(_, node)| is_untyped(node)).map(|(index, _)| index).collect()
+    }
+
     fn passed(&self, node: &'a str) -> Result<Type, String> {
         let (bits, encoding) = (number(node, "size") as u32, field(node, "encoding").unwrap_or_default());
         let signed = encoding.starts_with("DW_ATE_signed");
@@ -66,7 +73,10 @@ impl<'a> DebugInfo<'a> {
                 Some((callback, false)) if is_simple(&callback) => Ok(Type::Callback(Box::new(callback))),
                 Some(_) => Err("it passes a pointer to a function that is variadic, or takes a struct by value".into()),
             },
-            Some("DW_TAG_enumeration_type") => Ok(Type::Integer { bits, signed: true }),
+            Some("DW_TAG_enumeration_type") => match self.base(node) {
+                Some(integer) => self.passed(integer),
+                None => Ok(Type::Integer { bits, signed: true }),
+            },
             None if encoding == "DW_ATE_float" && matches!(bits, 32 | 64) => Ok(Type::Float { bits }),
             None if encoding == "DW_ATE_float" => Err(LONG_DOUBLE.into()),
             None if name(node) == Some("char") => Ok(Type::Char { signed }),
@@ -115,18 +125,22 @@ impl<'a> DebugInfo<'a> {
             (Some(tag @ ("DW_TAG_structure_type" | "DW_TAG_union_type")), _) => {
                 let is_union = tag == "DW_TAG_union_type";
                 let (mut fields, mut alignment, mut has_union, mut members) = (Vec::new(), 1, is_union, String::new());
+                let mut end = 0u64;
                 for (index, member) in self.list(node, "elements").into_iter().flatten().enumerate() {
                     let (part, offset) =
                         (self.aggregate(self.base(member).ok_or_else(unusual)?)?, number(member, "offset") / 8);
-                    if is_special(member)
-                        || !offset.is_multiple_of(part.alignment)
-                        || !bytes.is_multiple_of(part.alignment)
-                    {
+                    // An attribute on a typedef shows only in where the members lie.
+                    let natural = if is_union { 0 } else { end.next_multiple_of(part.alignment) };
+                    if is_special(member) || offset != natural {
                         return Err(unusual().into());
                     }
+                    end = end.max(offset + part.bytes);
                     fields.extend(shifted(&part.fields, offset));
                     (alignment, has_union) = (alignment.max(part.alignment), has_union || part.has_union);
                     members += &format!("{} m{index}; ", part.c_type);
+                }
+                if bytes != end.next_multiple_of(alignment) {
+                    return Err(unusual().into());
                 }
                 let c_type = format!("{} {{ {members}}}", if is_union { "union" } else { "struct" });
                 Ok(Aggregate { bytes, alignment, fields, has_union, c_type })

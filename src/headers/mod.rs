@@ -28,7 +28,7 @@ use crate::system;
 
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Entity {
@@ -37,6 +37,8 @@ pub struct Entity {
     /// `None` for a variable.
     pub function: Option<Function>,
     pub callbacks_in_memory: Callbacks,
+    /// Which parameters are `void *`.
+    pub untyped_pointers: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -82,6 +84,7 @@ struct Config {
     interposed: Pattern,
     returns_twice: Pattern,
     threads: Pattern,
+    mappings: Pattern,
     signals: Pattern,
     differing_constants: Pattern,
     refused: Vec<Refused>,
@@ -152,6 +155,11 @@ impl Externals {
         !self.own.is_empty()
     }
 
+    /// Whether only the user's headers declare `symbol`.
+    pub fn is_own(&self, symbol: &str) -> bool {
+        self.own.contains(symbol)
+    }
+
     /// Whether native code may use the program's definition of `symbol`.
     pub fn is_exported(&self, symbol: &str, is_code: bool) -> bool {
         let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, .. })));
@@ -160,6 +168,10 @@ impl Externals {
 
     pub fn returns_twice(&self, symbol: &str) -> bool {
         self.config.returns_twice.is_match(symbol)
+    }
+
+    pub fn maps_memory(&self, symbol: &str) -> bool {
+        self.config.mappings.is_match(symbol)
     }
 
     /// What using `symbol` may set going. Nothing is known of the user's own libraries.
@@ -171,7 +183,7 @@ impl Externals {
         }
     }
 
-    fn refusal(&self, symbol: &str) -> Option<&String> {
+    pub fn refusal(&self, symbol: &str) -> Option<&String> {
         self.config.refused.iter().find(|refused| refused.pattern.is_match(symbol)).map(|refused| &refused.reason)
     }
 }
@@ -183,7 +195,7 @@ impl Config {
     }
 
     fn library(&self, isa: &'static Isa) -> Result<Table> {
-        let source = format!("{}\n{}", boundary::for_target(), self.source());
+        let source = format!("{}\n{}", boundary::current(), self.source());
         let own = if isa.is_target() { "" } else { &isa.source };
         let inputs = [CONFIG.as_bytes(), source.as_bytes(), own.as_bytes(), &[VERSION]];
         let cache = |name| system::Cached::new(&format!("libc-{name}"), &inputs);
@@ -193,7 +205,8 @@ impl Config {
         let mut tables = self.tables(isa, &source, &[])?;
         for (name, table) in &mut tables {
             let conversions = table.iter().filter_map(|(symbol, entity)| {
-                Some((symbol.strip_prefix(boundary::CONVERSION)?.to_owned(), entity.clone()))
+                let name = boundary::CONVERSIONS.iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
+                Some((name.to_owned(), entity.clone()))
             });
             table.extend(conversions.collect::<Vec<_>>());
             table.retain(|symbol, _| !symbol.starts_with(boundary::PREFIX));

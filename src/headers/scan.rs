@@ -57,8 +57,12 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
         let shared = debug_info.shared(ty);
         for symbol in declaration.symbol.as_deref().into_iter().chain([name]) {
             let entity = debug_info.function(ty).and_then(|function| {
-                let mut entity =
-                    Entity { symbol: symbol.to_owned(), function: None, callbacks_in_memory: shared.callbacks };
+                let mut entity = Entity {
+                    symbol: symbol.to_owned(),
+                    function: None,
+                    callbacks_in_memory: shared.callbacks,
+                    untyped_pointers: debug_info.untyped_pointers(ty),
+                };
                 if let Some((mut prototype, is_variadic)) = function {
                     if is_variadic {
                         entity.symbol = declaration.format.and(sibling_of(name)).ok_or(NO_FORMAT)?;

@@ -35,6 +35,8 @@ pub struct Abi {
     pub unsigned_words: bool,
     /// Whether threads see one another's stores in program order.
     pub total_store_order: bool,
+    /// Whether an atomic instruction works at any address.
+    pub misaligned_atomics: bool,
     /// Where a variadic call says how many float registers it passes.
     pub float_count: Option<Slot>,
     pub frame_pointer: Slot,
@@ -47,6 +49,12 @@ pub struct Abi {
 }
 
 impl Abi {
+    /// The input by which a lifted function learns its return address. It makes its own stack pointer, so that
+    /// register is free to serve where a call pushes the address.
+    pub fn return_address_slot(&self) -> Slot {
+        self.link_register.unwrap_or(self.stack_pointer)
+    }
+
     /// How a 32-bit integer fills its register.
     pub fn word_extension(&self) -> [bool; 2] {
         [self.extended_words, self.unsigned_words]
@@ -90,6 +98,7 @@ impl Isa {
             widened_floats: names.widened_floats,
             floats_skip_integer_registers: names.floats_skip_integer_registers,
             total_store_order: names.total_store_order,
+            misaligned_atomics: names.misaligned_atomics,
             frame_pointer: slot(&names.frame_pointer)?,
             aggregates: names.aggregates,
             result_address: names.result_address.as_deref().map(slot).transpose()?,

@@ -71,6 +71,18 @@ pub struct Llvm {
     /// For LLVM's command line.
     #[serde(default)]
     pub options: Vec<String>,
+    pub borrowed: Option<Borrowed>,
+}
+
+/// Instructions that the target may lack, but that LLVM must think it has.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Borrowed {
+    pub features: String,
+    /// Assembler macros that spell them with the target's own.
+    pub macros: String,
+    /// What in the assembly would announce them.
+    pub announcement: Pattern,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -125,6 +137,8 @@ pub struct Syntax {
     pub r#return: Pattern,
     pub conditional_return: Option<Pattern>,
     pub trap: Pattern,
+    #[serde(default)]
+    pub signals: Vec<TrapSignal>,
     pub fence: Pattern,
     pub atomic: Option<Pattern>,
     /// What only keeps up a register that lifted code does without.
@@ -136,6 +150,19 @@ pub struct Syntax {
     #[serde(default)]
     pub stand_ins: Vec<StandIn>,
     pub refused: Vec<Refused>,
+}
+
+/// What Linux sends for a trap instruction.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrapSignal {
+    pub pattern: Pattern,
+    pub number: i32,
+    /// Its `si_code`.
+    pub code: i32,
+    /// Whether a handler returns to the next instruction, rather than to the trap.
+    #[serde(default)]
+    pub resumes: bool,
 }
 
 /// An instruction that cannot be run alone, and the one that is checked and translated in its place.
@@ -150,6 +177,20 @@ pub struct StandIn {
     pub status: Option<String>,
     /// The instruction that must be the next to name this one's register.
     pub undone_by: Option<String>,
+    pub thread_pointer: Option<ThreadPointerUse>,
+    /// Whether its first register takes the place of one that ignores what is written to it.
+    #[serde(default)]
+    pub discards: bool,
+}
+
+/// Where the thread pointer goes in a stand-in.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum ThreadPointerUse {
+    /// Its first immediate stands for it.
+    Operand,
+    /// It is added to the address of each access.
+    Base,
 }
 
 #[derive(Debug, Deserialize)]
@@ -283,6 +324,8 @@ pub struct AbiNames {
     pub unsigned_words: bool,
     #[serde(default)]
     pub total_store_order: bool,
+    #[serde(default)]
+    pub misaligned_atomics: bool,
     pub frame_pointer: String,
     pub aggregates: AggregateRule,
     pub result_address: Option<String>,
@@ -352,6 +395,9 @@ pub struct RelocationKind {
     /// Whether it names the symbol's entry in the global offset table.
     #[serde(default)]
     pub got: bool,
+    /// Whether it gives the distance from the thread pointer.
+    #[serde(default)]
+    pub thread: bool,
     /// Its width in data, if it may stand there.
     pub bytes: Option<u8>,
     /// In code, a bit of its field. Flipping it shows which operand is relocated.

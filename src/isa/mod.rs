@@ -12,7 +12,10 @@ use rustc_hash::FxHashMap;
 
 pub use abi::Abi;
 pub use catalogue::Provenance;
-pub use description::{AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn};
+pub use description::{
+    AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn, ThreadPointerUse,
+    TrapSignal,
+};
 pub use registers::{Register, RegisterName};
 pub use slots::{Slot, SlotSet};
 

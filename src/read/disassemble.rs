@@ -1,16 +1,13 @@
 //! Bytes to instructions, through LLVM's disassembler.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Mutex;
 
 use anyhow::Result;
 use inkwell::llvm_sys::disassembler::{
     LLVMCreateDisasmCPUFeatures, LLVMDisasmContextRef, LLVMDisasmDispose, LLVMDisasmInstruction,
 };
-use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, SectionKind};
 use rustc_hash::FxHashMap;
@@ -55,17 +52,6 @@ pub fn decode_library(isa: &'static Isa, library: &[u8], mut visit: impl FnMut(D
     Ok(())
 }
 
-/// Options hold for the whole process, and each is set once.
-fn set_option(option: &str) {
-    static SET: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let mut set = SET.lock().expect("setting an option does not panic");
-    if set.insert(option.into()) {
-        let option = CString::new(option).expect("descriptions hold no NUL");
-        // SAFETY: there are as many strings as it is told, and they outlive the call.
-        unsafe { LLVMParseCommandLineOptions(2, [c"forklift".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()) };
-    }
-}
-
 /// Null if LLVM has none for the ISA.
 struct Disassembler(LLVMDisasmContextRef);
 
@@ -73,7 +59,7 @@ impl Disassembler {
     fn new(isa: &Isa) -> Self {
         crate::llvm::initialize();
         let description = &isa.description;
-        description.llvm.options.iter().for_each(|option| set_option(option));
+        description.llvm.options.iter().for_each(|option| crate::llvm::set_option(option));
         let [triple, features] = [&description.triple, &description.llvm.disassembler_features]
             .map(|text| CString::new(text.as_str()).expect("descriptions hold no NUL"));
         // SAFETY: the strings outlive the call, and no callbacks are given.

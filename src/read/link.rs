@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::relocate::{self, RawRelocation};
 use super::source::LINE_LABEL;
-use super::{Address, Place, Program, Section, SectionKind, Source, Symbol, decode, limits};
+use super::{Address, Place, Program, Section, SectionKind, Source, Symbol, decode, labels, limits, weak};
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
 
@@ -17,6 +17,8 @@ type File<'a> = ElfFile64<'a, LittleEndian>;
 type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
 
 const STACK_NOTE: &str = ".note.GNU-stack";
+/// The linker's name for the start of a file's thread-local data.
+const THREAD_DATA: &str = "_TLS_MODULE_BASE_";
 
 pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Result<Program> {
     let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
@@ -41,6 +43,7 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
             instructions: Vec::new(),
             named_in_data: BTreeSet::new(),
             weak_references: BTreeSet::new(),
+            absent: BTreeSet::new(),
             needs_low_addresses: false,
             refusals: Vec::new(),
         },
@@ -54,6 +57,7 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     for (source, file) in files.iter().enumerate() {
         linker.relocate(source, file).map_err(damaged(source))?;
     }
+    labels::settle_data(&mut linker.program);
     list_objects(&mut linker.program);
     let undefined = |is_weak: bool| -> BTreeSet<String> {
         let symbols = files.iter().flat_map(|file| file.symbols());
@@ -61,6 +65,8 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
         wanted.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
     };
     linker.program.weak_references = &undefined(true) - &undefined(false);
+    linker.program.weak_references.retain(|name| !linker.globals.contains_key(name));
+    linker.program.absent = weak::undefined(isa, &linker.program.weak_references)?;
     Ok(linker.program)
 }
 
@@ -143,6 +149,7 @@ impl Linker {
                 kind,
                 size: section.size(),
                 alignment: section.align().max(1),
+                is_writable_code: kind == SectionKind::Code && flags(&section) & elf::SHF_WRITE != 0,
                 bytes: section.data()?.to_vec(),
                 pointers: Vec::new(),
                 lines: Vec::new(),
@@ -189,8 +196,18 @@ impl Linker {
             return Ok(place);
         }
         let (name, kind) = (format!(".bss.{}", symbol.name()?), SectionKind::Writable);
-        let section = Section { name, source, kind, size, alignment, bytes: vec![], pointers: vec![], lines: vec![] };
-        self.program.sections.push(section);
+        let (is_writable_code, bytes, pointers, lines) = Default::default();
+        self.program.sections.push(Section {
+            name,
+            source,
+            kind,
+            size,
+            alignment,
+            is_writable_code,
+            bytes,
+            pointers,
+            lines,
+        });
         Ok(Place { section: self.program.sections.len() - 1, offset: 0 })
     }
 
@@ -277,7 +294,7 @@ impl Linker {
             global.map(|&(_, index)| self.program.symbols[index].place).or_else(|| self.place_of(source, symbol));
         Ok(match place {
             Some(place) => Ok(Address::Defined(place)),
-            None if symbol.kind() == SymbolKind::Tls => {
+            None if symbol.kind() == SymbolKind::Tls && name != THREAD_DATA => {
                 Err(format!("the thread-local variable `{name}` is not defined in these files"))
             }
             None if symbol.is_undefined() => {
@@ -287,10 +304,20 @@ impl Linker {
         })
     }
 
-    /// A linker defines `__start_NAME` and `__stop_NAME` for a section.
+    /// A linker defines `__start_NAME` and `__stop_NAME` for a section, and names of their own for two.
     fn section_bound(&self, name: &str) -> Option<Result<Address, String>> {
-        let (start, stop) = (name.strip_prefix("__start_"), name.strip_prefix("__stop_"));
-        let mut parts = self.program.sections.iter().zip(0..).filter(|(found, _)| Some(&*found.name) == start.or(stop));
+        let bounded = |prefix: &str, suffix: &str| match name.strip_suffix(suffix) {
+            Some("__init_array") => Some(".init_array"),
+            Some("__fini_array") => Some(".fini_array"),
+            _ => name.strip_prefix(prefix),
+        };
+        let (start, stop) = (bounded("__start_", "_start"), bounded("__stop_", "_end"));
+        let is_part = |found: &Section| match start.or(stop) {
+            // Each priority has a section of its own.
+            Some(whole) if found.kind.lists_functions() => found.name.starts_with(whole),
+            whole => Some(&*found.name) == whole,
+        };
+        let mut parts = self.program.sections.iter().zip(0..).filter(|(found, _)| is_part(found));
         let (found, section) = parts.next()?;
         Some(match parts.next() {
             None => Ok(Address::Defined(Place { section, offset: stop.map_or(0, |_| found.size as i64) })),

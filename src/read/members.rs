@@ -1,7 +1,37 @@
 //! Picks the members of archives that a linker would.
 
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectSymbol, SymbolKind};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+type Name = Vec<u8>;
+
+/// One object's global symbols.
+#[derive(Default)]
+struct Globals {
+    defined: Vec<Name>,
+    /// Those of `defined` that are variables with a value, which a common symbol gives way to.
+    variables: Vec<Name>,
+    common: Vec<Name>,
+    used: Vec<Name>,
+}
+
+impl Globals {
+    fn of(bytes: &[u8]) -> Globals {
+        let Ok(file) = object::File::parse(bytes) else { return Globals::default() };
+        let names = |wanted: fn(&object::Symbol) -> bool| {
+            let symbols = file.symbols().filter(|symbol| symbol.is_global() && wanted(symbol));
+            symbols.flat_map(|symbol| symbol.name_bytes().map(Into::into)).collect()
+        };
+        Globals {
+            defined: names(|symbol| !symbol.is_undefined() && !symbol.is_common()),
+            variables: names(|symbol| {
+                symbol.section_index().is_some() && !symbol.is_weak() && symbol.kind() != SymbolKind::Text
+            }),
+            common: names(|symbol| symbol.is_common()),
+            used: names(|symbol| symbol.is_undefined() && !symbol.is_weak()),
+        }
+    }
+}
 
 /// For each object, with whether it is a member, whether it is linked. With nothing but members, all are.
 pub fn needed(objects: &[(&[u8], bool)]) -> Vec<bool> {
@@ -9,30 +39,26 @@ pub fn needed(objects: &[(&[u8], bool)]) -> Vec<bool> {
     if is_linked.iter().all(|&found| found == is_linked[0]) {
         return vec![true; objects.len()];
     }
-    let globals = |bytes, wanted: fn(&object::Symbol) -> bool| -> Vec<Vec<u8>> {
-        let Ok(file) = object::File::parse(bytes) else { return Vec::new() };
-        file.symbols()
-            .filter(|symbol| symbol.is_global() && wanted(symbol))
-            .flat_map(|symbol| symbol.name_bytes().map(Into::into))
-            .collect()
-    };
-    let definitions: Vec<Vec<Vec<u8>>> =
-        objects.iter().map(|&(bytes, _)| globals(bytes, |symbol| !symbol.is_undefined())).collect();
-    let mut first_definitions = FxHashMap::default();
-    for (index, names) in definitions.iter().enumerate().rev() {
-        first_definitions.extend(names.iter().map(|name| (name, index)));
+    let all: Vec<Globals> = objects.iter().map(|&(bytes, _)| Globals::of(bytes)).collect();
+    let (mut first_offers, mut first_values) = (FxHashMap::default(), FxHashMap::default());
+    for (index, globals) in all.iter().enumerate().rev() {
+        first_offers.extend(globals.defined.iter().chain(&globals.common).map(|name| (&name[..], index)));
+        first_values.extend(globals.variables.iter().map(|name| (&name[..], index)));
     }
-    let linked = || (0..objects.len()).filter(|&index| !objects[index].1);
-    let uses = |index: usize| globals(objects[index].0, |symbol| symbol.is_undefined() && !symbol.is_weak());
-    let mut defined: FxHashSet<&Vec<u8>> = linked().flat_map(|index| &definitions[index]).collect();
-    let entry = if first_definitions.contains_key(&b"main".to_vec()) { "main" } else { "_start" };
-    let mut wanted: Vec<Vec<u8>> = linked().flat_map(uses).chain([entry.into()]).collect();
-    while let Some(name) = wanted.pop() {
-        if let Some(&index) = first_definitions.get(&name).filter(|_| !defined.contains(&name)) {
+    let entry: &[u8] = if first_offers.contains_key(&b"main"[..]) { b"main" } else { b"_start" };
+    let (mut defined, mut common, mut wanted) = (FxHashSet::default(), FxHashSet::default(), vec![entry]);
+    let mut joining: Vec<usize> = (0..objects.len()).filter(|&index| is_linked[index]).collect();
+    loop {
+        for globals in joining.drain(..).map(|index| &all[index]) {
+            defined.extend(globals.defined.iter().map(Vec::as_slice));
+            common.extend(globals.common.iter().map(Vec::as_slice));
+            wanted.extend(globals.used.iter().chain(&globals.common).map(Vec::as_slice));
+        }
+        let Some(name) = wanted.pop() else { return is_linked };
+        let offers = if common.contains(name) { &first_values } else { &first_offers };
+        if let Some(&index) = offers.get(name).filter(|&&index| !is_linked[index] && !defined.contains(name)) {
             is_linked[index] = true;
-            defined.extend(&definitions[index]);
-            wanted.extend(uses(index));
+            joining.push(index);
         }
     }
-    is_linked
 }

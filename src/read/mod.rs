@@ -13,6 +13,7 @@ mod form;
 pub mod fuzzing;
 mod includes;
 mod input;
+mod labels;
 pub mod limits;
 mod link;
 mod listing;
@@ -24,6 +25,7 @@ mod relocate;
 mod source;
 mod stand_in;
 mod text;
+mod weak;
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +35,7 @@ use rayon::prelude::*;
 pub use disassemble::{decode, decode_library};
 pub use form::{Decoded, Role};
 pub use input::Settings;
+pub use labels::SharedPlaces;
 pub use listing::{Lister, Listing};
 pub use part::Part;
 pub use program::*;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Decoded, Source};
-use crate::isa::{Isa, RelocationRole};
+use crate::isa::{Isa, RelocationRole, StandIn};
 use crate::refusal::Refusal;
 
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Program {
     pub named_in_data: BTreeSet<Place>,
     /// Names that no file defines, and that need not be defined.
     pub weak_references: BTreeSet<String>,
+    /// Those of them that the source's C library and linker do not define either.
+    pub absent: BTreeSet<String>,
     /// Whether some address must fit in 32 bits.
     pub needs_low_addresses: bool,
     /// What is wrong outside the instructions.
@@ -34,12 +36,15 @@ pub struct Place {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Address {
     Defined(Place),
+    /// A place in code where a function starts too, though it is not the function that is meant.
+    Label(Place),
     External {
         name: Arc<str>,
         offset: i64,
     },
     /// A read-only word that holds the inner address, as in the global offset table.
     SlotOf(Box<Address>),
+    ThreadPointer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +64,8 @@ pub struct Section {
     pub kind: SectionKind,
     pub size: u64,
     pub alignment: u64,
+    /// Whether it is code that the program may write to.
+    pub is_writable_code: bool,
     /// Empty if the section is all zeros.
     pub bytes: Vec<u8>,
     pub pointers: Vec<Pointer>,
@@ -94,6 +101,8 @@ pub struct Instruction {
     /// The instruction, with a stand-in value in each relocated field, or why it is refused.
     pub decoded: Result<Arc<Decoded>, String>,
     pub relocations: Vec<Relocation>,
+    /// Set if `decoded` only stands in for it.
+    pub stand_in: Option<&'static StandIn>,
 }
 
 /// An immediate that stands for an address.
@@ -102,22 +111,24 @@ pub struct Relocation {
     pub immediate: usize,
     pub role: RelocationRole,
     pub address: Address,
+    /// Whether the thread pointer is taken off the address.
+    pub is_thread_offset: bool,
 }
 
 impl Address {
     pub fn plus(&self, distance: i64) -> Option<Address> {
         match self {
             _ if distance == 0 => Some(self.clone()),
-            Address::Defined(place) => Some(Address::Defined(place.plus(distance))),
+            Address::Defined(place) | Address::Label(place) => Some(Address::Defined(place.plus(distance))),
             Address::External { name, offset } => {
                 Some(Address::External { name: name.clone(), offset: offset.wrapping_add(distance) })
             }
-            Address::SlotOf(_) => None,
+            Address::SlotOf(_) | Address::ThreadPointer => None,
         }
     }
 
     pub fn place(&self) -> Option<Place> {
-        if let Address::Defined(place) = self { Some(*place) } else { None }
+        if let Address::Defined(place) | Address::Label(place) = self { Some(*place) } else { None }
     }
 
     /// The address that is meant in the end, past any table slot.

@@ -136,8 +136,10 @@ fn read_code(program: &mut Program, section: usize, relocations: &[RawRelocation
         });
         let length = end - offset;
         program.instructions.push(match read {
-            Ok((relocations, decoded)) => Instruction { place, length, decoded: Ok(decoded), relocations },
-            Err(cause) => Instruction { place, length, decoded: Err(cause), relocations: Vec::new() },
+            Ok((relocations, decoded)) => {
+                Instruction { place, length, decoded: Ok(decoded), relocations, stand_in: None }
+            }
+            Err(cause) => Instruction { place, length, decoded: Err(cause), relocations: Vec::new(), stand_in: None },
         });
         offset = starts.get(starts.partition_point(|&start| start <= offset)).map_or(end, |&start| start.min(end));
     }
@@ -171,6 +173,8 @@ fn operand(
     let immediate =
         decoded.immediates.iter().zip(&flipped.immediates).position(|(a, b)| a != b).ok_or_else(unsupported)?;
 
+    // Of a table slot's address, only the part that loads from it counts.
+    let mut is_thread_offset = kind.thread && !(kind.got && kind.role == RelocationRole::High);
     let (role, address) = match kind.role {
         RelocationRole::Relative if isa.description.relocations.relative_to_next => {
             (kind.role, field.relocation.address(kind, start + decoded.bytes.len() as i64 - field.offset)?)
@@ -183,9 +187,10 @@ fn operand(
             let Address::Defined(mark) = field.relocation.address(kind, 0)? else { return Err(unsupported()) };
             let found = all.binary_search_by_key(&mark.offset, |relocation| relocation.offset);
             let high = &all[found.map_err(|_| "the low part of this address has no high part")?];
+            is_thread_offset = high.kind(isa)?.thread;
             (RelocationRole::Low, high.address(high.kind(isa)?, 0)?)
         }
         role => (role, field.relocation.address(kind, 0)?),
     };
-    Ok(Relocation { immediate, role, address })
+    Ok(Relocation { immediate, role, address, is_thread_offset })
 }

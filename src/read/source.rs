@@ -24,6 +24,8 @@ pub struct Source {
     /// An object file's lines are its disassembly, and have no labels.
     pub is_object: bool,
     lines: Vec<Line>,
+    /// The lines at which a compiler's inline assembly begins and ends, in turn.
+    inline_bounds: Vec<usize>,
 }
 
 /// Elsewhere a *line* is a position among these, counted from 1.
@@ -75,8 +77,14 @@ impl Source {
             path,
             is_compiled: lines.iter().any(|line| first_word(&line.text) == b".ident"),
             is_object: false,
+            inline_bounds: inline_bounds(&lines),
             lines,
         }
+    }
+
+    /// Whether a compiler wrote `line`, as far as the file shows.
+    pub fn is_compiled_at(&self, line: usize) -> bool {
+        self.is_compiled && self.inline_bounds.partition_point(|&bound| bound <= line).is_multiple_of(2)
     }
 
     pub fn of_object(path: PathBuf) -> Source {
@@ -198,6 +206,19 @@ impl Source {
         let word = first_word(self.text(line));
         word.starts_with(b".") && !word.contains(&b':')
     }
+}
+
+fn inline_bounds(lines: &[Line]) -> Vec<usize> {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*(?:#|//) ?(?:(APP|Start of file scope inline)|NO_APP|End of file scope inline)")
+            .expect("valid")
+    });
+    let mut bounds = Vec::new();
+    for (line, number) in lines.iter().zip(1..).filter(|(line, _)| MARK.is_match(&line.text)) {
+        let begins = MARK.captures(&line.text).is_some_and(|mark| mark.get(1).is_some());
+        bounds.extend((begins == bounds.len().is_multiple_of(2)).then_some(number));
+    }
+    bounds
 }
 
 fn names_in(text: &[u8]) -> Vec<String> {

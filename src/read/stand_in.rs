@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::assemble::{Assembled, assemble};
 use super::{Address, Decoded, Instruction, Program, Relocation, Role, Source, decode};
-use crate::isa::{Isa, RelocationRole, StandIn};
+use crate::isa::{Isa, RelocationRole, StandIn, ThreadPointerUse};
 
 pub fn replace_all(program: &mut Program) -> Result<()> {
     let isa = program.isa;
@@ -25,6 +25,7 @@ pub fn replace_all(program: &mut Program) -> Result<()> {
         let instruction = &mut program.instructions[index];
         let decoded = assembled[&text].clone().filter(|_| is_undone);
         let adopted = decoded.and_then(|decoded| adopt(isa, instruction, stand_in, decoded));
+        instruction.stand_in = Some(stand_in);
         instruction.decoded = adopted.ok_or_else(|| original.cause_of_refusal(isa).to_owned());
     }
     Ok(())
@@ -46,9 +47,11 @@ fn adopt(isa: &Isa, instruction: &mut Instruction, stand_in: &StandIn, mut decod
         let value = original.immediates[relocation.immediate];
         relocation.immediate = decoded.immediates.iter().position(|&other| other == value)?;
     }
-    if let Some(symbol) = &stand_in.symbol {
-        let address = Address::External { name: symbol.as_str().into(), offset: 0 };
-        instruction.relocations.push(Relocation { immediate: 0, role: RelocationRole::Relative, address });
+    let symbol = stand_in.symbol.as_deref().map(|name| Address::External { name: name.into(), offset: 0 });
+    let thread_pointer = (stand_in.thread_pointer == Some(ThreadPointerUse::Operand)).then_some(Address::ThreadPointer);
+    if let Some(address) = symbol.or(thread_pointer) {
+        let role = RelocationRole::Relative;
+        instruction.relocations.push(Relocation { immediate: 0, role, address, is_thread_offset: false });
     }
     if let Some(status) = &stand_in.status {
         let register = isa.register_named(&expand(stand_in, original, status)?);

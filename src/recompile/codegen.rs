@@ -1,6 +1,6 @@
 //! Generates machine code, for a large module on several cores.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use inkwell::GlobalVisibility;
 use inkwell::context::Context;
 use inkwell::llvm_sys::LLVMLinkage;
@@ -8,21 +8,17 @@ use inkwell::llvm_sys::core::{
     LLVMAliasGetAliasee, LLVMGetFirstGlobalAlias, LLVMGetLinkage, LLVMGetNextGlobalAlias, LLVMReplaceAllUsesWith,
 };
 use inkwell::module::{Linkage, Module};
-use inkwell::targets::{FileType, TargetMachine};
+use inkwell::targets::FileType;
 use inkwell::values::{FunctionValue, GlobalValue};
 use rayon::prelude::*;
 
+use super::target::Target;
 use crate::llvm::parse_and_verify;
 
 /// A part smaller than this is not worth reading the module again for.
 const BLOCKS_PER_PART: usize = 2000;
 /// Fixed, so that the output does not depend on the machine.
 const MOST_PARTS: usize = 4;
-
-pub fn emit(module: &Module, machine: &TargetMachine, kind: FileType) -> Result<Vec<u8>> {
-    let buffer = machine.write_to_memory_buffer(module, kind).map_err(|error| anyhow!("{error}"))?;
-    Ok(buffer.as_slice().to_vec())
-}
 
 /// Puts what each private alias stands for in its place, where LLVM can see how it is aligned.
 /// Says whether the module has aliases that others link to.
@@ -45,11 +41,11 @@ pub fn resolve_aliases(module: &Module) -> bool {
 }
 
 /// Object files that together make `module`, which must have no aliases.
-pub fn objects(module: &Module, machine: impl Fn() -> Result<TargetMachine> + Sync) -> Result<Vec<Vec<u8>>> {
+pub fn objects(module: &Module, target: &Target) -> Result<Vec<Vec<u8>>> {
     let n_blocks: usize = module.get_functions().map(size).sum();
     let n_parts = (n_blocks / BLOCKS_PER_PART).clamp(1, MOST_PARTS);
     if n_parts == 1 {
-        return Ok(vec![emit(module, &machine()?, FileType::Object)?]);
+        return Ok(vec![target.emit(module, FileType::Object)?]);
     }
     module.get_functions().map(FunctionValue::as_global_value).chain(module.get_globals()).zip(0..).for_each(share);
     let bitcode = module.write_bitcode_to_memory().as_slice().to_vec();
@@ -64,7 +60,7 @@ pub fn objects(module: &Module, machine: impl Fn() -> Result<TargetMachine> + Sy
             n_before += size(function);
         }
         module.get_globals().filter(|_| part > 0).collect::<Vec<_>>().into_iter().for_each(leave_to_first_part);
-        emit(&module, &machine()?, FileType::Object)
+        target.emit(&module, FileType::Object)
     };
     (0..n_parts).into_par_iter().map(part).collect()
 }

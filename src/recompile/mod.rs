@@ -3,20 +3,21 @@
 
 mod boundary;
 mod codegen;
+mod faithful;
+mod target;
 
 use anyhow::{Context as _, Result, ensure};
-use inkwell::OptimizationLevel;
-use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
+use inkwell::targets::FileType;
 
 use crate::compose::Metadata;
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
 use crate::system;
 use crate::tools;
+use target::Target;
 
 /// What [`recompile`] makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -97,20 +98,25 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     );
 
     let cpu = options.cpu.as_deref().map_or(Ok(&*target.description.llvm.cpu), |cpu| known_cpu(target, cpu))?;
-    let new_machine = || target_machine(target, cpu, options.level);
-    let machine = new_machine()?;
+    let generator = Target { isa: target, cpu, level: options.level };
+    let machine = generator.machine()?;
+    if target.abi.total_store_order {
+        faithful::drop_fences_after_updates(&module);
+    }
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
     boundary::link(&context, &module, &metadata, target)?;
-    retarget(&context, &module, target, cpu, options.emit);
+    set_flags(&context, &module, target, options.emit);
+    generator.mark(&module, &target.description.llvm.features);
     let has_aliases = codegen::resolve_aliases(&module);
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
     crate::llvm::run_passes(&module, &format!("default<{:?}>", options.level), &machine, passes)?;
+    faithful::count_zeros_without_branches(&context, &module);
 
-    let bytes = |kind| codegen::emit(&module, &machine, kind);
+    let bytes = |kind| generator.emit(&module, kind);
     match options.emit {
         Emit::Llvm => Ok(module.print_to_string().to_bytes().to_vec()),
         Emit::Asm => bytes(FileType::Assembly),
@@ -119,7 +125,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
             // Unoptimised, a module keeps the aliases that nothing uses.
             let is_whole = has_aliases || options.level == Level::O0;
             let objects =
-                if is_whole { vec![bytes(FileType::Object)?] } else { codegen::objects(&module, new_machine)? };
+                if is_whole { vec![bytes(FileType::Object)?] } else { codegen::objects(&module, &generator)? };
             link(target, &objects, metadata.needs_low_addresses, &options.linker_arguments)
         }
     }
@@ -145,19 +151,7 @@ fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
     Ok(cpu)
 }
 
-fn target_machine(isa: &Isa, cpu: &str, level: Level) -> Result<TargetMachine> {
-    let (triple, llvm) = (TargetTriple::create(&isa.description.triple), &isa.description.llvm);
-    let triple = TargetMachine::normalize_triple(&triple);
-    let options = TargetMachineOptions::new()
-        .set_cpu(cpu)
-        .set_features(&llvm.features)
-        .set_abi(llvm.abi.as_deref().unwrap_or_default())
-        .set_reloc_mode(RelocMode::PIC)
-        .set_level(if level == Level::O0 { OptimizationLevel::None } else { OptimizationLevel::Default });
-    crate::llvm::target_machine(&triple, options)
-}
-
-fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, cpu: &str, emit: Emit) {
+fn set_flags<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emit) {
     let llvm = &isa.description.llvm;
     if let Some(abi) = llvm.abi.as_ref().filter(|_| module.get_flag("target-abi").is_none()) {
         module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
@@ -165,11 +159,6 @@ fn retarget<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, cpu: &str,
     // An executable reaches its thread-local data without a call.
     if emit == Emit::Exe && module.get_flag("PIE Level").is_none() {
         module.add_basic_value_flag("PIE Level", FlagBehavior::Error, context.i32_type().const_int(2, false));
-    }
-    for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
-        for (key, value) in [("target-cpu", cpu), ("target-features", &llvm.features)] {
-            function.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
-        }
     }
 }
 

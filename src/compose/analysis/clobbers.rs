@@ -5,7 +5,7 @@
 
 use super::demand::Demand;
 use super::frame::Value;
-use super::trace::{Body, Callee};
+use super::trace::{Body, Callee, Edge, Node};
 use crate::compose::Analysis;
 use crate::isa::SlotSet;
 
@@ -13,7 +13,10 @@ impl Analysis<'_> {
     /// By function: the scratch registers that it changes and does not save, itself or through its callees.
     pub fn find_clobbers(&self) -> Vec<SlotSet> {
         let scratch = self.program.isa.scratch();
-        let callees = |body: &Body| body.callees().map(Callee::lifted).collect();
+        // A jump that has cases may never be the tail call that it could be.
+        let is_certain = |node: &&Node| !matches!(node.taken, Some(Edge::Among(..)));
+        let callees =
+            |body: &Body| body.nodes.values().filter(is_certain).flat_map(Node::callees).map(Callee::lifted).collect();
         let callees: Vec<Vec<Option<usize>>> = self.bodies.iter().map(callees).collect();
         let unsaved: Vec<SlotSet> = self.bodies.iter().map(|body| scratch - self.saved_by(body)).collect();
         let mut clobbers: Vec<SlotSet> =
@@ -42,10 +45,20 @@ impl Analysis<'_> {
             .collect()
     }
 
-    /// Those of `onward` that are only perhaps needed, and that cannot outlast this call from `function`.
-    pub fn lost_in_call(&self, function: usize, callee: &Callee, onward: Demand) -> SlotSet {
-        let callee = callee.lifted().filter(|_| self.is_compiled(function));
+    /// Those of `onward` that are only perhaps needed, and that cannot outlast the call at `site`.
+    pub fn lost_in_call(&self, site: usize, callee: &Callee, onward: Demand) -> SlotSet {
+        // An object does not show which of its calls are inline assembly, with a convention of its own.
+        let is_object = self.program.source_of(self.program.instructions[site].place).is_object;
+        let callee = callee.lifted().filter(|_| self.is_compiled_at(site) && !is_object);
         callee.map_or(SlotSet::EMPTY, |callee| self.clobbers[callee] - self.program.isa.abi.results - onward.firm())
+    }
+
+    /// The preserved registers that a call through a pointer may change, since hand-written code need not follow the ABI.
+    pub fn preserved_changed_by_pointers(&self) -> SlotSet {
+        let by_hand =
+            self.address_taken.iter().filter_map(Callee::lifted).filter(|&function| !self.is_compiled(function));
+        by_hand.fold(SlotSet::EMPTY, |all, function| all | self.bodies[function].summary.modified)
+            & self.program.isa.abi.preserved
     }
 
     pub fn written_by(&self, body: &Body) -> SlotSet {
@@ -54,8 +67,7 @@ impl Analysis<'_> {
 
     /// Conventions such as `preserve_most` have a callee save scratch registers too.
     fn saved_by(&self, body: &Body) -> SlotSet {
-        let steps =
-            body.nodes.iter().filter_map(|(&index, node)| Some((&node.state, self.steps[index].as_ref().ok()?)));
+        let steps = self.steps_of(body).map(|(node, step)| (&node.state, step));
         let stores =
             steps.flat_map(|(state, step)| step.stores().map(|(to, value)| (state.value(to), state.value(value))));
         let saved = stores.filter_map(|store| match store {

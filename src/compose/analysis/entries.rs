@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::step::Step;
+use crate::isa::Slot;
 use crate::read::{Address, Place, Program, Role, Symbol};
 
 pub struct Function {
@@ -11,6 +12,8 @@ pub struct Function {
     pub is_global: bool,
     /// Instructions in it and in its cold parts whose address is taken.
     pub labels: Vec<usize>,
+    /// The register that its callers leave the return address in, if they do not push it.
+    pub link: Option<Slot>,
 }
 
 #[derive(Default)]
@@ -27,10 +30,8 @@ impl Functions {
     /// `untyped` are the entries that no symbol or call shows.
     pub fn find(program: &Program, all_steps: &[Result<Step, String>], untyped: &BTreeSet<Place>) -> Functions {
         let steps = || all_steps.iter().flatten();
-        let in_code = |address: &Address| match address.referent() {
-            Address::Defined(place) if program.instruction_at(*place).is_some() => Some(*place),
-            _ => None,
-        };
+        let in_code =
+            |address: &Address| address.referent().place().filter(|&place| program.instruction_at(place).is_some());
         // The compiler split these off; they run in their parent's frame.
         let parent_of = |symbol: &Symbol| symbol.name.split_once(".cold").map(|(parent, _)| parent.to_owned());
         let functions = || {
@@ -39,7 +40,10 @@ impl Functions {
 
         let mut entries: BTreeSet<Place> =
             functions().filter(|symbol| parent_of(symbol).is_none()).map(|symbol| symbol.place).collect();
-        entries.extend(steps().filter(|step| step.role == Role::Call).filter_map(|step| in_code(step.destination()?)));
+        let calls = steps().filter(|step| step.role == Role::Call);
+        let links: BTreeMap<Place, Option<Slot>> =
+            calls.filter_map(|step| Some((in_code(step.destination()?)?, step.link(program.isa)))).collect();
+        entries.extend(links.keys());
         let tables = program.sections.iter().filter(|section| section.kind.lists_functions());
         entries.extend(tables.flat_map(|table| &table.pointers).filter_map(|pointer| in_code(&pointer.plus)));
         let mut taken = program.named_in_data.clone();
@@ -66,6 +70,7 @@ impl Functions {
             entry,
             is_global: names.get(&entry).is_some_and(|symbol| symbol.is_global),
             labels: Vec::new(),
+            link: links.get(&entry).copied().unwrap_or(program.isa.abi.link_register),
         };
         let all: Vec<Function> = entries.iter().map(function).collect();
 
@@ -91,6 +96,15 @@ impl Functions {
             .next_back()
             .filter(|(start, _)| start.section == place.section)
             .map(|(_, &index)| index)
+    }
+
+    /// How many instructions lie between the entry of `function` and that of the next.
+    pub fn length(&self, program: &Program, function: usize) -> usize {
+        let entry = self.all[function].entry;
+        let next = self.owners.range(entry.plus(1)..).next().map(|(&start, _)| start);
+        let before = |end: Place| program.instructions.partition_point(|instruction| instruction.place < end);
+        let section_end = Place { offset: i64::MAX, ..entry };
+        before(next.map_or(section_end, |next| next.min(section_end))) - before(entry)
     }
 
     pub fn at(&self, entry: Place) -> Option<usize> {

@@ -49,10 +49,14 @@ pub struct Extent {
     pub open: bool,
     /// Whether the stack pointer moves by amounts that are not fixed.
     pub dynamic: bool,
+    /// Whether its own frame and its stack arguments must lie side by side.
+    pub spans_arguments: bool,
+    /// Whether it may follow saved frame pointers to the frames of its callers.
+    pub walks_frames: bool,
 }
 
 impl Value {
-    fn is_worth_saving(self, isa: &Isa) -> bool {
+    pub fn is_worth_saving(self, isa: &Isa) -> bool {
         self == Value::ReturnAddress || matches!(self, Value::Entry(slot) if isa.abi.preserved.contains(slot))
     }
 
@@ -64,16 +68,26 @@ impl Value {
         }
     }
 
+    /// Its offset, if it is a fixed address in the frame.
+    pub fn offset(self) -> Option<i64> {
+        if let Value::Frame(offset) = self { Some(offset) } else { None }
+    }
+
+    pub fn constant(self) -> Option<i64> {
+        if let Value::Constant(number) = self { Some(number as i64) } else { None }
+    }
+
     pub fn is_in_frame(self) -> bool {
         matches!(self, Value::Frame(_) | Value::Indexed(_))
     }
 }
 
 impl State {
-    pub fn on_entry(isa: &Isa) -> State {
+    /// `link` is the register that holds the return address, if one does.
+    pub fn on_entry(isa: &Isa, link: Option<Slot>) -> State {
         let mut state = State { registers: isa.slots().iter().map(Value::Entry).collect(), saved: BTreeMap::new() };
         state.set(isa.abi.stack_pointer, Value::Frame(0));
-        match isa.abi.link_register {
+        match link {
             Some(link) => state.set(link, Value::ReturnAddress),
             None => _ = state.saved.insert(0, Value::ReturnAddress),
         }
@@ -90,7 +104,7 @@ impl State {
 
     /// The offset of the stack pointer, if it is fixed.
     pub fn height(&self, isa: &Isa) -> Option<i64> {
-        if let Value::Frame(offset) = self.get(isa.abi.stack_pointer) { Some(offset) } else { None }
+        self.get(isa.abi.stack_pointer).offset()
     }
 
     pub fn holds_return_address(&self, isa: &Isa) -> bool {
@@ -101,9 +115,12 @@ impl State {
     /// Compilers unroll loops past the end of an array, on paths that the program never takes.
     pub fn is_overrun_by(&self, isa: &Isa, step: &Step) -> bool {
         let is_live = |offset: i64| self.height(isa).is_some_and(|height| offset >= height);
-        let slot = self.saved.iter().find(|&(&offset, &value)| value == Value::ReturnAddress && is_live(offset));
-        let has_copy = isa.abi.link_register.is_some_and(|link| self.get(link) == Value::ReturnAddress);
-        let Some((&slot, _)) = slot.filter(|_| !has_copy) else { return false };
+        let mut slots = self.saved.iter().filter(|&(&offset, &value)| value == Value::ReturnAddress && is_live(offset));
+        let slot = match isa.abi.link_register {
+            Some(link) => slots.next().filter(|_| slots.next().is_none() && self.get(link) != Value::ReturnAddress),
+            None => slots.next_back(),
+        };
+        let Some((&slot, _)) = slot else { return false };
         step.stores().any(|(address, value)| {
             let (Value::Frame(offset), bytes) = (self.value(address), i64::from(value.ty.bits() / 8)) else {
                 return false;
@@ -143,7 +160,11 @@ impl State {
     }
 
     /// The state once a callee that changes `modified` has returned.
-    pub fn after_call(&mut self, isa: &Isa, modified: SlotSet) {
+    pub fn after_call(&mut self, isa: &Isa, modified: SlotSet, extent: &mut Extent) {
+        let frame_pointer = isa.abi.frame_pointer;
+        if modified.contains(frame_pointer) && self.get(frame_pointer).is_in_frame() {
+            (extent.open, extent.escapes) = (true, true);
+        }
         modified.iter().for_each(|slot| self.set(slot, Value::Unknown));
         if let Some(height) = self.height(isa) {
             self.set(isa.abi.stack_pointer, Value::Frame(height.wrapping_add(isa.abi.return_address_bytes)));
@@ -177,6 +198,8 @@ impl State {
                     // A frame pointer may point at the first stack argument without ever reading it.
                     let is_frame_pointer =
                         slot == abi.frame_pointer && written == Value::Frame(abi.return_address_bytes);
+                    let is_copy = ![abi.stack_pointer, abi.frame_pointer].contains(&slot);
+                    extent.walks_frames |= is_copy && self.leads_to_callers(isa, written);
                     if slot != abi.stack_pointer && !is_frame_pointer {
                         self.note_escape(isa, extent, written);
                     }
@@ -191,6 +214,7 @@ impl State {
                         (self.value(address), self.value(value), i64::from(value.ty.bits() / 8));
                     self.note_access(isa, extent, place, bytes);
                     self.note_escape(isa, extent, stored);
+                    extent.walks_frames |= self.leads_to_callers(isa, stored);
                     extent.escapes |= self.uses_frame_address(value);
                     extent.note_store(place, bytes);
                     // An index may be constant on only the first path that is followed, and out of bounds there.
@@ -209,6 +233,18 @@ impl State {
             None => extent.dynamic = true,
         }
         after
+    }
+
+    /// Whether `value` is the frame pointer of this function or of its caller, where they form a chain.
+    fn leads_to_callers(&self, isa: &Isa, value: Value) -> bool {
+        let slot = isa.abi.frame_pointer;
+        let Value::Frame(own) = self.get(slot) else { return false };
+        let is_record = |offset: i64| {
+            self.saved.get(&offset) == Some(&Value::Entry(slot))
+                && self.saved.get(&offset.wrapping_add(8)) == Some(&Value::ReturnAddress)
+        };
+        // The pointer stands at the record of the two, or just above it.
+        [Value::Frame(own), Value::Entry(slot)].contains(&value) && (is_record(own) || is_record(own.wrapping_sub(16)))
     }
 
     fn store(&mut self, isa: &Isa, place: Value, stored: Value, bytes: i64, extent: &mut Extent) {
@@ -282,7 +318,7 @@ impl State {
         expr.visit(&mut |part| match part.op {
             Op::Load => {
                 let place = self.value(&part.args[0]);
-                extent.loaded.extend(if let Value::Frame(offset) = place { Some(offset) } else { None });
+                extent.loaded.extend(place.offset());
                 self.note_access(isa, extent, place, i64::from(part.ty.bits() / 8));
             }
             Op::Select | Op::Insert(_) | Op::Splat | Op::Binary(Binary::And | Binary::Or) => {
@@ -297,6 +333,10 @@ impl State {
             Value::Frame(offset) => {
                 extent.lowest = extent.lowest.min(offset);
                 extent.highest = extent.highest.max(offset.saturating_add(bytes));
+                let straddles =
+                    (offset.saturating_add(1)..offset.saturating_add(bytes)).contains(&isa.abi.arguments_offset);
+                extent.spans_arguments |= straddles;
+                extent.open |= straddles;
             }
             _ => self.note_escape(isa, extent, place),
         }
@@ -321,15 +361,15 @@ impl Inputs for State {
 }
 
 impl Extent {
+    /// Whether anything but a fixed offset may lead into the frame.
+    pub fn is_addressed(&self) -> bool {
+        self.escapes || !self.escaped.is_empty()
+    }
+
     fn note_store(&mut self, place: Value, bytes: i64) {
         if let Value::Frame(offset) = place {
             self.stored.insert(offset);
             self.highest_written = self.highest_written.max(offset.saturating_add(bytes));
         }
-    }
-
-    /// Whether the frame's size is not known until the function runs.
-    pub fn needs_second_stack(&self) -> bool {
-        self.dynamic || self.open
     }
 }

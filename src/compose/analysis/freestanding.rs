@@ -23,6 +23,8 @@ impl Analysis<'_> {
                 let looks = body.extent.loaded.iter().chain(&body.extent.escaped).any(|&offset| offset >= 0);
                 body.has_start_stack = looks || body.extent.open || self.start == Some(function);
                 body.extent.open |= body.has_start_stack;
+                // It has no caller to go back to.
+                body.checks_return = false;
             }
         }
     }

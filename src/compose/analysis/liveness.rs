@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::demand::{Demand, Need};
 use super::frame::Value;
-use super::step::{Step, slot_of};
+use super::step::{Step, slot_of, slots_read};
 use super::trace::{Body, Callee, Edge, Node};
 use crate::compose::Analysis;
-use crate::effect::{Op, Statement, Upper};
+use crate::effect::{Expr, Op, Statement, Upper};
 use crate::isa::{Isa, SlotSet};
 use crate::read::Role;
 
@@ -15,8 +15,8 @@ use crate::read::Role;
 pub struct Live {
     /// By instruction.
     pub points: BTreeMap<usize, Point>,
-    /// Where registers are saved in the frame, only for a restore that nothing needs.
-    idle_saves: BTreeSet<i64>,
+    /// Where registers and the return address are saved in the frame, only for a restore that nothing needs.
+    pub idle_saves: BTreeSet<i64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,7 +32,7 @@ impl Live {
     /// Whether a statement of `step` has to be carried out, given what is `live` after it.
     pub fn matters(&self, node: &Node, step: &Step, statement: &Statement, live: SlotSet) -> bool {
         match statement {
-            // Each lifted function has its own frame, so none would read a pushed return address.
+            // A function that reads its return address stores it in its own frame.
             Statement::Store { .. } if step.role == Role::Call => false,
             Statement::Store { address, value } => match (node.state.value(address), node.state.value(value)) {
                 (Value::Frame(offset), Value::Entry(_) | Value::ReturnAddress) => !self.idle_saves.contains(&offset),
@@ -73,6 +73,7 @@ impl Live {
             }
             self.keep_saves_loaded_by(node, statement);
         }
+        node.loads_that_may_fault(isa, step).iter().for_each(|load| before.add_for(&load.args[0], Need::POINTER));
         before
     }
 
@@ -90,19 +91,38 @@ impl Live {
     }
 }
 
+impl Node {
+    /// These are made even if nothing needs their values.
+    pub fn loads_that_may_fault(&self, isa: &Isa, step: &Step) -> Vec<Expr> {
+        let is_mapped = |address: &Expr| {
+            matches!(self.state.value(address), Value::Frame(_))
+                || slots_read(address) == SlotSet::of(isa.abi.stack_pointer)
+                || step.address(address).is_some()
+                || self.state.place(step, address).is_some()
+        };
+        step.loads().into_iter().filter(|load| !is_mapped(&load.args[0])).collect()
+    }
+}
+
 impl Analysis<'_> {
     /// Nothing is needed yet, so every save is idle.
     pub fn nothing_live(&self, body: &Body) -> Live {
         let isa = self.program.isa;
-        let steps = || body.nodes.iter().filter_map(|(&index, node)| Some((node, self.steps[index].as_ref().ok()?)));
-
         let restored = (isa.abi.preserved & self.written_by(body)) - body.summary.modified;
         let (mut saves, mut others) = (BTreeSet::new(), BTreeSet::new());
-        for (node, step) in steps() {
+        let is_pushed = isa.abi.link_register.is_none();
+        if is_pushed && !self.walks_frames && !body.checks_return && !body.extent.escaped.contains(&0) {
+            saves.insert(0);
+        }
+        let link_saves = self.link_saves(body);
+        for (node, step) in self.steps_of(body) {
             for (address, value) in step.stores() {
                 let Value::Frame(offset) = node.state.value(address) else { continue };
                 let is_save = match node.state.value(value) {
-                    Value::ReturnAddress => true,
+                    Value::ReturnAddress => {
+                        !self.walks_frames && (!body.extent.escapes || link_saves.contains(&offset))
+                    }
+                    Value::Entry(slot) if slot == isa.abi.frame_pointer && self.walks_frames => false,
                     Value::Entry(slot) => {
                         restored.contains(slot)
                             && (body.extent.loaded.contains(&offset) || !body.summary.returns)
@@ -120,10 +140,28 @@ impl Analysis<'_> {
         }
     }
 
+    /// Where the link register is saved, as opposed to copied into a variable that a pointer may reach.
+    fn link_saves(&self, body: &Body) -> BTreeSet<i64> {
+        let Some(link) = self.program.isa.abi.link_register else { return BTreeSet::new() };
+        if !body.summary.returns {
+            let mut stores =
+                self.steps_of(body).flat_map(|(node, step)| step.stores().map(|store| (&node.state, store)));
+            let first = stores.find(|(state, (_, value))| state.value(value) == Value::ReturnAddress);
+            return first.and_then(|(state, (address, _))| state.value(address).offset()).into_iter().collect();
+        }
+        let restores = self.steps_of(body).filter_map(|(node, step)| Some((&node.state, step.set_to(link)?)));
+        restores
+            .filter(|(_, value)| value.op == Op::Load)
+            .filter_map(|(state, load)| state.value(&load.args[0]).offset())
+            .collect()
+    }
+
     /// Brings `live` up to date with the signatures, and returns what `function` wants back from each callee.
     pub fn propagate(&self, function: usize, live: &mut Live) -> BTreeMap<Callee, Demand> {
         let (isa, own) = (self.program.isa, self.signatures[function]);
         let stack_pointer = Demand::of(SlotSet::of(isa.abi.stack_pointer), Need::POINTER);
+        let checked = isa.abi.link_register.filter(|_| self.bodies[function].checks_return);
+        let checked = Demand::of(SlotSet::from_iter(checked), Need::POINTER);
         let mut wanted = BTreeMap::<Callee, Demand>::new();
         let (mut changed, mut saves_changed) = (true, false);
         if !live.idle_saves.is_empty() && self.may_share_saves(function) {
@@ -136,7 +174,7 @@ impl Analysis<'_> {
                 let mut across = |callee: &Callee, onward: Demand, is_tail: bool| {
                     // A call that uses no stack never comes back here, so the callee must return everything.
                     let is_final = is_tail && own.shared && self.signature(callee).shared;
-                    let onward = onward.without(self.lost_in_call(function, callee, onward));
+                    let onward = onward.without(self.lost_in_call(index, callee, onward));
                     let modified = self.summary(callee).modified;
                     *wanted.entry(callee.clone()).or_default() |= if is_final { onward } else { onward.only(modified) };
                     self.passed(index, node, callee) | onward.without(modified)
@@ -149,9 +187,9 @@ impl Analysis<'_> {
                         Edge::Among(labels, _) => {
                             labels.iter().fold(Demand::default(), |all, label| all | at(label)).doubted()
                         }
-                        Edge::TailCall(callee) => across(callee, own.outputs, true),
-                        Edge::Return => own.outputs,
-                        Edge::Abort(_) => Demand::default(),
+                        Edge::TailCall(callee) => across(callee, own.outputs, true) | checked,
+                        Edge::Return => own.outputs | checked,
+                        Edge::Fault(..) | Edge::Abort(_) => Demand::default(),
                     };
                 }
                 let after = node.call.iter().fold(onward, |onward, callee| across(callee, onward, false));

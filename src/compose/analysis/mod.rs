@@ -3,8 +3,10 @@
 mod clobbers;
 pub mod demand;
 pub mod entries;
+mod exclusives;
 pub mod frame;
 pub mod freestanding;
+pub mod layout;
 mod linkage;
 pub mod liveness;
 mod reach;

@@ -34,8 +34,8 @@ impl Analysis<'_> {
         let mut pending: Vec<Address> =
             part.roots.iter().map(|(place, _)| *place).chain(tables).map(Address::Defined).collect();
         while let Some(address) = pending.pop() {
-            let &Address::Defined(place) = address.referent() else { continue };
-            match self.functions.at(place) {
+            let Some(place) = address.referent().place() else { continue };
+            match self.function_at(address.referent()).and_then(|callee| callee.lifted()) {
                 Some(function) if seen.insert(function) => {
                     let nodes = &self.bodies[function].nodes;
                     part.instructions.extend(nodes.keys());

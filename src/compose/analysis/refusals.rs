@@ -1,16 +1,14 @@
 //! Gathers every reason not to write a function, or the whole module.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
+use super::layout::Arguments;
 use crate::compose::Analysis;
 use crate::headers::Type;
 use crate::read::{Address, Place, SectionKind, Symbol};
 use crate::refusal::Refusal;
 
-/// Starts Clang's names for the pieces that it moves out of functions. They would get a copy of the frame.
+/// Starts Clang's names for the pieces that it moves out of functions. A copy of the frame would not serve them.
 const OUTLINED: &str = "OUTLINED_FUNCTION_";
 const NO_LAYOUT: &str = "it reads or measures code from a function's address, which the port moves; \
     start from a label that is no function's";
@@ -38,17 +36,21 @@ impl Analysis<'_> {
             let mut causes: Vec<(usize, String)> = Vec::new();
             for (&index, node) in &body.nodes {
                 let fault = node.fault.as_ref().or(node.imbalance.as_ref().filter(|_| is_whole)).cloned();
-                causes.extend(self.takes_function_for_label(index, node).then(|| (index, NO_LAYOUT.into())));
+                causes.extend(self.takes_function_for_label(function, index, node).then(|| (index, NO_LAYOUT.into())));
                 let named = self.steps[index].iter().flat_map(|step| step.named_addresses());
                 causes.extend(
                     named.filter_map(|address| self.fault_of(address)).chain(fault).map(|cause| (index, cause)),
                 );
             }
-            let may_write_stack = body.extent.open || body.extent.highest_written > program.isa.abi.arguments_offset;
-            if may_write_stack && self.function_name(function).starts_with(OUTLINED) {
-                let cause = "it works on its caller's frame, which is not supported; compile with -mno-outline";
+            if self.frames[function].arguments == Arguments::Copied
+                && self.function_name(function).starts_with(OUTLINED)
+            {
+                let cause = "it works on both its caller's frame and its own, which is not supported; compile with -mno-outline";
                 causes.push((self.entry_of(function), cause.into()));
             }
+            let unlinked = "a compare-and-swap cannot take the place of this store-conditional: \
+                it must follow its load-linked with no call, barrier or other access between";
+            causes.extend(self.unswappable_stores(function).filter(|_| is_whole).map(|store| (store, unlinked.into())));
             let lost = "the cases of this jump cannot be found in an object file; lift its assembly instead";
             causes.extend(self.jump_with_lost_cases(function).filter(|_| is_whole).map(|jump| (jump, lost.into())));
             causes.extend(self.unknown_flags_read(function).map(|(index, flags)| {
@@ -72,8 +74,9 @@ impl Analysis<'_> {
 
     /// Why `address` cannot be used as a value.
     fn fault_of(&self, address: &Address) -> Option<String> {
+        let is_writable_code = |place: Place| self.program.sections[place.section].is_writable_code;
         match (address, address.referent()) {
-            (_, Address::External { name, .. }) if self.is_absent(name) => None,
+            (_, Address::External { name, .. }) if self.is_absent(name) || self.is_stubbed(name) => None,
             (_, Address::External { name, offset }) => match self.externals.find(name) {
                 Ok(_) if self.externals.returns_twice(name) => Some(format!("`{name}` can only be called directly")),
                 Ok(entity) if entity.function.is_some() && *offset != 0 => {
@@ -86,21 +89,11 @@ impl Analysis<'_> {
             {
                 Some("it takes the address of a thread-local variable's table entry".into())
             }
-            (_, Address::Defined(place)) if self.is_long_double_format(*place) => {
-                Some("it uses a format for a long double, which is not supported".into())
+            (_, referent) if referent.place().is_some_and(is_writable_code) && self.function_at(referent).is_none() => {
+                Some("it points into a section that is both code and writable; keep variables in .data".into())
             }
             _ => None,
         }
-    }
-
-    /// The boundary stops such a format as the program runs; this tells the user sooner.
-    fn is_long_double_format(&self, place: Place) -> bool {
-        static FORMAT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:[\t\n -$&-~]|%[%-~]|%[ #]\S)*?%[-+#0-9.*]*L[aefgAEFG][\t\n -~]*\x00").expect("valid")
-        });
-        let section = &self.program.sections[place.section];
-        let text = section.bytes.get(place.offset as usize..).filter(|_| section.name.starts_with(".rodata"));
-        text.is_some_and(|text| FORMAT.is_match(text)) && self.uses_formats
     }
 
     fn fault_of_export(&self, symbol: &Symbol) -> Option<String> {

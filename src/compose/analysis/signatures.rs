@@ -95,14 +95,23 @@ impl Analysis<'_> {
     fn match_pointers(&mut self, stale: &mut BTreeSet<usize>, callers: Option<&BTreeSet<usize>>) {
         let (abi, old) = (&self.program.isa.abi, self.pointer_signature);
         let wanted = (old.outputs | self.callback_results).doubted();
+        let linkage =
+            self.walks_frames.then_some(abi.frame_pointer).into_iter().chain([abi.return_address_slot()]).collect();
+        // A callee that leaves one of these alone hands it back as it came.
+        let unusual = wanted.without(abi.results);
+        self.pointer_signature.inputs |= unusual;
         for callee in &self.address_taken {
             let Signature { inputs, outputs, stack, .. } = self.signature(callee);
             let counts = self.counts_floats(callee);
             let unused_count = abi.float_count.filter(|&count| !counts && !inputs.firm().contains(count));
-            self.pointer_signature.inputs |= inputs.only(abi.arguments - SlotSet::from_iter(unused_count)).doubted();
+            let is_by_hand = callee.lifted().is_some_and(|index| !self.is_compiled(index));
+            let usual = abi.arguments - SlotSet::from_iter(unused_count);
+            let passed = usual | linkage | if is_by_hand { inputs.firm() } else { SlotSet::EMPTY };
+            self.pointer_signature.inputs |= inputs.only(passed).doubted();
             self.pointer_signature.stack |= stack;
             // An argument may be the result just as it is.
             let given = outputs
+                | unusual
                 | wanted.only(self.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count)));
             if let Some(index) = callee.lifted().filter(|_| given != outputs) {
                 self.signatures[index].outputs = given;
@@ -125,15 +134,25 @@ impl Analysis<'_> {
                     *outputs |= wanted;
                     self.wanted_by_callers[index] |= wanted;
                 }
-                Callee::Pointer => self.pointer_signature.outputs |= wanted.only(abi.results),
+                Callee::Pointer => {
+                    let own_choice = if self.is_compiled(function) { SlotSet::EMPTY } else { wanted.firm() };
+                    self.pointer_signature.outputs |= wanted.only(abi.results | self.changed_by_pointers | own_choice);
+                }
                 Callee::Library(_) | Callee::Formatted(_) => {}
             }
         }
-        // The callee makes its own stack pointer, and has no use for a return address.
-        let own = abi.link_register.into_iter().chain([abi.stack_pointer]).collect();
-        let mut tail_callees = self.bodies[function].tail_callees();
-        let passes_stack_on = tail_callees.any(|callee| self.signature(callee).stack);
-        let inputs = live.points[&self.entry_of(function)].before.without(own);
+        let (body, return_address) = (&self.bodies[function], abi.return_address_slot());
+        let tail_callees = || body.tail_callees().map(|callee| self.signature(callee));
+        let passes_stack_on = tail_callees().any(|callee| callee.stack);
+        // The function makes its own stack pointer.
+        let mut inputs = live.points[&self.entry_of(function)].before.without(SlotSet::of(abi.stack_pointer));
+        let reads_pushed = abi.link_register.is_none() && !live.idle_saves.contains(&0);
+        if reads_pushed
+            || body.checks_return
+            || tail_callees().any(|callee| callee.inputs.get(return_address).is_some())
+        {
+            inputs.add(return_address, Need::POINTER);
+        }
         self.signatures[function].inputs |= inputs;
         self.signatures[function].stack |= passes_stack_on;
         self.live[function] = live;

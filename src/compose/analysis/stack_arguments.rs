@@ -1,21 +1,40 @@
-//! Finds the functions that are passed a struct on the stack.
+//! Finds which calls pass arguments on the stack, and how far those can reach.
 //!
-//! Such a function may reach the struct through an address that seems to lie in its own frame, as in
+//! A function may reach a struct that it was passed through an address that seems to lie in its own frame, as in
 //! `s.digits[c - '0']`. Only its callers show that the struct is there.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::step::Step;
-use super::trace::{Body, Callee};
+use super::demand::displacement;
+use super::frame::{Extent, State, Value};
+use super::step::{Step, slots_read};
+use super::trace::{Body, Callee, Node};
 use crate::compose::Analysis;
-use crate::isa::AggregateRule;
+use crate::effect::{Expr, Statement};
+use crate::isa::{AggregateRule, SlotSet};
+use crate::read::Role;
+
+/// How many bytes among a call's arguments may show no sign of being written: padding, and what a short loop copies.
+const GAP: i64 = 256;
+
+/// The parts of a compiled function's frame that it fills as it would fill arguments.
+pub struct Filled {
+    /// In order, and more than [`GAP`] apart.
+    runs: Vec<Range<i64>>,
+    /// The most that it can pass while its stack pointer is not fixed.
+    unfixed_bytes: i64,
+}
+
+impl Filled {
+    /// How many bytes of arguments can start at `first`, or at an offset that is not fixed.
+    pub fn bytes_from(&self, first: Option<i64>) -> i64 {
+        GAP + first.map_or(self.unfixed_bytes, |first| run_from(&self.runs, first))
+    }
+}
 
 impl Analysis<'_> {
     pub fn given_structs(&self) -> BTreeSet<usize> {
-        // The other ABIs pass a large struct by address.
-        if !matches!(self.program.isa.abi.aggregates, AggregateRule::Words | AggregateRule::Image) {
-            return BTreeSet::new();
-        }
         let mut pending: Vec<&Callee> = self.bodies.iter().flat_map(|body| self.callees_given_structs(body)).collect();
         let mut given = BTreeSet::new();
         while let Some(callee) = pending.pop() {
@@ -32,20 +51,129 @@ impl Analysis<'_> {
         given.into_iter().filter_map(Callee::lifted).chain(exported).collect()
     }
 
+    /// Where the stack arguments of the call at `node` start, if that is fixed.
+    pub fn first_argument(&self, node: &Node) -> Option<i64> {
+        let abi = &self.program.isa.abi;
+        node.state
+            .height(self.program.isa)
+            .map(|height| height.wrapping_add(abi.arguments_offset - abi.return_address_bytes))
+    }
+
+    /// Has each function take the stack arguments of its own that a callee reads, as outlined pieces do.
+    pub fn lend_arguments(&mut self) {
+        let start = self.program.isa.abi.arguments_offset;
+        let mut has_news = true;
+        while std::mem::take(&mut has_news) {
+            for function in 0..self.bodies.len() {
+                let reach = |node: &Node| {
+                    let callee = &self.bodies[node.call.as_ref()?.lifted()?].extent;
+                    let end = self.first_argument(node)?.saturating_add(callee.highest - start);
+                    // Recursion must not push it further for ever.
+                    (callee.highest > start && end > start).then_some(end.min(callee.highest))
+                };
+                let Some(end) = self.bodies[function].nodes.values().filter_map(reach).max() else { continue };
+                let extent = &mut self.bodies[function].extent;
+                has_news |= end > extent.highest;
+                (extent.highest, extent.open, extent.spans_arguments) = (extent.highest.max(end), true, true);
+            }
+        }
+    }
+
+    pub fn filled(&self, body: &Body) -> Filled {
+        let (isa, blocks) = (self.program.isa, self.copied_blocks(body));
+        let fixed = |(start, bytes): (Value, i64)| {
+            if let Value::Frame(start) = start { Some(start..start.saturating_add(bytes)) } else { None }
+        };
+        let stored = body.extent.stored.iter().map(|&offset| (Value::Frame(offset), 0));
+        let runs = merged(stored.chain(blocks.iter().copied()).filter_map(fixed));
+
+        let (mut near_top, mut pushed) = (Vec::new(), 0i64);
+        let from_top = |expr: &Expr| {
+            let distance = displacement(expr).map_or(expr.args.is_empty().then_some(0), |(_, distance)| Some(distance));
+            distance.filter(|_| slots_read(expr) == SlotSet::of(isa.abi.stack_pointer))
+        };
+        for (_, step) in
+            self.steps_of(body).filter(|(node, step)| node.state.height(isa).is_none() && step.role != Role::Call)
+        {
+            near_top.extend(step.stores().filter_map(|(address, _)| from_top(address)).map(|at| at..at));
+            let growth = step.set_to(isa.abi.stack_pointer).and_then(from_top).map_or(0, i64::saturating_neg);
+            pushed = pushed.saturating_add(growth.max(0));
+        }
+        let copied = blocks.iter().fold(0i64, |sum, &(_, bytes)| sum.saturating_add(bytes));
+        let unfixed_bytes = run_from(&merged(near_top.into_iter()), 0).saturating_add(pushed).saturating_add(copied);
+        Filled { runs, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
+    }
+
     /// An argument is a word at the foot of the frame that the caller fills, and has no use for itself.
     fn callees_given_structs<'b>(&self, body: &'b Body) -> Vec<&'b Callee> {
-        let (isa, extent) = (self.program.isa, &body.extent);
-        let repeats = |&index: &usize| self.steps[index].as_ref().is_ok_and(Step::may_skip);
-        let is_copier = |callee: &Callee| matches!(callee, Callee::Library(name) if name.starts_with("mem"));
-        let copies_blocks = body.nodes.keys().any(repeats) || body.callees().any(is_copier);
-        let is_argument = |height: i64| {
-            let first = height.wrapping_add(isa.abi.arguments_offset - isa.abi.return_address_bytes);
-            match extent.escaped.contains(&first) {
-                true => copies_blocks,
-                false => extent.stored.contains(&first) && !extent.loaded.contains(&first),
+        let isa = self.program.isa;
+        let (mut filled, mut read) = (BTreeSet::new(), BTreeSet::new());
+        for (Node { state, .. }, step) in self.steps_of(body) {
+            let is_datum = |value: &Expr| !state.value(value).is_worth_saving(isa) || !body.summary.returns;
+            filled.extend(
+                step.stores().filter(|(_, value)| is_datum(value)).filter_map(|(to, _)| state.value(to).offset()),
+            );
+            // A pop may serve only to take arguments off again.
+            if !step.written().contains(isa.abi.stack_pointer) {
+                read.extend(step.loads().iter().filter_map(|load| state.value(&load.args[0]).offset()));
             }
-        };
-        let calls = body.nodes.values().filter(|node| node.state.height(isa).is_none_or(is_argument));
+        }
+        filled.extend(self.copied_blocks(body).into_iter().filter_map(|(start, _)| start.offset()));
+        let is_argument = |first: i64| filled.contains(&first) && !read.contains(&first);
+        let calls = body.nodes.values().filter(|node| self.first_argument(node).is_none_or(is_argument));
         calls.filter_map(|node| node.call.as_ref()).collect()
     }
+
+    /// Where copies of a constant length go, with that length. Only some ABIs pass a large struct so.
+    fn copied_blocks(&self, body: &Body) -> Vec<(Value, i64)> {
+        let isa = self.program.isa;
+        if !matches!(isa.abi.aggregates, AggregateRule::Words | AggregateRule::Image) {
+            return Vec::new();
+        }
+        let block = |(&index, node): (&usize, &Node)| match &node.call {
+            Some(Callee::Library(name)) if &**name == "memcpy" => {
+                let [to, _, bytes, ..] = isa.abi.integer_arguments[..] else { return None };
+                Some((node.state.get(to), node.state.get(bytes).constant()?))
+            }
+            _ => {
+                let step =
+                    self.steps[index].as_ref().ok().filter(|step| step.may_skip() && !step.loads().is_empty())?;
+                // Its own state is that of every turn.
+                let before = index.checked_sub(1)?;
+                let first = body.nodes.get(&before)?.state.after(
+                    isa,
+                    self.steps[before].as_ref().ok()?,
+                    &mut Extent::default(),
+                );
+                repeated_store(step, &first)
+            }
+        };
+        body.nodes.iter().filter_map(block).collect()
+    }
+}
+
+/// Where a repeated instruction starts to store, and how many bytes.
+fn repeated_store(step: &Step, state: &State) -> Option<(Value, i64)> {
+    let Statement::Skip(is_done) = step.effect.statements.first()? else { return None };
+    let (count, (address, value)) = (state.get(slots_read(is_done).iter().next()?).constant()?, step.store()?);
+    Some((state.value(address), count.saturating_mul(i64::from(value.ty.bits() / 8))))
+}
+
+fn merged(ranges: impl Iterator<Item = Range<i64>>) -> Vec<Range<i64>> {
+    let (mut ranges, mut runs): (Vec<_>, Vec<Range<i64>>) = (ranges.collect(), Vec::new());
+    ranges.sort_by_key(|range| range.start);
+    for range in ranges {
+        match runs.last_mut() {
+            Some(last) if range.start <= last.end.saturating_add(GAP) => last.end = last.end.max(range.end),
+            _ => runs.push(range),
+        }
+    }
+    runs
+}
+
+/// How far above `first` the run that starts near it ends.
+fn run_from(runs: &[Range<i64>], first: i64) -> i64 {
+    let run = runs.get(runs.partition_point(|run| run.end < first));
+    run.filter(|run| run.start <= first.saturating_add(GAP))
+        .map_or(0, |run| run.end.abs_diff(first).min(1 << 40) as i64)
 }

@@ -1,7 +1,7 @@
 //! An instruction's effect with its real operands put in, and what that makes constant folded.
 
 use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
-use crate::isa::{RelocationRole, Slot, SlotSet};
+use crate::isa::{Isa, RelocationRole, Slot, SlotSet, ThreadPointerUse};
 use crate::read::{Address, Decoded, Instruction, Relocation, Role};
 use crate::typed::numbered;
 
@@ -12,12 +12,14 @@ pub struct Step {
     /// Registers are slots, and the immediates that remain are indices into `addresses`.
     pub effect: Effect,
     pub addresses: Vec<Address>,
+    /// What it loads only to throw away.
+    discarded: Option<Expr>,
 }
 
 impl Step {
     pub fn bind(instruction: &Instruction, decoded: &Decoded, effect: &Effect) -> Result<Step, String> {
-        let mut step =
-            Step { role: decoded.role, length: instruction.length, effect: Effect::default(), addresses: Vec::new() };
+        let (role, length) = (decoded.role, instruction.length);
+        let mut step = Step { role, length, effect: Effect::default(), addresses: Vec::new(), discarded: None };
         let slot = |reg| Reg::Slot(decoded.slot(reg).expect("a checked effect names only operands that exist"));
         let branch = instruction.relocations.iter().find(|relocation| relocation.role == RelocationRole::Branch);
         if branch.is_none() && effect.expressions().any(|expr| expr.any(&|part| narrows_address(instruction, part))) {
@@ -33,7 +35,10 @@ impl Step {
                         None => unaligned(target).clone(),
                     };
                 }
-                // Lifted functions return by `ret`, so the address that a call leaves is never used.
+                Statement::Store { address, .. } if adds_thread_pointer(instruction) => {
+                    *address = step.with_thread_pointer(Binary::Add, address);
+                }
+                // A call passes the return address only to a function that has a use for it.
                 Statement::Set { value, .. } | Statement::Store { value, .. }
                     if step.role == Role::Call && step.address(value).is_some() =>
                 {
@@ -43,6 +48,11 @@ impl Step {
             }
         }
         step.effect = effect;
+        if instruction.stand_in.is_some_and(|stand_in| stand_in.discards) {
+            let unwritten = slot(Reg::Operand(0));
+            step.discarded = step.loads().pop();
+            step.effect.statements.retain(|statement| statement.written() != Some(unwritten));
+        }
         if let Role::StoreConditional(Some(status)) | Role::SystemCall(status) = step.role {
             step.effect.statements.push(Statement::Set {
                 reg: Reg::Slot(status),
@@ -74,14 +84,37 @@ impl Step {
             Op::Next => self.leaf(Address::Defined(instruction.place.plus(self.length)), expr.ty),
             Op::Immediate(index) => match relocation_of(instruction, index) {
                 None => Expr::constant(expr.ty, decoded.immediates[usize::from(index)].into()),
-                Some(relocation) if relocation.role == RelocationRole::High => Expr::constant(expr.ty, 0),
-                Some(relocation) => self.leaf(relocation.address.clone(), expr.ty),
+                Some(relocation) => {
+                    let value = match relocation.role {
+                        RelocationRole::High => Expr::constant(expr.ty, 0),
+                        _ => self.leaf(relocation.address.clone(), expr.ty),
+                    };
+                    let is_slot = matches!(relocation.address, Address::SlotOf(_));
+                    let is_offset = relocation.is_thread_offset && !is_slot && !is_thread_based(instruction);
+                    if is_offset { self.with_thread_pointer(Binary::Sub, &value) } else { value }
+                }
             },
+            Op::Load => {
+                let mut address = self.substitute(&expr.args[0], instruction, decoded);
+                if adds_thread_pointer(instruction) {
+                    address = self.with_thread_pointer(Binary::Add, &address);
+                }
+                match self.fold(expr.with_args(vec![address])) {
+                    entry if entry.op != Op::Load && has_thread_offset(instruction) => {
+                        self.with_thread_pointer(Binary::Sub, &entry)
+                    }
+                    loaded => loaded,
+                }
+            }
             _ => {
                 let args = expr.args.iter().map(|arg| self.substitute(arg, instruction, decoded)).collect();
                 self.fold(expr.with_args(args))
             }
         }
+    }
+
+    fn with_thread_pointer(&mut self, op: Binary, value: &Expr) -> Expr {
+        value.binary(op, &self.leaf(Address::ThreadPointer, value.ty))
     }
 
     /// Stands for the result of a system call, or the outcome of a store-conditional: 0 if it stored.
@@ -93,12 +126,16 @@ impl Step {
         matches!(self.role, Role::Atomic | Role::LoadLinked | Role::StoreConditional(_))
     }
 
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.effect.expressions().chain(&self.discarded)
+    }
+
     pub fn may_skip(&self) -> bool {
         self.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_)))
     }
 
     pub fn loads(&self) -> Vec<Expr> {
-        let mut loads = Vec::new();
+        let mut loads = Vec::from_iter(self.discarded.clone());
         for expr in self.effect.expressions() {
             expr.visit(&mut |part| loads.extend((part.op == Op::Load).then(|| part.clone())));
         }
@@ -185,7 +222,7 @@ impl Step {
     pub fn named_addresses(&self) -> Vec<&Address> {
         let direct_target = self.jump().filter(|_| self.destination().is_some()).map(|(_, target)| target);
         let mut named = Vec::new();
-        for expr in self.effect.expressions().filter(|&expr| Some(expr) != direct_target) {
+        for expr in self.expressions().filter(|&expr| Some(expr) != direct_target) {
             expr.visit(&mut |part| {
                 if let Op::Immediate(index) = part.op {
                     named.push(&self.addresses[usize::from(index)]);
@@ -193,6 +230,19 @@ impl Step {
             });
         }
         named
+    }
+
+    /// The register in which this call leaves the return address, unless it pushes it.
+    pub fn link(&self, isa: &Isa) -> Option<Slot> {
+        isa.abi.link_register.and(self.written().iter().next())
+    }
+
+    /// What it writes to the register `slot`.
+    pub fn set_to(&self, slot: Slot) -> Option<&Expr> {
+        self.effect.statements.iter().find_map(|statement| match statement {
+            Statement::Set { reg, value, .. } if slot_of(*reg) == slot => Some(value),
+            _ => None,
+        })
     }
 
     pub fn written(&self) -> SlotSet {
@@ -261,6 +311,19 @@ fn unaligned(target: &Expr) -> &Expr {
         (Op::Binary(Binary::And), [whole, mask]) if matches!(mask.op, Op::Const(bits) if !(bits as u64) < 4) => whole,
         _ => target,
     }
+}
+
+fn has_thread_offset(instruction: &Instruction) -> bool {
+    instruction.relocations.iter().any(|relocation| relocation.is_thread_offset)
+}
+
+fn is_thread_based(instruction: &Instruction) -> bool {
+    instruction.stand_in.is_some_and(|stand_in| stand_in.thread_pointer == Some(ThreadPointerUse::Base))
+}
+
+/// An offset in the same instruction would only take the pointer off again.
+fn adds_thread_pointer(instruction: &Instruction) -> bool {
+    is_thread_based(instruction) && !has_thread_offset(instruction)
 }
 
 fn relocation_of(instruction: &Instruction, immediate: u8) -> Option<&Relocation> {

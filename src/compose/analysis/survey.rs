@@ -5,11 +5,15 @@ use std::ops::BitOr;
 
 use super::demand::{Demand, Need};
 use super::entries::Function;
-use super::trace::Callee;
+use super::frame::Value;
+use super::trace::{Callee, Node};
 use crate::compose::Analysis;
 use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type};
 use crate::isa::SlotSet;
 use crate::read::{Address, Symbol};
+
+/// Which argument of `mmap` says whether the mapping is shared.
+const MAPPING_FLAGS: usize = 3;
 
 impl Analysis<'_> {
     /// Finds what the boundary asks of the code inside it.
@@ -22,15 +26,26 @@ impl Analysis<'_> {
         let symbols = self.crossing_symbols();
         let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
         let concurrency = symbols.iter().map(|symbol| self.externals.concurrency(symbol)).max();
+        let is_open = self.main.is_none() || self.may_share_mappings();
         let meets_native_pointers = self.externals.has_own_headers() || entities().any(hands_out_pointers);
         let any_result = if meets_native_pointers { self.program.isa.abi.results } else { SlotSet::EMPTY };
         let results = entities().flat_map(callbacks).map(|callback| self.signature_of(callback).outputs);
-        (self.concurrency, self.callback_results, self.uses_formats) = (
-            if self.main.is_none() { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
+        (self.concurrency, self.callback_results) = (
+            if is_open { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
             results.fold(Demand::of(any_result, Need::bits(64)), Demand::bitor),
-            entities().any(|entity| entity.function.as_ref().is_some_and(|function| function.format.is_some())),
         );
         self.meets_native_pointers = meets_native_pointers;
+    }
+
+    /// Whether a mapping may be one that another process, or another mapping, writes to.
+    fn may_share_mappings(&self) -> bool {
+        let maps = |callee: &Callee| callee.library().is_some_and(|name| self.externals.maps_memory(name));
+        let is_private = |node: &Node| {
+            let flags = self.program.isa.abi.integer_arguments.get(MAPPING_FLAGS).map(|&slot| node.state.get(slot));
+            matches!(flags, Some(Value::Constant(flags)) if flags & libc::MAP_SHARED as u64 == 0)
+        };
+        let mut nodes = self.bodies.iter().flat_map(|body| body.nodes.values());
+        self.address_taken.iter().any(maps) || nodes.any(|node| node.callees().any(maps) && !is_private(node))
     }
 
     /// The names that the program uses and does not define, and those that it exports.
@@ -51,21 +66,27 @@ impl Analysis<'_> {
         symbols.filter(move |symbol| symbol.is_global && symbol.name != "main" && is_wanted(symbol))
     }
 
-    /// With no `main` and no header, nothing else would keep a function in the module.
+    /// With no `main`, and no header that declares it, nothing else would keep a function in the module.
     pub fn is_kept_for_analysis(&self, function: &Function) -> bool {
-        function.is_global && self.main.is_none() && !self.externals.has_own_headers()
+        function.is_global && self.main.is_none() && !self.externals.is_exported(&function.name, true)
     }
 
     /// Whether `name` is a weak reference that nothing defines, and so is null.
     pub fn is_absent(&self, name: &str) -> bool {
-        self.program.weak_references.contains(name) && !self.externals.declares(name)
+        self.program.absent.contains(name) && self.externals.find(name).is_err()
+    }
+
+    /// Whether `name` is a weak reference to a library function that cannot be ported. Programs test those far more
+    /// often than they call them, so it gets an address, and a call stops.
+    pub fn is_stubbed(&self, name: &str) -> bool {
+        self.program.weak_references.contains(name) && !self.is_absent(name) && self.externals.refusal(name).is_some()
     }
 
     pub fn returns_twice(&self, callee: &Callee) -> bool {
         matches!(callee, Callee::Library(name) if self.externals.returns_twice(name))
     }
 
-    /// The instructions of `function` that call `setjmp`.
+    /// The instructions of `function` that call `setjmp` or `vfork`.
     pub fn set_jumps(&self, function: usize) -> impl Iterator<Item = usize> {
         let nodes = self.bodies[function].nodes.iter();
         nodes

@@ -128,9 +128,9 @@ impl<'a> Layout<'a> {
                     Value::Constant(number) => number,
                     other => self.number(other.place().filter(|_| part.ty == Ty::I64)?),
                 },
-                Op::Immediate(index) => match step.addresses.get(usize::from(index))? {
-                    Address::Defined(place) => self.number(*place),
-                    _ => return Some(Expr::leaf(UNKNOWN, part.ty)),
+                Op::Immediate(index) => match step.addresses.get(usize::from(index))?.place() {
+                    Some(place) => self.number(place),
+                    None => return Some(Expr::leaf(UNKNOWN, part.ty)),
                 },
                 _ => return None,
             };

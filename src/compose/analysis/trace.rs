@@ -10,10 +10,10 @@ use super::step::Step;
 use super::variadic::Formatted;
 use crate::compose::Analysis;
 use crate::effect::Op;
-use crate::isa::SlotSet;
+use crate::isa::{SlotSet, TrapSignal};
 use crate::read::{Address, Place, Role, limits};
 
-const CALLED_ABSENT: &str = "called a weak function that is not defined";
+const CALLED_ABSENT: &str = "called a weak function that is not defined, or that cannot be ported";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Callee {
@@ -45,8 +45,21 @@ pub enum Edge {
     Among(Vec<usize>, Box<Edge>),
     TailCall(Callee),
     Return,
+    /// The instruction faults, with this signal and `si_code`.
+    Fault(i32, i32),
     /// The source never gets here, unless it is broken. The text says what happened.
     Abort(&'static str),
+}
+
+impl Edge {
+    /// The instructions of its own function that it may lead to.
+    pub fn targets(&self) -> &[usize] {
+        match self {
+            Edge::To(next) => std::slice::from_ref(next),
+            Edge::Among(labels, _) => labels,
+            _ => &[],
+        }
+    }
 }
 
 /// An instruction as one function reaches it.
@@ -72,6 +85,8 @@ pub struct Body {
     pub tests_float_count: bool,
     /// Whether its stack is the kernel's, whose words begin where a caller would have left a return address.
     pub has_start_stack: bool,
+    /// Whether only a test, as it leaves, can show that it goes back to its caller with the stack as it was.
+    pub checks_return: bool,
 }
 
 /// What a call does, as far as its caller can tell.
@@ -79,9 +94,17 @@ pub struct Body {
 pub struct Summary {
     pub returns: bool,
     pub modified: SlotSet,
+    /// Whether it may write where its stack arguments would be.
+    pub writes_arguments: bool,
 }
 
 impl Body {
+    fn too_large(entry: usize, state: State) -> Body {
+        let fault = Some(format!("this function is past the limit of {} instructions", limits::FUNCTION_INSTRUCTIONS));
+        let summary = Summary { returns: true, ..Summary::default() };
+        Body { nodes: [(entry, Node { fault, ..Node::new(state) })].into(), summary, ..Body::default() }
+    }
+
     pub fn callees(&self) -> impl Iterator<Item = &Callee> {
         self.nodes.values().flat_map(Node::callees)
     }
@@ -136,6 +159,7 @@ impl Analysis<'_> {
             let old = self.bodies[index].summary;
             body.summary.returns |= old.returns;
             body.summary.modified |= old.modified;
+            body.summary.writes_arguments |= old.writes_arguments;
             if body.summary != old {
                 stale.extend(&callers[index]);
             }
@@ -145,10 +169,21 @@ impl Analysis<'_> {
 
     pub fn summary(&self, callee: &Callee) -> Summary {
         let returns = |name| self.externals.function(name).map_or(true, |function| function.returns);
+        let scratch = self.program.isa.scratch();
         match callee {
             Callee::Lifted(index) => self.bodies[*index].summary,
-            _ => Summary { returns: callee.library().is_none_or(returns), modified: self.program.isa.scratch() },
+            Callee::Pointer => {
+                Summary { returns: true, modified: scratch | self.changed_by_pointers, writes_arguments: false }
+            }
+            _ => Summary { returns: callee.library().is_some_and(returns), modified: scratch, writes_arguments: false },
         }
+    }
+
+    /// What Linux sends for the trap instruction `index`.
+    pub fn signal_of(&self, index: usize) -> Option<&'static TrapSignal> {
+        let decoded =
+            self.program.instructions[index].decoded.as_ref().ok().filter(|found| found.role == Role::Trap)?;
+        self.program.isa.description.syntax.signals.iter().find(|signal| signal.pattern.is_match(&decoded.text))
     }
 }
 
@@ -162,18 +197,19 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     fn run(mut self) -> Body {
-        let isa = self.analysis.program.isa;
-        self.reach(self.analysis.entry_of(self.function), &State::on_entry(isa));
+        let (analysis, isa) = (self.analysis, self.analysis.program.isa);
+        let (entry, first) =
+            (analysis.entry_of(self.function), State::on_entry(isa, analysis.functions.all[self.function].link));
+        if analysis.functions.length(analysis.program, self.function) > limits::FUNCTION_INSTRUCTIONS {
+            return Body::too_large(entry, first);
+        }
+        self.reach(entry, &first);
         // A jump with the frame gone may be a tail call. It waits until the rest has shown which
         // labels need a frame, since it cannot lead to those.
         let mut frameless = BTreeSet::new();
         while let Some(index) = self.pending.pop_first().or_else(|| frameless.pop_first()) {
             if self.body.nodes.len() > limits::FUNCTION_INSTRUCTIONS {
-                let entry =
-                    self.body.nodes.get_mut(&self.analysis.entry_of(self.function)).expect("it was reached first");
-                entry.fault =
-                    Some(format!("this function is past the limit of {} instructions", limits::FUNCTION_INSTRUCTIONS));
-                break;
+                return Body::too_large(entry, first);
             }
             let is_indirect = self.step(index).is_some_and(Step::is_indirect_jump);
             if is_indirect && self.body.nodes[&index].state.height(isa) == Some(0) && !self.pending.is_empty() {
@@ -192,7 +228,25 @@ impl Tracer<'_> {
         extent.open |= self.is_given_struct && !extent.escaped.is_empty();
         self.body.extent.open |= self.analysis.passes_linkage_on(&self.body);
         self.body.tests_float_count = self.analysis.tests_float_count(&self.body);
+        let Extent { open, highest_written, .. } = self.body.extent;
+        self.body.summary.writes_arguments |= open || highest_written > isa.abi.arguments_offset;
+        if !analysis.is_compiled(self.function) {
+            self.distrust_saves();
+        }
         self.body
+    }
+
+    /// Hand-written code may change what it has pushed, through a pointer or in a callee.
+    fn distrust_saves(&mut self) {
+        let (analysis, abi) = (self.analysis, &self.analysis.program.isa.abi);
+        let mut callees = self.body.nodes.values().flat_map(|node| &node.call);
+        let may_change = self.body.extent.escapes || callees.any(|callee| analysis.summary(callee).writes_arguments);
+        if may_change && self.body.summary.returns {
+            let anchors = self.body.nodes.values().any(|node| node.state.get(abi.frame_pointer).is_in_frame());
+            let anchor = SlotSet::from_iter(anchors.then_some(abi.frame_pointer));
+            self.body.summary.modified |= (analysis.written_by(&self.body) & abi.preserved) - anchor;
+            self.body.checks_return = true;
+        }
     }
 
     fn step(&self, index: usize) -> Option<&Step> {
@@ -226,7 +280,7 @@ impl Tracer<'_> {
                 Edge::Among(labels, _) => labels.into_iter().for_each(|label| self.reach(label, &after)),
                 Edge::TailCall(callee) => self.leave(&after, self.analysis.summary(&callee)),
                 Edge::Return => self.leave(&after, Summary { returns: true, ..Summary::default() }),
-                Edge::Abort(_) => {}
+                Edge::Fault(..) | Edge::Abort(_) => {}
             }
         }
     }
@@ -247,36 +301,53 @@ impl Tracer<'_> {
             return Ok(());
         }
         let system_call = matches!(step.role, Role::SystemCall(_)).then(|| analysis.system_call_returns(state));
+        let returns_by_jump = step.is_indirect_jump()
+            && step.jump().is_some_and(|(_, target)| state.value(target) == Value::ReturnAddress);
         *state = state.after(isa, step, &mut self.body.extent);
         self.body.summary.modified |= step.written() - isa.abi.preserved;
         let next = place.plus(step.length);
         match (step.role, step.jump()) {
             _ if system_call == Some(Ok(false)) => node.onward = Some(Edge::Abort("returned from an exit")),
-            (Role::Trap, _) => node.onward = Some(Edge::Abort("reached a trap instruction")),
+            (Role::Trap, _) => {
+                node.onward = Some(match analysis.signal_of(index) {
+                    Some(signal) if signal.resumes => self.edge_to(next, state),
+                    Some(signal) => Edge::Fault(signal.number, signal.code),
+                    None => Edge::Abort("reached a trap instruction"),
+                });
+            }
             (Role::Return, _) => node.onward = Some(Edge::Return),
             (Role::Call, _) if self.is_absent(step.destination()) => node.onward = Some(Edge::Abort(CALLED_ABSENT)),
             (Role::Call, _) => {
                 let callee = self.callee(step.destination(), state);
                 let summary = analysis.summary(callee.as_ref().unwrap_or(&Callee::Pointer));
                 self.body.summary.modified |= summary.modified - isa.abi.preserved;
-                state.after_call(isa, summary.modified);
+                state.after_call(isa, summary.modified, &mut self.body.extent);
                 node.onward = Some(if summary.returns {
                     self.edge_to(next, state)
                 } else {
                     Edge::Abort("returned from a call that never returns")
                 });
-                node.call = Some(callee?);
+                let callee = node.call.insert(callee?);
+                let link = callee.lifted().map_or(isa.abi.link_register, |index| analysis.functions.all[index].link);
+                if step.link(isa) != link {
+                    return Err("it leaves the return address in another register than its callee expects".into());
+                }
             }
             (_, None) => node.onward = Some(self.edge_to(next, state)),
             (_, Some((condition, _))) => {
                 node.onward = (condition.op != Op::Const(1) || step.may_skip()).then(|| self.edge_to(next, state));
-                let returns = step.role == Role::ConditionalReturn;
+                let returns = step.role == Role::ConditionalReturn || returns_by_jump;
                 node.taken = Some(if returns { Edge::Return } else { self.jump(step.destination(), state)? });
             }
         }
         let leaves = node.edges().any(|edge| matches!(edge, Edge::Return | Edge::TailCall(_)));
-        node.imbalance = state.height(isa).filter(|_| leaves).and_then(|height| match height {
-            0 if self.body.extent.dynamic || state.holds_return_address(isa) => None,
+        // Such a jump has popped the address already.
+        let popped = if returns_by_jump { isa.abi.return_address_bytes } else { 0 };
+        let height = state.height(isa).map(|height| height.wrapping_sub(popped));
+        let goes_back = returns_by_jump || state.holds_return_address(isa);
+        self.body.checks_return |= leaves && !(height == Some(0) && goes_back);
+        node.imbalance = height.filter(|_| leaves).and_then(|height| match height {
+            0 if self.body.extent.dynamic || goes_back => None,
             0 => Some("it does not return to its caller".into()),
             _ => Some(format!("it leaves the function with the stack pointer {height} bytes from where it began")),
         });
@@ -284,7 +355,7 @@ impl Tracer<'_> {
     }
 
     fn is_absent(&self, destination: Option<&Address>) -> bool {
-        matches!(destination, Some(Address::External { name, .. }) if self.analysis.is_absent(name))
+        matches!(destination, Some(Address::External { name, .. }) if self.analysis.is_absent(name) || self.analysis.is_stubbed(name))
     }
 
     fn callee(&self, destination: Option<&Address>, state: &State) -> Result<Callee, String> {
@@ -292,7 +363,7 @@ impl Tracer<'_> {
             None => Ok(Callee::Pointer),
             Some(Address::External { name, offset: 0 }) => {
                 self.analysis.externals.function(name)?;
-                Ok(self.analysis.with_format(name, state).unwrap_or_else(|| Callee::Library(name.clone())))
+                Ok(self.analysis.with_format(name, state)?.unwrap_or_else(|| Callee::Library(name.clone())))
             }
             Some(Address::Defined(place)) => self
                 .analysis
@@ -373,6 +444,7 @@ impl Tracer<'_> {
         let preserved = self.analysis.program.isa.abi.preserved;
         if rest.returns {
             self.body.summary.returns = true;
+            self.body.summary.writes_arguments |= rest.writes_arguments;
             self.body.summary.modified |=
                 rest.modified | preserved.iter().filter(|&slot| state.get(slot) != Value::Entry(slot)).collect();
         }

@@ -49,21 +49,33 @@ impl Analysis<'_> {
         places.filter(|&place| self.program.is_code(place) && is_untyped(place)).map(|place| place.section).collect()
     }
 
-    /// Whether hand-written code loads from a function's address, or takes its distance from other code.
-    pub fn takes_function_for_label(&self, index: usize, node: &Node) -> bool {
+    /// Whether an instruction of `function` loads from near a function's address, or measures code from it.
+    pub fn takes_function_for_label(&self, function: usize, index: usize, node: &Node) -> bool {
         let program = self.program;
         let Ok(step) = &self.steps[index] else { return false };
         let in_code = |expr: &Expr| node.state.place(step, expr).filter(|&place| program.is_code(place));
-        let is_entry = |place: Place| self.functions.at(place).is_some();
+        let entry = |expr: &Expr| self.functions.at(in_code(expr)?);
+        // A compiler may only be hashing a pointer, unless the sum could be a case of this function's own jump.
+        let is_measured = |expr: &Expr| {
+            let has_cases =
+                || self.bodies[function].nodes.values().any(|node| matches!(node.taken, Some(Edge::Among(..))));
+            entry(expr).is_some_and(|other| !self.is_compiled_at(index) || (other == function && has_cases()))
+        };
         let is_misuse = |part: &Expr| match (part.op, &part.args[..]) {
-            (Op::Load, [address]) => in_code(address).is_some_and(is_entry),
+            (Op::Load, [address]) => {
+                let is_term = |term: &Expr| matches!(term.op, Op::Read(_)) && entry(term).is_some();
+                entry(address).is_some() || address.any(&is_term)
+            }
+            (Op::Binary(Binary::Add), terms) => {
+                terms.iter().any(|term| matches!(term.op, Op::Read(_)) && is_measured(term))
+            }
             (Op::Binary(Binary::Sub), [a, b]) => {
-                in_code(a).zip(in_code(b)).is_some_and(|(a, b)| a != b && (is_entry(a) || is_entry(b)))
+                in_code(a).zip(in_code(b)).is_some_and(|(one, other)| one != other)
+                    && (is_measured(a) || is_measured(b))
             }
             _ => false,
         };
-        !program.source_of(program.instructions[index].place).is_compiled
-            && step.effect.expressions().any(|expr| expr.any(&is_misuse))
+        step.expressions().any(|expr| expr.any(&is_misuse))
     }
 
     /// Tells whether a function could start at a place without a symbol to say so.

@@ -12,7 +12,7 @@ use crate::compose::Analysis;
 use crate::effect::{Op, Ty};
 use crate::headers::{Prototype, Type, boundary::PREFIX};
 use crate::isa::{Class, SlotSet};
-use crate::read::SectionKind;
+use crate::read::Address;
 
 /// A call to the printf or scanf families, with the prototype that its constant format gives it.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,10 @@ impl Analysis<'_> {
         let (abi, inputs) = (&self.program.isa.abi, self.signature(callee).inputs);
         let is_left_alone = |&slot: &_| self.steps[index].as_ref().is_ok_and(|step| !step.written().contains(slot));
         match abi.float_count.filter(is_left_alone).map(|slot| node.state.get(slot)) {
-            Some(Value::Constant(count)) if self.counts_floats(callee) => {
+            // A callee only tests the count for zero, and hand-written code counts on that.
+            Some(Value::Constant(count))
+                if self.counts_floats(callee) && (count as u8 == 0 || self.is_compiled_at(index)) =>
+            {
                 let beyond: SlotSet = abi.float_arguments.iter().skip(usize::from(count as u8)).copied().collect();
                 inputs.without(beyond - inputs.firm())
             }
@@ -62,21 +65,40 @@ impl Analysis<'_> {
         untouched.any(|(&index, _)| self.steps[index].as_ref().is_ok_and(is_test))
     }
 
-    /// `None` unless the library function `name` is given a constant format in `state`.
-    pub fn with_format(&self, name: &Arc<str>, state: &State) -> Option<Callee> {
-        let entity = self.externals.find(name).ok().filter(|entity| !entity.symbol.starts_with(PREFIX))?;
-        let function = entity.function.as_ref()?;
-        let format = function.format.filter(|_| function.prototype.parameters.last() == Some(&Type::Arguments))?;
-        let place = state.get(self.register_of(&function.prototype, format.parameter)?).place()?;
-        let section =
-            Some(&self.program.sections[place.section]).filter(|found| found.kind == SectionKind::ReadOnly)?;
-        let text = std::ffi::CStr::from_bytes_until_nul(section.bytes.get(place.offset as usize..)?).ok()?;
+    /// `None` unless the library function `name` is given a plain constant format in `state`.
+    pub fn with_format(&self, name: &Arc<str>, state: &State) -> Result<Option<Callee>, String> {
+        let entity = self.externals.find(name)?;
+        let Some((function, format)) = entity.function.as_ref().and_then(|found| Some((found, found.format?))) else {
+            return Ok(None);
+        };
+        let Some(text) =
+            self.register_of(&function.prototype, format.parameter).and_then(|slot| self.text_at(state.get(slot)))
+        else {
+            return Ok(None);
+        };
+        // The boundary stops such a format as the program runs; this tells the user sooner.
+        if asks_for_long_double(text) {
+            return Err("its format asks for a long double, which is not supported".into());
+        }
         let mut prototype = function.prototype.clone();
-        prototype.parameters.pop();
+        let is_direct = prototype.parameters.pop() == Some(Type::Arguments) && !entity.symbol.starts_with(PREFIX);
         let n_named = prototype.parameters.len();
-        prototype.parameters.extend(conversions(text.to_bytes(), format.scans)?);
-        Some(Callee::Formatted(Arc::new(Formatted { name: name.clone(), prototype, n_named })))
+        Ok(conversions(text, format.scans).filter(|_| is_direct).map(|types| {
+            prototype.parameters.extend(types);
+            Callee::Formatted(Arc::new(Formatted { name: name.clone(), prototype, n_named }))
+        }))
     }
+
+    fn text_at(&self, address: Value) -> Option<&[u8]> {
+        let bytes = self.program.constant_bytes(&Address::Defined(address.place()?));
+        Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_bytes())
+    }
+}
+
+fn asks_for_long_double(format: &[u8]) -> bool {
+    static CONVERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"%(?:%|[-+ #'0-9.*$]*(L)[aAeEfFgG])").expect("valid"));
+    CONVERSION.captures_iter(format).any(|found| found.get(1).is_some())
 }
 
 /// The arguments that `format` calls for. Anything unusual is left to the boundary, which walks it at run time.
@@ -109,6 +131,12 @@ fn conversions(format: &[u8], scans: bool) -> Option<Vec<Type>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_conversion_asks_for_a_long_double() {
+        assert!(asks_for_long_double(b"%d%% of %-8.3Lf"));
+        assert!(!asks_for_long_double(b"%d%%Left, %sLe"));
+    }
 
     #[test]
     fn formats_give_their_arguments_or_are_left_alone() {

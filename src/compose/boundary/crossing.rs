@@ -5,7 +5,7 @@ use super::{is_sign_extended, number_type};
 use crate::compose::write::convention::Registers;
 use crate::compose::write::ir::{Builder, Operand, llvm};
 use crate::compose::write::module::Writer;
-use crate::effect::{Cast, Ty, Upper};
+use crate::effect::{Ty, Upper};
 use crate::headers::Type;
 use crate::isa::Class;
 
@@ -83,7 +83,7 @@ impl Crossing<'_> {
 
     fn narrowed(&mut self, word: &Operand) -> Operand {
         let double = self.builder.low(word, Ty::float(64));
-        self.builder.cast(Cast::FpTrunc, &double, SINGLE)
+        self.builder.narrow_float(&double)
     }
 
     pub fn word(&mut self, home: Home) -> Operand {
@@ -106,7 +106,7 @@ impl Crossing<'_> {
     pub fn put(&mut self, value: &Operand, is_signed: bool, home: Home) {
         if value.ty.bits() == 32 && self.is_widened(home) {
             let single = self.builder.low(value, SINGLE);
-            let double = self.builder.cast(Cast::FpExt, &single, Ty::float(64));
+            let double = self.builder.widen_float(&single);
             return self.put(&double, is_signed, home);
         }
         let isa = self.writer.isa();

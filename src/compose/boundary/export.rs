@@ -38,7 +38,8 @@ impl Writer<'_> {
             name = format!("{PREFIX}body_{name}");
             self.add_glue(Glue { prototype: &function.prototype, native: &symbol.name, plain: &name }.export());
         }
-        self.export("", &format!("@{}", quoted(name)), "", &Callee::Lifted(index), &function.prototype)
+        let callee = Callee::Lifted(index);
+        self.export("", &format!("@{}", quoted(name)), &self.alignment(&callee), &callee, &function.prototype)
     }
 
     fn table(&self, kind: SectionKind, name: &str, parameters: Vec<Type>) -> Option<String> {
@@ -87,6 +88,10 @@ impl Writer<'_> {
             parameters.push(format!("{} {name}", ir_type(ty)));
         }
         let (function, signature) = (&self.function(callee), self.analysis.signature(callee));
+        let return_address = self.isa().abi.return_address_slot();
+        if signature.inputs.get(return_address).is_some() {
+            crossing.registers.insert(return_address, crossing.builder.return_address());
+        }
         let stack = &StackArguments { pointer: "%stack".into(), size: size.to_string() };
         let results = self.call(crossing.builder, &Call { function, signature, registers: &crossing.registers, stack });
         crossing.registers.extend(results);

@@ -85,7 +85,14 @@ impl Writer<'_> {
             builder.line(format_args!("%stack.size = load i64, ptr {}", self.in_block(8)));
         }
         let native = self.native_arguments().map(|(slot, ty)| (slot, Operand::new(ty, self.parameter(slot)))).collect();
-        self.unpack(builder, signature.inputs, &native)
+        let mut registers = self.unpack(builder, signature.inputs, &native);
+        // Native code leaves none in the block.
+        if let Some(passed) = registers.get_mut(&self.isa().abi.return_address_slot()) {
+            let (is_missing, own) =
+                (builder.compare("eq", passed, &Operand::constant(Ty::I64, 0)), builder.return_address());
+            *passed = builder.select(&is_missing, &own, passed);
+        }
+        registers
     }
 
     pub fn call(&self, builder: &mut Builder, call: &Call) -> Registers {
@@ -177,7 +184,14 @@ impl Writer<'_> {
     }
 
     fn parameter(&self, slot: Slot) -> String {
-        format!("%{}", self.isa().register(slot).name)
+        let is_pushed = slot == self.isa().abi.stack_pointer;
+        format!("%{}", if is_pushed { "return.address" } else { &self.isa().register(slot).name })
+    }
+
+    /// Whether a native call of the shared type can pass all that `signature` takes.
+    pub fn takes_native_arguments(&self, signature: Signature) -> bool {
+        let native: SlotSet = self.native_arguments().map(|(slot, _)| slot).collect();
+        !signature.stack && (signature.inputs.firm() & (self.isa().abi.arguments - native)).is_empty()
     }
 
     /// The registers whose low words the shared type holds.

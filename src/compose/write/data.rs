@@ -2,14 +2,22 @@
 
 use super::ir::quoted;
 use super::module::{Writer, integer};
+use crate::headers::boundary::PREFIX;
 use crate::read::{Address, Place, SectionKind};
+
+const THREAD_BLOCK_BYTES: usize = 64;
 
 impl Writer<'_> {
     /// `address` as a constant `ptr`.
     pub fn pointer(&self, address: &Address) -> String {
         match (self.analysis.function_at(address), address) {
             (Some(callee), _) => self.entry_name(&callee),
-            (_, Address::Defined(place)) => self.place(*place),
+            (_, Address::Defined(place) | Address::Label(place)) => self.place(*place),
+            // Any thread-local address serves, since it is taken off each offset that it is added to.
+            (_, Address::ThreadPointer) => self.require(&format!("{PREFIX}thread_pointer"), |global| {
+                format!("{global} = weak thread_local global [{THREAD_BLOCK_BYTES} x i8] zeroinitializer, align 64")
+            }),
+            (_, Address::External { name, .. }) if self.analysis.is_stubbed(name) => self.stub_of_weak(name),
             (_, Address::External { name, offset }) => {
                 // The linker then copies the variable into the program, where its address is low.
                 let local = if self.analysis.program.needs_low_addresses { "dso_local " } else { "" };
@@ -90,12 +98,13 @@ impl Writer<'_> {
         let (mut fields, mut written) = (Vec::new(), 0);
         for pointer in &section.pointers {
             fields.extend(bytes(written, pointer.offset as usize));
-            let term = |address: &Address| match address {
-                Address::Defined(place) => integer(&self.place(*place)),
+            let is_to_label = self.analysis.is_distance_to_label(pointer);
+            let term = |address: &Address, is_label: bool| match address.place() {
+                Some(place) if is_label => integer(&self.place(place)),
                 _ => integer(&self.pointer(address)),
             };
             let whole = match &pointer.minus {
-                Some(minus) => format!("sub (i64 {}, i64 {})", term(&pointer.plus), term(minus)),
+                Some(minus) => format!("sub (i64 {}, i64 {})", term(&pointer.plus, is_to_label), term(minus, true)),
                 None => integer(&self.pointer(&pointer.plus)),
             };
             fields.push(match pointer.bytes {

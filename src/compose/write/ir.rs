@@ -150,6 +150,11 @@ impl Builder {
         self.value(Ty::I64, format_args!("ptrtoint ptr {pointer} to i64"))
     }
 
+    pub fn return_address(&mut self) -> Operand {
+        let address = self.assign("call ptr @llvm.returnaddress(i32 0)");
+        self.integer(&address)
+    }
+
     pub fn offset(&mut self, pointer: &str, bytes: impl fmt::Display) -> String {
         self.assign(format_args!("getelementptr i8, ptr {pointer}, i64 {bytes}"))
     }

@@ -70,11 +70,14 @@ impl Listing<'_> {
     fn name(&self, address: &Address) -> String {
         let (name, offset) = match address {
             Address::SlotOf(inner) => return format!("slot of {}", self.name(inner)),
+            Address::ThreadPointer => ("thread pointer", 0),
             Address::External { name, offset } => (&**name, *offset),
-            Address::Defined(place) => match self.program.symbols.iter().find(|symbol| symbol.place == *place) {
-                Some(symbol) => (symbol.name.as_str(), 0),
-                None => (self.program.sections[place.section].name.as_str(), place.offset),
-            },
+            Address::Defined(place) | Address::Label(place) => {
+                match self.program.symbols.iter().find(|symbol| symbol.place == *place) {
+                    Some(symbol) => (symbol.name.as_str(), 0),
+                    None => (self.program.sections[place.section].name.as_str(), place.offset),
+                }
+            }
         };
         if offset == 0 { name.to_owned() } else { format!("{name}{offset:+}") }
     }

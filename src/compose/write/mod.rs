@@ -13,3 +13,4 @@ mod lowering_tests;
 pub mod module;
 pub mod names;
 pub mod tidy;
+mod widened;

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::convention::{Call, StackArguments};
 use super::debug::DebugInfo;
+use super::function::MOST_ZEROED_BYTES;
 use super::ir::{Builder, quoted};
 use super::names::Names;
 use crate::compose::Analysis;
@@ -161,15 +162,30 @@ impl<'a> Writer<'a> {
     pub fn define(&self, index: usize, builder: Builder) -> String {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
         // Inlined, a large frame would take up stack for as long as its caller's does.
-        let is_large = self.analysis.bodies[index].extent.lowest < -LARGE_FRAME_BYTES;
+        let (extent, frame) = (&self.analysis.bodies[index].extent, &self.analysis.frames[index]);
+        let most = if extent.is_addressed() { MOST_ZEROED_BYTES } else { LARGE_FRAME_BYTES };
+        let is_large = extent.dynamic || frame.high.saturating_sub(frame.low) > most;
+        let is_pointed_to = self.analysis.signatures[index].shared;
+        let alignment = if is_pointed_to { self.alignment(&Callee::Lifted(index)) } else { String::new() };
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("internal {heading}{}{debug}", if is_large { " noinline" } else { "" }))
+        builder.define(&format!("internal {heading}{}{alignment}{debug}", if is_large { " noinline" } else { "" }))
+    }
+
+    /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.
+    pub fn alignment(&self, callee: &Callee) -> String {
+        let alignment = callee.lifted().map_or(0, |index| {
+            let entry = self.analysis.functions.all[index].entry;
+            1u64 << (self.analysis.program.sections[entry.section].alignment | entry.offset as u64)
+                .trailing_zeros()
+                .min(16)
+        });
+        if alignment > 1 { format!(" align {alignment}") } else { String::new() }
     }
 
     /// Ends the block.
     pub fn abort(&self, builder: &mut Builder, message: &str) {
-        let line = format!("{message}\n");
-        let text = self.require(message, |global| {
+        let line = format!("forklift: {message}\n");
+        let text = self.require(line.trim_end(), |global| {
             format!("{global} = private unnamed_addr constant [{} x i8] c{}", line.len(), quoted(&line))
         });
         let (write, abort) = (self.declare("write", "i64", "i32 signext, ptr, i64"), self.declare("abort", "void", ""));
@@ -180,8 +196,17 @@ impl<'a> Writer<'a> {
 
     fn stub(&self, index: usize, cause: &str) -> String {
         let (mut builder, name) = (Builder::default(), &self.analysis.functions.all[index].name);
-        self.abort(&mut builder, &format!("forklift: `{name}` was not lifted: {cause}"));
+        self.abort(&mut builder, &format!("`{name}` was not lifted: {cause}"));
         self.define(index, builder)
+    }
+
+    /// Stands for a library function that cannot be ported, so that a weak reference to it is not null.
+    pub fn stub_of_weak(&self, name: &str) -> String {
+        self.require(&format!("{name} stub"), |global| {
+            let mut builder = Builder::default();
+            self.abort(&mut builder, &self.analysis.externals.find(name).err().unwrap_or_default());
+            builder.define(&format!("internal void {global}()"))
+        })
     }
 
     /// Gives `callee` the type that all functions share when they are called through a pointer.
@@ -197,7 +222,8 @@ impl<'a> Writer<'a> {
         let results = self
             .call(&mut builder, &Call { function, signature: own, registers, stack: &StackArguments::parameters() });
         self.ret(&mut builder, signature, &results);
-        Some(builder.define(&format!("internal {}", self.heading(&self.entry_name(callee), signature))))
+        let heading = self.heading(&self.entry_name(callee), signature);
+        Some(builder.define(&format!("internal {heading}{}", self.alignment(callee))))
     }
 }
 

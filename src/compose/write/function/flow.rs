@@ -68,11 +68,7 @@ fn labelled(analysis: &Analysis, function: usize) -> BTreeSet<usize> {
         let may_skip = analysis.steps[index].as_ref().is_ok_and(|step| step.may_skip());
         let onward = node.onward.iter().filter(|&edge| may_skip || *edge != Edge::To(index + 1));
         for edge in node.taken.iter().chain(onward) {
-            match edge {
-                Edge::To(next) => _ = labelled.insert(*next),
-                Edge::Among(labels, _) => labelled.extend(labels),
-                _ => {}
-            }
+            labelled.extend(edge.targets());
         }
     }
     labelled
@@ -145,8 +141,15 @@ impl FunctionWriter<'_> {
                     (Dispatch::ByAddress(labels.clone(), (**otherwise).clone()), self.live.points[&from].onward);
                 self.dispatch(dispatch, from, target.expect("an indirect jump has a target"), needed);
             }
-            Edge::TailCall(callee) => self.tail_call(callee, target, from),
-            Edge::Return => self.ret(),
+            Edge::TailCall(callee) => {
+                self.check_return(from, edge);
+                self.tail_call(callee, target, from)
+            }
+            Edge::Return => {
+                self.check_return(from, edge);
+                self.ret()
+            }
+            Edge::Fault(signal, code) => self.fault(*signal, *code),
             Edge::Abort(what) => {
                 let program = self.writer.analysis.program;
                 let (source, line) = program.origin(program.instructions[from].place);

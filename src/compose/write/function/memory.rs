@@ -3,15 +3,16 @@
 
 use std::rc::Rc;
 
+use super::FunctionWriter;
 use super::registers::Values;
-use super::{FunctionWriter, frame_pointer};
 use crate::compose::analysis::demand::displacement;
 use crate::compose::analysis::frame::Value;
+use crate::compose::analysis::layout::Frame;
 use crate::compose::analysis::step::{Step, slot_of};
 use crate::compose::analysis::trace::Node;
 use crate::compose::write::ir::{Builder, Leaves, Operand, llvm};
 use crate::compose::write::module::{Writer, integer};
-use crate::effect::{Binary, Cast, Expr, Op, Ty};
+use crate::effect::{Cast, Expr, Op, Ty};
 use crate::headers::Concurrency;
 use crate::read::{Place, Role, SectionKind};
 
@@ -20,8 +21,9 @@ pub struct Site<'a> {
     pub writer: &'a Writer<'a>,
     pub step: &'a Step,
     pub node: &'a Node,
-    /// What else may touch this function's frame.
-    pub frame: Concurrency,
+    pub frame: &'a Frame,
+    /// What else may touch that.
+    pub in_frame: Concurrency,
     pub values: Rc<Values>,
 }
 
@@ -55,8 +57,11 @@ impl Site<'_> {
     /// A value for a register, made as a `ptr` if it is an address.
     pub fn value(&self, builder: &mut Builder, expr: &Expr, is_pointer: bool) -> Operand {
         if expr.ty == Ty::I64 && !builder.has_lowered(expr) {
-            let is_known = matches!(self.node.state.value(expr), Value::Frame(_)) || self.place(expr).is_some();
+            let is_known = self.place(expr).is_some();
             let pointer = match expr.op {
+                _ if let Value::Frame(offset) = self.node.state.value(expr) => {
+                    Some(self.frame.address(builder, &self.writer.isa().abi, offset))
+                }
                 Op::Load if is_pointer => Some(self.load_as(builder, "ptr", &expr.args[0])),
                 _ if displacement(expr).is_some() && (is_pointer || is_known) => Some(self.pointer(builder, expr)),
                 _ => None,
@@ -69,6 +74,45 @@ impl Site<'_> {
         builder.lower(expr, self)
     }
 
+    /// A load may fault, so it is made even if nothing has asked for its value.
+    pub fn make_unused_loads(&self, builder: &mut Builder) {
+        for load in self.node.loads_that_may_fault(self.writer.isa(), self.step) {
+            if !builder.has_lowered(&load) && self.step.role != Role::Masked {
+                let pointer = self.pointer(builder, &load.args[0]);
+                let value =
+                    builder.value(load.ty, format_args!("load volatile {}, ptr {pointer}, align 1", llvm(load.ty)));
+                builder.assume(&load, value);
+            }
+        }
+    }
+
+    /// Lowers the casts by which an instruction only moves a `float` into or out of a register that holds a double.
+    pub fn keep_moved_nans(&self, builder: &mut Builder) {
+        let is_cast = |part: &Expr| matches!(part.op, Op::Cast(Cast::FpExt | Cast::FpTrunc)) && !part.ty.is_vector();
+        let computes = |part: &Expr| {
+            matches!(part.op, Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma)
+                || (is_cast(part) && part.args[0].any(&is_cast))
+        };
+        if self.step.expressions().any(|expr| expr.any(&computes)) {
+            return;
+        }
+        for expr in self.step.expressions() {
+            expr.visit(&mut |part| {
+                if is_cast(part) {
+                    let value = builder.lower(&part.args[0], self);
+                    let is_widening = part.op == Op::Cast(Cast::FpExt);
+                    let moved = if is_widening { builder.widen_float(&value) } else { builder.narrow_float(&value) };
+                    builder.assume(part, moved);
+                }
+            });
+        }
+    }
+
+    fn is_read_only(&self, address: &Expr) -> bool {
+        let sections = &self.writer.analysis.program.sections;
+        self.place(address).is_some_and(|place| sections[place.section].kind == SectionKind::ReadOnly)
+    }
+
     /// The place in data that `expr` is known to be.
     fn place(&self, expr: &Expr) -> Option<Place> {
         self.node.state.place(self.step, expr).filter(|&place| !self.writer.analysis.program.is_code(place))
@@ -79,6 +123,8 @@ impl Site<'_> {
         if is_ordered {
             builder.line("fence release");
         }
+        // LLVM would drop a store to a constant, which must fault.
+        let volatile = if self.is_read_only(address) { "volatile " } else { volatile };
         builder.line(format_args!("store {volatile}{value}, ptr {pointer}, align 1"));
     }
 
@@ -89,7 +135,7 @@ impl Site<'_> {
             return self.writer.pointer(address);
         }
         match (self.node.state.value(address), self.place(address), displacement(address)) {
-            (Value::Frame(offset), ..) => frame_pointer(builder, self.writer.isa(), offset),
+            (Value::Frame(offset), ..) => self.frame.access(builder, &self.writer.isa().abi, offset),
             (_, Some(place), _) => self.writer.place(place),
             (.., Some((base, distance))) => {
                 let base = self.pointer(builder, base);
@@ -106,12 +152,10 @@ impl Site<'_> {
     /// Fences serve where atomics would not, since the access may be misaligned.
     fn ordering(&self, address: &Expr) -> (&'static str, bool) {
         let analysis = self.writer.analysis;
-        let concurrency = match (self.place(address), self.node.state.value(address)) {
-            (Some(place), _) if analysis.program.sections[place.section].kind == SectionKind::ReadOnly => {
-                Concurrency::None
-            }
-            (_, Value::Frame(_)) => self.frame,
-            _ if self.frame == Concurrency::None => analysis.concurrency,
+        let concurrency = match self.node.state.value(address) {
+            _ if self.is_read_only(address) => Concurrency::None,
+            Value::Frame(_) => self.in_frame,
+            _ if self.in_frame == Concurrency::None => analysis.concurrency,
             _ => analysis.concurrency.max(Concurrency::Signals),
         };
         let is_ordered = concurrency == Concurrency::Threads && self.writer.isa().abi.total_store_order;
@@ -120,48 +164,13 @@ impl Site<'_> {
 }
 
 impl FunctionWriter<'_> {
-    /// Makes an atomic instruction's one access. The rest of its effect then finds the loaded value known.
-    pub(super) fn atomic_access(&mut self, site: &Site) {
-        let (load, store) = (site.step.loads().into_iter().next(), site.step.store());
-        let Some(address) = store.map(|(address, _)| address).or(load.as_ref().map(|load| &load.args[0])) else {
-            return self.builder.line("fence seq_cst");
-        };
-        let pointer = site.pointer(&mut self.builder, address);
-        match (&load, store.map(|(_, value)| value)) {
-            (Some(load), None) => {
-                let ty = load.ty;
-                let value = self.builder.value(
-                    ty,
-                    format_args!("load atomic {}, ptr {pointer} seq_cst, align {}", llvm(ty), ty.bits() / 8),
-                );
-                if site.step.role == Role::LoadLinked {
-                    let linked = self.builder.variable("linked", "i64");
-                    self.builder.line(format_args!("store {value}, ptr {linked}"));
-                }
-                self.builder.assume(load, value);
-            }
-            (None, Some(value)) => {
-                let value = self.builder.lower(value, site);
-                match site.step.role {
-                    Role::StoreConditional(_) => self.store_conditional(&pointer, &value),
-                    _ => self.builder.line(format_args!(
-                        "store atomic {value}, ptr {pointer} seq_cst, align {}",
-                        value.ty.bits() / 8
-                    )),
-                }
-            }
-            (Some(load), Some(value)) => self.update(site, &pointer, load, value),
-            (None, None) => unreachable!("there is an address"),
-        }
-        // On such a source, an atomic also orders the plain accesses on its two sides.
-        if store.is_some() && self.isa.abi.total_store_order && self.writer.analysis.concurrency == Concurrency::Threads
-        {
-            self.builder.line("fence seq_cst");
-        }
-    }
-
     /// Makes the accesses of a masked instruction. The rest of its effect then finds the loaded values known.
     pub(super) fn masked_accesses(&mut self, site: &Site) {
+        // These cannot be volatile, so fences hold them in place.
+        let is_shared = self.writer.analysis.concurrency != Concurrency::None;
+        if is_shared {
+            self.builder.line("fence release");
+        }
         for select in site.step.masked_lanes().unwrap_or_default() {
             let (mask, taken) = (self.builder.lower(&select.args[0], site), &select.args[1]);
             if taken.op == Op::Load {
@@ -175,53 +184,8 @@ impl FunctionWriter<'_> {
                 self.builder.line(format_args!("call void @llvm.masked.store({value}, ptr {pointer}, i32 1, {mask})"));
             }
         }
-    }
-
-    fn store_conditional(&mut self, pointer: &str, value: &Operand) {
-        let linked = self.builder.variable("linked", "i64");
-        let expected = self.builder.value(value.ty, format_args!("load {}, ptr {linked}", llvm(value.ty)));
-        let succeeded = self.compare_and_swap(pointer, &expected, value);
-        let failed = self.builder.plain("xor", &succeeded, &Operand::constant(Ty::BOOL, 1));
-        let status = self.builder.cast(Cast::ZExt, &failed, Ty::I64);
-        self.builder.assume(&Step::status(), status);
-    }
-
-    /// Replaces what `load` reads with `value`, which may depend on it.
-    fn update(&mut self, site: &Site, pointer: &str, load: &Expr, value: &Expr) {
-        let is_independent = |expr: &Expr| !expr.any(&|part| part == load);
-        let direct = match (value.op, &value.args[..]) {
-            _ if is_independent(value) => Some(("xchg", value)),
-            (Op::Binary(op @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor)), [a, b]) if b == load => {
-                Some((op.name(), a))
-            }
-            (Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor)), [a, b])
-                if a == load =>
-            {
-                Some((op.name(), b))
-            }
-            _ => None,
-        };
-        if let Some((name, operand)) = direct.filter(|(_, operand)| is_independent(operand)) {
-            let operand = self.builder.lower(operand, site);
-            let old = self.builder.value(load.ty, format_args!("atomicrmw {name} ptr {pointer}, {operand} seq_cst"));
-            return self.builder.assume(load, old);
+        if is_shared {
+            self.builder.line("fence acquire");
         }
-        let (retry, done, ty) = (self.builder.fresh_label(), self.builder.fresh_label(), load.ty);
-        self.builder.line(format_args!("br label %{retry}"));
-        self.builder.label(&retry);
-        let old = self
-            .builder
-            .value(ty, format_args!("load atomic {}, ptr {pointer} monotonic, align {}", llvm(ty), ty.bits() / 8));
-        self.builder.assume(load, old.clone());
-        let new = self.builder.lower(value, site);
-        let succeeded = self.compare_and_swap(pointer, &old, &new);
-        self.builder.line(format_args!("br {succeeded}, label %{done}, label %{retry}"));
-        self.builder.label(&done);
-    }
-
-    /// Returns whether memory held `expected`.
-    fn compare_and_swap(&mut self, pointer: &str, expected: &Operand, value: &Operand) -> Operand {
-        let both = self.builder.assign(format_args!("cmpxchg ptr {pointer}, {expected}, {value} seq_cst seq_cst"));
-        self.builder.value(Ty::BOOL, format_args!("extractvalue {{ {}, i1 }} {both}, 1", llvm(value.ty)))
     }
 }

@@ -1,0 +1,96 @@
+//! Tells a function from a label that stands at the same place, such as the end of a table before it.
+//!
+//! A port moves functions away from the bytes around them, so the two get different addresses.
+
+use std::collections::BTreeMap;
+
+use super::{Address, Instruction, Place, Program, Symbol};
+use crate::isa::RelocationRole;
+
+/// How many instructions before the low part of an address its high part is sought.
+const REACH: usize = 64;
+
+/// The places in code that have a local label and a name of another kind, each with its labels.
+pub struct SharedPlaces<'a> {
+    program: &'a Program,
+    labels: BTreeMap<Place, Vec<&'a str>>,
+}
+
+impl<'a> SharedPlaces<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let is_label = |symbol: &Symbol| symbol.name.starts_with(".L") && !symbol.is_function;
+        let in_code = || program.symbols.iter().filter(|symbol| program.is_code(symbol.place));
+        let mut labels: BTreeMap<Place, Vec<&str>> =
+            in_code().filter(|symbol| !is_label(symbol)).map(|symbol| (symbol.place, Vec::new())).collect();
+        for symbol in in_code().filter(|symbol| is_label(symbol)) {
+            labels.entry(symbol.place).and_modify(|names| names.push(&symbol.name));
+        }
+        SharedPlaces { program, labels }
+    }
+
+    /// What the instruction `index` means by `address`.
+    pub fn meant_by_instruction(&self, index: usize, address: &Address) -> Address {
+        let instructions = &self.program.instructions;
+        let has_part = |instruction: &Instruction, role| {
+            instruction.relocations.iter().any(|found| found.role == role && found.address == *address)
+        };
+        // A low part may name only its high part.
+        let before = instructions[..index].iter().rev().take(REACH);
+        let high = before
+            .take_while(|_| has_part(&instructions[index], RelocationRole::Low))
+            .find(|earlier| has_part(earlier, RelocationRole::High));
+        self.meant_at(high.unwrap_or(&instructions[index]).place, address)
+    }
+
+    fn meant_at(&self, user: Place, address: &Address) -> Address {
+        let label = address.place().filter(|place| {
+            self.labels.get(place).is_some_and(|labels| {
+                let (source, line) = self.program.origin(user);
+                source.names(line).iter().any(|name| labels.contains(&name.as_str()))
+            })
+        });
+        label.map_or_else(|| address.clone(), Address::Label)
+    }
+}
+
+/// Marks the pointers in data that mean a label, and refuses distances that the port would change.
+pub fn settle_data(program: &mut Program) {
+    let shared = SharedPlaces::of(program);
+    let mut labels = Vec::new();
+    for (section, found) in program.sections.iter().enumerate() {
+        for (index, pointer) in found.pointers.iter().enumerate() {
+            let meant = shared.meant_at(Place { section, offset: pointer.offset }, &pointer.plus);
+            labels.extend((meant != pointer.plus).then_some((section, index, meant)));
+        }
+    }
+    for (section, index, label) in labels {
+        program.sections[section].pointers[index].plus = label;
+    }
+    let cause =
+        "it holds a distance to or from a function, which the port moves; measure from a label that is no function's";
+    let fixed: Vec<_> = distances_of_functions(program).map(|place| program.refusal(place, cause)).collect();
+    program.refusals.extend(fixed);
+}
+
+/// The data that names a function, though it is no pointer to one that a linker could fill in.
+fn distances_of_functions(program: &Program) -> impl Iterator<Item = Place> {
+    let functions = program.symbols.iter().filter(|symbol| symbol.is_function);
+    let functions: rustc_hash::FxHashSet<(usize, &str)> =
+        functions.map(|symbol| (program.sections[symbol.place.section].source, symbol.name.as_str())).collect();
+    let lines =
+        program.sections.iter().enumerate().flat_map(|(section, found)| {
+            found.lines.iter().map(move |&(offset, line)| (Place { section, offset }, line))
+        });
+    let is_distance = move |&(place, line): &(Place, usize)| {
+        let section = &program.sections[place.section];
+        let names = program.sources[section.source].names_in_data(line);
+        let next = section.pointers.partition_point(|pointer| pointer.offset < place.offset);
+        let is_filled_in = section.pointers.get(next).is_some_and(|pointer| {
+            let minus = pointer.minus.as_ref().and_then(Address::place);
+            program.origin(Place { offset: pointer.offset, ..place }).1 == line
+                && minus.is_none_or(|minus| !program.is_code(minus))
+        });
+        !is_filled_in && names.iter().any(|name| functions.contains(&(section.source, name.as_str())))
+    };
+    lines.filter(is_distance).map(|(place, _)| place)
+}

@@ -1,0 +1,60 @@
+//! Keeps LLVM from adding branches to code that had none, and takes out barriers that the target does not need.
+
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::values::{AnyValue, CallSiteValue, InstructionOpcode, InstructionValue, Operand};
+use inkwell::{AtomicOrdering, IntPredicate};
+
+/// The first turns a `select` into a branch, and the second hoists one out of a loop as a branch.
+pub const OPTIONS: [&str; 2] = ["-disable-cgp-select2branch", "-unswitch-threshold=0"];
+
+/// LLVM puts a branch around a count of zeros whose input may be 0, unless a `select` covers that case.
+pub fn count_zeros_without_branches(context: &Context, module: &Module) {
+    let builder = context.create_builder();
+    for call in instructions(module) {
+        let callee = CallSiteValue::try_from(call).ok().and_then(|site| site.get_called_fn_value());
+        let Some(callee) = callee
+            .filter(|callee| matches!(callee.get_name().to_bytes().get(..11), Some(b"llvm.ctlz.i" | b"llvm.cttz.i")))
+        else {
+            continue;
+        };
+        let [input, is_zero_excluded] =
+            [0, 1].map(|index| call.get_operand(index).and_then(Operand::value).expect("it has two").into_int_value());
+        if is_zero_excluded.is_null() {
+            builder.position_before(&call);
+            let (ty, excluded) = (input.get_type(), context.bool_type().const_all_ones());
+            let count = builder.build_call(callee, &[input.into(), excluded.into()], "").expect("it has a position");
+            let is_zero =
+                builder.build_int_compare(IntPredicate::EQ, input, ty.const_zero(), "").expect("it has a position");
+            let all = ty.const_int(ty.get_bit_width().into(), false);
+            let chosen = builder
+                .build_select(is_zero, all, count.as_any_value_enum().into_int_value(), "")
+                .expect("it has a position");
+            call.as_any_value_enum().into_int_value().replace_all_uses_with(chosen.into_int_value());
+            call.erase_from_basic_block();
+        }
+    }
+}
+
+/// For a target on which every atomic update is a full barrier already.
+pub fn drop_fences_after_updates(module: &Module) {
+    use InstructionOpcode::{AtomicCmpXchg, AtomicRMW, Fence, Store};
+    let is_update = |before: InstructionValue| match before.get_opcode() {
+        Store => before.get_atomic_ordering() == Ok(AtomicOrdering::SequentiallyConsistent),
+        opcode => matches!(opcode, AtomicRMW | AtomicCmpXchg),
+    };
+    let is_idle = |found: &InstructionValue| {
+        found.get_opcode() == Fence && found.get_previous_instruction().is_some_and(is_update)
+    };
+    instructions(module)
+        .into_iter()
+        .filter(is_idle)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .for_each(InstructionValue::erase_from_basic_block);
+}
+
+fn instructions<'c>(module: &Module<'c>) -> Vec<InstructionValue<'c>> {
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
+    blocks.flat_map(|block| block.get_instructions()).collect()
+}
