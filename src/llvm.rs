@@ -11,6 +11,7 @@ use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{InitializationConfig, Target, TargetMachine, TargetMachineOptions, TargetTriple};
+use inkwell::values::InstructionValue;
 
 /// What all the 64-bit little-endian targets have in common.
 pub const DATA_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32:64-S128";
@@ -50,4 +51,9 @@ pub fn set_option(option: &str) {
         // SAFETY: there are as many strings as it is told, and they outlive the call.
         unsafe { LLVMParseCommandLineOptions(2, [c"forklift".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()) };
     }
+}
+
+pub fn instructions<'c>(module: &Module<'c>) -> Vec<InstructionValue<'c>> {
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
+    blocks.flat_map(|block| block.get_instructions()).collect()
 }

@@ -37,14 +37,67 @@ fn outlined_pieces_set_up_variadic_calls() {
 }
 
 #[test]
-fn an_outlined_piece_that_writes_its_callers_frame_is_refused() {
+fn a_caller_sees_what_its_callee_writes_to_the_stack() {
+    // The first reaches its caller's frame at a fixed offset, and the second through an index from its own.
     let folder = Folder::new();
     folder.write(
         "app.s",
-        ".globl main\nmain: stp x29, x30, [sp, #-32]!\nbl OUTLINED_FUNCTION_0\nldr x0, [sp, #16]\nldp x29, x30, [sp], #32\nret
-        OUTLINED_FUNCTION_0: str x0, [sp, #16]\nret\n",
+        ".globl main
+        main:    stp x29, x30, [sp, #-32]!
+                 mov w0, #20; bl fixed
+                 mov x1, #5; bl indexed
+                 ldp x0, x1, [sp, #16]; add x0, x0, x1
+                 ldp x29, x30, [sp], #32; ret
+        fixed:   str x0, [sp, #16]; ret
+        indexed: sub sp, sp, #16; str x1, [sp]
+                 add x2, sp, #32; ldr x3, [x2]
+                 str x1, [sp, x1, lsl #3]
+                 add sp, sp, #16; ret\n",
     );
-    folder.shell("forklift lift --isa arm app.s").refused(&["app.s:7", "-mno-outline"]);
+    assert_eq!(folder.port("arm", "app.s", "x86_64").status, Some(25));
+}
+
+#[test]
+fn a_pushed_register_may_be_changed_through_a_pointer() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main
+        main:   push %r13; mov $6, %r13d; call triple; mov %r13d, %eax; pop %r13; ret
+        triple: push %r13; mov %rsp, %rsi; call scale; pop %r13; ret
+        scale:  imul $3, (%rsi), %rax; mov %rax, (%rsi); ret\n",
+    );
+    assert_eq!(folder.port("x86", "app.s", "riscv64").status, Some(18));
+}
+
+#[test]
+fn a_function_pointer_may_lead_to_code_with_a_convention_of_its_own() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main
+        main:  addi sp, sp, -16; sd ra, 8(sp); sd s1, 0(sp)
+               li t2, 30; li s1, 4; lla a5, odd; jalr a5; add a0, s1, t3
+               ld ra, 8(sp); ld s1, 0(sp); addi sp, sp, 16; ret
+        .type odd, @function
+        odd:   add s1, s1, t2; li t3, 5; ret\n",
+    );
+    assert_eq!(folder.port("riscv", "app.s", "x86_64").status, Some(39));
+}
+
+#[test]
+fn frame_pointers_lead_from_frame_to_frame() {
+    let source = "APART void *grandparent(void) { return __builtin_frame_address(2); }
+        APART void *relay(void) { return grandparent(); }
+        int main(void) { printf(\"%d\\n\", relay() == __builtin_frame_address(0)); }";
+    for isa in ["x86_64", "aarch64"] {
+        ports(
+            "clang",
+            isa,
+            "-O1 -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls",
+            source,
+        );
+    }
 }
 
 #[test]

@@ -86,3 +86,46 @@ fn a_function_returns_though_its_callback_does_not() {
     folder.shell("gcc -O1 -S app.c && forklift lift app.s --header fatal.h | forklift recompile --target x86 -o app -- fatal.c").ok();
     assert_eq!(folder.run_on("x86_64", "app").status, Some(5));
 }
+
+#[test]
+fn a_narrow_enum_keeps_its_sign() {
+    let folder = Folder::new();
+    folder.write("api.h", "enum __attribute__((packed)) port { HIGHEST = 60000 }; long widen(enum port);");
+    folder.write("api.c", "#include \"api.h\"\nlong widen(enum port port) { return port; }");
+    folder.write("app.c", "#include \"api.h\"\nint main(void) { return widen(HIGHEST) == 60000 ? 9 : 1; }");
+    folder.shell("aarch64-linux-gnu-gcc -O1 -S app.c && forklift lift app.s --header api.h -o app.ll").ok();
+    folder.shell("forklift recompile app.ll --target riscv -o app -- -O2 api.c").ok();
+    assert_eq!(folder.run_on("riscv64", "app").status, Some(9));
+}
+
+#[test]
+fn a_struct_aligned_through_a_typedef_is_not_passed_by_guesswork() {
+    let folder = Folder::new();
+    folder.write(
+        "api.h",
+        "typedef int spaced __attribute__((aligned(8))); struct pair { int a; spaced b; }; int second(struct pair);",
+    );
+    folder.write("app.s", ".globl main\nmain: b second\n");
+    folder.shell("forklift lift --isa arm app.s --header api.h -o app.ll").refused(&["app.s:2", "aligned by hand"]);
+}
+
+#[test]
+fn a_header_of_imports_leaves_the_other_functions_whole() {
+    let folder = Folder::new();
+    folder.write("api.h", "int fetch(void);");
+    folder.write("app.c", "#include \"api.h\"\nint scaled(int n) { return 12345 * n + fetch(); }");
+    folder.shell("riscv64-linux-gnu-gcc -O1 -S app.c && forklift lift app.s --header api.h -o app.ll").ok();
+    assert!(folder.text("app.ll").contains("12345"));
+}
+
+#[test]
+fn an_archive_gives_a_common_symbol_its_value() {
+    let folder = Folder::new();
+    folder.write("app.c", "int retries; int main(void) { return retries; }");
+    folder.write("defaults.c", "int retries = 12;");
+    folder
+        .shell("gcc -fcommon -c app.c defaults.c && ar rc defaults.a defaults.o && gcc app.o defaults.a -o original")
+        .ok();
+    assert_eq!(folder.run_on("x86_64", "original").status, Some(12));
+    assert_eq!(folder.port("x86", "app.o defaults.a", "aarch64").status, Some(12));
+}

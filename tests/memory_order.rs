@@ -8,6 +8,7 @@ use common::{Folder, compiler};
 const PUBLISH: &str = "
     #include <pthread.h>
     #include <stdatomic.h>
+    #include <sys/mman.h>
     long message; atomic_int ready;
     void *send(void *unused) { message = 42; atomic_store_explicit(&ready, 1, memory_order_release); return 0; }
     int main(void) {
@@ -63,4 +64,23 @@ fn single_threaded_code_pays_for_no_fence() {
         let code = mnemonics("x86_64", start, options, "arm", "main");
         assert!(!code.is_empty() && !code.contains(&"dmb".to_owned()), "{code:?}");
     }
+}
+
+#[test]
+fn only_a_mapping_that_may_be_shared_brings_fences() {
+    for (flags, is_ordered) in [("MAP_PRIVATE", false), ("MAP_SHARED", true), ("message", true)] {
+        let start = format!("thread = (long)mmap(0, 4096, PROT_READ, {flags}, 0, 0), send(0)");
+        assert_eq!(mnemonics("x86_64", &start, "", "arm", "main").contains(&"dmb".to_owned()), is_ordered, "{flags}");
+    }
+}
+
+#[test]
+fn an_update_stays_a_full_barrier_and_costs_x86_nothing() {
+    let start = format!("{THREADED}, __sync_fetch_and_or(&message, 1)");
+    for isa in ["aarch64", "riscv64"] {
+        let code = mnemonics(isa, &start, "", "arm", "main");
+        assert!(separates(&code, "dmb", "stlxr", "ld"), "{code:?}");
+    }
+    let code = mnemonics("x86_64", &start, "", "x86", "main");
+    assert!(code.contains(&"lock".to_owned()) && !code.contains(&"mfence".to_owned()), "{code:?}");
 }

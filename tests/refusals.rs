@@ -80,8 +80,8 @@ fn library_functions_that_differ_between_isas() {
         bl fesetround !rounding mode
         bl swapcontext !machine state
         bl __cxa_throw !unwinding
-        adr x0, format !long double
-        bl printf
+        adr x0, format
+        bl printf !long double
         bl stdout !not a function
         ldp x29, x30, [sp], #16
         ret
@@ -106,6 +106,30 @@ fn control_flow_that_no_function_has() {
         1: mov $195, %eax
         ret",
     );
+}
+
+#[test]
+fn a_store_conditional_that_could_see_an_unchanged_value() {
+    check(
+        "arm",
+        "
+        .globl pop, add
+        pop: ldaxr x1, [x0]
+        ldr x2, [x1]
+        stlxr w3, x2, [x0] !compare-and-swap cannot take the place
+        cbnz w3, pop
+        ret
+        add: ldaxr x1, [x0]
+        add x1, x1, #1
+        stlxr w3, x1, [x0]
+        cbnz w3, add
+        ret",
+    );
+}
+
+#[test]
+fn variables_among_writable_code() {
+    check("x86", ".section .both,\"awx\"\n.globl f\nf: incl hits(%rip) !both code and writable\nret\nhits: .long 0");
 }
 
 #[test]
@@ -143,8 +167,7 @@ fn keep_going_replaces_only_the_refused_functions() {
     folder.shell("forklift recompile app.ll --target x86 -o app").ok();
     assert_eq!(folder.run_on("x86_64", "app").status, Some(5));
     for (arguments, name) in [("a", "`wide`"), ("a b", "`odd`")] {
-        let aborted = folder.run_on("x86_64", &format!("app {arguments}"));
-        assert!(aborted.status.is_none() && aborted.stderr.contains(name), "{aborted:?}");
+        folder.run_on("x86_64", &format!("app {arguments}")).stopped(name);
     }
 }
 

@@ -120,7 +120,8 @@ fn a_smashed_stack_is_still_caught() {
     let folder = Folder::new();
     folder.write("app.c", "#include <string.h>\nint main(int argc, char **argv) { char word[8]; memset(word, 1, 24 * argc); return word[argc]; }");
     folder.shell(&format!("{} -O1 -fstack-protector-all -S app.c", compiler("gcc", "x86_64"))).ok();
-    assert!(folder.port("x86", "app.s", "aarch64").stderr.contains("stack smashing detected"));
+    let ran = folder.port("x86", "app.s", "aarch64");
+    assert!(ran.signal == Some(libc::SIGABRT) && ran.stderr.contains("stack smashing detected"), "{ran:?}");
 }
 
 #[test]
@@ -199,7 +200,7 @@ fn a_store_over_the_return_address_stops_only_the_runs_that_reach_it() {
     let folder = Folder::new();
     folder.write("app.s", ".globl main\nmain: cmp $1, %edi\nje 1f\nmovups %xmm0, -8(%rsp)\n1: mov $4, %eax\nret\n");
     assert_eq!(folder.port("x86", "app.s", "x86_64").status, Some(4));
-    assert!(folder.run_on("x86_64", "app more").stderr.contains("app.s:4: overwrote its return address"));
+    folder.run_on("x86_64", "app more").stopped("app.s:4: overwrote its return address");
 }
 
 #[test]
@@ -222,12 +223,15 @@ fn data_among_the_code_is_read_with_its_relocations() {
 
 #[test]
 fn division_by_zero_keeps_the_answer_of_the_source() {
-    for (isa, target, status) in
-        [("aarch64", "x86_64", Some(0)), ("riscv64", "x86_64", Some(255)), ("x86_64", "aarch64", None)]
-    {
+    for (isa, target, ending) in [
+        ("aarch64", "x86_64", (Some(0), None)),
+        ("riscv64", "x86_64", (Some(255), None)),
+        ("x86_64", "aarch64", (None, Some(libc::SIGFPE))),
+    ] {
         let folder = Folder::new();
         folder.write("app.c", "volatile int zero; int main(void) { return 7 / zero; }");
         folder.shell(&format!("{} -O1 -S app.c", compiler("gcc", isa))).ok();
-        assert_eq!(folder.port(isa, "app.s", target).status, status, "{isa}");
+        let ran = folder.port(isa, "app.s", target);
+        assert_eq!((ran.status, ran.signal), ending, "{isa}");
     }
 }

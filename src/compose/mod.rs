@@ -59,6 +59,8 @@ pub struct Analysis<'a> {
     changed_by_pointers: SlotSet,
     /// Whether frames must keep the chain of frame pointers and return addresses.
     walks_frames: bool,
+    /// Whether they must hold all that is stored in them.
+    scans_stack: bool,
     stack_alignment: i64,
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
@@ -111,6 +113,7 @@ impl<'a> Analysis<'a> {
             address_taken: BTreeSet::new(),
             changed_by_pointers: SlotSet::EMPTY,
             walks_frames: false,
+            scans_stack: false,
             stack_alignment: STACK_ALIGNMENT,
             concurrency: Concurrency::None,
             meets_native_pointers: false,
@@ -135,9 +138,11 @@ impl<'a> Analysis<'a> {
         analysis.pass_on_start_stack();
         analysis.lend_arguments();
         analysis.walks_frames = analysis.bodies.iter().any(|body| body.extent.walks_frames);
+        analysis.scans_stack = analysis.may_scan_stack();
         analysis.stack_alignment = analysis.largest_stack_alignment();
         analysis.survey_boundary();
         analysis.find_signatures();
+        analysis.loose_labels.extend(analysis.sections_returned_to_by_hand());
         analysis.frames = (0..analysis.n_functions()).map(|function| analysis.lay_out(function)).collect();
         analysis
     }

@@ -421,5 +421,7 @@ pub enum RelocationRole {
     CallPair,
     /// The instruction only keeps up something that lifted code does without, and is left out.
     Dropped,
+    /// As many bytes of padding as its addend, which the linker cuts down to align what follows.
+    Padding,
     Hint,
 }

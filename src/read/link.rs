@@ -149,6 +149,7 @@ impl Linker {
                 kind,
                 size: section.size(),
                 alignment: section.align().max(1),
+                padded: Default::default(),
                 is_writable_code: kind == SectionKind::Code && flags(&section) & elf::SHF_WRITE != 0,
                 bytes: section.data()?.to_vec(),
                 pointers: Vec::new(),
@@ -196,13 +197,14 @@ impl Linker {
             return Ok(place);
         }
         let (name, kind) = (format!(".bss.{}", symbol.name()?), SectionKind::Writable);
-        let (is_writable_code, bytes, pointers, lines) = Default::default();
+        let (padded, is_writable_code, bytes, pointers, lines) = Default::default();
         self.program.sections.push(Section {
             name,
             source,
             kind,
             size,
             alignment,
+            padded,
             is_writable_code,
             bytes,
             pointers,

@@ -64,6 +64,8 @@ pub struct Section {
     pub kind: SectionKind,
     pub size: u64,
     pub alignment: u64,
+    /// What the linker would align some offsets to, by cutting the padding before them.
+    pub padded: BTreeMap<i64, u64>,
     /// Whether it is code that the program may write to.
     pub is_writable_code: bool,
     /// Empty if the section is all zeros.
@@ -189,6 +191,13 @@ impl Program {
             Address::External { name, offset: 0 } => Some(name),
             _ => None,
         }
+    }
+
+    /// A power of two that the address of `place` would be a multiple of, once linked.
+    pub fn alignment_at(&self, place: Place) -> u64 {
+        let section = &self.sections[place.section];
+        let natural = 1 << (section.alignment | place.offset as u64).trailing_zeros();
+        section.padded.get(&place.offset).map_or(natural, |&padded| padded.min(section.alignment))
     }
 
     pub fn is_code(&self, place: Place) -> bool {

@@ -30,9 +30,13 @@ impl RawRelocation {
 pub fn apply(program: &mut Program, section: usize, relocations: &[RawRelocation]) {
     let isa = program.isa;
     let kind_of = |relocation: &RawRelocation| relocation.kind(isa).ok();
+    let padding = relocations.iter().filter(|r| kind_of(r).is_some_and(|kind| kind.role == RelocationRole::Padding));
+    let aligned =
+        |r: &RawRelocation| (r.offset.wrapping_add(r.addend), (u64::from(r.addend as u32) + 1).next_power_of_two());
+    program.sections[section].padded = padding.map(aligned).collect();
     let relocations: Vec<RawRelocation> = relocations
         .iter()
-        .filter(|r| kind_of(r).is_none_or(|kind| kind.role != RelocationRole::Hint))
+        .filter(|r| kind_of(r).is_none_or(|kind| !matches!(kind.role, RelocationRole::Hint | RelocationRole::Padding)))
         .cloned()
         .collect();
     let is_code = program.sections[section].kind == SectionKind::Code;

@@ -5,6 +5,8 @@ use inkwell::module::Module;
 use inkwell::values::{AnyValue, CallSiteValue, InstructionOpcode, InstructionValue, Operand};
 use inkwell::{AtomicOrdering, IntPredicate};
 
+use crate::llvm::instructions;
+
 /// The first turns a `select` into a branch, and the second hoists one out of a loop as a branch.
 pub const OPTIONS: [&str; 2] = ["-disable-cgp-select2branch", "-unswitch-threshold=0"];
 
@@ -52,9 +54,4 @@ pub fn drop_fences_after_updates(module: &Module) {
         .collect::<Vec<_>>()
         .into_iter()
         .for_each(InstructionValue::erase_from_basic_block);
-}
-
-fn instructions<'c>(module: &Module<'c>) -> Vec<InstructionValue<'c>> {
-    let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
-    blocks.flat_map(|block| block.get_instructions()).collect()
 }

@@ -10,7 +10,8 @@ static void *work(void *unused) {
 int main(void) {
   pthread_t thread;
   void *result;
-  distance = (char *)&cells[2] - (char *)__builtin_thread_pointer();
+  char *volatile cell = (char *)&cells[2], *volatile pointer = __builtin_thread_pointer();
+  distance = cell - pointer;
   pthread_create(&thread, 0, work, 0), pthread_join(thread, &result);
   printf("%ld %ld %d\n", (long)result, cells[index_used], distance > -100000 && distance < 100000);
 }

@@ -1,6 +1,7 @@
 //! Runs the real program, compilers and emulators in a scratch folder.
 #![allow(dead_code)]
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -16,6 +17,7 @@ pub struct Folder(tempfile::TempDir);
 #[derive(Debug, PartialEq)]
 pub struct Ran {
     pub status: Option<i32>,
+    pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
@@ -23,7 +25,12 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Ran {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            status: output.status.code(),
+            signal: output.status.signal(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -32,6 +39,13 @@ impl Ran {
     pub fn ok(self) -> Ran {
         assert_eq!(self.status, Some(0), "{}", self.stderr);
         self
+    }
+
+    /// For a ported program that is to end with a stop.
+    #[track_caller]
+    pub fn stopped(self, cause: &str) {
+        let is_told = self.stderr.lines().any(|line| line.starts_with("forklift: ") && line.contains(cause));
+        assert!(self.signal == Some(libc::SIGABRT) && is_told, "no stop for `{cause}`: {self:?}");
     }
 
     #[track_caller]

@@ -66,7 +66,7 @@ impl Analysis<'_> {
     }
 
     /// Conventions such as `preserve_most` have a callee save scratch registers too.
-    fn saved_by(&self, body: &Body) -> SlotSet {
+    pub fn saved_by(&self, body: &Body) -> SlotSet {
         let steps = self.steps_of(body).map(|(node, step)| (&node.state, step));
         let stores =
             steps.flat_map(|(state, step)| step.stores().map(|(to, value)| (state.value(to), state.value(value))));

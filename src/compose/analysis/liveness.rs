@@ -94,13 +94,15 @@ impl Live {
 impl Node {
     /// These are made even if nothing needs their values.
     pub fn loads_that_may_fault(&self, isa: &Isa, step: &Step) -> Vec<Expr> {
-        let is_mapped = |address: &Expr| {
-            matches!(self.state.value(address), Value::Frame(_))
-                || slots_read(address) == SlotSet::of(isa.abi.stack_pointer)
-                || step.address(address).is_some()
-                || self.state.place(step, address).is_some()
-        };
-        step.loads().into_iter().filter(|load| !is_mapped(&load.args[0])).collect()
+        step.loads().into_iter().filter(|load| self.may_fault(isa, step, &load.args[0])).collect()
+    }
+
+    pub fn may_fault(&self, isa: &Isa, step: &Step, address: &Expr) -> bool {
+        let is_mapped = matches!(self.state.value(address), Value::Frame(_))
+            || slots_read(address) == SlotSet::of(isa.abi.stack_pointer)
+            || step.address(address).is_some()
+            || self.state.place(step, address).is_some();
+        !is_mapped
     }
 }
 

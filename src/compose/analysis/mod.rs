@@ -11,6 +11,7 @@ mod linkage;
 pub mod liveness;
 mod reach;
 mod refusals;
+mod scanning;
 pub mod signatures;
 mod stack_arguments;
 pub mod step;

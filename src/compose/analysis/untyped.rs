@@ -49,6 +49,15 @@ impl Analysis<'_> {
         places.filter(|&place| self.program.is_code(place) && is_untyped(place)).map(|place| place.section).collect()
     }
 
+    /// Hand-written code that keeps its return address may jump there later, as if to a label.
+    pub fn sections_returned_to_by_hand(&self) -> BTreeSet<usize> {
+        let slot = self.program.isa.abi.return_address_slot();
+        let keeps =
+            |function: usize| !self.is_compiled(function) && self.signatures[function].inputs.get(slot).is_some();
+        let is_kept = (0..self.n_functions()).any(keeps);
+        self.functions.all.iter().filter(|_| is_kept).map(|function| function.entry.section).collect()
+    }
+
     /// Whether an instruction of `function` loads from near a function's address, or measures code from it.
     pub fn takes_function_for_label(&self, function: usize, index: usize, node: &Node) -> bool {
         let program = self.program;

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::convention::{Call, StackArguments};
 use super::debug::DebugInfo;
-use super::function::MOST_ZEROED_BYTES;
 use super::ir::{Builder, quoted};
 use super::names::Names;
 use crate::compose::Analysis;
@@ -161,24 +160,19 @@ impl<'a> Writer<'a> {
     /// Wraps the text of the lifted function `index`.
     pub fn define(&self, index: usize, builder: Builder) -> String {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
-        // Inlined, a large frame would take up stack for as long as its caller's does.
+        // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
         let (extent, frame) = (&self.analysis.bodies[index].extent, &self.analysis.frames[index]);
-        let most = if extent.is_addressed() { MOST_ZEROED_BYTES } else { LARGE_FRAME_BYTES };
-        let is_large = extent.dynamic || frame.high.saturating_sub(frame.low) > most;
+        let is_apart = extent.dynamic || extent.escapes || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
         let is_pointed_to = self.analysis.signatures[index].shared;
         let alignment = if is_pointed_to { self.alignment(&Callee::Lifted(index)) } else { String::new() };
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("internal {heading}{}{alignment}{debug}", if is_large { " noinline" } else { "" }))
+        builder.define(&format!("internal {heading}{}{alignment}{debug}", if is_apart { " noinline" } else { "" }))
     }
 
     /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.
     pub fn alignment(&self, callee: &Callee) -> String {
-        let alignment = callee.lifted().map_or(0, |index| {
-            let entry = self.analysis.functions.all[index].entry;
-            1u64 << (self.analysis.program.sections[entry.section].alignment | entry.offset as u64)
-                .trailing_zeros()
-                .min(16)
-        });
+        let Analysis { program, functions, .. } = self.analysis;
+        let alignment = callee.lifted().map_or(1, |index| program.alignment_at(functions.all[index].entry));
         if alignment > 1 { format!(" align {alignment}") } else { String::new() }
     }
 

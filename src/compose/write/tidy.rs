@@ -2,16 +2,22 @@
 
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
+use inkwell::llvm_sys::core::LLVMSetMetadata;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{TargetMachine, TargetMachineOptions};
-use inkwell::values::BasicValue;
+use inkwell::values::{AsValueRef, BasicValue};
 
 use crate::compose::typed::FALLBACK;
 use crate::llvm::{self, parse_and_verify};
 
+/// Marks a load that is to stay volatile only if its value goes nowhere, since LLVM would then drop it, and its fault.
+pub const MAY_FAULT: &str = "forklift.may_fault";
+
+/// These show which values go nowhere.
+const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
 /// None of these changes what a function does or how its loops run, and none brings in a target.
-const PASSES: &str = "function(mem2reg),always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
+const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
     sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
 /// Returns the module's text, verified by LLVM.
@@ -35,6 +41,17 @@ pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<
 
 pub fn run_passes(module: &Module) -> Result<()> {
     let machine = llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())?;
+    llvm::run_passes(module, FIRST_PASSES, &machine, PassBuilderOptions::create())?;
+    release_used_loads(module);
     llvm::run_passes(module, PASSES, &machine, PassBuilderOptions::create())?;
     module.verify().map_err(|error| anyhow!("{error}"))
+}
+
+fn release_used_loads(module: &Module) {
+    let mark = module.get_context().get_kind_id(MAY_FAULT);
+    for load in llvm::instructions(module).into_iter().filter(|found| found.get_metadata(mark).is_some()) {
+        load.set_volatile(load.get_first_use().is_none()).expect("only loads are marked");
+        // SAFETY: a null node takes the mark off, for which inkwell has no method.
+        unsafe { LLVMSetMetadata(load.as_value_ref(), mark, std::ptr::null_mut()) };
+    }
 }

@@ -8,7 +8,7 @@ use crate::headers::boundary::PREFIX;
 use crate::isa::Abi;
 
 /// Zeroing a larger frame would cost more than hiding it from the optimiser.
-pub const MOST_ZEROED_BYTES: i64 = 256;
+const MOST_ZEROED_BYTES: i64 = 256;
 
 impl Frame {
     /// Where an access at `offset` goes.
@@ -36,6 +36,10 @@ impl FunctionWriter<'_> {
             self.builder.line(format_args!("%arguments = getelementptr i8, ptr %frame, i64 {below}"));
         }
         self.settle_contents();
+        if self.writer.analysis.spills_registers(self.function) {
+            // Callers keep their values in the target's registers now.
+            self.builder.line("call void @llvm.eh.unwind.init()");
+        }
         if frame.arguments == Arguments::Copied && self.signature().stack {
             self.builder.copy("%arguments", "%stack", "%stack.size");
         }

@@ -12,6 +12,7 @@ use crate::compose::analysis::step::{Step, slot_of};
 use crate::compose::analysis::trace::Node;
 use crate::compose::write::ir::{Builder, Leaves, Operand, llvm};
 use crate::compose::write::module::{Writer, integer};
+use crate::compose::write::tidy::MAY_FAULT;
 use crate::effect::{Cast, Expr, Op, Ty};
 use crate::headers::Concurrency;
 use crate::read::{Place, Role, SectionKind};
@@ -47,7 +48,11 @@ impl Leaves for Site<'_> {
 impl Site<'_> {
     fn load_as(&self, builder: &mut Builder, ty: &str, address: &Expr) -> String {
         let ((volatile, is_ordered), pointer) = (self.ordering(address), self.pointer(builder, address));
-        let value = builder.assign(format_args!("load {volatile}{ty}, ptr {pointer}, align 1"));
+        let value = if volatile.is_empty() && self.node.may_fault(self.writer.isa(), self.step, address) {
+            builder.assign(format_args!("load volatile {ty}, ptr {pointer}, align 1, !{MAY_FAULT} !{{}}"))
+        } else {
+            builder.assign(format_args!("load {volatile}{ty}, ptr {pointer}, align 1"))
+        };
         if is_ordered {
             builder.line("fence acquire");
         }
@@ -76,13 +81,9 @@ impl Site<'_> {
 
     /// A load may fault, so it is made even if nothing has asked for its value.
     pub fn make_unused_loads(&self, builder: &mut Builder) {
-        for load in self.node.loads_that_may_fault(self.writer.isa(), self.step) {
-            if !builder.has_lowered(&load) && self.step.role != Role::Masked {
-                let pointer = self.pointer(builder, &load.args[0]);
-                let value =
-                    builder.value(load.ty, format_args!("load volatile {}, ptr {pointer}, align 1", llvm(load.ty)));
-                builder.assume(&load, value);
-            }
+        if self.step.role != Role::Masked {
+            let loads = self.node.loads_that_may_fault(self.writer.isa(), self.step);
+            loads.iter().for_each(|load| _ = builder.lower(load, self));
         }
     }
 
@@ -123,8 +124,9 @@ impl Site<'_> {
         if is_ordered {
             builder.line("fence release");
         }
-        // LLVM would drop a store to a constant, which must fault.
-        let volatile = if self.is_read_only(address) { "volatile " } else { volatile };
+        // LLVM would drop a store to a constant, which must fault, and one that only a scan of the stack reads.
+        let is_sought = self.writer.analysis.scans_stack && self.node.state.value(address).is_in_frame();
+        let volatile = if is_sought || self.is_read_only(address) { "volatile " } else { volatile };
         builder.line(format_args!("store {volatile}{value}, ptr {pointer}, align 1"));
     }
 

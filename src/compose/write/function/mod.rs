@@ -27,8 +27,6 @@ use flow::Flow;
 use memory::Site;
 use registers::Values;
 
-pub use frame::MOST_ZEROED_BYTES;
-
 /// The `si_code` of a division that faults.
 const FPE_INTDIV: i32 = 1;
 
