@@ -22,13 +22,50 @@ fn a_resumed_run_equals_an_unbroken_one() {
 
     folder.shell(&format!("forklift train {TOY} -o broken --stop-at 27")).ok();
     assert!(!folder.path("broken/decoder.safetensors").exists());
-    folder.shell(&format!("forklift train {TOY} -o broken")).refused(&["--resume"]);
+    folder.shell(&format!("forklift train {TOY} -o broken")).refused(&["holds an unfinished run; add --resume"]);
     folder.shell(&format!("forklift train {TOY} -o broken --resume --steps 70")).refused(&["other settings"]);
     folder.shell(&format!("forklift train {TOY} -o broken --resume")).ok();
     for name in ["decoder", "encoder-riscv", "trust-riscv"] {
         let bytes = |run| folder.read(&format!("{run}/{name}.safetensors"));
         assert!(bytes("broken") == bytes("unbroken"), "{name} differs");
     }
+}
+
+#[test]
+fn a_signal_saves_the_run_and_a_bare_resume_finds_it() {
+    let folder = Folder::new();
+    let run = |number: u8| format!("data/forklift/models/riscv-{number}");
+    let state = |number| format!("{}/training.safetensors", run(number));
+    let start = |verb, number| format!("{verb} on cpu, in {}\n", folder.path(&run(number)).display());
+    for (number, signal, steps) in [(1, libc::SIGINT, 100_000), (2, libc::SIGTERM, 200_000)] {
+        let ran = folder.shell(&format!(
+            "env --default-signal forklift train {TOY} --steps {steps} &
+            until [ -d {} ]; do kill -0 $! || exit; sleep 0.02; done; kill -{signal} $!; wait $!",
+            run(number)
+        ));
+        assert_eq!(ran.status, Some(128 + signal), "{}", ran.stderr);
+        assert!(ran.stderr.starts_with(&start("training", number)) && ran.stderr.contains("saved the run"), "{ran:?}");
+    }
+    // It takes the latest run, or the latest that has the settings given.
+    for (number, more) in [(2, ""), (1, "--steps 100000")] {
+        let before = folder.read(&state(number));
+        let log = folder.shell(&format!("forklift train {TOY} --resume --time-limit 0 {more}")).ok().stderr;
+        assert!(log.starts_with(&start("resuming", number)) && log.contains(&format!("/{number}00000 ")), "{log}");
+        assert!(folder.read(&state(number)) != before);
+    }
+
+    let mut bytes = folder.read(&state(1));
+    *bytes.last_mut().unwrap() ^= 1;
+    folder.write(&state(1), bytes);
+    folder.shell(&format!("forklift train {TOY} --resume")).refused(&[&state(1), "its checksum does not match"]);
+}
+
+#[test]
+fn a_run_of_format_1_still_resumes() {
+    let folder = Folder::new();
+    folder.shell("cp \"$PROJECT\"/tests/formats/run-1/* . && zstd -d training.safetensors.zst").ok();
+    let ran = folder.shell("forklift train --config config.toml --pairs pairs.jsonl -o . --resume --time-limit 0").ok();
+    assert!(ran.stderr.contains("step 6/12"), "{}", ran.stderr);
 }
 
 #[test]
@@ -64,7 +101,7 @@ fn bad_training_input_is_named() {
         ("train --isa riscv --pairs newer.jsonl", "newer forklift"),
         ("train --isa arm --pairs riscv.jsonl", "not for arm"),
         ("train --pairs empty.jsonl", "no checked pairs"),
-        ("train --config bad.toml", "line 2"),
+        ("train --config bad.toml", "bad.toml: TOML parse error at line 2"),
         ("train --device abacus", "unknown device"),
         ("train --device cuda:99", "CUDA"),
         ("finetune-encoder --isa arm --model damaged", "it is damaged"),
@@ -89,6 +126,13 @@ fn scrambled_weights_lift_nothing() {
         let header = String::from_utf8_lossy(&bytes[8..header_end]).replace(&hex(&shipped("decoder")), &hex(decoder));
         bytes[8..header_end].copy_from_slice(header.as_bytes());
         bytes[header_end..].as_chunks_mut::<2>().0.shuffle(&mut rand::rngs::SmallRng::seed_from_u64(0));
+        // A file of format 1 has no checksum to put right.
+        if let Some((before, _)) = header.split_once(r#"crc32c\":\""#) {
+            let digits = before.len() + 19..before.len() + 27;
+            bytes[digits.clone()].fill(b'0');
+            let sum = format!("{:08x}", crc32c::crc32c(&bytes));
+            bytes[digits].copy_from_slice(sum.as_bytes());
+        }
         bytes
     };
     let folder = Folder::new();

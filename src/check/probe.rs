@@ -72,7 +72,7 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
         &[SOURCE, &isa.description.tools.compiler, &options.concat()].map(str::as_bytes),
     );
     if let Some(path) = cached.path() {
-        return Ok(path.to_owned());
+        return system::runnable(path);
     }
     let (source, program) = (scratch.join("probe.c"), scratch.join("probe"));
     std::fs::write(&source, SOURCE)?;
@@ -80,7 +80,7 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
     let built = tools::run(compiler().args(["-O2", "-static", "-s"]).args(options).arg(source).arg("-o").arg(&program));
     tools::or_missing_sysroot(built, isa, compiler())?;
     cached.write_with_mode(&system::read(&program)?, 0o777);
-    Ok(cached.path().map_or(program, Into::into))
+    system::runnable(cached.path().unwrap_or(&program))
 }
 
 impl Probe {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use super::output::Output;
 use crate::dataset::functions::{self, Merged};
 use crate::dataset::{self, Options};
 use crate::isa::Isa;
@@ -82,6 +83,7 @@ fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. 
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
+    Output::new(output.clone(), &[&sources[..], forms.hints.as_slice()].concat())?;
     build(
         isa,
         &Options { seed, shard, n_mutants: forms.mutants, limit: forms.limit, sources, teacher, hints: forms.hints },

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
-use std::path::{PathBuf, absolute};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
@@ -113,15 +113,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ensure!(!std::io::stdin().is_terminal(), "name a file to lift, or pipe one in");
         files.push("-".into());
     }
-    let beside = || PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll");
-    let has_name = files[0].as_os_str() != "-";
-    let output =
-        output.unwrap_or_else(|| if has_name && std::io::stdout().is_terminal() { beside() } else { "-".into() });
-    let inputs = [&files[..], &headers].concat();
-    let is_output = |report: &PathBuf| absolute(report).ok() == absolute(&output).ok();
-    ensure!(!report.as_ref().is_some_and(is_output), "the module and the report need files of their own");
-    let output = Output::new(output, &inputs)?;
+    let named = files.iter().filter(|file| file.as_os_str() != "-");
+    let inputs: Vec<PathBuf> = named.chain(&headers).cloned().collect();
+    let output = match output {
+        None if files[0].as_os_str() != "-" && std::io::stdout().is_terminal() => {
+            Output::by_default(PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll"), &inputs)?
+        }
+        named => Output::new(named.unwrap_or("-".into()), &inputs)?,
+    };
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
+    ensure!(
+        !report.as_ref().is_some_and(|(_, report)| report.is_same_as(&output)),
+        "the module and the report need files of their own"
+    );
 
     let options = LiftOptions {
         isa,
@@ -137,6 +141,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     let mut record = None;
     let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
+    output.spare_inputs()?;
     if let Some(((format, report), record)) = report.zip(record) {
         report.write(format.show(&record)?.as_bytes(), false)?;
     }

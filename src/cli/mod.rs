@@ -19,6 +19,8 @@ mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
 mod manual;
+#[cfg(feature = "llvm")]
+mod mark;
 mod output;
 #[cfg(feature = "llvm")]
 mod recompile;
@@ -36,6 +38,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use crate::isa::Isa;
+use crate::system;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,7 +102,16 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(message.use_stderr()));
         }
     };
-    let Err(error) = run(arguments) else { return ExitCode::SUCCESS };
+    let outcome = run(arguments);
+    // An error may be no more than that a tool died of the same signal.
+    system::end_unless_deferred();
+    let status = conclude(outcome);
+    system::end_if_interrupted();
+    status
+}
+
+fn conclude(outcome: Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     #[cfg(feature = "llvm")]
     if let Some(refusals) = error.downcast_ref::<crate::Refusals>() {
         refusals.iter().take(MOST_REFUSALS_SHOWN).for_each(messages::error);
@@ -114,6 +126,9 @@ pub fn main() -> ExitCode {
 
 fn run(Arguments { command, quiet, jobs }: Arguments) -> Result<()> {
     messages::set_quiet(quiet);
+    system::watch_signals()?;
+    // Some commands need no temporary folder, and the others say so themselves.
+    let _scratch = system::gather_scratch();
     if let Some(jobs) = jobs {
         rayon::ThreadPoolBuilder::new().num_threads(jobs.get().into()).build_global()?;
         tch::set_num_threads(jobs.get().into());

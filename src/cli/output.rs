@@ -1,37 +1,72 @@
 //! Where a command's result goes.
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::system;
+use crate::system::{self, FileId};
 
 /// A file, or standard output for `-`.
-pub struct Output(PathBuf);
+pub struct Output {
+    path: PathBuf,
+    /// The file that is there already.
+    existing: Option<FileId>,
+}
 
 impl Output {
-    /// Fails before any work is done if writing would destroy an input, or cannot succeed.
+    /// Fails before any work is done if writing would destroy one of the named `inputs`, or cannot succeed.
     pub fn new(path: PathBuf, inputs: &[PathBuf]) -> Result<Output> {
-        let identity =
-            |path: &Path| path.metadata().ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()));
-        let is_input = identity(&path).is_some_and(|output| inputs.iter().any(|input| identity(input) == Some(output)));
-        ensure!(!is_input, "{} is also an input; name another output", path.display());
+        inputs.iter().for_each(|input| system::note_input(input));
         ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
         ensure!(system::folder_of(&path).is_dir(), "cannot write {}: its folder does not exist", path.display());
-        Ok(Output(path))
+        let existing = if path == Path::new("-") { FileId::behind(std::io::stdout()) } else { FileId::at(&path) };
+        let output = Output { path, existing };
+        output.spare_inputs().map(|()| output)
+    }
+
+    /// For a name that the user did not give, and that may therefore be the original's.
+    #[cfg(feature = "llvm")]
+    pub fn by_default(path: PathBuf, inputs: &[PathBuf]) -> Result<Output> {
+        let output = Output::new(path, inputs)?;
+        ensure!(
+            output.path.symlink_metadata().is_err() || super::mark::is_on(&output.path),
+            "{} exists, and is not marked as forklift's; name the output with -o",
+            output.path.display()
+        );
+        Ok(output)
     }
 
     pub fn is_standard_output(&self) -> bool {
-        self.0 == Path::new("-")
+        self.path == Path::new("-")
+    }
+
+    pub fn exists(&self) -> bool {
+        self.existing.is_some()
+    }
+
+    pub fn is_same_as(&self, other: &Output) -> bool {
+        let place = |path: &Path| system::folder_of(path).canonicalize().ok().zip(path.file_name().map(PathBuf::from));
+        (self.exists() && self.existing == other.existing) || place(&self.path) == place(&other.path)
+    }
+
+    /// Fails if it has been read so far. Only the work itself finds what the inputs include.
+    pub fn spare_inputs(&self) -> Result<()> {
+        let name = if self.is_standard_output() { Path::new("standard output") } else { &self.path };
+        ensure!(
+            !self.existing.is_some_and(FileId::is_input),
+            "{} is also an input; name another output",
+            name.display()
+        );
+        Ok(())
     }
 
     pub fn write(&self, bytes: &[u8], is_executable: bool) -> Result<()> {
+        self.spare_inputs()?;
         if self.is_standard_output() {
             return print(bytes);
         }
-        system::write_with_mode(&self.0, bytes, if is_executable { 0o777 } else { 0o666 })
+        system::write_with_mode(&self.path, bytes, if is_executable { 0o777 } else { 0o666 })
     }
 }
 

@@ -9,7 +9,7 @@ use super::output::Output;
 use super::report::UNCHECKED;
 use crate::compose::UNCHECKED_HEADING;
 use crate::isa::Isa;
-use crate::{Emit, Level, RecompileOptions, recompile, system};
+use crate::{Emit, Level, RecompileOptions, recompile, system, tools};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,11 +58,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Emit::Asm => format!("{stem}.{}.s", target.architecture()),
         Emit::Llvm => format!("{stem}.{}.ll", target.architecture()),
     };
-    let output = Output::new(output.unwrap_or(default.into()), file.as_slice())?;
-    output.write(
-        &recompile(&ir, &name, target, &RecompileOptions { emit, level, cpu, linker_arguments })?,
-        emit == Emit::Exe,
-    )
+    let output = output.map_or_else(|| Output::by_default(default.into(), &[]), |named| Output::new(named, &[]))?;
+    let build =
+        |linker_arguments| recompile(&ir, &name, target, &RecompileOptions { emit, level, cpu, linker_arguments });
+    let bytes = match output.exists() && !linker_arguments.is_empty() {
+        true => tools::noting_link_inputs(target, linker_arguments, build)?,
+        false => build(linker_arguments)?,
+    };
+    output.write(&bytes, emit == Emit::Exe)
 }
 
 /// The file, unless it is standard input, and its bytes.
@@ -70,6 +73,7 @@ fn input(file: Option<PathBuf>) -> Result<(Option<PathBuf>, Vec<u8>)> {
     let is_dash = file.as_deref() == Some(Path::new("-"));
     if is_dash || (file.is_none() && !std::io::stdin().is_terminal()) {
         let mut ir = Vec::new();
+        system::note_standard_input();
         std::io::stdin().read_to_end(&mut ir).context("cannot read standard input")?;
         // An empty pipe means that the lift before it failed; an old .ll must not stand in for it.
         let is_pipe = std::fs::metadata("/dev/stdin")

@@ -1,5 +1,6 @@
 //! `forklift train`, and what it shares with `finetune-encoder`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use crate::train::{self, Config, Job, Material, Progress, STATE_FILE, Team, Vali
 
 /// Where a run that added the user's forms keeps its pairs, for `trust fit` and `eval --forms`.
 const PAIRS_FILE: &str = "pairs.jsonl";
+/// In the user's data folder.
+const MODELS: &str = "models";
 
 /// Trains a new decoder, with the tokenizer and encoder of a first ISA.
 #[derive(clap::Args)]
@@ -40,7 +43,7 @@ pub struct Training {
     /// The folder for the new checkpoint [default: a new one in the user's data folder]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
-    /// Continue the unfinished run in that folder, if there is one
+    /// Continue the unfinished run in that folder, or else the latest of this kind, if there is one
     #[arg(long)]
     resume: bool,
     /// auto, cpu, cuda or cuda:N
@@ -107,15 +110,15 @@ impl Training {
         if !code.is_empty() {
             labelling::add_code(isa, &code, base.as_ref(), hints.as_deref(), &mut pairs)?;
         }
-        let output = self.output.clone().map_or_else(|| self.default_output(isa), Ok)?;
-        let job = Job {
+        let output = self.output.clone().map_or_else(|| free_folder(isa), Ok)?;
+        let mut job = Job {
             config: &config,
             isa: isa.name(),
             material: functions.as_deref().map_or(Material::Pairs(&pairs), Material::Functions),
             base,
             init_from: init_from.map(Isa::name),
             warm_start: self.warm_start.as_deref().map(open_earlier).transpose()?,
-            output: &output,
+            output,
             device,
             team,
             resume: self.resume,
@@ -123,6 +126,19 @@ impl Training {
             stop_at: self.stop_at,
             time_limit: self.time_limit.map(|seconds| Duration::from_secs(seconds.into())),
         };
+        if self.resume && self.output.is_none() {
+            job.take_latest_run(unfinished_runs(isa)?)?;
+        }
+        let output = job.output.clone();
+        ensure!(
+            code.is_empty() || !output.join(PAIRS_FILE).exists(),
+            "{} already holds a {PAIRS_FILE}; choose another folder",
+            output.display()
+        );
+        if team.is_leader() {
+            let verb = if job.resume && output.join(STATE_FILE).exists() { "resuming" } else { "training" };
+            note!("{verb} on {}, in {}", train::device_name(device), output.display());
+        }
         let (bar, examples) =
             (super::messages::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
         let finished = train::train(job, |Progress { step, steps, loss, seconds, validation }| {
@@ -148,6 +164,8 @@ impl Training {
                 if !code.is_empty() {
                     system::write_atomically(&output.join(PAIRS_FILE), Pair::lines(&pairs)?.as_bytes())?;
                 }
+                // Ctrl-C ends the check's probes too, and a score fitted without them would be false.
+                system::stop_deferring_signals();
                 if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
                     warning!("{cause:#}; `lift --no-check` needs `forklift trust fit` first");
                 }
@@ -156,13 +174,22 @@ impl Training {
         }
         Ok((finished && team.is_leader()).then_some(output))
     }
+}
 
-    /// The first of models/ISA-1, models/ISA-2, ... that is free, or that is waiting to be resumed.
-    fn default_output(&self, isa: &Isa) -> Result<PathBuf> {
-        let models = system::data_folder()?.join("models");
-        let mut folders = (1..).map(|number: u64| models.join(format!("{}-{number}", isa.name())));
-        Ok(folders
-            .find(|folder| !folder.exists() || (self.resume && folder.join(STATE_FILE).exists()))
-            .expect("numbers do not run out"))
-    }
+/// The first of models/ISA-1, models/ISA-2, ... that is free.
+fn free_folder(isa: &Isa) -> Result<PathBuf> {
+    let models = system::data_folder()?.join(MODELS);
+    let mut folders = (1u64..).map(|number| models.join(format!("{}-{number}", isa.name())));
+    Ok(folders.find(|folder| !folder.exists()).expect("numbers do not run out"))
+}
+
+/// Those of the same folders that wait to be resumed, the latest first.
+fn unfinished_runs(isa: &Isa) -> Result<Vec<PathBuf>> {
+    let run = |entry: std::fs::DirEntry| {
+        entry.file_name().to_str()?.strip_prefix(isa.name())?.strip_prefix('-')?.parse::<u64>().ok()?;
+        Some((entry.path().join(STATE_FILE).metadata().ok()?.modified().ok()?, entry.path()))
+    };
+    let entries = system::data_folder()?.join(MODELS).read_dir().into_iter().flatten().flatten();
+    let runs: BTreeSet<_> = entries.filter_map(run).collect();
+    Ok(runs.into_iter().rev().map(|(_, folder)| folder).collect())
 }

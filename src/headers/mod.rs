@@ -24,7 +24,7 @@ pub use constants::unaccounted_constants;
 pub use types::{Aggregate, Field, FieldKind, Prototype, Type};
 
 use crate::isa::{Isa, Pattern, Refused};
-use crate::system;
+use crate::tools;
 
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
@@ -186,7 +186,7 @@ impl Config {
         let source = format!("{}\n{}", boundary::for_target(), self.source());
         let own = if isa.is_target() { "" } else { &isa.source };
         let inputs = [CONFIG.as_bytes(), source.as_bytes(), own.as_bytes(), &[VERSION]];
-        let cache = |name| system::Cached::new(&format!("libc-{name}"), &inputs);
+        let cache = |name| tools::HeaderCache::new(&format!("libc-{name}"), &inputs);
         if let Some(table) = cache(isa.name()).read().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
             return Ok(table);
         }

@@ -12,7 +12,6 @@ use crate::compose::Metadata;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
-use crate::system;
 use crate::tools;
 
 /// `module` must already have the target's triple and data layout.
@@ -53,7 +52,7 @@ fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Modul
     static TIES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
     });
-    let cache = system::Cached::new("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
+    let cache = tools::HeaderCache::new("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
     let parse = |ir: &[u8]| parse_and_verify(context, ir, "the libc boundary");
     if let Some(ir) = cache.read() {
         return parse(&ir);

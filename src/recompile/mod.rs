@@ -18,6 +18,11 @@ use crate::llvm::parse_and_verify;
 use crate::system;
 use crate::tools;
 
+/// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
+pub fn ident(emit: Emit) -> String {
+    format!("forklift {emit:?}").to_lowercase()
+}
+
 /// What [`recompile`] makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
@@ -103,6 +108,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     module.set_data_layout(&machine.get_target_data().get_data_layout());
     boundary::link(&context, &module, &metadata, target)?;
     retarget(&context, &module, target, cpu, options.emit);
+    let mark = context.metadata_node(&[context.metadata_string(&ident(options.emit)).into()]);
+    module.add_global_metadata("llvm.ident", &mark).expect("it is a node");
     let has_aliases = codegen::resolve_aliases(&module);
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);

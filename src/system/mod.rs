@@ -3,10 +3,14 @@
 #[cfg(feature = "llvm")]
 mod cache;
 mod format;
+mod inputs;
+#[cfg(feature = "llvm")]
+mod runnable;
+mod scratch;
+mod signals;
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -15,6 +19,13 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 #[cfg(feature = "llvm")]
 pub use cache::Cached;
 pub use format::{require_format, versioned_json, versioned_toml};
+pub use inputs::{FileId, note_input, note_standard_input};
+#[cfg(feature = "llvm")]
+pub use runnable::runnable;
+pub use scratch::{gather_scratch, persist, scratch_file};
+pub use signals::{
+    defer_signals, end_if_interrupted, end_unless_deferred, is_interrupted, stop_deferring_signals, watch_signals,
+};
 
 /// Replaces `path` in one step, so that no reader sees half a file.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -30,8 +41,7 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let mut file = scratch_file(folder_of(path), mode)?;
         file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
+        persist(file, path)
     };
     write().map_err(|error| match error.kind() {
         ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
@@ -43,21 +53,19 @@ pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
 pub fn replace_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let cannot = || format!("cannot write {}", folder.display());
     create_folder(folder)?;
-    let new = tempfile::tempdir_in(folder_of(folder)).with_context(cannot)?;
+    let new = scratch::scratch_folder(folder_of(folder)).with_context(cannot)?;
     fill(new.path())?;
-    renameat_with(CWD, new.path(), CWD, folder, RenameFlags::EXCHANGE)
-        // Some shared file systems cannot do that.
-        .or_else(|_| fs::remove_dir_all(folder).and_then(|()| fs::rename(&new, folder)))
-        .with_context(cannot)
-}
-
-/// A file that is deleted unless it is given its name.
-pub fn scratch_file(folder: &Path, mode: u32) -> std::io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new().permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder)
+    let exchange = || {
+        renameat_with(CWD, new.path(), CWD, folder, RenameFlags::EXCHANGE)
+            // Some shared file systems cannot do that.
+            .or_else(|_| fs::remove_dir_all(folder).and_then(|()| fs::rename(&new, folder)))
+    };
+    scratch::rename_in(folder_of(folder), exchange).with_context(cannot)
 }
 
 /// Opens a file, through zstd if its name ends in `.zst`.
 pub fn open_decompressed(path: &Path) -> Result<Box<dyn std::io::Read + Send>> {
+    note_input(path);
     let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(if path.extension().is_some_and(|found| found == "zst") {
         Box::new(zstd::Decoder::new(file)?)
@@ -71,6 +79,7 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    note_input(path);
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 

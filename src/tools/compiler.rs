@@ -31,6 +31,6 @@ impl Compiler {
     }
 
     pub fn assembly(self, isa: &Isa, source: &Path, flags: &str) -> Result<Vec<u8>> {
-        super::run(self.start(isa, flags).args(["-S", "-o", "-"]).arg(source))
+        super::compile(self.start(isa, flags).arg("-S").arg(source))
     }
 }

@@ -1,6 +1,8 @@
 //! Compilers, assemblers and emulators.
 
 mod compiler;
+mod dependencies;
+mod header_cache;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -9,6 +11,9 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Result, bail};
 
 pub use compiler::Compiler;
+use dependencies::compile;
+pub use dependencies::noting_link_inputs;
+pub use header_cache::HeaderCache;
 
 use crate::isa::Isa;
 
@@ -32,12 +37,17 @@ pub fn clang_for(triple: &str) -> Command {
 pub fn compile_text(compiler: &mut Command, source: &str) -> Result<String> {
     let file = tempfile::Builder::new().suffix(".c").tempfile()?;
     fs::write(&file, source)?;
-    Ok(String::from_utf8_lossy(&run(compiler.arg(file.path()).args(["-o", "-"]))?).into_owned())
+    Ok(String::from_utf8_lossy(&compile(compiler.arg(file.path()))?).into_owned())
+}
+
+/// It then complains in English, and keeps its temporary files with this program's.
+pub fn prepare(command: &mut Command) -> &mut Command {
+    command.env("LC_ALL", "C").env("TMPDIR", tempfile::env::temp_dir())
 }
 
 /// Runs a program to its end, whatever its exit status.
 pub fn attempt(command: &mut Command) -> Result<Output> {
-    command.stdin(Stdio::null()).env("LC_ALL", "C").output().map_err(|error| cannot_start(command, error))
+    prepare(command).stdin(Stdio::null()).output().map_err(|error| cannot_start(command, error))
 }
 
 /// The complaint of a program that ran, as opposed to one that could not be started.

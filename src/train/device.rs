@@ -17,6 +17,11 @@ pub fn choose_device(name: &str, local_rank: usize) -> Result<Device> {
     Ok(Device::Cuda(index))
 }
 
+/// As [`choose_device`] reads it.
+pub fn device_name(device: Device) -> String {
+    if let Device::Cuda(index) = device { format!("cuda:{index}") } else { "cpu".into() }
+}
+
 fn count_gpus() -> Result<usize> {
     // The linker drops this library, since nothing names its symbols; loading it registers CUDA.
     // SAFETY: it belongs to the libtorch that is already loaded, and is never unloaded.

@@ -17,7 +17,7 @@ mod split;
 mod team;
 pub mod trust;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -26,7 +26,7 @@ use sha2::{Digest, Sha256};
 use tch::{Device, Kind};
 
 pub use config::Config;
-pub use device::choose_device;
+pub use device::{choose_device, device_name};
 pub use split::Split;
 pub use team::Team;
 
@@ -59,11 +59,11 @@ pub struct Job<'a> {
     pub init_from: Option<&'a str>,
     /// A function model whose training goes on: its tokenizers are kept, and its weights are the first ones.
     pub warm_start: Option<Checkpoint>,
-    pub output: &'a Path,
+    pub output: PathBuf,
     pub device: Device,
     pub team: &'a Team,
     pub resume: bool,
-    /// Replaces the schedule's length.
+    /// Replaces the schedule's length. A resumed run remembers it.
     pub steps: Option<u64>,
     /// Save and stop at this step, or after this long.
     pub stop_at: Option<u64>,
@@ -77,7 +77,7 @@ pub struct Progress {
     pub loss: f32,
     /// The processor time that the run has taken in this process and in those that it resumes.
     pub seconds: f64,
-    /// Given whenever the run is saved.
+    /// Given whenever the run is saved, unless it was interrupted.
     pub validation: Option<Validation>,
 }
 
@@ -114,6 +114,9 @@ struct SavedRun {
     step: u64,
     #[serde(default)]
     seconds: f64,
+    /// The job's.
+    #[serde(default)]
+    steps: Option<u64>,
     tokenizer: Tokenizer,
     /// The decoder's, if it has one.
     #[serde(default)]
@@ -122,33 +125,55 @@ struct SavedRun {
     recipe: String,
 }
 
+impl Job<'_> {
+    /// Its output becomes the first of `folders` that holds a run of this job. Failing that it is the first of all,
+    /// so that the user is told of the difference.
+    pub fn take_latest_run(&mut self, folders: Vec<PathBuf>) -> Result<()> {
+        for folder in folders.iter().filter(|_| folders.len() > 1) {
+            self.output = folder.clone();
+            if Trainer::new(self, self.saved_run()?).is_ok() {
+                return Ok(());
+            }
+        }
+        if let Some(first) = folders.into_iter().next() {
+            self.output = first;
+        }
+        Ok(())
+    }
+
+    fn saved_run(&self) -> Result<Option<(Weights, SavedRun)>> {
+        let path = self.output.join(STATE_FILE);
+        let load =
+            || weights::deserialize(&system::read(&path)?).with_context(|| format!("cannot load {}", path.display()));
+        path.exists().then(load).transpose()
+    }
+}
+
 /// Returns whether the run reached its last step, and so wrote a checkpoint. Only a team's leader writes or reports.
+/// A signal such as Ctrl-C saves and stops it.
 pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
     let (deadline, state_path) = (job.time_limit.map(|limit| Instant::now() + limit), job.output.join(STATE_FILE));
     let output = job.output.display();
     ensure!(
-        !Checkpoint::exists_in(job.config.unit, job.output),
+        !Checkpoint::exists_in(job.config.unit, &job.output),
         "{output} already holds a checkpoint; choose another folder"
     );
     ensure!(
         job.resume || !state_path.exists(),
         "{output} holds an unfinished run; add --resume, or choose another folder"
     );
-    let load = || {
-        weights::deserialize(&system::read(&state_path)?)
-            .with_context(|| format!("cannot load {}", state_path.display()))
-    };
-    let mut trainer = Trainer::new(&job, state_path.exists().then(load).transpose()?)?;
-    system::create_folder(job.output)?;
-    let _lock = job.team.is_leader().then(|| system::lock_folder(job.output)).transpose()?;
-    let mut events = job.team.is_leader().then(|| Events::create(job.output)).transpose()?;
+    let mut trainer = Trainer::new(&job, job.saved_run()?)?;
+    system::defer_signals();
+    system::create_folder(&job.output)?;
+    let _lock = job.team.is_leader().then(|| system::lock_folder(&job.output)).transpose()?;
+    let mut events = job.team.is_leader().then(|| Events::create(&job.output)).transpose()?;
 
     let (Schedule { steps, save_every, snapshot_every, .. }, earlier_seconds) = (trainer.schedule, trainer.run.seconds);
     while trainer.run.step < steps {
         let (loss, step) = (trainer.step(job.team)?, trainer.run.step);
         ensure!(loss.is_finite(), "training diverged at step {step}; lower the learning rate");
         let is_due = job.stop_at.is_some_and(|at| step >= at) || deadline.is_some_and(|at| Instant::now() >= at);
-        let stopping = job.team.any(step < steps && is_due);
+        let stopping = job.team.any(step < steps && (is_due || system::is_interrupted()));
         if let Some(events) = &mut events {
             let (is_last, seconds) = (stopping || step == steps, earlier_seconds + system::processor_seconds());
             let saving = is_last || step % save_every == 0;
@@ -162,7 +187,8 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
             if step < steps && snapshot_every.is_some_and(|every| step % every == 0) {
                 trainer.save(&job, &job.output.join(format!("snapshots/{seconds:06.0}s")))?;
             }
-            let validation = saving.then(|| trainer.course.validate(&trainer.learner, is_last));
+            let validation =
+                (saving && !system::is_interrupted()).then(|| trainer.course.validate(&trainer.learner, is_last));
             let progress = Progress { step, steps, loss, seconds, validation };
             events.record(&progress)?;
             report(progress);
@@ -172,7 +198,7 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
         }
     }
     if job.team.is_leader() {
-        trainer.save(&job, job.output)?;
+        trainer.save(&job, &job.output)?;
         let _ = std::fs::remove_file(state_path);
     }
     Ok(true)
@@ -197,7 +223,8 @@ impl<'a> Trainer<'a> {
         };
         let epoch_limit =
             schedule.max_epochs.map(|epochs| (epochs * course.n_examples() as u64).div_ceil(schedule.batch as u64));
-        schedule.steps = job.steps.unwrap_or(schedule.steps.min(epoch_limit.unwrap_or(u64::MAX)));
+        let steps = job.steps.or(run.as_ref().and_then(|run| run.steps));
+        schedule.steps = steps.unwrap_or(schedule.steps.min(epoch_limit.unwrap_or(u64::MAX)));
 
         let base = (job.base.as_ref().map(Checkpoint::decoder_digest), job.init_from);
         let mut recipe =
@@ -206,8 +233,14 @@ impl<'a> Trainer<'a> {
         let recipe = hex::encode(&Sha256::digest(recipe)[..8]);
         let learner = Learner::new(job, &languages)?;
         let Languages { sources: tokenizer, spellings, decoder, .. } = languages;
-        let run =
-            run.unwrap_or_else(|| SavedRun { step: 0, seconds: 0.0, tokenizer, spellings, recipe: recipe.clone() });
+        let run = run.unwrap_or_else(|| SavedRun {
+            step: 0,
+            seconds: 0.0,
+            steps,
+            tokenizer,
+            spellings,
+            recipe: recipe.clone(),
+        });
         ensure!(
             run.recipe == recipe,
             "the run in {} was started with other settings, examples or first weights",

@@ -87,7 +87,7 @@ impl Writer {
     }
 
     pub fn finish(self, path: &Path) -> Result<()> {
-        let finish = || anyhow::Ok(self.0.into_inner().map_err(|error| error.into_error())?.finish()?.persist(path)?);
-        finish().map(drop).with_context(|| format!("cannot write {}", path.display()))
+        let finish = || system::persist(self.0.into_inner().map_err(|error| error.into_error())?.finish()?, path);
+        finish().with_context(|| format!("cannot write {}", path.display()))
     }
 }
