@@ -51,7 +51,7 @@ fn a_missing_tool_or_sysroot_names_its_package() {
     folder
         .shell("PATH=$PWD/bin forklift lift --isa arm app.s")
         .refused(&["qemu-aarch64 is not installed", "install qemu-user"]);
-    let doctor = folder.shell("PATH=$PWD/bin forklift doctor").refused(&["missing"]).stdout;
+    let doctor = folder.shell("PATH=$PWD/bin forklift doctor").refused(&["something is missing"]).stdout;
     assert!(
         doctor.contains("install gcc-riscv64-linux-gnu") && doctor.contains("install binutils-x86-64-linux-gnu"),
         "{doctor}"
@@ -72,7 +72,7 @@ fn what_expands_too_far_is_refused() {
         (".bss\n.zero 10000000000", "in.s:2: the data is past the limit"),
         ("nop\n.rept 2000000000\nnop\n.endr", "in.s:2: it expands too far"),
         ("nop\n.fill 9000000, 1, 0x90", "in.s:2: the code is past the limit"),
-        (".macro again\nagain\n.endm\nagain", "nested"),
+        (".macro again\nagain\n.endm\nagain", "macros nested too deeply"),
         (".include \"in.s\"", "32 nested includes"),
         (".include \"in.s\"\n.include \"in.s\"", "past the limit of 10000 files"),
         (".globl f\nf: .fill 260000, 1, 0x90\nret", "in.s:2: this function is past the limit"),
@@ -84,23 +84,46 @@ fn what_expands_too_far_is_refused() {
 }
 
 #[test]
+fn what_the_preprocessor_includes_counts_against_the_limits() {
+    let folder = Folder::new();
+    folder.write("empty.h", "");
+    folder.write("large.h", format!("/*{}*/\n", " ".repeat(1 << 20)));
+    folder.write("long.h", "\n".repeat(100_000));
+    (0..33).for_each(|depth| folder.write(&format!("{depth}.h"), format!("#include \"{}.h\"\n", depth + 1)));
+    folder.write("33.h", "");
+    let lift = |text: String| {
+        folder.write("in.S", text + ".data\n.byte 1\n");
+        folder.shell("forklift lift --isa x86 in.S")
+    };
+    let repeated = |name: &str, count| format!("#include \"{name}\"\n").repeat(count);
+    let past = |line: usize| format!("in.S:{line}: what is included is past the limit");
+    lift(repeated("empty.h", 10_000) + ".include \"empty.h\"\n").refused(&[&past(10_001)]);
+    lift(repeated("large.h", 128)).refused(&[&past(128)]);
+    lift(repeated("long.h", 100)).refused(&[&past(100)]);
+    lift(repeated("1.h", 1)).refused(&["in.S:1: it is past the limit of 32 nested includes"]);
+    lift(repeated("2.h", 2)).ok();
+}
+
+#[test]
 fn input_reads_only_from_its_own_folder() {
     let folder = Folder::new();
     folder.write("private/secret", "#error hunter2\n");
     folder.write("private/quiet.h", ".ascii \"hunter2\"\n");
     folder.shell("mkdir in && ln -s ../private/secret in/link").ok();
     let secret = folder.path("private/secret").display().to_string();
-    for (name, text) in [
-        ("a.s", ".incbin \"../private/secret\"".to_owned()),
-        ("a.s", format!(".include \"{secret}\"")),
-        ("a.s", ".incbin \"link\"".into()),
-        ("a.s", format!(".byte 1; .INCBIN \"{secret}\"")),
-        ("a.s", format!(".irp rest, bin\n.inc\\rest \"{secret}\"\n.endr")),
-        ("a.S", "#include \"../private/secret\"".into()),
-        ("a.S", "#include \"../private/quiet.h\"".into()),
+    let (absent, hidden, outside) = ("there is no file", "must start a line", "a file outside the input's folder");
+    for (name, text, cause) in [
+        ("a.s", ".incbin \"../private/secret\"".to_owned(), absent),
+        ("a.s", format!(".include \"{secret}\""), absent),
+        ("a.s", ".incbin \"link\"".into(), absent),
+        ("a.s", format!(".byte 1; .INCBIN \"{secret}\""), hidden),
+        ("a.s", format!(".irp rest, bin\n.inc\\rest \"{secret}\"\n.endr"), hidden),
+        ("a.S", ".byte\n#embed \"../private/secret\"".into(), "a.S:3: `#embed` is not supported"),
+        ("a.S", "#include \"../private/secret\"".into(), outside),
+        ("a.S", "#include \"../private/quiet.h\"".into(), outside),
     ] {
         folder.write(&format!("in/{name}"), format!(".data\n{text}\n"));
-        let ran = folder.shell(&format!("forklift lift --isa x86 in/{name}")).refused(&[&format!("in/{name}:")]);
+        let ran = folder.shell(&format!("forklift lift --isa x86 in/{name}")).refused(&[&format!("in/{name}:"), cause]);
         assert!(!ran.stderr.contains("hunter2"), "{}", ran.stderr);
     }
     assert!(folder.shell("forklift lift --isa x86 in/a.S -I private").ok().stdout.contains("hunter2"));
@@ -141,7 +164,8 @@ fn a_failed_write_or_a_second_run_damages_nothing() {
     folder
         .shell("trap '' XFSZ; ulimit -Sf 160; forklift lift --isa x86 app.s -o app.ll")
         .refused(&["cannot write app.ll"]);
-    assert_ne!(folder.shell("ulimit -Sf 160; forklift lift --isa x86 app.s -o app.ll").status, Some(0));
+    let killed = folder.shell("ulimit -Sf 160; forklift lift --isa x86 app.s -o app.ll; echo $?; ls -A").stdout;
+    assert_eq!(killed, format!("{}\napp.ll\napp.s\nwarm.ll\n", 128 + libc::SIGXFSZ));
     assert_eq!(folder.text("app.ll"), "precious");
     folder.shell("forklift lift --isa x86 app.s -o /dev/full").refused(&["No space left"]);
     folder
@@ -153,13 +177,13 @@ fn a_failed_write_or_a_second_run_damages_nothing() {
 fn a_damaged_or_newer_checkpoint_is_named() {
     let folder = Folder::new();
     let decoder = std::fs::read(common::project_file("checkpoints/decoder.safetensors")).unwrap();
-    let at = decoder.windows(11).position(|bytes| bytes == br#"\"format\":"#).unwrap() + 11;
+    let header = br#"{"__metadata__":{"forklift":"{\"format\":9}"}}"#;
+    let newer = [&(header.len() as u64).to_le_bytes()[..], header].concat();
     folder.shell("cp -r \"$PROJECT/checkpoints\" model && cp \"$PROJECT/examples/app.s\" .").ok();
-    for (bytes, complaint) in
-        [(decoder[..9999].to_vec(), "damaged"), ([&decoder[..at], b"9", &decoder[at + 1..]].concat(), "newer forklift")]
+    for (bytes, complaint) in [(decoder[..9999].to_vec(), "it is damaged"), (newer, "format 9 needs a newer forklift")]
     {
         folder.write("model/decoder.safetensors", bytes);
-        folder.shell("forklift lift app.s --model model").refused(&["decoder.safetensors", complaint]);
+        folder.shell("forklift lift app.s --model model").refused(&["cannot load decoder.safetensors", complaint]);
     }
 }
 

@@ -98,6 +98,35 @@ fn the_preprocessor_and_includes_keep_each_line_s_origin() {
 }
 
 #[test]
+fn the_isa_of_a_file_inside_a_condition_is_detected() {
+    let folder = Folder::new();
+    let arm = |code: &str, otherwise: &str| {
+        let note = ".section .note.GNU-stack, \"\", %progbits";
+        folder.write(
+            "arm.S",
+            format!("#ifdef __aarch64__\n.globl main\nmain: {code}\nret\n#else\n{otherwise}\n#endif\n{note}\n"),
+        );
+    };
+    for otherwise in ["", "#error not for this ISA", ".data\n.byte 0"] {
+        arm("mov w0, 5", otherwise);
+        assert_eq!(module(&folder, "arm.S"), module(&folder, "--isa arm arm.S"), "{otherwise}");
+    }
+    // Neither ISA's files may hide the other's.
+    folder.write("x86.S", "#ifdef __x86_64__\n.globl f\nf: ret\n#endif\n");
+    folder.write("main.s", ".globl main\nmain: mov $1, %eax\nret\n");
+    arm("mov w0, 5", "");
+    assert_eq!(module(&folder, "arm.S x86.S main.s"), module(&folder, "--isa x86 arm.S x86.S main.s"));
+    folder.shell("forklift lift arm.S x86.S").refused(&["more than one ISA (x86, arm)"]);
+    for (otherwise, isa) in [("", ""), ("", "--isa arm"), ("#error not for this ISA", "")] {
+        arm("mov w0, 5, 5\nmvo w1, 1", otherwise);
+        let typo = |line| format!("arm.S:{line}: not valid aarch64 assembly");
+        folder.shell(&format!("forklift lift {isa} arm.S")).refused(&[&typo(3), &typo(4)]);
+    }
+    folder.write("none.S", "#ifdef __mips__\nnop\n#endif\n");
+    folder.shell("forklift lift none.S").refused(&["none.S:1: there is no code or data"]);
+}
+
+#[test]
 fn hand_written_code_needs_no_types_or_named_labels() {
     let folder = Folder::new();
     folder.shell("cp \"$PROJECT/tests/programs/by_hand.s\" .").ok();
@@ -195,6 +224,7 @@ fn a_jump_to_code_without_a_label_stops_at_its_line() {
         ".globl main\nmain: adr x1, 1f\nadd x1, x1, x0, lsl 3\nbr x1\n1: mov w0, 1\nret\nmov w0, 2\nret\n",
     );
     assert!(folder.port("arm", "app.s", "x86_64").stderr.contains("app.s:4: went to code that is no known"));
+    assert_eq!(folder.shell("./app; echo $?").stdout, format!("{}\n", 128 + libc::SIGABRT));
 }
 
 #[test]

@@ -16,6 +16,17 @@ use crate::system;
 pub const OWN_ERROR: &str = "forklift: ";
 const HIDDEN_INCLUDE: &str = "`.include` and `.incbin` must start a line, and name their file in quotes";
 
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?mi)^(?:\{standard input\}|<stdin>):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$").expect("valid")
+});
+
+/// How far an assembler goes on with a source that it will not accept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    FirstError,
+    End,
+}
+
 pub enum Assembled {
     Object(Vec<u8>),
     /// The complaints of the assembler that had the fewest.
@@ -24,11 +35,16 @@ pub enum Assembled {
 }
 
 pub fn assemble(isa: &Isa, source: &Source) -> Result<Assembled> {
+    assemble_until(Until::End, isa, source)
+}
+
+pub fn assemble_until(until: Until, isa: &Isa, source: &Source) -> Result<Assembled> {
     let (scratch, text) = (tempfile::tempdir()?, source.labelled());
     let (object, mut attempts) = (scratch.path().join("input.o"), Vec::new());
     for assembler in &isa.description.tools.assemblers {
         let mut command = Command::new(&assembler[0]);
-        match confined::run(command.args(&assembler[1..]).args(["-", "-o"]).arg(&object), &text, false)? {
+        command.args(&assembler[1..]).args(["-", "-o"]).arg(&object);
+        match confined::run(&mut command, &text, false, (until == Until::FirstError).then_some(&ERROR))? {
             Outcome::Finished => return system::read(&object).map(Assembled::Object),
             Outcome::PastLimit(cause) => {
                 return Ok(Assembled::TooLarge(source.refusal(source.likeliest_to_expand(), cause)));
@@ -47,9 +63,6 @@ pub fn assemble(isa: &Isa, source: &Source) -> Result<Assembled> {
 }
 
 fn complaints(isa: &Isa, source: &Source, messages: &str) -> Vec<Refusal> {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?mi)^(?:\{standard input\}|<stdin>):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$").expect("valid")
-    });
     static UNOPENED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(can't open|file not found|Could not find inc)").expect("valid"));
     let refusal = |line, message: &str| match message.strip_prefix(OWN_ERROR) {

@@ -1,11 +1,12 @@
 //! Runs an assembler or a preprocessor on untrusted text.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use regex::Regex;
 
 use super::limits;
 use crate::system;
@@ -24,8 +25,9 @@ pub enum Outcome {
 
 /// `text` is its standard input. Unless it `opens_files`, it has room for just one: the output, which an assembler
 /// holds open as it reads. So no macro can spell out a directive that reads another.
-pub fn run(command: &mut Command, text: &[u8], opens_files: bool) -> Result<Outcome> {
-    let (mut input, mut messages) = (scratch(text)?, scratch(&[])?);
+/// It is stopped, and has failed, once it prints a line that `last_straw` matches.
+pub fn run(command: &mut Command, text: &[u8], opens_files: bool, last_straw: Option<&Regex>) -> Result<Outcome> {
+    let mut input = scratch(text)?;
     input.rewind()?;
     let seconds = limits::SECONDS + (text.len() >> 20) as u32;
     // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
@@ -44,16 +46,19 @@ pub fn run(command: &mut Command, text: &[u8], opens_files: bool) -> Result<Outc
             Ok(())
         });
     }
-    command.env("LC_ALL", "C").stdin(input).stdout(messages.try_clone()?).stderr(messages.try_clone()?);
-    let status = command.status().map_err(|error| tools::cannot_start(command, error))?;
-    let mut printed = Vec::new();
-    messages.rewind().and_then(|()| messages.take(MOST_MESSAGE_BYTES).read_to_end(&mut printed))?;
-    let printed = String::from_utf8_lossy(&printed).into_owned();
+    let started = tools::prepare(command).stdin(input).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+    let mut child = started.map_err(|error| tools::cannot_start(command, error))?;
+    let (printed, is_stopped) = listen(child.stderr.take().expect("it is piped"), last_straw)?;
+    if is_stopped {
+        child.kill()?;
+    }
+    let status = child.wait()?;
     let is_starved = ["out of memory", "memory exhausted", "bad_alloc", "Cannot allocate memory"]
         .iter()
         .any(|sign| printed.contains(sign));
     let past = |what: String| Outcome::PastLimit(format!("it expands too far, past the limit of {what}"));
     Ok(match status.signal() {
+        _ if is_stopped => Outcome::Failed(printed),
         _ if status.success() => Outcome::Finished,
         Some(libc::SIGXFSZ) => past(format!("{} MiB of output", limits::OUTPUT_BYTES >> 20)),
         Some(libc::SIGXCPU | libc::SIGKILL | libc::SIGALRM) => past(format!("{seconds} seconds")),
@@ -62,7 +67,33 @@ pub fn run(command: &mut Command, text: &[u8], opens_files: bool) -> Result<Outc
     })
 }
 
+/// The start of what a tool prints, and whether the last straw came before its end.
+fn listen(messages: impl Read, last_straw: Option<&Regex>) -> std::io::Result<(String, bool)> {
+    let (mut start, mut printed) = (BufReader::new(messages).take(MOST_MESSAGE_BYTES), String::new());
+    for line in start.by_ref().split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned() + "\n";
+        printed += &line;
+        if last_straw.is_some_and(|pattern| pattern.is_match(&line)) {
+            return Ok((printed, true));
+        }
+    }
+    std::io::copy(&mut start.into_inner(), &mut std::io::sink()).map(|_| (printed, false))
+}
+
 fn scratch(bytes: &[u8]) -> Result<File> {
     let file = tempfile::tempfile().and_then(|mut file| file.write_all(bytes).map(|()| file));
     file.with_context(|| format!("cannot write in {}", std::env::temp_dir().display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_is_stopped_at_the_last_straw() {
+        let mut endless = Command::new("sh");
+        endless.args(["-c", "echo warning >&2; echo error >&2; while :; do :; done"]);
+        let outcome = run(&mut endless, b"", true, Some(&Regex::new("^error").unwrap())).unwrap();
+        assert!(matches!(outcome, Outcome::Failed(printed) if printed == "warning\nerror\n"));
+    }
 }

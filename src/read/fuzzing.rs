@@ -10,8 +10,8 @@ use crate::isa::Isa;
 pub fn text(bytes: &[u8]) {
     let path = Path::new("/nonexistent/input.s");
     let (reach, lines) = (Reach::new(path, &[]), || Line::all(path, bytes));
-    _ = lines().map(|lines| preprocess::with_origins(lines, &reach));
-    let Ok(lines) = lines().and_then(|lines| includes::expand(lines, &reach)) else { return };
+    _ = lines().map(|lines| preprocess::with_origins(lines));
+    let Ok(lines) = lines().and_then(|lines| includes::expand(lines, &reach, Default::default())) else { return };
     let source = Source::of_lines(lines, path.into());
     // The assembler's complaints go by line.
     assert_eq!(source.labelled().iter().filter(|&&byte| byte == b'\n').count(), source.n_lines());

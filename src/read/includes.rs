@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use super::limits;
 use super::source::Line;
+use super::{limits, text};
 use crate::refusal::Refusal;
 use crate::system;
 
@@ -41,8 +41,38 @@ impl Reach {
     }
 }
 
-pub fn expand(lines: Vec<Line>, reach: &Reach) -> Result<Vec<Line>, Refusal> {
-    let mut expander = Expander { reach, lines: Vec::with_capacity(lines.len()), n_files: 0, n_bytes: 0 };
+/// How much one input has included so far, by any directive.
+#[derive(Default)]
+pub struct Tally {
+    n_files: usize,
+    n_bytes: usize,
+    n_lines: usize,
+}
+
+impl Tally {
+    /// The error is a whole cause, fit for a refusal.
+    pub fn add(&mut self, bytes: &[u8], is_text: bool) -> Result<(), String> {
+        self.n_files += 1;
+        self.n_bytes += bytes.len();
+        self.n_lines += if is_text { text::lines(bytes).count() } else { 0 };
+        if self.n_files > limits::INCLUDES || self.n_bytes > limits::FILE_BYTES || self.n_lines > limits::LINES {
+            return Err(too_much());
+        }
+        Ok(())
+    }
+}
+
+fn too_much() -> String {
+    let (files, mebibytes, lines) = (limits::INCLUDES, limits::FILE_BYTES >> 20, limits::LINES);
+    format!("what is included is past the limit of {files} files, {mebibytes} MiB or {lines} lines")
+}
+
+pub fn too_deep() -> String {
+    format!("it is past the limit of {} nested includes", limits::INCLUDE_DEPTH)
+}
+
+pub fn expand(lines: Vec<Line>, reach: &Reach, tally: Tally) -> Result<Vec<Line>, Refusal> {
+    let mut expander = Expander { reach, lines: Vec::with_capacity(lines.len()), tally };
     expander.add(lines, 0)?;
     Ok(expander.lines)
 }
@@ -50,8 +80,7 @@ pub fn expand(lines: Vec<Line>, reach: &Reach) -> Result<Vec<Line>, Refusal> {
 struct Expander<'a> {
     reach: &'a Reach,
     lines: Vec<Line>,
-    n_files: usize,
-    n_bytes: usize,
+    tally: Tally,
 }
 
 impl Expander<'_> {
@@ -67,21 +96,14 @@ impl Expander<'_> {
             };
             let read = match depth < limits::INCLUDE_DEPTH {
                 true => self.reach.read(Path::new(std::ffi::OsStr::from_bytes(&found[3])), &line.file),
-                false => Err(format!("it is past the limit of {} nested includes", limits::INCLUDE_DEPTH)),
+                false => Err(too_deep()),
             };
-            self.n_files += 1;
-            self.n_bytes += read.as_ref().map_or(0, |(_, bytes)| bytes.len());
-            if self.n_files > limits::INCLUDES || self.n_bytes > limits::FILE_BYTES || self.lines.len() > limits::LINES
-            {
-                let limits =
-                    format!("{} files, {} MiB or {} lines", limits::INCLUDES, limits::FILE_BYTES >> 20, limits::LINES);
-                return Err(line.refusal(format!("what is included is past the limit of {limits}")));
-            }
+            let is_text = found[2].eq_ignore_ascii_case(b"include");
+            let bytes = read.as_ref().map_or(&[][..], |(_, bytes)| bytes);
+            self.tally.add(bytes, is_text).map_err(|cause| line.refusal(cause))?;
             let (labels, mut included) = (found[1].to_vec(), Vec::new());
             match read {
-                Ok((path, bytes)) if found[2].eq_ignore_ascii_case(b"include") => {
-                    (line.text, included) = (labels, Line::all(&path, &bytes)?)
-                }
+                Ok((path, bytes)) if is_text => (line.text, included) = (labels, Line::all(&path, &bytes)?),
                 Ok((_, bytes)) => match part(&bytes, &found) {
                     Some(part) => line.text = [labels, as_string(part)].concat(),
                     None => line.condemn("the file is too short"),

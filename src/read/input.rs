@@ -9,13 +9,14 @@ use object::read::archive::ArchiveFile;
 use object::{archive, elf};
 use regex::bytes::Regex;
 
-use super::assemble::{Assembled, assemble};
-use super::includes::{self, Reach};
+use super::assemble::{Assembled, Until, assemble_until};
+use super::includes::{self, Reach, Tally};
 use super::preprocess::preprocess;
 use super::source::Line;
 use super::{Source, foreign, limits};
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
+use crate::system;
 
 const STANDARD_INPUT: &str = "standard input";
 const MACHINE_OFFSET: usize = 18;
@@ -44,7 +45,10 @@ impl Input {
     /// `-` is standard input. An archive gives its members.
     pub fn open(path: &Path) -> Result<Vec<Input>> {
         let (path, bytes) = match path == Path::new("-") {
-            true => (Path::new(STANDARD_INPUT), take_limited(std::io::stdin(), STANDARD_INPUT.as_ref())?),
+            true => {
+                system::note_standard_input();
+                (Path::new(STANDARD_INPUT), take_limited(std::io::stdin(), STANDARD_INPUT.as_ref())?)
+            }
             false => (path, read_limited(path)?),
         };
         if !bytes.starts_with(&archive::MAGIC) {
@@ -79,7 +83,7 @@ impl Input {
             && self.bytes.len() <= 4096
     }
 
-    pub fn assemble(&self, isa: &Isa, settings: Settings) -> Result<Unit> {
+    pub fn assemble(&self, isa: &Isa, settings: Settings, until: Until) -> Result<Unit> {
         if self.is_object() {
             let source = Source::of_object(self.path.clone());
             let assembled = match elf_machine(&self.bytes) {
@@ -95,11 +99,13 @@ impl Input {
             Line::all(&self.path, &self.bytes).map_err(Refusals::from)?,
             Reach::new(&self.path, settings.include_folders),
         );
+        let mut tally = Tally::default();
         if self.is_for_preprocessor(&lines, settings) {
-            lines = preprocess(isa, &self.path, &lines, &reach, settings.definitions)?;
+            lines = preprocess(isa, &self.path, &lines, &reach, settings.definitions, &mut tally)?;
         }
-        let source = Source::of_lines(includes::expand(lines, &reach).map_err(Refusals::from)?, self.path.clone());
-        Ok(Unit { assembled: assemble(isa, &source)?, source })
+        let source =
+            Source::of_lines(includes::expand(lines, &reach, tally).map_err(Refusals::from)?, self.path.clone());
+        Ok(Unit { assembled: assemble_until(until, isa, &source)?, source })
     }
 
     /// Standard input has no name to tell by.
@@ -121,6 +127,7 @@ pub fn elf_machine(object: &[u8]) -> Option<u16> {
 }
 
 pub fn read_limited(path: &Path) -> Result<Vec<u8>> {
+    system::note_input(path);
     take_limited(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?, path)
 }
 

@@ -40,7 +40,7 @@ pub use source::Source;
 
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
-use assemble::{Assembled, assemble};
+use assemble::{Assembled, Until, assemble};
 use input::{Input, Unit};
 
 const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
@@ -66,7 +66,7 @@ impl<'a> Files<'a> {
 
     pub fn read(&self, isa: &'static Isa) -> Result<Program> {
         let unit = |input: &Input| {
-            let mut unit = input.assemble(isa, self.settings)?;
+            let mut unit = input.assemble(isa, self.settings, Until::End)?;
             let better = match &unit.assembled {
                 Assembled::Invalid(complaints) => detect::explain(isa, input, &unit, complaints, self.settings),
                 _ => foreign::accepted(&unit.source),

@@ -9,38 +9,64 @@ use anyhow::Result;
 use regex::bytes::{Captures, Regex};
 
 use super::confined::{self, Outcome};
-use super::includes::Reach;
+use super::includes::{Reach, Tally, too_deep};
 use super::source::Line;
+use super::{input, limits};
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
 use crate::system;
 use crate::tools;
 
 const STANDARD_INPUT: &str = "<stdin>";
+/// The flag of a line marker that goes into a file. The other comes back from one.
+const ENTERS: &[u8] = b"1";
+/// With `-dE`, Clang leaves an `#embed` in place and adds this. No marker would show where its bytes came from.
+const AFTER_EMBED: &[u8] = b"/* clang -E -dE */";
+const NO_EMBED: &str = "`#embed` is not supported; use `.incbin`";
 /// Where the system's headers are, which any file may include.
 const SYSTEM_FOLDER: &str = "/usr";
 const OUT_OF_REACH: &str = "it includes a file outside the input's folder; name that file's folder with -I";
 
+/// A file that the preprocessor went into.
+pub(super) struct Inclusion {
+    file: PathBuf,
+    depth: usize,
+    /// The input's line that led to it.
+    number: usize,
+}
+
 /// `path` names the file that `lines` came from. A definition is `NAME` or `NAME=VALUE`.
-pub fn preprocess(isa: &Isa, path: &Path, lines: &[Line], reach: &Reach, definitions: &[String]) -> Result<Vec<Line>> {
+pub fn preprocess(
+    isa: &Isa,
+    path: &Path,
+    lines: &[Line],
+    reach: &Reach,
+    definitions: &[String],
+    tally: &mut Tally,
+) -> Result<Vec<Line>> {
     let scratch = tempfile::tempdir()?;
     let (mut clang, output) = (tools::clang(isa), scratch.path().join("output.s"));
     // Its own folder is searched first, and must be empty.
     clang
         .current_dir(&scratch)
-        .args(["-E", "-w", "-fno-crash-diagnostics", "-x", "assembler-with-cpp", "-", "-o"])
+        .args(["-E", "-w", "-Xclang", "-dE", "-fno-crash-diagnostics", "-x", "assembler-with-cpp", "-", "-o"])
         .arg(&output);
     for folder in reach.folders() {
         clang.arg("-I").arg(std::path::absolute(folder)?);
     }
     clang.args(definitions.iter().map(|definition| format!("-D{definition}")));
     let text: Vec<u8> = lines.iter().flat_map(|line| line.text.iter().chain(b"\n")).copied().collect();
-    let refusal = match confined::run(&mut clang, &text, true)? {
+    let refusal = match confined::run(&mut clang, &text, true, None)? {
         Outcome::Finished => {
-            match with_origins(Line::all(path, &system::read(&output)?).map_err(Refusals::from)?, reach) {
-                Ok(lines) => return Ok(lines),
-                Err(number) => lines[number.clamp(1, lines.len()) - 1].refusal(OUT_OF_REACH),
-            }
+            let (output, included) = with_origins(Line::all(path, &system::read(&output)?).map_err(Refusals::from)?);
+            let fault = |inclusion: &Inclusion| {
+                let cause = inclusion.admit(reach, tally).err()?;
+                Some(lines[inclusion.number.clamp(1, lines.len()) - 1].refusal(cause))
+            };
+            let embedding =
+                || output.iter().find(|line| line.text.ends_with(AFTER_EMBED)).map(|line| line.refusal(NO_EMBED));
+            let Some(refusal) = included.iter().find_map(fault).or_else(embedding) else { return Ok(output) };
+            refusal
         }
         Outcome::PastLimit(cause) => Refusal::of_file(path, cause),
         Outcome::Failed(messages) => complaint(&messages, lines, reach),
@@ -55,12 +81,27 @@ fn is_allowed(file: &Path, reach: &Reach) -> bool {
             .is_ok_and(|real| real.starts_with(SYSTEM_FOLDER) && real.extension().is_some_and(|found| found == "h"))
 }
 
-/// The error is the input's line that led to a file out of reach.
-pub(super) fn with_origins(output: Vec<Line>, reach: &Reach) -> Result<Vec<Line>, usize> {
+impl Inclusion {
+    fn admit(&self, reach: &Reach, tally: &mut Tally) -> Result<(), String> {
+        if !is_allowed(&self.file, reach) {
+            return Err(OUT_OF_REACH.into());
+        }
+        if self.depth > limits::INCLUDE_DEPTH {
+            return Err(too_deep());
+        }
+        // A pipe has been drained.
+        let bytes = self.file.is_file().then(|| input::read_limited(&self.file)).transpose();
+        let cause = |error: anyhow::Error| error.to_string();
+        tally.add(&bytes.map_err(cause)?.unwrap_or_default(), true)
+    }
+}
+
+pub(super) fn with_origins(output: Vec<Line>) -> (Vec<Line>, Vec<Inclusion>) {
     static MARKER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?-u)^\# (\d+) "(.*)"( 1)?( \d)*$"#).expect("valid"));
+        LazyLock::new(|| Regex::new(r#"(?-u)^\# (\d+) "(.*)"(?: ([12]))?( \d)*$"#).expect("valid"));
     let input = output[0].file.clone();
     let (mut lines, mut file, mut number, mut own_number) = (Vec::new(), input.clone(), 1usize, 1);
+    let (mut included, mut depth) = (Vec::new(), 0usize);
     for line in output {
         let Some(marker) = MARKER.captures(&line.text) else {
             lines.push(Line { file: file.clone(), number, ..line });
@@ -69,14 +110,19 @@ pub(super) fn with_origins(output: Vec<Line>, reach: &Reach) -> Result<Vec<Line>
             continue;
         };
         let name = unescaped(&marker[2]);
-        if marker.get(3).is_some() && name.exists() && !is_allowed(&name, reach) {
-            return Err(own_number);
+        match marker.get(3).map(|flag| flag.as_bytes()) {
+            Some(ENTERS) => {
+                depth += 1;
+                included.extend(name.exists().then(|| Inclusion { file: name.clone(), depth, number: own_number }));
+            }
+            Some(_) => depth = depth.saturating_sub(1),
+            None => {}
         }
         file = if name == Path::new(STANDARD_INPUT) { input.clone() } else { Arc::from(name) };
         number = String::from_utf8_lossy(&marker[1]).parse().unwrap_or(1);
         own_number = if file == input { number } else { own_number };
     }
-    Ok(lines)
+    (lines, included)
 }
 
 fn unescaped(name: &[u8]) -> PathBuf {
