@@ -36,7 +36,7 @@ fn the_model_alone_lifts_the_example_for_every_target() {
 fn lift_detects_the_isa_and_pipes_into_recompile() {
     let folder = with_example();
     folder.shell("forklift lift app.s | forklift recompile --target amd64 -O0 -o piped -- -static").ok();
-    assert_eq!(folder.run_on("x86_64", "piped").stdout, EXAMPLE_OUTPUT);
+    assert_eq!(folder.run_on("x86_64", "piped").ok().stdout, EXAMPLE_OUTPUT);
     assert!(!folder.shell("readelf -l piped").ok().stdout.contains("INTERP"));
 }
 
@@ -50,7 +50,7 @@ fn each_kind_of_output_builds_into_the_same_program() {
         ("llvm", "clang-19 --target=riscv64-linux-gnu app.riscv64.ll"),
     ] {
         folder.shell(&format!("forklift recompile app.ll --target riscv --emit {emit} -O s && {build} -o {emit}")).ok();
-        assert_eq!(folder.run_on("riscv64", emit).stdout, EXAMPLE_OUTPUT);
+        assert_eq!(folder.run_on("riscv64", emit).ok().stdout, EXAMPLE_OUTPUT);
     }
 }
 
@@ -69,7 +69,7 @@ fn a_damaged_cache_changes_nothing() {
     folder.shell("sed -i 's/i64 add/i64 sub/' cache/forklift/effects-*").ok();
     lift("rebuilt.ll");
     folder.shell(recompile).ok();
-    assert_eq!(folder.run_on("x86_64", "app").stdout, EXAMPLE_OUTPUT);
+    assert_eq!(folder.run_on("x86_64", "app").ok().stdout, EXAMPLE_OUTPUT);
     assert_eq!(folder.text("cold.ll"), folder.text("warm.ll"));
     assert_eq!(folder.text("cold.ll"), folder.text("rebuilt.ll"));
 }
@@ -78,7 +78,7 @@ fn a_damaged_cache_changes_nothing() {
 fn a_module_of_format_1_still_recompiles() {
     let folder = Folder::new();
     folder.shell("forklift recompile \"$PROJECT/tests/formats/app-1.ll\" --target aarch64 -o app").ok();
-    assert_eq!(folder.run_on("aarch64", "app").stdout, EXAMPLE_OUTPUT);
+    assert_eq!(folder.run_on("aarch64", "app").ok().stdout, EXAMPLE_OUTPUT);
 }
 
 #[test]
@@ -91,13 +91,12 @@ fn the_library_lifts_recompiles_and_refuses() {
     let target = forklift::Isa::named("x86_64").unwrap();
     folder.write("app", forklift::recompile(lifted.ir.as_bytes(), "app.ll", target, &Default::default()).unwrap());
     folder.shell("chmod +x app").ok();
-    assert_eq!(folder.run_on("x86_64", "app").stdout, EXAMPLE_OUTPUT);
+    assert_eq!(folder.run_on("x86_64", "app").ok().stdout, EXAMPLE_OUTPUT);
 
     folder.write("bad.s", ".globl f\nf: syscall\nret\n");
     let error = forklift::lift(&[folder.path("bad.s")], &options).unwrap_err();
-    let lines: Vec<usize> =
-        error.downcast_ref::<forklift::Refusals>().unwrap().iter().map(|refusal| refusal.line).collect();
-    assert_eq!(lines, [2]);
+    let refusals: Vec<_> = error.downcast_ref::<forklift::Refusals>().unwrap().iter().collect();
+    assert!(matches!(refusals[..], [only] if only.line == 2 && only.cause.contains("system call")), "{error}");
 }
 
 #[test]
@@ -125,7 +124,7 @@ fn datasets_are_seeded_sharded_and_resumable() {
 
     folder.write("notes.txt", "precious");
     dataset("-o notes.txt").refused(&["not a plain dataset"]);
-    dataset("--shard 2/2").refused(&["I/N"]);
+    dataset("--shard 2/2").refused(&["with I from 0 to N - 1"]);
     assert_eq!(folder.text("notes.txt"), "precious");
 }
 
@@ -142,4 +141,23 @@ fn the_program_describes_itself_and_can_keep_quiet() {
         folder.shell(&format!("TERM=xterm {settings} script -qec 'forklift lift absent.s' /dev/null")).stdout
     };
     assert!(on_terminal("").contains('\u{1b}') && on_terminal("NO_COLOR=1").starts_with("error: cannot read"));
+}
+
+#[test]
+fn a_port_that_needs_low_addresses_never_runs_at_high_ones() {
+    let folder = Folder::new();
+    folder.write("low.s", ".globl main\nmain: mov $seven, %eax\nmov (%rax), %eax\nret\n.data\nseven: .long 7\n");
+    folder.shell("forklift lift --isa x86 low.s -o low.ll").ok();
+    for target in common::ISAS {
+        let link = |how: &str| folder.shell(&format!("{target}-linux-gnu-gcc low.o {how} -o low"));
+        folder.shell(&format!("forklift recompile low.ll --target {target} --emit obj")).ok();
+        link("-no-pie").ok();
+        assert_eq!(folder.run_on(target, "low").status, Some(7));
+        if target == "riscv64" {
+            link("-pie").ok();
+            assert!(folder.run_on(target, "low").stderr.contains("unexpected reloc type"));
+        } else {
+            link("-pie").refused(&["forklift.needs_no_pie"]);
+        }
+    }
 }
