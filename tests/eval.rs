@@ -16,10 +16,10 @@ fn each_outcome_of_a_trial_is_counted_apart() {
         json!({"function": "int f(int x) { return x; }", "tests": "int main() { return f(1) != 2; }"}),
     ];
     folder.write("suite.jsonl", lines.map(|line| line.to_string()).join("\n"));
-    // A port has no return address to read, so it truly behaves otherwise.
+    // It reads the machine's number in its own ELF header, so its port truly behaves otherwise.
     folder.write(
         "differs.c",
-        "__attribute__((weak)) int f() { return !__builtin_return_address(0); }\nint main() { return f(); }",
+        "#include <stdio.h>\nint main() { FILE *f = fopen(\"/proc/self/exe\", \"r\"); fseek(f, 18, 0); return fgetc(f); }",
     );
     let ran = folder.shell("forklift eval suite.jsonl differs.c --isa arm --cc gcc --opt O2 --json out.json").ok();
     let results: Value = serde_json::from_str(&folder.text("out.json")).unwrap();
@@ -27,6 +27,9 @@ fn each_outcome_of_a_trial_is_counted_apart() {
     assert_eq!(outcomes, ["passed", "refused", "skipped", "skipped", "wrong"], "{}", ran.stderr);
     assert_eq!(results["trials"][0]["length"], 2);
     assert!(ran.stderr.contains("refused: suite.jsonl:2") && ran.stderr.contains("wrong: differs.c"));
+    for (trial, cause) in [(2, "oops"), (3, "fails its tests"), (4, "it exits with 62, and the original with 183")] {
+        assert!(results["trials"][trial]["cause"].as_str().unwrap().contains(cause), "{}", ran.stderr);
+    }
 
     let all: Vec<&str> = ran.stdout.lines().nth(2).unwrap().split('|').map(str::trim).collect();
     assert_eq!(all[1..9], ["all", "", "3", "1", "1", "1", "33.3%", "6.1% to 79.2%"]);
@@ -41,7 +44,7 @@ fn bad_suites_are_named() {
     folder.write("static.jsonl", r#"{"function": "static int f() { return 1; }", "tests": "int main() {}"}"#);
     folder.write("app.s", "nop");
     for (arguments, complaint) in [
-        ("cut.jsonl", "cut.jsonl:3"),
+        ("cut.jsonl", "cut.jsonl:3: EOF while parsing"),
         ("empty.jsonl", "no function"),
         ("static.jsonl --sample 1", "no function that is not static"),
         ("app.s", "neither a .c nor a .jsonl"),

@@ -25,6 +25,7 @@ fn sources(rows: &[Value]) -> BTreeSet<String> {
 }
 
 fn losses(log: &str) -> Vec<f32> {
+    assert!(log.contains("loss "), "{log}");
     log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect()
 }
 
@@ -107,7 +108,9 @@ fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
     finetune("--warm-start unbroken").refused(&["no encoder for arm"]);
     finetune("--warm-start \"$PROJECT/checkpoints\"").refused(&["not of the decoder's size"]);
     folder.shell("grep -q exact/held-out unbroken/events.out.tfevents.*").ok();
-    folder.shell("forklift train --config \"$PROJECT/configs/function-toy.toml\"").refused(&["`unit`"]);
+    folder
+        .shell("forklift train --config \"$PROJECT/configs/function-toy.toml\"")
+        .refused(&["its `unit` is not the one that --unit names"]);
 }
 
 #[test]

@@ -29,6 +29,7 @@ fn the_shipped_encoder_ports_programs() {
             ))
             .ok();
         let expected = folder.shell(&format!("exec qemu-ppc64le -L /usr/{TRIPLE} ./original"));
+        assert!(expected.status.is_some() && !expected.stdout.is_empty(), "{expected:?}");
         assert_eq!(folder.port("ppc64le", "app.s", target), expected, "{program} {cc} {level}");
     }
     folder.shell(&format!("{TRIPLE}-gcc -O2 -c \"$PROJECT/tests/programs/switches.c\"")).ok();

@@ -26,7 +26,9 @@ fn explain_shows_one_instruction() {
     assert!(row["ir"].as_str().unwrap().contains("table+8"), "{row}");
 
     folder.shell("forklift explain --isa arm 'mrs x0, fpcr'").refused(&["instruction:1: it uses the rounding mode"]);
-    folder.shell("forklift explain --isa arm 'addq %rax, %rbx'").refused(&["instruction:1:"]);
+    folder
+        .shell("forklift explain --isa arm 'addq %rax, %rbx'")
+        .refused(&["instruction:1: not valid aarch64 assembly"]);
     folder.shell("forklift explain --isa arm ''").refused(&["no instruction"]);
     folder.shell("forklift explain --isa arm nop --gamma 2").refused(&["from 0 to 1"]);
 }
@@ -62,7 +64,7 @@ fn an_unchecked_lift_needs_no_emulator_and_says_what_it_is() {
     folder.write("bin/qemu-aarch64", "#!/bin/sh\nexit 1\n");
     folder.shell("chmod +x bin/*; cp \"$PROJECT/examples/app.s\" .").ok();
     let lift = |more: &str| folder.shell(&format!("PATH=$PWD/bin:$PATH forklift lift --isa arm {more}"));
-    lift("app.s -o app.ll").refused(&[]);
+    lift("app.s -o app.ll").refused(&["probe-arm-", " did not start"]);
     assert!(lift("app.s -o app.ll --no-check --report r.html").ok().stderr.starts_with("warning: unchecked"));
     let module = folder.text("app.ll");
     assert!(module.starts_with("; UNCHECKED") && module.contains("!forklift.unchecked"));
