@@ -149,15 +149,13 @@ fn a_port_that_needs_low_addresses_never_runs_at_high_ones() {
     folder.write("low.s", ".globl main\nmain: mov $seven, %eax\nmov (%rax), %eax\nret\n.data\nseven: .long 7\n");
     folder.shell("forklift lift --isa x86 low.s -o low.ll").ok();
     for target in common::ISAS {
-        let link = |how: &str| folder.shell(&format!("{target}-linux-gnu-gcc low.o {how} -o low"));
+        let run = |how: &str| {
+            folder.shell(&format!("{target}-linux-gnu-gcc low.o {how} -o low")).ok();
+            folder.run_on(target, "low")
+        };
         folder.shell(&format!("forklift recompile low.ll --target {target} --emit obj")).ok();
-        link("-no-pie").ok();
-        assert_eq!(folder.run_on(target, "low").status, Some(7));
-        if target == "riscv64" {
-            link("-pie").ok();
-            assert!(folder.run_on(target, "low").stderr.contains("unexpected reloc type"));
-        } else {
-            link("-pie").refused(&["forklift.needs_no_pie"]);
-        }
+        assert_eq!([run("-no-pie").status, run("-static").status], [Some(7); 2]);
+        let ran = run("-pie");
+        assert!(ran.status.is_none() && ran.stderr.contains("link it with -no-pie"), "{target}: {ran:?}");
     }
 }

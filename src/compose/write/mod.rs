@@ -8,6 +8,7 @@ mod division;
 pub mod function;
 pub mod ir;
 pub mod listing;
+mod low_addresses;
 #[cfg(test)]
 mod lowering_tests;
 pub mod module;

@@ -20,8 +20,6 @@ use crate::llvm::DATA_LAYOUT;
 use crate::read::SectionKind;
 
 const LARGE_FRAME_BYTES: i64 = 4096;
-/// An address in 32 bits, which no position-independent program can be linked or loaded with.
-const NO_PIE: &str = "@forklift.needs_no_pie = weak hidden constant i32 ptrtoint (ptr @forklift.needs_no_pie to i32)";
 
 pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
@@ -57,7 +55,7 @@ impl<'a> Writer<'a> {
         parts.par_extend((0..analysis.n_functions()).into_par_iter().map(function));
         parts.extend(self.entries().chain(self.exports()).chain(self.data()));
         parts.extend(self.kept_for_analysis());
-        parts.extend(program.needs_low_addresses.then(|| NO_PIE.into()));
+        parts.extend(program.needs_low_addresses.then(|| self.low_address_check()));
         parts.extend(self.debug.iter().map(DebugInfo::metadata));
         parts.extend(self.extras());
 
