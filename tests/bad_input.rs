@@ -118,7 +118,7 @@ fn input_reads_only_from_its_own_folder() {
         ("a.s", ".incbin \"link\"".into(), absent),
         ("a.s", format!(".byte 1; .INCBIN \"{secret}\""), hidden),
         ("a.s", format!(".irp rest, bin\n.inc\\rest \"{secret}\"\n.endr"), hidden),
-        ("a.S", ".byte\n#embed \"../private/secret\"".into(), "a.S:3: `#embed` is not supported"),
+        ("a.S", format!(".byte\n#embed \"{secret}\""), "a.S:3: `#embed` is not supported"),
         ("a.S", "#include \"../private/secret\"".into(), outside),
         ("a.S", "#include \"../private/quiet.h\"".into(), outside),
     ] {

@@ -228,6 +228,19 @@ fn a_jump_to_code_without_a_label_stops_at_its_line() {
 }
 
 #[test]
+fn a_callback_that_is_no_known_function_stops() {
+    let folder = Folder::new();
+    let port = |declaration: &str| {
+        let main = ".globl main\nmain: push %rax\nlea 1f(%rip), %rdi\ncall atexit\npop %rcx\nmov $3, %eax";
+        folder.write("app.s", format!("{main}\n{declaration}\n1: ret\n"));
+        folder.port("x86", "app.s", "x86_64")
+    };
+    assert_eq!(port("ret\n.type last, @function\nlast:").status, Some(3));
+    assert!(port("").stderr.contains("a callback is code that is no known function"));
+    assert_eq!(folder.shell("./app; echo $?").stdout, format!("{}\n", 128 + libc::SIGABRT));
+}
+
+#[test]
 fn start_hands_on_the_kernel_s_stack_and_runs_no_constructors() {
     let folder = Folder::new();
     folder.write(

@@ -20,6 +20,7 @@ const MARKERS: u64 = 4096;
 impl Writer<'_> {
     /// A lifted function pointer as C may call it.
     pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
+        self.stop_if_label(builder, lifted);
         if prototype.is_plain(&self.isa().abi) {
             return builder.pointer(lifted);
         }

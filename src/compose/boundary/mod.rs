@@ -10,6 +10,7 @@ mod export;
 mod glue;
 mod import;
 mod kernel;
+mod labels;
 mod placement;
 
 pub use import::Extra;
