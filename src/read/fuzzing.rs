@@ -10,7 +10,7 @@ use crate::isa::Isa;
 pub fn text(bytes: &[u8]) {
     let path = Path::new("/nonexistent/input.s");
     let (reach, lines) = (Reach::new(path, &[]), || Line::all(path, bytes));
-    _ = lines().map(|lines| preprocess::with_origins(lines));
+    _ = lines().map(preprocess::with_origins);
     let Ok(lines) = lines().and_then(|lines| includes::expand(lines, &reach, Default::default())) else { return };
     let source = Source::of_lines(lines, path.into());
     // The assembler's complaints go by line.
