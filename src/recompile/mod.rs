@@ -19,6 +19,11 @@ use crate::system;
 use crate::tools;
 use target::Target;
 
+/// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
+pub fn ident(emit: Emit) -> String {
+    format!("forklift {emit:?}").to_lowercase()
+}
+
 /// What [`recompile`] makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
@@ -108,6 +113,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     boundary::link(&context, &module, &metadata, target)?;
     set_flags(&context, &module, target, options.emit);
     generator.mark(&module, &target.description.llvm.features);
+    let mark = context.metadata_node(&[context.metadata_string(&ident(options.emit)).into()]);
+    module.add_global_metadata("llvm.ident", &mark).expect("it is a node");
     let has_aliases = codegen::resolve_aliases(&module);
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);

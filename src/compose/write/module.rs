@@ -55,6 +55,7 @@ impl<'a> Writer<'a> {
         parts.par_extend((0..analysis.n_functions()).into_par_iter().map(function));
         parts.extend(self.entries().chain(self.exports()).chain(self.data()));
         parts.extend(self.kept_for_analysis());
+        parts.extend(program.needs_low_addresses.then(|| self.low_address_check()));
         parts.extend(self.debug.iter().map(DebugInfo::metadata));
         parts.extend(self.extras());
 
