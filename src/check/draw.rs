@@ -5,6 +5,8 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
+use super::state::{CODE, CODE_END};
+use super::ties::{N_ROLES, Tie};
 use crate::effect::{Ty, from_float, low_bits, signed};
 use crate::isa::{Class, Isa};
 use crate::read::Decoded;
@@ -13,22 +15,44 @@ pub struct Theme<'a> {
     lane: Ty,
     /// The value that related operands are near.
     anchor: u128,
+    plot: Plot,
     instruction: &'a Decoded,
     has_only_singles: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Plot {
+    Mixed,
+    /// Nearly every lane is the anchor, so that whole vectors are equal, or differ in one place.
+    Alike,
+    Tie(Tie),
+}
+
+pub fn names_floats(isa: &Isa, instruction: &Decoded) -> bool {
+    instruction.registers.iter().any(|&slot| isa.register(slot).class == Class::Float)
+}
+
 impl<'a> Theme<'a> {
-    pub fn new(rng: &mut SmallRng, isa: &Isa, instruction: &'a Decoded) -> Self {
-        let has_floats = instruction.registers.iter().any(|&slot| isa.register(slot).class == Class::Float);
+    pub fn new(rng: &mut SmallRng, isa: &Isa, instruction: &'a Decoded, uses_memory: bool) -> Self {
+        let has_floats = names_floats(isa, instruction);
+        // A conversion may take its float from memory, and name only integer registers.
+        let may_be_float = has_floats || (uses_memory && rng.random_ratio(1, 4));
         let singles_only = isa.description.probe.singles_only.as_ref();
         let has_only_singles = singles_only.is_some_and(|pattern| pattern.is_match(&instruction.text));
+        if may_be_float && rng.random_ratio(1, 3) {
+            let (tie, lane) = Tie::draw(rng);
+            if !has_only_singles || lane == Ty::float(32) {
+                return Theme { lane, anchor: 0, plot: Plot::Tie(tie), instruction, has_only_singles };
+            }
+        }
         let lane = match instruction.widths.choose(rng) {
             _ if has_only_singles => Ty::float(32),
-            _ if has_floats && rng.random_bool(0.5) => Ty::float(pick(rng, &[32, 64])),
+            _ if may_be_float && rng.random_bool(0.5) => Ty::float(pick(rng, &[32, 64])),
             Some(&bits) if (8..=64).contains(&bits) && rng.random_bool(0.5) => Ty::int(bits),
             _ => Ty::int(pick(rng, &[8, 16, 32, 64])),
         };
-        let mut theme = Theme { lane, anchor: 0, instruction, has_only_singles };
+        let plot = if has_floats && rng.random_ratio(1, 12) { Plot::Alike } else { Plot::Mixed };
+        let mut theme = Theme { lane, anchor: 0, plot, instruction, has_only_singles };
         theme.anchor = match instruction.immediates.choose(rng) {
             Some(&immediate) if !lane.float && rng.random_bool(0.4) => immediate.into(),
             _ => theme.unrelated(rng),
@@ -40,35 +64,50 @@ impl<'a> Theme<'a> {
         let words_only =
             isa.description.probe.words_only.as_ref().is_some_and(|pattern| pattern.is_match(&self.instruction.text));
         let named = self.instruction.whole_slots();
+        let first_role = rng.random_range(0..N_ROLES);
+        let role = |slot| first_role + self.instruction.registers.iter().rposition(|&named| named == slot).unwrap_or(0);
         let value = |(register, slot): (&crate::isa::Register, u8)| match register.class {
             Class::Flag | Class::Condition => rng.random::<bool>().into(),
             Class::Float if !named.contains(slot) => rng.random::<u128>() & low_bits(register.bits),
             Class::Float if self.has_only_singles => {
-                let single = f32::from_bits(self.lane_value(rng) as u32);
+                let single = f32::from_bits(self.lane_value(rng, role(slot)) as u32);
                 (rng.random::<u128>() << 64 | u128::from(f64::from(single).to_bits())) & low_bits(register.bits)
             }
-            _ if words_only => signed(self.value(rng, 32), 32) as u128 & low_bits(register.bits),
-            _ => self.value(rng, register.bits),
+            _ if words_only => signed(self.value(rng, 32, role(slot)), 32) as u128 & low_bits(register.bits),
+            _ => self.value(rng, register.bits, role(slot)),
         };
         isa.registers.iter().zip(0..).map(value).collect()
     }
 
+    pub fn memory_word(&self, rng: &mut SmallRng) -> u64 {
+        let role = rng.random_range(0..N_ROLES);
+        self.value(rng, 64, role) as u64
+    }
+
     /// A register's worth: lanes on the theme, or one lane with a likely extension.
-    pub fn value(&self, rng: &mut SmallRng, bits: u32) -> u128 {
+    fn value(&self, rng: &mut SmallRng, bits: u32, role: usize) -> u128 {
         let lane_bits = self.lane.lane_bits;
-        let low = self.lane_value(rng) & low_bits(lane_bits);
+        let low = self.lane_value(rng, role) & low_bits(lane_bits);
         let value = match rng.random_range(0..if bits > 64 { 16 } else { 4 }) {
+            // A tie takes all its operands, and a single may count only if it is boxed.
+            _ if matches!(self.plot, Plot::Tie(_)) && self.lane.float && bits == 64 => low | !low_bits(lane_bits),
             0 => low,
             1 | 2 if self.lane.float => low | !low_bits(lane_bits),
             1 => signed(low, lane_bits) as u128,
-            _ => self.lane.times(bits / lane_bits).build(|lane| if lane == 0 { low } else { self.lane_value(rng) }),
+            _ => {
+                self.lane.times(bits / lane_bits).build(|lane| if lane == 0 { low } else { self.lane_value(rng, role) })
+            }
         };
         value & low_bits(bits)
     }
 
-    fn lane_value(&self, rng: &mut SmallRng) -> u128 {
+    fn lane_value(&self, rng: &mut SmallRng, role: usize) -> u128 {
+        if let Plot::Tie(tie) = self.plot {
+            return tie.operand(rng, self.lane, role);
+        }
         let shift = self.instruction.immediates.last().map_or(1, |count| count % 64);
         let value = match rng.random_range(0..20) {
+            _ if self.plot == Plot::Alike && rng.random_ratio(15, 16) => self.anchor,
             0..4 => self.anchor,
             4 => self.anchor.wrapping_add(pick(rng, &[1, u128::MAX])),
             5 if self.lane.float => self.anchor ^ 1 << (self.lane.lane_bits - 1),
@@ -85,7 +124,14 @@ impl<'a> Theme<'a> {
     }
 }
 
-fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
+/// Program counters: the first in a page, the last in one, and one anywhere. Nothing is mapped beyond the
+/// first two, so a read of the code around the instruction faults at one of them.
+pub fn places(rng: &mut SmallRng, isa: &Isa, instruction: &Decoded) -> [u64; 3] {
+    let last = CODE_END - instruction.bytes.len() as u64;
+    [CODE, last, rng.random_range(CODE..last) & !(isa.description.probe.alignment - 1)]
+}
+
+pub fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
     choices[rng.random_range(0..choices.len())]
 }
 
@@ -96,7 +142,7 @@ pub fn integer(rng: &mut SmallRng, bits: u32) -> u128 {
         0 | 1 => pick(rng, &[0, 0, 1, u128::MAX]),
         2 | 3 => pick(rng, &[sign, sign, sign - 1, sign + 1, u128::MAX]),
         4 | 5 => rng.random_range(-8..70i128) as u128,
-        6 => pick(rng, &[power, power - 1, power.wrapping_neg()]),
+        6 => pick(rng, &[power, power - 1, power + 1, power.wrapping_neg(), !power]),
         7 | 8 => pick(rng, &[short, !short]),
         _ => rng.random(),
     }

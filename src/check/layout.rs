@@ -11,7 +11,7 @@ use rand::rngs::SmallRng;
 use super::Unobservable;
 use super::draw::Theme;
 use super::probe::{Ending, Probe};
-use super::state::{CODE, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
+use super::state::{CODE, CODE_END, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
 use crate::effect::low_bits;
 use crate::isa::{Class, Isa, Register, Slot, SlotSet};
 use crate::read::{Decoded, Role};
@@ -23,6 +23,8 @@ const FIRST_PC: u64 = CODE + 256;
 /// The most that any instruction demands.
 const ALIGNMENT: u64 = 32;
 const NUDGE: u64 = 64;
+/// How far past its start an access can reach.
+pub const REACH: u64 = 64;
 
 /// Distances from the end of a page at which accesses are aimed, so that faults show their widths.
 pub const EDGES: [u64; 9] = [1, 2, 4, 8, 16, 24, 32, 48, 64];
@@ -31,6 +33,8 @@ pub const EDGES: [u64; 9] = [1, 2, 4, 8, 16, 24, 32, 48, 64];
 pub struct Layout {
     pub accesses: Vec<Access>,
     pub pages: Vec<u64>,
+    /// It is atomic and writes, even where that changes nothing. Such a write still orders other accesses.
+    pub is_atomic_write: bool,
 }
 
 #[derive(Debug)]
@@ -90,8 +94,9 @@ impl Access {
         self.terms.iter().fold(self.constant, |sum, term| sum.wrapping_add(term.share(state)))
     }
 
-    pub fn can_be_aimed(&self) -> bool {
-        self.handle.is_some()
+    /// Its address, if the instruction alone gives that.
+    pub fn absolute_address(&self) -> Option<u64> {
+        self.terms.is_empty().then_some(self.constant)
     }
 
     fn aim(&self, state: &mut State, offset: u64, code_alignment: u64) {
@@ -114,7 +119,14 @@ impl Layout {
             State { pc: FIRST_PC, registers: isa.registers.iter().map(pointing_nowhere).collect(), windows: vec![] };
         loop {
             let mut explorer = Explorer { probe, isa, instruction, layout: &layout };
-            let Some(address) = explorer.next_fault(&mut state)? else { return Ok(Ok(layout)) };
+            let Some(address) = explorer.next_fault(&mut state)? else { break };
+            if layout.is_stray_near_code(address, &state) {
+                return Ok(Err(Unobservable::Code));
+            }
+            if layout.is_overrun(address) {
+                layout.pages.push(address & !(PAGE - 1));
+                continue;
+            }
             let access = if layout.accesses.len() < 2 { explorer.measure(&state, address)? } else { None };
             let Some(access) = access else { return Ok(Err(Unobservable::Memory)) };
             if access.terms.is_empty() && address < PAGE {
@@ -122,10 +134,25 @@ impl Layout {
             }
             layout.add(isa, access, &mut state);
             // Beside the code, an access could run off its page without a fault.
-            if layout.pages.iter().any(|page| (CODE - 2 * PAGE..CODE + CODE_SIZE + 2 * PAGE).contains(page)) {
+            if layout.pages.iter().any(|page| (CODE - 2 * PAGE..CODE_END + 2 * PAGE).contains(page)) {
                 return Ok(Err(Unobservable::Memory));
             }
         }
+        layout.is_atomic_write =
+            instruction.role == Role::Atomic && probe.writes(&instruction.bytes, &layout.pages, &state)?;
+        Ok(Ok(layout))
+    }
+
+    /// Whether a fault is that of an access at an absolute address, which runs on into the next page.
+    fn is_overrun(&self, fault: u64) -> bool {
+        let start = self.accesses.last().and_then(Access::absolute_address);
+        start.is_some_and(|start| fault.wrapping_sub(start) < REACH) && !self.pages.contains(&(fault & !(PAGE - 1)))
+    }
+
+    /// Whether a fault is that of an access which went unseen because it fell among the code.
+    pub fn is_stray_near_code(&self, fault: u64, state: &State) -> bool {
+        (CODE - CODE_SIZE..CODE_END + CODE_SIZE).contains(&fault)
+            && self.accesses.iter().all(|access| access.address(state).abs_diff(fault) >= REACH)
     }
 
     fn add(&mut self, isa: &Isa, mut access: Access, state: &mut State) {
@@ -137,6 +164,8 @@ impl Layout {
         let pages = match access.handle {
             Some(Term { slot: Some(_), .. }) => vec![(self.accesses.len() as u64 + 1) * DATA_SPACING - PAGE],
             Some(Term { slot: None, .. }) => vec![address.wrapping_add(PAGE) & !(PAGE - 1)],
+            // No more than it needs, so that an effect which reaches further faults.
+            None if access.terms.is_empty() => vec![address & !(PAGE - 1)],
             None => vec![address.wrapping_sub(PAGE / 2) & !(PAGE - 1), address.wrapping_add(PAGE / 2) & !(PAGE - 1)],
         };
         access.page = pages[0];
@@ -151,7 +180,7 @@ impl Layout {
 
     /// A state on a random theme, with its accesses aimed at mapped memory or at its very edge.
     pub fn draw(&self, rng: &mut SmallRng, isa: &Isa, instruction: &Decoded, pc: u64) -> State {
-        let theme = Theme::new(rng, isa, instruction);
+        let theme = Theme::new(rng, isa, instruction, !self.accesses.is_empty());
         let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new() };
         let offsets = [(); 2].map(|()| match rng.random_range(0..16) {
             // A mask would let it fit anywhere.
@@ -164,7 +193,7 @@ impl Layout {
         state.windows = self.windows(&state, |skipped| {
             let mut bytes = [0; 8 * WINDOW_WORDS];
             for chunk in bytes[skipped..skipped + 64].chunks_mut(8) {
-                chunk.copy_from_slice(&(theme.value(rng, 64) as u64).to_le_bytes());
+                chunk.copy_from_slice(&theme.memory_word(rng).to_le_bytes());
             }
             std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))
         });

@@ -2,8 +2,8 @@
 //!
 //! Runs are gathered without looking at any effect, so one set of them judges every candidate and
 //! also guides the search. The check compares all registers and flags, the next address, every
-//! byte of the mapped pages, traps, and that no access is wider than the real one. It does not model alignment
-//! faults, and cannot see the width of a load from an absolute address.
+//! byte of the mapped pages, and traps. An effect must make each access that the instruction does, and none
+//! wider. Alignment faults are not modelled.
 
 mod draw;
 mod layout;
@@ -11,6 +11,7 @@ mod probe;
 mod state;
 #[cfg(test)]
 pub mod tests;
+mod ties;
 mod variants;
 mod verdict;
 
@@ -20,28 +21,30 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 use rustc_hash::FxBuildHasher;
 use tempfile::TempDir;
 
-pub use layout::EDGES;
 use layout::Layout;
+pub use layout::{EDGES, REACH};
 use probe::{Ending, Probe};
 pub use state::{After, Outcome, PAGE, Run};
 use state::{CODE, State, Subject};
 pub use variants::mutate;
-pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge, malformed};
+pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge, malformed, omitted_access};
 
 use crate::effect::{Effect, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
 
 /// Raise this when the check gets stricter, so that cached verdicts are dropped.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 const VARIANTS_PER_FORM: usize = 40;
 const RUNS_PER_FORM: usize = 1600;
+/// A third of these go to rounding ties.
+const RUNS_PER_FLOAT_FORM: usize = 2400;
 const RUNS_PER_INSTRUCTION: usize = 24;
 
 /// Why an instruction cannot be tested.
@@ -52,6 +55,8 @@ pub enum Unobservable {
     Memory,
     /// It reaches for the page at address 0, as compilers make a certain null dereference do.
     NullPage,
+    /// What lies there is the program's, and the probe's own bytes would pass for constants.
+    Code,
     Crash,
 }
 
@@ -65,6 +70,7 @@ impl fmt::Display for Unobservable {
                 Unobservable::Strays => "it changes machine state that forklift does not model",
                 Unobservable::Memory => "its use of memory could not be observed",
                 Unobservable::NullPage => "it always faults",
+                Unobservable::Code => "it uses data that lies among the code",
                 Unobservable::Crash => "it crashed the reference machine",
             }
         )
@@ -111,9 +117,10 @@ impl Machine {
                 variants.retain(|variant| !is_short(variant));
             }
         }
+        let n_runs = if draw::names_floats(self.isa, seeds[0]) { RUNS_PER_FLOAT_FORM } else { RUNS_PER_FORM };
         let (mut runs, mut failure) = (Vec::new(), Unobservable::Memory);
         for variant in &variants {
-            match self.sample(&mut rng, variant, RUNS_PER_FORM / variants.len())? {
+            match self.sample(&mut rng, variant, n_runs / variants.len())? {
                 Ok(more) => runs.extend(more),
                 Err(cause) => failure = cause,
             }
@@ -121,15 +128,21 @@ impl Machine {
         let most_accesses = runs.iter().map(Run::n_accesses).max();
         runs.retain(|run| Some(run.n_accesses()) == most_accesses);
         // Others cannot be run at all, such as those with an address that cannot be mapped.
-        if runs.len() < RUNS_PER_FORM / 2 {
+        if runs.len() < n_runs / 2 {
             let has_runs = |variant: &&Decoded| runs.iter().any(|run| run.subject.instruction.bytes == variant.bytes);
             let usable: Vec<&Decoded> = variants.iter().filter(has_runs).collect();
-            let share = (RUNS_PER_FORM - runs.len()) / usable.len().max(1);
+            let share = (n_runs - runs.len()) / usable.len().max(1);
             for variant in usable {
                 runs.extend(self.sample(&mut rng, variant, share)?.unwrap_or_default());
             }
         }
-        Ok(if runs.len() < RUNS_PER_FORM / 4 { Err(failure) } else { Ok(runs) })
+        if runs.len() < n_runs / 4 {
+            return Ok(Err(failure));
+        }
+        for variant in variants::at_page_edges(&mut rng, self.isa, &runs[0].subject) {
+            runs.extend(self.sample(&mut rng, &variant, RUNS_PER_INSTRUCTION)?.unwrap_or_default());
+        }
+        Ok(Ok(runs))
     }
 
     /// Whether `effect` also passes on runs of the form of `seeds` that it was not chosen on.
@@ -210,17 +223,22 @@ impl Machine {
                 Err(cause) => return Ok(Err(cause)),
             };
             let subject = Arc::new(Subject { instruction: instruction.clone(), layout });
-            let pc = (CODE + PAGE + rng.random_range(0..PAGE)) & !(self.isa.description.probe.alignment - 1);
+            // Moving the code is slow under an emulator, so each place serves many states in a row.
+            let places = draw::places(rng, self.isa, instruction);
+            let pc = |index: usize| places[index * places.len() / count];
             let mut runs = Vec::new();
             // Many states tell nothing: the address is misaligned, or the divisor too small.
             for _ in 0..6 {
                 let states: Vec<State> =
-                    (0..count).map(|_| subject.layout.draw(rng, self.isa, instruction, pc)).collect();
+                    (0..count).map(|index| subject.layout.draw(rng, self.isa, instruction, pc(index))).collect();
                 let Some(endings) = probe.run(&instruction.bytes, &subject.layout.pages, &states)? else { break };
                 for (before, ending) in states.into_iter().zip(endings) {
                     let outcome = match ending {
                         Ending::Finished(after) => Outcome::Finished(after),
                         Ending::Trapped => Outcome::Trapped,
+                        Ending::Unmapped(address) if subject.layout.is_stray_near_code(address, &before) => {
+                            return Ok(Err(Unobservable::Code));
+                        }
                         Ending::Unmapped(_) => Outcome::Faulted,
                         Ending::Rejected => continue,
                         Ending::Illegal => return Ok(Err(Unobservable::Illegal)),

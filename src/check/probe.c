@@ -13,7 +13,7 @@ enum { PAGE_WORDS = 512, MAX_PAGES = 4, MAX_STATES = 256, WINDOWS = 2, WINDOW_WO
 
 static const struct { long through, offset, size; } areas[] = AREAS;
 
-static struct { uint64_t n_states, length, pages[MAX_PAGES]; unsigned char code[16]; } batch;
+static struct { uint64_t n_states, length, read_only, pages[MAX_PAGES]; unsigned char code[16]; } batch;
 
 static struct state {
   uint64_t pc;
@@ -29,7 +29,7 @@ static struct result {
 
 static uint64_t *pages[MAX_PAGES], shadows[MAX_PAGES][PAGE_WORDS];
 static char *placed = (char *)CODE;
-static uint64_t current, ticks, started;
+static uint64_t placed_length, current, ticks, started;
 
 static void transfer(int sending, void *buffer, size_t size) {
   for (char *at = buffer, *end = at + size; at < end;) {
@@ -72,15 +72,21 @@ static int map_pages(void) {
   return 1;
 }
 
+static void protect_pages(int protection) {
+  for (int p = 0; batch.read_only && p < MAX_PAGES && pages[p]; p++) mprotect(pages[p], sizeof *shadows, protection);
+}
+
 static void load(struct state *state, void *context) {
   if (current == 0 || (uint64_t)placed != state->pc) {
-    memset(placed, FILLER, sizeof batch.code);
-    __builtin___clear_cache(placed, placed + sizeof batch.code);
-    placed = memcpy((char *)state->pc, batch.code, batch.length);
-    __builtin___clear_cache(placed, placed + sizeof batch.code);
+    memset(placed, FILLER, placed_length);
+    __builtin___clear_cache(placed, placed + placed_length);
+    placed_length = batch.length;
+    placed = memcpy((char *)state->pc, batch.code, placed_length);
+    __builtin___clear_cache(placed, placed + placed_length);
   }
   for (int w = 0; w < WINDOWS && state->windows[w].address; w++)
     for (int i = 0; i < WINDOW_WORDS; i++) put_word(state->windows[w].address + 8 * i, state->windows[w].words[i]);
+  protect_pages(PROT_READ);
   copy_image(state->image, context, 0);
 }
 
@@ -90,6 +96,7 @@ static void save(struct result *result, struct state *state, siginfo_t *info, vo
   result->fault_address = (uint64_t)info->si_addr;
   result->n_changes = 0;
   copy_image(result->image, context, 1);
+  protect_pages(PROT_READ | PROT_WRITE);
   for (int p = 0; p < MAX_PAGES && pages[p]; p++)
     for (uint64_t *word = pages[p], *shadow = shadows[p]; word < pages[p] + PAGE_WORDS; word++, shadow++) {
       if (*word == *shadow) continue;

@@ -116,11 +116,27 @@ impl Probe {
 
     /// Runs `code` once on each state. `None` if `pages` cannot be mapped; an error if the probe died.
     pub fn run(&mut self, code: &[u8], pages: &[u64], states: &[State]) -> Result<Option<Vec<Ending>>> {
+        self.exchange(code, pages, states, false)
+    }
+
+    /// Whether `code` faults on `state` once `pages` are read-only. That shows a store of what was there already.
+    pub fn writes(&mut self, code: &[u8], pages: &[u64], state: &State) -> Result<bool> {
+        let endings = self.exchange(code, pages, std::slice::from_ref(state), true)?;
+        Ok(matches!(endings.as_deref(), Some([Ending::Unmapped(_)])))
+    }
+
+    fn exchange(
+        &mut self,
+        code: &[u8],
+        pages: &[u64],
+        states: &[State],
+        read_only: bool,
+    ) -> Result<Option<Vec<Ending>>> {
         let image_size = self.template.len();
         let mut endings = Vec::with_capacity(states.len());
         for batch in states.chunks(MAX_STATES) {
             let mut request = Vec::with_capacity(batch.len() * (image_size + 200));
-            put_words(&mut request, &[batch.len() as u64, code.len() as u64], 2);
+            put_words(&mut request, &[batch.len() as u64, code.len() as u64, read_only.into()], 3);
             put_words(&mut request, pages, MAX_PAGES);
             request.extend(code.iter().chain(&[0; 16]).take(16));
             let images: Vec<usize> = batch.iter().map(|state| self.encode(state, &mut request)).collect();

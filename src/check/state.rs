@@ -8,8 +8,10 @@ use crate::isa::{Slot, SlotSet};
 use crate::read::Decoded;
 
 pub const PAGE: u64 = 4096;
-/// Further from the probe's own code than any branch reaches.
-pub const CODE: u64 = 0x2_0000_0000;
+/// Further from the probe's own code than any branch reaches. A step to here carries into the high half of an
+/// address. It is no power of two, since jumps often go to those.
+pub const CODE_END: u64 = 0x3_0000_0000;
+pub const CODE: u64 = CODE_END - CODE_SIZE;
 pub const CODE_SIZE: u64 = 3 * PAGE;
 pub const WINDOW_WORDS: usize = 9;
 

@@ -4,11 +4,15 @@ use super::*;
 use crate::effect::Effect;
 use crate::solve::search_and_confirm;
 
-pub fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
+fn assembled(isa: &'static Isa, assembly: &str) -> Decoded {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, assembly).unwrap();
-    let program = crate::read::Files::open(&[file.path()], Default::default()).unwrap().read(machine.isa).unwrap();
-    let instruction = Decoded::clone(program.instructions[0].decoded.as_ref().unwrap());
+    let program = crate::read::Files::open(&[file.path()], Default::default()).unwrap().read(isa).unwrap();
+    Decoded::clone(program.instructions[0].decoded.as_ref().unwrap())
+}
+
+pub fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {
+    let instruction = assembled(machine.isa, assembly);
     let runs = machine.observe_form(&[&instruction], 0).unwrap().unwrap();
     (instruction, runs)
 }
@@ -75,6 +79,15 @@ fn x86_near_misses() {
             ("vpaddd %xmm1, %xmm2, %xmm3", "set r2 v4i32 add r0 r1; set u2 i1 0", &[("; set u2 i1 0", "")]),
             ("vpsubq %ymm1, %ymm2, %ymm3", "set r2 v2i64 sub r1 r0; set u2 v2i64 sub u1 u0", &[("u1", "r1")]),
             ("rep stosq", fill, &[("skip eq i64 s19 0;", "")]),
+            ("movzbl 16777216, %edi", "set r0 i8 load k0", &[("load", "trunc i16 load")]),
+            ("movl 16777216, %edi", "set r0 i32 load k0", &[("load", "trunc i64 load")]),
+            // It lies across two pages.
+            ("movq 16777213, %rdi", "set r0 i64 load k0", &[("load", "trunc i128 load")]),
+            (
+                "cvtsd2si 8(%rsi), %rdi",
+                "let f64 roundeven load add r0 k0; set r1 i64 select folt f64 fabs t0 uitofp i64 min fptosi.sat f64 t0 min",
+                &[("roundeven", "round")],
+            ),
         ],
     );
 }
@@ -103,6 +116,14 @@ fn arm_near_misses() {
             ("add v0.8h, v1.8h, v2.8h", "set r0 v8i16 add r1 r2", &[("v8i16", "v4i32"), ("add", "uadd.sat")]),
             ("fmadd d0, d1, d2, d3", "set r0 f64 fma r1 r2 r3", &[("fma", "fadd fmul")]),
             ("cbz w0, .+64", "jump eq i32 r0 0 add pc k0", &[("i32", "i64"), ("pc", "next")]),
+            (
+                "adrp x0, elsewhere",
+                "set r0 i64 add and pc shl -1 12 k0",
+                &[("pc", "next"), ("pc", "sub pc 4"), ("12", "13")],
+            ),
+            ("ldrh wzr, [x1, #2]", "trap ult i16 load add r0 k0 0", &[("load", "trunc i64"), ("i16", "i32")]),
+            ("ldadd wzr, w0, [x1]", "store i32 r1 load r1; set r0 i32 load r1", &[("store i32 r1 load r1;", "")]),
+            ("ldar w0, [x1]", "set r0 i32 load r1", &[]),
         ],
     );
 }
@@ -134,8 +155,69 @@ fn riscv_near_misses() {
             ("ctzw a0, a1", "set r0 i32 cttz r1", &[("cttz", "ctlz")]),
             ("amoadd.w a0, a1, (a2)", "store i32 r2 add r1 load r2; set.sext r0 i32 load r2", &[("set.sext", "set")]),
             ("slti a0, a1, 5", "set r0 i1 slt i64 r1 k0", &[("slt", "sle"), ("slt", "ult"), ("r1", "r2")]),
+            (
+                "fcvt.s.d fa0, fa1, rmm",
+                "set.ones r0 f32 fptrunc f64 select foeq f64 fabs r1 fdiv 1 0 r1 bitcast i64 or r1 1",
+                &[("or r1 1", "or r1 0")],
+            ),
         ],
     );
+}
+
+/// One refuting run could be luck, so there must be several, whatever the seed.
+#[test]
+fn wrong_roundings_are_refuted_many_times() {
+    let machine = Machine::start(Isa::named("riscv").unwrap()).unwrap();
+    let wide = |operand| format!("fpext f32 {operand}");
+    let rounded_twice = format!("f32 fptrunc f64 fma {}", ["r1", "r2", "r3"].map(wide).join(" "));
+    for (assembly, value) in [
+        ("fcvt.s.d fa0, fa1, rmm", "f32 fptrunc f64 r1"),
+        ("fcvt.s.w fa0, a1, rmm", "f32 sitofp i32 r1"),
+        ("fcvt.s.lu fa0, a1, rmm", "f32 uitofp i64 r1"),
+        ("fcvt.d.l fa0, a1, rmm", "f64 sitofp i64 r1"),
+        ("fcvt.s.l fa0, a1", "f32 fptrunc f64 sitofp i64 r1"),
+        ("fsub.s fa0, fa1, fa2, rmm", "f32 fsub r1 r2"),
+        ("fadd.d fa0, fa1, fa2, rmm", "f64 fadd r1 r2"),
+        ("fmul.s fa0, fa1, fa2, rmm", "f32 fmul r1 r2"),
+        ("fmul.d fa0, fa1, fa2, rmm", "f64 fmul r1 r2"),
+        ("fdiv.s fa0, fa1, fa2, rmm", "f32 fdiv r1 r2"),
+        ("fdiv.d fa0, fa1, fa2, rmm", "f64 fdiv r1 r2"),
+        ("fmadd.s fa0, fa1, fa2, fa3, rmm", "f32 fma r1 r2 r3"),
+        ("fmadd.d fa0, fa1, fa2, fa3, rmm", "f64 fma r1 r2 r3"),
+        ("fmadd.s fa0, fa1, fa2, fa3", &rounded_twice),
+    ] {
+        let instruction = assembled(machine.isa, assembly);
+        let effect: Effect = format!("set.ones r0 {value}").parse().unwrap();
+        // Only a result that is out by one in its last place is a fault of rounding.
+        let is_misrounded = |run: &&Run| {
+            let computed = effect.expressions().next().unwrap();
+            let real =
+                run.after().unwrap().registers[usize::from(run.subject.instruction.registers[0])] & computed.ty.mask();
+            computed.eval(*run).unwrap().abs_diff(real) == 1
+                && matches!(judge(machine.isa, &effect, [*run]), Verdict::Wrong(_))
+        };
+        for seed in 0..3 {
+            let runs = machine.observe_form(&[&instruction], seed).unwrap().unwrap();
+            let n_refuting = runs.iter().filter(is_misrounded).count();
+            assert!(n_refuting >= 3, "{n_refuting} runs of {assembly} refute `{effect}`");
+        }
+    }
+}
+
+#[test]
+fn data_among_the_code_is_not_taken_for_a_constant() {
+    for (isa, loads) in
+        [("arm", ["ldr x0, .+8", "ldr d0, .-8"]), ("x86", ["movq 1(%rip), %rax", "addl -300(%rip), %eax"])]
+    {
+        let machine = Machine::start(Isa::named(isa).unwrap()).unwrap();
+        for load in loads {
+            assert_eq!(
+                machine.observe(&assembled(machine.isa, load)).unwrap().err(),
+                Some(Unobservable::Code),
+                "{load}"
+            );
+        }
+    }
 }
 
 #[test]

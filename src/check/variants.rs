@@ -4,6 +4,8 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
+use super::layout::{Access, EDGES};
+use super::state::{PAGE, Subject};
 use crate::isa::{Isa, SlotSet};
 use crate::read::{Decoded, decode};
 
@@ -62,8 +64,9 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
     } else {
         found.retain(|variant| Some(variant.slots().len()) == most_distinct);
     }
+    // Random flips seldom give 1, which shifts treat apart.
     let ones: Vec<Decoded> =
-        (0..found[0].immediates.len()).filter_map(|index| with_one(rng, isa, &found[0], index)).collect();
+        (0..found[0].immediates.len()).filter_map(|index| with_immediate(rng, isa, &found[0], index, 1)).collect();
     found.splice(1..1, ones);
     // New immediates tell more than new registers.
     let is_repeat: Vec<bool> =
@@ -74,9 +77,26 @@ pub fn variants(rng: &mut SmallRng, isa: &'static Isa, seeds: &[&Decoded], count
     ranked.into_iter().take(n_novel.clamp(8, count)).map(|(_, variant)| variant).collect()
 }
 
-/// `parent` with 1 for an immediate, which random flips seldom give, and which shifts treat apart.
-fn with_one(rng: &mut SmallRng, isa: &'static Isa, parent: &Decoded, index: usize) -> Option<Decoded> {
-    let distance = |variant: &Decoded| (variant.immediates[index] ^ 1).count_ones();
+/// `subject` with its absolute address at each distance from the end of its page. No state can aim such an access.
+pub fn at_page_edges(rng: &mut SmallRng, isa: &'static Isa, subject: &Subject) -> Vec<Decoded> {
+    let mut found = Vec::new();
+    for address in subject.layout.accesses.iter().filter_map(Access::absolute_address) {
+        let Some(index) = subject.instruction.immediates.iter().position(|&value| value == address) else { continue };
+        let targets = EDGES.map(|edge| (address & !(PAGE - 1)) + (PAGE - edge));
+        found.extend(targets.into_iter().filter_map(|to| with_immediate(rng, isa, &subject.instruction, index, to)));
+    }
+    found
+}
+
+/// `parent` with `value` for the immediate at `index`.
+fn with_immediate(
+    rng: &mut SmallRng,
+    isa: &'static Isa,
+    parent: &Decoded,
+    index: usize,
+    value: u64,
+) -> Option<Decoded> {
+    let distance = |variant: &Decoded| (variant.immediates[index] ^ value).count_ones();
     let nearest = (0..8 * parent.bytes.len()).fold(parent.clone(), |nearest, bit| {
         let is_nearer = |mutant: &Decoded| {
             (&mutant.form, &mutant.registers, mutant.bytes.len())

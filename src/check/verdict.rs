@@ -1,6 +1,6 @@
 //! Compares what an effect predicts with what the reference machine did.
 
-use super::{Outcome, Run};
+use super::{Outcome, REACH, Run};
 use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
@@ -23,14 +23,37 @@ pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a 
     if let Some(fault) = runs.peek().and_then(|run| malformed(isa, effect, &run.subject.instruction)) {
         return Verdict::Wrong(fault.to_owned());
     }
-    let mut wrong_flags = SlotSet::EMPTY;
+    let (mut wrong_flags, mut has_seen_accesses) = (SlotSet::EMPTY, false);
+    let stores = effect.statements.iter().any(|statement| matches!(statement, Statement::Store { .. }));
     for run in runs {
+        let wrong = |difference: &str| Verdict::Wrong(format!("`{}` {difference}", describe(isa, run)));
         match compare(isa, effect, run) {
             Ok(flags) => wrong_flags |= flags,
-            Err(difference) => return Verdict::Wrong(format!("`{}` {difference}", describe(isa, run))),
+            Err(difference) => return wrong(&difference),
+        }
+        if run.subject.layout.is_atomic_write && !stores {
+            return wrong("writes memory, and the effect does not");
+        }
+        // An effect has the same accesses in every state, so one run tells.
+        if run.after().is_some()
+            && !std::mem::replace(&mut has_seen_accesses, true)
+            && omitted_access(effect, run).is_some()
+        {
+            return wrong("reads memory that the effect does not");
         }
     }
     if wrong_flags.is_empty() { Verdict::Passed } else { Verdict::WrongFlags(wrong_flags) }
+}
+
+/// The index of an access that the instruction makes, and `effect` does not. Even an unused load may fault.
+pub fn omitted_access(effect: &Effect, run: &Run) -> Option<usize> {
+    run.subject.layout.accesses.iter().position(|access| {
+        let start = access.address(&run.before);
+        let is_near = |address: &Expr| address.eval(run).is_some_and(|at| start.abs_diff(at as u64) < REACH);
+        let stores = |statement: &Statement| matches!(statement, Statement::Store { address, .. } if is_near(address));
+        let loads = |expr: &Expr| expr.any(&|part| part.op == Op::Load && is_near(&part.args[0]));
+        !effect.statements.iter().any(stores) && !effect.expressions().any(loads)
+    })
 }
 
 /// Says that `flags` are unknown, in place of whatever the effect said of them.
@@ -71,7 +94,7 @@ struct Prediction {
 /// The flags that differ, or the first difference in anything else.
 fn compare(isa: &Isa, effect: &Effect, run: &Run) -> Result<SlotSet, String> {
     let (predicted, after) = match (predict(isa, effect, run), &run.outcome) {
-        // An effect may leave out a load whose value goes unused; it may never touch more.
+        // An effect may leave out the part of a load that goes unused; it may never touch more.
         (_, Outcome::Faulted) | (Some(None), Outcome::Trapped) => return Ok(SlotSet::EMPTY),
         (Some(Some(predicted)), Outcome::Finished(after)) => (predicted, after),
         (None, _) => return Err("does not touch all the memory that the effect does".into()),

@@ -69,9 +69,29 @@ impl Labeller {
         };
         forms.par_iter().zip(guesses).with_max_len(1).map(label).collect()
     }
+
+    /// Checks `pairs` again, and labels afresh those that fail. Says whether any did.
+    pub fn mend(&self, pairs: &mut [Pair]) -> Result<bool> {
+        let finder = &self.finder;
+        let refuted: Vec<bool> = pairs.par_iter().map(|pair| finder.refutes(pair)).collect::<Result<_>>()?;
+        let failed: Vec<&mut Pair> =
+            pairs.iter_mut().zip(refuted).filter_map(|(pair, is_refuted)| is_refuted.then_some(pair)).collect();
+        let forms: Vec<Form> =
+            failed.iter().map(|pair| Form { seeds: seeds_of(finder.machine.isa, pair), count: pair.count }).collect();
+        for (pair, mended) in failed.into_iter().zip(self.label(&forms.iter().collect::<Vec<_>>(), &[])?) {
+            pair.effect = mended.effect;
+        }
+        Ok(!forms.is_empty())
+    }
 }
 
 impl Finder {
+    /// A label whose form cannot be run stands, since nothing refutes it.
+    fn refutes(&self, pair: &Pair) -> Result<bool> {
+        let Some(label) = &pair.effect else { return Ok(false) };
+        Ok(judge_guesses(&self.machine, pair, std::slice::from_ref(label))?.is_some_and(|passed| !passed[0]))
+    }
+
     /// A hint, or a model's first guess, is in the style that it learns most easily, so it goes before the search's
     /// answer. Its other guesses are often right by a detour, and come last.
     fn effect(&self, seeds: &[&Decoded], guesses: Vec<Effect>, may_search: bool) -> Result<Option<Effect>> {

@@ -56,7 +56,7 @@ impl Default for Options {
     }
 }
 
-/// Appends to `output` the forms that it does not have yet, and returns all that it then holds.
+/// Mends the labels in `output` that fail the check, appends the forms that it lacks, and returns all that it then holds.
 /// `progress` is told how many forms are done, and of how many.
 pub fn build(
     isa: &'static Isa,
@@ -66,6 +66,14 @@ pub fn build(
 ) -> Result<Vec<Pair>> {
     let labeller = Labeller::new(isa, options)?;
     let (mut file, mut pairs) = resume(isa, output)?;
+    // An older and weaker check may have passed them.
+    if labeller.mend(&mut pairs)? {
+        system::write_atomically(output, Pair::lines(&pairs)?.as_bytes())?;
+        (file, pairs) = resume(isa, output)?;
+    }
+    if options.limit == Some(0) {
+        return Ok(pairs);
+    }
     let mut forms = Forms::of_corpus(isa, &options.sources)?;
     forms.mutate(isa, options.seed, options.n_mutants);
     let mut forms: Vec<Form> = forms.0.into_values().collect();

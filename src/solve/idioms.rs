@@ -171,6 +171,10 @@ const CONVERSIONS: &[Row] = &[
     ("pp", "shuffle {T} lookup t0 t1 0 0 1 2 3 4 5 6 7", ""),
     // To a float in a fixed direction: round the magnitude until the conversion is exact.
     ("p", "copysign uitofp {T} and {op} xor {lost} -1 sitofp {T} t0", DIRECTIONS),
+    // To a single: ties away from zero, by a last bit that breaks them; or in a fixed direction, by a step from the nearest.
+    ("p", "fptrunc {T} select {infinite} t0 bitcast {I} or bitcast {T} t0 1", ""),
+    ("p", "bitcast i32 sub {nearest} zext i1 fogt {T} fabs fpext f32 fptrunc {T} t0 fabs t0", ""),
+    ("p", "bitcast i32 {op} {T} fpext f32 fptrunc {T} t0 t0 or ashr {nearest} 31 1 0", "sub {nearest} select fogt|add {nearest} select folt"),
     // The sign bit of each lane.
     ("p", "bitcast {V} slt {T} t0 0", ""),
     ("p", "bitcast v8i1 shuffle {V} slt {T} t0 0 0 {op}", "0 1 2 2 2 2 2 2|0 1 2 3 4 4 4 4"),
@@ -275,6 +279,7 @@ fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idio
     let quiet = |hole| format!("uge {{I}} and bitcast {{T}} {hole} max {}", operand.nan());
     let fillings = [
         ("{lost}", format!("lshr lshr -1 ctlz abs t0 {}", if result.lane_bits == 32 { 24 } else { 53 })),
+        ("{nearest}", "bitcast f32 fptrunc {T} t0".into()),
         ("{even}", format!("eq i8 0 and 1 ctpop {low_byte}")),
         ("{trunc t1}", format!("{low_byte}t1")),
         ("{quiet t0}", quiet("t0")),

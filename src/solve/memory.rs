@@ -43,8 +43,9 @@ impl Search<'_> {
     pub(super) fn memory_shapes(&self) -> Vec<Vec<Shape>> {
         let accesses = &self.runs[0].subject.layout.accesses;
         let size = |index: usize| {
-            let aimed = self.active.iter().filter(|(run, _)| run.subject.layout.accesses[index].can_be_aimed());
-            let room = aimed.map(|(run, _)| PAGE - address_of(run, index) % PAGE).min()?;
+            let bounded =
+                self.active.iter().filter(|(run, _)| !run.is_mapped(address_of(run, index).wrapping_add(PAGE)));
+            let room = bounded.map(|(run, _)| PAGE - address_of(run, index) % PAGE).min()?;
             EDGES.into_iter().rfind(|&edge| edge <= room).map(|edge| edge as u32)
         };
         let addressing: SlotSet =

@@ -6,15 +6,16 @@ use super::memory::Shape;
 use super::pools::{Half, Input, Kind, Pools};
 use super::predicates::predicate;
 use super::values::{explain, explain_half, readings};
-use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run};
-use crate::effect::{Binary, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
+use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run, omitted_access};
+use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::isa::Class;
 
 impl<'a> Search<'a> {
     pub(super) fn effect(&self, addresses: &[Expr], shapes: &[Shape]) -> Option<Effect> {
         let mut pools = self.register_pools();
-        let mut pieces = Vec::new();
+        let (mut pieces, mut first_pieces) = (Vec::new(), Vec::new());
         for (start, shape) in addresses.iter().zip(shapes) {
+            first_pieces.push(pieces.len());
             let bytes = shape.bytes / shape.pieces;
             for offset in (0..shape.bytes).step_by(bytes as usize) {
                 let address = if offset == 0 {
@@ -58,7 +59,13 @@ impl<'a> Search<'a> {
             statements.push(predicate(&goal, &pools).map_or(Statement::Unknown(reg), set));
         }
         statements.extend(self.jump(&pools)?);
-        Some(Effect { statements })
+        let mut effect = Effect { statements };
+        for _ in addresses {
+            let Some(access) = omitted_access(&effect, self.active[0].0) else { break };
+            let after_skips = effect.statements.iter().take_while(|guard| matches!(guard, Statement::Skip(_))).count();
+            effect.statements.insert(after_skips, unused(&pieces[first_pieces[access]]));
+        }
+        Some(effect)
     }
 
     fn goal(&self, ty: Ty, value: impl Fn(&Run, &After) -> u128) -> Goal<'a> {
@@ -86,7 +93,8 @@ impl<'a> Search<'a> {
         let (address, bits) = (&load.args[0], load.ty.bits());
         let stored = |run: &Run| run.read(address.eval(run)? as u64, bits / 8, |at| run.word_after(at));
         if self.active.iter().all(|(run, _)| stored(run) == load.eval(*run)) {
-            return Some(None);
+            let rewrite = Statement::Store { address: address.clone(), value: load.clone() };
+            return Some(self.active.iter().any(|(run, _)| run.subject.layout.is_atomic_write).then_some(rewrite));
         }
         let goals = readings(bits, false).into_iter().map(|ty| self.goal(ty, |run, _| stored(run).unwrap_or(0)));
         let (_, value) = explain(&goals.collect::<Vec<_>>(), pools)?;
@@ -137,6 +145,11 @@ impl<'a> Search<'a> {
         let goal = Goal::new(Ty::BOOL, telling.map(|&(run, after)| (run, (after.pc != run.next_pc()).into())));
         Some(Some(Statement::Jump { condition: predicate(&goal, pools)?, target }))
     }
+}
+
+/// Makes a load whose value goes nowhere, in a guard that never holds.
+fn unused(load: &Expr) -> Statement {
+    Statement::Trap(Expr::new(Op::Compare(Compare::Ult), Ty::BOOL, vec![load.clone(), Expr::constant(load.ty, 0)]))
 }
 
 fn old_and_new(run: &Run, after: &After, reg: Reg) -> Option<(u128, u128)> {

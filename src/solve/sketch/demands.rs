@@ -6,13 +6,10 @@ use z3::ast::{BV, Bool};
 
 use super::holes::Holes;
 use super::terms::{Opaque, Terms};
-use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run};
+use crate::check::{After, CODE_ADDRESS_BITS, Outcome, REACH, Run};
 use crate::effect::bits::{is_set, number};
 use crate::effect::{Effect, Expr, Op, Reg, Site, Statement, Upper};
 use crate::isa::{Class, Isa, Slot};
-
-/// How far past its start an access can reach.
-const REACH: u128 = 64;
 
 pub struct Demands<'a> {
     isa: &'a Isa,
@@ -38,7 +35,7 @@ impl<'a> Demands<'a> {
         demands.effect(effect)?;
         for address in &demands.terms.addresses {
             let starts = run.subject.layout.accesses.iter().map(|access| access.address(&run.before));
-            let within = starts.map(|start| address.bvsub(number(start.into(), 64)).bvult(number(REACH, 64)));
+            let within = starts.map(|start| address.bvsub(number(start.into(), 64)).bvult(number(REACH.into(), 64)));
             demands.conditions.push(Bool::or(&within.collect::<Vec<_>>()));
         }
         Some((Bool::and(&demands.conditions), demands.terms.opaque))
