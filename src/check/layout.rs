@@ -33,8 +33,8 @@ pub const EDGES: [u64; 9] = [1, 2, 4, 8, 16, 24, 32, 48, 64];
 pub struct Layout {
     pub accesses: Vec<Access>,
     pub pages: Vec<u64>,
-    /// It is atomic and writes, even where that changes nothing. Such a write still orders other accesses.
-    pub is_atomic_write: bool,
+    /// It faults on read-only memory, which shows even a store that changes nothing.
+    pub writes: bool,
 }
 
 #[derive(Debug)]
@@ -138,8 +138,7 @@ impl Layout {
                 return Ok(Err(Unobservable::Memory));
             }
         }
-        layout.is_atomic_write =
-            instruction.role == Role::Atomic && probe.writes(&instruction.bytes, &layout.pages, &state)?;
+        layout.writes = !layout.accesses.is_empty() && probe.writes(&instruction.bytes, &layout.pages, &state)?;
         Ok(Ok(layout))
     }
 

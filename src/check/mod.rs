@@ -2,8 +2,8 @@
 //!
 //! Runs are gathered without looking at any effect, so one set of them judges every candidate and
 //! also guides the search. The check compares all registers and flags, the next address, every
-//! byte of the mapped pages, and traps. An effect must make each access that the instruction does, and none
-//! wider. Alignment faults are not modelled.
+//! byte of the mapped pages, and traps. An effect must make each access that the instruction does, none
+//! wider, and no store where that only loads. Alignment faults are not modelled.
 
 mod draw;
 mod layout;
@@ -38,7 +38,7 @@ use crate::effect::{Effect, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
 
-/// Raise this when the check gets stricter, so that cached verdicts are dropped.
+/// Raise this when the check gets stricter, so that cached verdicts are dropped and labels are checked again.
 pub const VERSION: u32 = 3;
 
 const VARIANTS_PER_FORM: usize = 40;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::layout::Layout;
 use crate::effect::{Inputs, Op, Reg};
 use crate::isa::{Slot, SlotSet};
-use crate::read::Decoded;
+use crate::read::{Decoded, Role};
 
 pub const PAGE: u64 = 4096;
 /// Further from the probe's own code than any branch reaches. A step to here carries into the high half of an
@@ -75,6 +75,11 @@ impl Run {
     /// An instruction whose address falls on the probe's own pages seems to make none.
     pub fn n_accesses(&self) -> usize {
         self.subject.layout.accesses.len()
+    }
+
+    /// Such a write orders other accesses, even where it changes nothing.
+    pub fn is_atomic_write(&self) -> bool {
+        self.subject.layout.writes && self.subject.instruction.role == Role::Atomic
     }
 
     pub fn after(&self) -> Option<&After> {

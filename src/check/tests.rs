@@ -80,7 +80,11 @@ fn x86_near_misses() {
             ("vpsubq %ymm1, %ymm2, %ymm3", "set r2 v2i64 sub r1 r0; set u2 v2i64 sub u1 u0", &[("u1", "r1")]),
             ("rep stosq", fill, &[("skip eq i64 s19 0;", "")]),
             ("movzbl 16777216, %edi", "set r0 i8 load k0", &[("load", "trunc i16 load")]),
-            ("movl 16777216, %edi", "set r0 i32 load k0", &[("load", "trunc i64 load")]),
+            (
+                "movl 16777216, %edi",
+                "set r0 i32 load k0",
+                &[("load", "trunc i64 load"), ("set", "store i32 k0 load k0; set")],
+            ),
             // It lies across two pages.
             ("movq 16777213, %rdi", "set r0 i64 load k0", &[("load", "trunc i128 load")]),
             (
@@ -123,7 +127,7 @@ fn arm_near_misses() {
             ),
             ("ldrh wzr, [x1, #2]", "trap ult i16 load add r0 k0 0", &[("load", "trunc i64"), ("i16", "i32")]),
             ("ldadd wzr, w0, [x1]", "store i32 r1 load r1; set r0 i32 load r1", &[("store i32 r1 load r1;", "")]),
-            ("ldar w0, [x1]", "set r0 i32 load r1", &[]),
+            ("ldar w0, [x1]", "set r0 i32 load r1", &[("set", "store i32 r1 load r1; set")]),
         ],
     );
 }

@@ -23,7 +23,7 @@ pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a 
     if let Some(fault) = runs.peek().and_then(|run| malformed(isa, effect, &run.subject.instruction)) {
         return Verdict::Wrong(fault.to_owned());
     }
-    let (mut wrong_flags, mut has_seen_accesses) = (SlotSet::EMPTY, false);
+    let (mut wrong_flags, mut first_finished, mut has_written) = (SlotSet::EMPTY, None, false);
     let stores = effect.statements.iter().any(|statement| matches!(statement, Statement::Store { .. }));
     for run in runs {
         let wrong = |difference: &str| Verdict::Wrong(format!("`{}` {difference}", describe(isa, run)));
@@ -31,16 +31,20 @@ pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a 
             Ok(flags) => wrong_flags |= flags,
             Err(difference) => return wrong(&difference),
         }
-        if run.subject.layout.is_atomic_write && !stores {
+        if run.is_atomic_write() && !stores {
             return wrong("writes memory, and the effect does not");
         }
+        let Some(after) = run.after() else { continue };
         // An effect has the same accesses in every state, so one run tells.
-        if run.after().is_some()
-            && !std::mem::replace(&mut has_seen_accesses, true)
-            && omitted_access(effect, run).is_some()
-        {
+        if first_finished.is_none() && omitted_access(effect, run).is_some() {
             return wrong("reads memory that the effect does not");
         }
+        first_finished.get_or_insert(run);
+        has_written |= run.subject.layout.writes || !after.changed_words.is_empty();
+    }
+    // Putting back what was there would fault on a constant, or undo another thread's store.
+    if let Some(run) = first_finished.filter(|_| stores && !has_written) {
+        return Verdict::Wrong(format!("`{}` does not write memory, and the effect does", describe(isa, run)));
     }
     if wrong_flags.is_empty() { Verdict::Passed } else { Verdict::WrongFlags(wrong_flags) }
 }

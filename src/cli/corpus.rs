@@ -76,12 +76,14 @@ pub mod labelling {
 
     /// Few, so that a new ISA is ready soon. `forklift dataset` makes more.
     const N_MUTANTS: usize = 400;
+    /// Raise this to have the pairs made anew. A stricter check needs no new ones: it mends those that there are.
+    const PAIRS_EDITION: u32 = 2;
 
     /// They are kept in the user's data folder, where a second run resumes or finds them.
     pub fn build(isa: &'static Isa, hints: Option<&Path>) -> Result<Vec<Pair>> {
         let folder = system::data_folder()?.join("pairs");
         system::create_folder(&folder)?;
-        let inputs = (&isa.source, Hints::open(isa, hints)?.effects, crate::check::VERSION, N_MUTANTS);
+        let inputs = (&isa.source, Hints::open(isa, hints)?.effects, PAIRS_EDITION, N_MUTANTS);
         let digest = Sha256::digest(serde_json::to_string(&inputs)?);
         let file = folder.join(format!("{}-{}.jsonl", isa.name(), hex::encode(&digest[..4])));
         crate::cli::dataset::build(

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use super::forms::Form;
 use super::hints::Hints;
-use crate::check::{Machine, Verdict, judge};
+use crate::check::{self, Machine, Verdict, judge};
 use crate::effect::Effect;
 use crate::isa::Isa;
 use crate::model::Model;
@@ -65,23 +65,25 @@ impl Labeller {
             seeds.sort_by_key(|seed| std::cmp::Reverse(seed.slots().len()));
             let encodings = seeds.iter().take(ENCODINGS_KEPT).map(|seed| hex::encode(&seed.bytes)).collect();
             let isa = finder.machine.isa.name().to_owned();
-            Ok(Pair { format: FORMAT, isa, form: text, example, encodings, count: form.count, effect })
+            let (count, check) = (form.count, Some(check::VERSION));
+            Ok(Pair { format: FORMAT, isa, form: text, example, encodings, count, effect, check, refuted: None })
         };
         forms.par_iter().zip(guesses).with_max_len(1).map(label).collect()
     }
 
-    /// Checks `pairs` again, and labels afresh those that fail. Says whether any did.
-    pub fn mend(&self, pairs: &mut [Pair]) -> Result<bool> {
+    /// Checks `pairs` again, and labels afresh those that fail.
+    pub fn mend(&self, pairs: &mut [&mut Pair]) -> Result<()> {
         let finder = &self.finder;
         let refuted: Vec<bool> = pairs.par_iter().map(|pair| finder.refutes(pair)).collect::<Result<_>>()?;
-        let failed: Vec<&mut Pair> =
-            pairs.iter_mut().zip(refuted).filter_map(|(pair, is_refuted)| is_refuted.then_some(pair)).collect();
-        let forms: Vec<Form> =
-            failed.iter().map(|pair| Form { seeds: seeds_of(finder.machine.isa, pair), count: pair.count }).collect();
-        for (pair, mended) in failed.into_iter().zip(self.label(&forms.iter().collect::<Vec<_>>(), &[])?) {
-            pair.effect = mended.effect;
+        for (pair, is_refuted) in pairs.iter_mut().zip(refuted) {
+            pair.check = Some(check::VERSION);
+            if is_refuted {
+                let form = Form { seeds: seeds_of(finder.machine.isa, pair), count: pair.count };
+                let wrong = std::mem::replace(&mut pair.effect, self.label(&[&form], &[])?.remove(0).effect);
+                pair.refuted = pair.refuted.take().or(wrong);
+            }
         }
-        Ok(!forms.is_empty())
+        Ok(())
     }
 }
 

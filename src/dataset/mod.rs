@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use crate::isa::Isa;
 use crate::model::Checkpoint;
 use crate::train::pairs::Pair;
-use crate::{read, system};
+use crate::{check, read, system};
 pub use forms::{Form, Forms};
 pub use hints::Hints;
 use label::Labeller;
@@ -56,7 +56,7 @@ impl Default for Options {
     }
 }
 
-/// Mends the labels in `output` that fail the check, appends the forms that it lacks, and returns all that it then holds.
+/// Mends the labels in `output` that an older check let pass, appends the forms that it lacks, and returns all of them.
 /// `progress` is told how many forms are done, and of how many.
 pub fn build(
     isa: &'static Isa,
@@ -66,8 +66,13 @@ pub fn build(
 ) -> Result<Vec<Pair>> {
     let labeller = Labeller::new(isa, options)?;
     let (mut file, mut pairs) = resume(isa, output)?;
-    // An older and weaker check may have passed them.
-    if labeller.mend(&mut pairs)? {
+    let mut stale: Vec<&mut Pair> = pairs.iter_mut().filter(|pair| pair.check < Some(check::VERSION)).collect();
+    let n_stale = stale.len();
+    for (index, batch) in stale.chunks_mut(BATCH).enumerate() {
+        labeller.mend(batch)?;
+        progress(index * BATCH + batch.len(), n_stale);
+    }
+    if n_stale > 0 {
         system::write_atomically(output, Pair::lines(&pairs)?.as_bytes())?;
         (file, pairs) = resume(isa, output)?;
     }

@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
         let stored = |run: &Run| run.read(address.eval(run)? as u64, bits / 8, |at| run.word_after(at));
         if self.active.iter().all(|(run, _)| stored(run) == load.eval(*run)) {
             let rewrite = Statement::Store { address: address.clone(), value: load.clone() };
-            return Some(self.active.iter().any(|(run, _)| run.subject.layout.is_atomic_write).then_some(rewrite));
+            return Some(self.active.iter().any(|(run, _)| run.is_atomic_write()).then_some(rewrite));
         }
         let goals = readings(bits, false).into_iter().map(|ty| self.goal(ty, |run, _| stored(run).unwrap_or(0)));
         let (_, value) = explain(&goals.collect::<Vec<_>>(), pools)?;

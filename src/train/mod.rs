@@ -109,7 +109,7 @@ trait Course {
     fn state(&self) -> Weights;
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 struct SavedRun {
     step: u64,
     #[serde(default)]
@@ -189,9 +189,18 @@ struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     fn new(job: &Job<'a>, saved: Option<(Weights, SavedRun)>) -> Result<Self> {
-        let (config, (state, run)) = (job.config, saved.unzip());
+        let on = |material: Material| Trainer::on(job, material, saved.as_ref());
+        on(job.material).or_else(|cause| match job.material {
+            // A run that began before its labels were mended goes on with those that it had.
+            Material::Pairs(pairs) if saved.is_some() => on(Material::Pairs(&Pair::unmended(pairs))).or(Err(cause)),
+            _ => Err(cause),
+        })
+    }
+
+    fn on(job: &Job<'a>, material: Material, saved: Option<&(Weights, SavedRun)>) -> Result<Self> {
+        let (config, (state, run)) = (job.config, saved.map(|(state, run)| (state, run.clone())).unzip());
         let mut schedule = if job.base.is_some() { config.finetune } else { config.train }.for_team(job.team.size());
-        let (course, languages): (Box<dyn Course>, Languages) = match job.material {
+        let (course, languages): (Box<dyn Course>, Languages) = match material {
             Material::Pairs(pairs) => forms::course(job, pairs, &schedule, run.as_ref())?,
             Material::Functions(folder) => functions::course(job, folder, run.as_ref())?,
         };
@@ -226,7 +235,7 @@ impl<'a> Trainer<'a> {
         })
         .collect();
         let trainer = Trainer { optimiser: Optimiser::new(learning), run, schedule, decoder, course, learner };
-        state.map_or(Ok(()), |state| trainer.restore(&state)).context("the saved run is damaged")?;
+        state.map_or(Ok(()), |state| trainer.restore(state)).context("the saved run is damaged")?;
         Ok(trainer)
     }
 

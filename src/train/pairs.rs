@@ -25,6 +25,12 @@ pub struct Pair {
     pub count: u64,
     /// `None` records that the form was tried and no effect passed.
     pub effect: Option<Effect>,
+    /// The version of the check that it last went through, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<u32>,
+    /// Its first label, if a later check refuted that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refuted: Option<Effect>,
 }
 
 impl Pair {
@@ -32,10 +38,16 @@ impl Pair {
         Pair::parse_all(&system::read(path)?, &path.display().to_string())
     }
 
-    /// The pairs that the shipped encoder for `isa` was trained on.
+    /// The pairs of the shipped encoder for `isa`.
     pub fn shipped(isa: &str) -> Option<Result<Vec<Pair>>> {
         let bytes = crate::model::shipped_file(&format!("pairs/{isa}.jsonl.zst"))?;
         Some(Pair::parse_all(bytes, "the shipped pairs"))
+    }
+
+    /// As they were before a later check. Checkpoints and saved runs from then know their pairs by a digest of these.
+    pub fn unmended(pairs: &[Pair]) -> Vec<Pair> {
+        let unmend = |pair: Pair| Pair { effect: pair.refuted.or(pair.effect), check: None, refuted: None, ..pair };
+        pairs.iter().cloned().map(unmend).collect()
     }
 
     /// As a dataset file holds them.
@@ -59,4 +71,27 @@ pub fn outline(form: &str) -> (String, String) {
     let words: Vec<&str> = form.split(' ').map(|word| if word.starts_with('#') { "#" } else { word }).collect();
     let (mnemonic, operands) = words.split_at(1 + words[1..].iter().take_while(|word| word.starts_with('.')).count());
     (mnemonic.concat(), operands.join(" "))
+}
+
+#[cfg(all(test, feature = "llvm"))]
+mod tests {
+    use sha2::{Digest, Sha256};
+
+    use super::*;
+
+    /// Runs that the first release saved know their pairs by these digests.
+    #[test]
+    fn the_shipped_pairs_are_checked_and_still_give_the_released_ones() {
+        for (isa, released) in [
+            ("x86", "e2c74afb50082b13"),
+            ("arm", "3637df210b3c7250"),
+            ("riscv", "e6aed8c56da57f71"),
+            ("ppc64le", "25e5f0f1fc50bc02"),
+        ] {
+            let pairs = Pair::shipped(isa).unwrap().unwrap();
+            assert!(pairs.iter().all(|pair| pair.check == Some(crate::check::VERSION)), "{isa}");
+            let digest = Sha256::digest(serde_json::to_vec(&Pair::unmended(&pairs)).unwrap());
+            assert_eq!(hex::encode(&digest[..8]), released, "{isa}");
+        }
+    }
 }

@@ -44,9 +44,10 @@ impl Split {
 
     /// Fails unless the encoder for `isa` was trained on this very split, since measures would mislead.
     pub fn of_encoder(pairs: &[Pair], data: &Data, checkpoint: &Checkpoint, isa: &str) -> Result<Split> {
-        let split = Split::new(pairs, data);
+        let (split, trained) = (Split::new(pairs, data), checkpoint.trained_forms(isa)?);
+        // Mending labels does not change which forms are held out.
         ensure!(
-            checkpoint.trained_forms(isa)? == split.digest,
+            trained == split.digest || trained == Split::new(&Pair::unmended(pairs), data).digest,
             "the {isa} encoder was trained on other forms; name its --pairs and --config"
         );
         Ok(split)
