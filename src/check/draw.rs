@@ -113,6 +113,10 @@ impl<'a> Theme<'a> {
             5 if self.lane.float => self.anchor ^ 1 << (self.lane.lane_bits - 1),
             5 => pick(rng, &[!self.anchor, self.anchor.wrapping_neg()]),
             6 if !self.lane.float => pick(rng, &[self.anchor << shift, self.anchor.wrapping_neg() << shift]),
+            // Its sum with the anchor, or its difference from it, just overflows or just does not.
+            7 if !self.lane.float => {
+                pick(rng, &[self.anchor, !self.anchor, self.anchor.wrapping_neg()]) ^ 1 << (self.lane.lane_bits - 1)
+            }
             _ => self.unrelated(rng),
         };
         // Widening would quieten a signalling NaN, and so it is no single in that sense.
@@ -138,12 +142,14 @@ pub fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
 pub fn integer(rng: &mut SmallRng, bits: u32) -> u128 {
     let (sign, power) = (1u128 << (bits - 1), 1u128 << rng.random_range(0..bits));
     let short = rng.random::<u128>() & (power - 1);
-    match rng.random_range(0..12) {
+    match rng.random_range(0..15) {
         0 | 1 => pick(rng, &[0, 0, 1, u128::MAX]),
         2 | 3 => pick(rng, &[sign, sign, sign - 1, sign + 1, u128::MAX]),
         4 | 5 => rng.random_range(-8..70i128) as u128,
         6 => pick(rng, &[power, power - 1, power + 1, power.wrapping_neg(), !power]),
         7 | 8 => pick(rng, &[short, !short]),
+        // At some distance from a signed limit, where the size of an addend decides whether it overflows.
+        9..12 => sign ^ pick(rng, &[short, !short]),
         _ => rng.random(),
     }
 }

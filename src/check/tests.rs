@@ -209,6 +209,28 @@ fn wrong_roundings_are_refuted_many_times() {
 }
 
 #[test]
+fn an_overflow_flag_from_the_wrong_addend_is_refuted_many_times() {
+    let machine = Machine::start(Isa::named("arm").unwrap()).unwrap();
+    for (assembly, addend, wrong_addend, least) in [
+        ("cmn x0, #5, lsl #12", "shl k0 k1", "k0", 15),
+        ("cmn x0, w1, uxtb #1", "shl zext i8 r1 k0", "shl zext i16 r1 k0", 5),
+    ] {
+        let with = |overflowing: &str| -> Effect {
+            let others = "set s0 i1 uadd.overflow i64 r0 t0; set s1 i1 eq i64 t1 0; set s2 i1 slt i64 t1 0";
+            let text =
+                format!("let i64 {addend}; let i64 add r0 t0; {others}; set s3 i1 sadd.overflow i64 r0 {overflowing}");
+            text.parse().unwrap()
+        };
+        let (instruction, right, wrong) = (assembled(machine.isa, assembly), with("t0"), with(wrong_addend));
+        let runs: Vec<Run> =
+            (0..5).flat_map(|seed| machine.observe_form(&[&instruction], seed).unwrap().unwrap()).collect();
+        assert_eq!(judge(machine.isa, &right, &runs), Verdict::Passed);
+        let n_refuting = runs.iter().filter(|&run| judge(machine.isa, &wrong, [run]) != Verdict::Passed).count();
+        assert!(n_refuting >= least, "{n_refuting} runs of {assembly} refute `{wrong}`");
+    }
+}
+
+#[test]
 fn data_among_the_code_is_not_taken_for_a_constant() {
     for (isa, loads) in
         [("arm", ["ldr x0, .+8", "ldr d0, .-8"]), ("x86", ["movq 1(%rip), %rax", "addl -300(%rip), %eax"])]
