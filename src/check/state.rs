@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::layout::Layout;
 use crate::effect::{Inputs, Op, Reg};
 use crate::isa::{Slot, SlotSet};
-use crate::read::Decoded;
+use crate::read::{Decoded, Role};
 
 pub const PAGE: u64 = 4096;
-/// Further from the probe's own code than any branch reaches.
-pub const CODE: u64 = 0x2_0000_0000;
+/// Further from the probe's own code than any branch reaches. A step to here carries into the high half of an
+/// address. It is no power of two, since jumps often go to those.
+pub const CODE_END: u64 = 0x3_0000_0000;
+pub const CODE: u64 = CODE_END - CODE_SIZE;
 pub const CODE_SIZE: u64 = 3 * PAGE;
 pub const WINDOW_WORDS: usize = 9;
 
@@ -73,6 +75,11 @@ impl Run {
     /// An instruction whose address falls on the probe's own pages seems to make none.
     pub fn n_accesses(&self) -> usize {
         self.subject.layout.accesses.len()
+    }
+
+    /// Such a write orders other accesses, even where it changes nothing.
+    pub fn is_atomic_write(&self) -> bool {
+        self.subject.layout.writes && self.subject.instruction.role == Role::Atomic
     }
 
     pub fn after(&self) -> Option<&After> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use super::forms::Form;
 use super::hints::Hints;
-use crate::check::{Machine, Verdict, judge};
+use crate::check::{self, Machine, Verdict, judge};
 use crate::effect::Effect;
 use crate::isa::Isa;
 use crate::model::Model;
@@ -65,13 +65,35 @@ impl Labeller {
             seeds.sort_by_key(|seed| std::cmp::Reverse(seed.slots().len()));
             let encodings = seeds.iter().take(ENCODINGS_KEPT).map(|seed| hex::encode(&seed.bytes)).collect();
             let isa = finder.machine.isa.name().to_owned();
-            Ok(Pair { format: FORMAT, isa, form: text, example, encodings, count: form.count, effect })
+            let (count, check) = (form.count, Some(check::VERSION));
+            Ok(Pair { format: FORMAT, isa, form: text, example, encodings, count, effect, check, refuted: None })
         };
         forms.par_iter().zip(guesses).with_max_len(1).map(label).collect()
+    }
+
+    /// Checks `pairs` again, and labels afresh those that fail.
+    pub fn mend(&self, pairs: &mut [&mut Pair]) -> Result<()> {
+        let finder = &self.finder;
+        let refuted: Vec<bool> = pairs.par_iter().map(|pair| finder.refutes(pair)).collect::<Result<_>>()?;
+        for (pair, is_refuted) in pairs.iter_mut().zip(refuted) {
+            pair.check = Some(check::VERSION);
+            if is_refuted {
+                let form = Form { seeds: seeds_of(finder.machine.isa, pair), count: pair.count };
+                let wrong = std::mem::replace(&mut pair.effect, self.label(&[&form], &[])?.remove(0).effect);
+                pair.refuted = pair.refuted.take().or(wrong);
+            }
+        }
+        Ok(())
     }
 }
 
 impl Finder {
+    /// A label whose form cannot be run stands, since nothing refutes it.
+    fn refutes(&self, pair: &Pair) -> Result<bool> {
+        let Some(label) = &pair.effect else { return Ok(false) };
+        Ok(judge_guesses(&self.machine, pair, std::slice::from_ref(label))?.is_some_and(|passed| !passed[0]))
+    }
+
     /// A hint, or a model's first guess, is in the style that it learns most easily, so it goes before the search's
     /// answer. Its other guesses are often right by a detour, and come last.
     fn effect(&self, seeds: &[&Decoded], guesses: Vec<Effect>, may_search: bool) -> Result<Option<Effect>> {
