@@ -20,10 +20,9 @@ fn typed_and_lifted_functions_make_one_working_program() {
         assert_eq!(ported, folder.run_on(isa, "original"));
 
         let report = serde_json::from_slice(&folder.read("report.json")).unwrap();
-        for name in ["add", "value_of", "set_flags", "is_less", "scaled", "parsed"] {
+        for name in ["add", "value_of", "set_flags", "is_less", "scaled", "length", "parsed"] {
             assert_eq!(standing(&report, name), "proved ", "{name} from {isa}");
         }
-        assert_eq!(standing(&report, "length"), "tested ", "from {isa}");
         assert_eq!(standing(&report, "doubled"), "instructions it calls or jumps through a pointer");
         assert!(folder.text("app.ll").contains("define internal void @set_flags(ptr %arg0, i32 %arg1)"), "{isa}");
     }

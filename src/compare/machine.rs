@@ -1,18 +1,9 @@
 //! Runs a typed function on numbers or on terms, and records its trace.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::{FxBuildHasher, FxHashSet};
-
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, Kind, Local, Node, Type, Value};
+use crate::typed::{Exit, Function, Kind, Node, Type, Value};
 
 const BYTE: Ty = Ty::int(8);
-/// The frame lies below the globals, in the middle of a *region*, which is named by the bits from this one up.
-pub const REGION_BIT: u32 = 48;
-pub const FRAME: u128 = 1 << 61 | 1 << (REGION_BIT - 1);
-/// Which of the regions it is, and how far beyond 16 bytes it is aligned.
-pub const FRAME_UNKNOWN: u128 = 0x1fff << REGION_BIT | 0xffff0;
 
 /// What values are, and where the unknown ones come from. An *epoch* is the time from one call to the next.
 pub trait Domain {
@@ -22,8 +13,8 @@ pub trait Domain {
 
     fn hole(&self, index: usize) -> Self::Word;
 
-    /// Where the locals start: [`FRAME`], but for the bits in [`FRAME_UNKNOWN`].
-    fn frame(&self) -> Self::Word;
+    /// An address in a global or a local.
+    fn locate(&self, name: &str, offset: i64) -> Self::Word;
 
     /// A callee has been given `word`, and may give it back.
     fn hand_over(&mut self, _word: &Self::Word) {}
@@ -36,8 +27,8 @@ pub trait Domain {
     /// A result of the call that began `epoch`.
     fn result(&mut self, epoch: usize, field: usize, ty: Type) -> Self::Word;
 
-    /// Decides a branch. `None` abandons the run.
-    fn equals(&mut self, word: &Self::Word, ty: Ty, case: u128) -> Option<bool>;
+    /// Decides a branch.
+    fn equals(&mut self, word: &Self::Word, ty: Ty, case: u128) -> bool;
 }
 
 pub struct Access<W> {
@@ -53,13 +44,32 @@ pub struct Epoch<'f, W> {
     pub call: Option<(&'f str, Vec<W>)>,
 }
 
+/// The latest result of each node.
+pub type Words<W> = Vec<Option<W>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Returned,
+    /// In a call that never returns.
+    Stopped,
+    /// At the cut with this number.
+    Paused(usize),
+}
+
 pub struct Trace<'f, W> {
     pub epochs: Vec<Epoch<'f, W>>,
-    /// If not, it ended in a call that never does, or in undefined behaviour.
-    pub returned: bool,
-    /// From a block to another.
-    pub edges: FxHashSet<(usize, usize)>,
+    pub end: End,
+    pub words: Words<W>,
     pub n_blocks_run: usize,
+}
+
+/// A run as it enters the block `to`, whose phis have been set.
+pub struct Step<'a, W> {
+    pub from: usize,
+    pub to: usize,
+    pub words: &'a Words<W>,
+    pub n_calls: usize,
+    pub now: &'a Epoch<'a, W>,
 }
 
 impl<W> Trace<'_, W> {
@@ -72,68 +82,68 @@ impl<W> Trace<'_, W> {
                 .map(|epoch| epoch.call.as_ref().map(|(name, args)| (name.to_string(), args.len())))
                 .collect()
         };
-        self.returned == other.returned && outline(self) == outline(other)
+        self.end == other.end && outline(self) == outline(other)
     }
 }
 
-/// Where a global is taken to lie: far from small numbers, and from every other.
-pub fn address_of(name: &str, offset: i64) -> u128 {
-    (1 << 62 | FxBuildHasher.hash_one(name) >> 34 << 32).wrapping_add_signed(offset).into()
+/// `None` if it runs more than `max_blocks`.
+pub fn run<'f, D: Domain>(function: &'f Function, domain: &mut D, max_blocks: usize) -> Option<Trace<'f, D::Word>> {
+    resume(function, domain, (0, Vec::new()), max_blocks, |_| None)
 }
 
-/// An address in a global or a local.
-pub fn locate<D: Domain>(domain: &D, name: &str, offset: i64) -> D::Word {
-    let Some(Local { index, bytes }) = Local::named(name) else {
-        return domain.constant(Ty::I64, address_of(name, offset));
-    };
-    // Each index and size has a place of its own, with room on both sides.
-    let distance = ((index as u64) << 40 | (2 * Local::MAX_BYTES * bytes)).wrapping_add_signed(offset);
-    domain.apply(
-        Op::Binary(Binary::Add),
-        Ty::I64,
-        Ty::I64,
-        &[domain.frame(), domain.constant(Ty::I64, distance.into())],
-    )
-}
-
-/// `None` if it runs more than `max_blocks`. Loads from the globals in `known` are safe, and are not recorded.
-pub fn run<'f, D: Domain>(
+/// Runs from the start of a block, until `watch` gives the number of a cut.
+pub fn resume<'f, D: Domain>(
     function: &'f Function,
     domain: &mut D,
-    known: &[(&Value, u32)],
+    (mut block, words): (usize, Words<D::Word>),
     max_blocks: usize,
+    mut watch: impl FnMut(&Step<D::Word>) -> Option<usize>,
 ) -> Option<Trace<'f, D::Word>> {
-    let mut machine = Machine {
-        function,
-        domain,
-        known,
-        words: vec![None; function.nodes.len()],
-        past: Vec::new(),
-        now: Epoch::new(),
-    };
-    let (mut block, mut edges) = (0, FxHashSet::default());
+    let mut machine = Machine::new(function, domain, words);
     for n_blocks_run in 1..=max_blocks {
         function.blocks[block].nodes.iter().for_each(|&node| machine.execute(node));
-        let next = match &function.blocks[block].exit {
+        let to = match &function.blocks[block].exit {
             Exit::Jump(target) => *target,
-            Exit::Switch(value, cases, otherwise) => machine.choose(value, cases)?.unwrap_or(*otherwise),
-            exit @ (Exit::Return(_) | Exit::Unreachable) => {
-                machine.past.push(machine.now);
-                return Some(Trace { epochs: machine.past, returned: *exit != Exit::Unreachable, edges, n_blocks_run });
-            }
+            Exit::Switch(value, cases, otherwise) => machine.choose(value, cases).unwrap_or(*otherwise),
+            Exit::Return(_) => return Some(machine.finish(End::Returned, n_blocks_run)),
+            Exit::Unreachable => return Some(machine.finish(End::Stopped, n_blocks_run)),
         };
-        let entering: Vec<_> = function.phis(block, next).map(|(phi, value)| (phi, machine.word(value))).collect();
+        let entering: Vec<_> = function.phis(block, to).map(|(phi, value)| (phi, machine.word(value))).collect();
         entering.into_iter().for_each(|(phi, word)| machine.words[phi] = Some(word));
-        edges.insert((std::mem::replace(&mut block, next), next));
+        let Machine { words, past, now, .. } = &machine;
+        if let Some(cut) = watch(&Step { from: block, to, words, n_calls: past.len(), now }) {
+            return Some(machine.finish(End::Paused(cut), n_blocks_run));
+        }
+        block = to;
     }
     None
 }
 
-/// The globals that `function` loads, each with how many bytes.
-pub fn loaded_globals(function: &Function) -> Vec<(&Value, u32)> {
-    let loads =
-        function.nodes.iter().filter(|node| node.kind == Kind::Load && matches!(node.args[0], Value::Address(..)));
-    loads.filter_map(|node| Some((&node.args[0], node.ty?.held().bits() / 8))).collect()
+/// Works out `nodes`, in order. `given` has the results of those that are not [pure](Kind::is_pure).
+pub fn recall<D: Domain>(
+    function: &Function,
+    domain: &mut D,
+    nodes: &[usize],
+    given: impl Fn(usize) -> D::Word,
+) -> Words<D::Word> {
+    let mut machine = Machine::new(function, domain, Vec::new());
+    for &node in nodes {
+        match function.nodes[node].kind.is_pure() {
+            true => machine.execute(node),
+            false => machine.words[node] = Some(given(node)),
+        }
+    }
+    machine.words
+}
+
+pub fn word<D: Domain>(domain: &D, words: &Words<D::Word>, value: &Value) -> D::Word {
+    match value {
+        Value::Node(index) => words[*index].clone().expect("LLVM has verified that it comes first"),
+        Value::Constant(ty, bits) => domain.constant(ty.held(), *bits),
+        Value::Address(name, offset) => domain.locate(name, *offset),
+        Value::Hole(_, index) => domain.hole(*index),
+        Value::Parameter(_) => unreachable!("what is compared takes its inputs from a call"),
+    }
 }
 
 impl<W> Epoch<'_, W> {
@@ -145,31 +155,29 @@ impl<W> Epoch<'_, W> {
 struct Machine<'f, 'a, D: Domain> {
     function: &'f Function,
     domain: &'a mut D,
-    known: &'a [(&'a Value, u32)],
-    words: Vec<Option<D::Word>>,
+    words: Words<D::Word>,
     past: Vec<Epoch<'f, D::Word>>,
     now: Epoch<'f, D::Word>,
 }
 
-impl<D: Domain> Machine<'_, '_, D> {
-    fn word(&self, value: &Value) -> D::Word {
-        match value {
-            Value::Node(index) => self.words[*index].clone().expect("LLVM has verified that it comes first"),
-            Value::Constant(ty, bits) => self.domain.constant(ty.held(), *bits),
-            Value::Address(name, offset) => locate(self.domain, name, *offset),
-            Value::Hole(_, index) => self.domain.hole(*index),
-            Value::Parameter(_) => unreachable!("what is compared takes its inputs from a call"),
-        }
+impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
+    fn new(function: &'f Function, domain: &'a mut D, mut words: Words<D::Word>) -> Self {
+        words.resize(function.nodes.len(), None);
+        Machine { function, domain, words, past: Vec::new(), now: Epoch::new() }
     }
 
-    fn choose(&mut self, value: &Value, cases: &[(u128, usize)]) -> Option<Option<usize>> {
+    fn finish(mut self, end: End, n_blocks_run: usize) -> Trace<'f, D::Word> {
+        self.past.push(self.now);
+        Trace { epochs: self.past, end, words: self.words, n_blocks_run }
+    }
+
+    fn word(&self, value: &Value) -> D::Word {
+        word(self.domain, &self.words, value)
+    }
+
+    fn choose(&mut self, value: &Value, cases: &[(u128, usize)]) -> Option<usize> {
         let (word, ty) = (self.word(value), self.function.type_of(value).held());
-        for &(case, target) in cases {
-            if self.domain.equals(&word, ty, case)? {
-                return Some(Some(target));
-            }
-        }
-        Some(None)
+        cases.iter().find(|case| self.domain.equals(&word, ty, case.0)).map(|case| case.1)
     }
 
     fn execute(&mut self, index: usize) {
@@ -188,9 +196,6 @@ impl<D: Domain> Machine<'_, '_, D> {
             Kind::Element(size) => {
                 let scaled = [args[1].clone(), self.domain.constant(Ty::I64, (*size).into())];
                 self.add(&args[0], self.domain.apply(Op::Binary(Binary::Mul), Ty::I64, Ty::I64, &scaled))
-            }
-            Kind::Load if self.known.contains(&(&values[0], ty.held().bits() / 8)) => {
-                self.domain.load(self.past.len(), &self.now.writes, ty, &args[0])
             }
             Kind::Load => self.load(ty, args[0].clone()),
             Kind::Store => {

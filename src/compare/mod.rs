@@ -2,10 +2,14 @@
 //!
 //! Both take their inputs from a call and hand their results to one, so all that a function does is a *trace*:
 //! its calls with their arguments, and between them what it writes to memory. A call may return anything and
-//! change any memory. The candidate must leave the same trace, and touch only memory that the reference touches.
+//! change any memory. The candidate must leave the same trace, touch the same bytes, and branch on nothing more.
 
 mod child;
+mod cuts;
+mod facts;
+mod induction;
 mod machine;
+mod path;
 mod proof;
 mod repair;
 #[cfg(test)]
@@ -23,29 +27,25 @@ use crate::typed::Function;
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
-    /// Neither has a loop, and Z3 found no input on which they differ.
+    /// Z3 found that they differ on no input.
     Proved,
-    /// They agreed on inputs that took every branch of both.
-    Tested,
-    Uncovered,
+    /// They are alike in the results that they were compared on, but the reference may have more.
+    Partial,
     Undecided,
     Differs,
 }
 
 impl Verdict {
     pub fn is_accepted(self) -> bool {
-        matches!(self, Verdict::Proved | Verdict::Tested)
+        self == Verdict::Proved
     }
 }
 
 pub fn compare(reference: &Function, candidate: &Function) -> Verdict {
-    let has_loop = reference.has_loop() || candidate.has_loop();
-    match trials::run(reference, candidate, has_loop) {
-        Verdict::Differs => Verdict::Differs,
-        // A proof covers every branch that any input takes.
-        _ if !has_loop => proof::explore(reference, candidate, false),
-        // The first few turns are explored too, for the values that no trial would hit on.
-        Verdict::Tested if proof::explore(reference, candidate, true) == Verdict::Differs => Verdict::Differs,
-        verdict => verdict,
+    let (functions, named) = ([reference, candidate], trials::constants(&[reference, candidate]));
+    match trials::passed(reference, candidate, &named) {
+        None => Verdict::Differs,
+        Some(mut trials) if reference.has_loop() => induction::prove(functions, &mut trials),
+        Some(_) => proof::Prover::new(functions, &[]).follow(None, |_, _| Some(())),
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::{address_of, locate};
+use super::machine::Domain;
 use super::trials::{Trial, constants};
-use super::world::World;
+use super::world::{World, address_of};
 use crate::typed::{Function, Value, numbered};
 
 const N_TRIALS: u64 = 60;
@@ -33,7 +33,7 @@ pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bo
     let mut passes = |fillings: &Vec<&Filling>| {
         let failed = trials.iter_mut().position(|trial| {
             trial.world.holes = fillings.iter().map(|filling| filling.bits(&trial.world)).collect();
-            trial.passed_by(candidate).is_none()
+            !trial.is_passed_by(candidate)
         });
         // A trial that caught one filling will catch most.
         failed.inspect(|&index| trials[..=index].rotate_right(1)).is_none()
@@ -53,7 +53,7 @@ impl Filling {
     fn bits(&self, world: &World) -> u128 {
         match self {
             Filling::Number(number) => (*number as u64).into(),
-            Filling::Address(name, offset) => locate(world, name, *offset),
+            Filling::Address(name, offset) => world.locate(name, *offset),
         }
     }
 }

@@ -4,25 +4,24 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::Verdict;
-use super::machine::{self, Access, Epoch, Trace};
-use super::world::World;
+use super::machine::{self, Access, Epoch, Step, Trace};
+use super::world::{World, address_of};
 use crate::effect::signed;
-use crate::typed::{Exit, Function, Local, Value};
+use crate::typed::{Exit, Function, Local, TRAP, Value};
 
-/// Trials only save a proof time, so there are fewer where one follows.
-const N_BEFORE_PROOF: u64 = 100;
-const N_WITH_LOOPS: u64 = 1500;
+/// Trials save a proof time, and show it what to try. Loops need more, to be seen in all their states.
+const N_WITHOUT_LOOPS: u64 = 100;
+const N_WITH_LOOPS: u64 = 300;
+const N_THOROUGH: u64 = 4500;
 const N_PLAIN: u64 = 100;
 /// A comparison says nothing unless the reference ends in so many trials.
 const LEAST_FINISHED: usize = 10;
-const MAX_BLOCKS: usize = 600;
+pub const MAX_BLOCKS: usize = 600;
 /// How many times as many blocks as the reference a candidate may run: one of its turns may do the work of 64.
 const PATIENCE: usize = 200;
 
 pub struct Trial<'a> {
     pub world: World<'a>,
-    reference: &'a Function,
     expected: Trace<'a, u128>,
     is_plain: bool,
 }
@@ -31,46 +30,42 @@ impl<'a> Trial<'a> {
     /// `None` if the reference does not end soon.
     pub fn new(reference: &'a Function, named: &'a [u128], seed: u64, is_plain: bool) -> Option<Self> {
         let mut world = World::new(seed, named, is_plain);
-        let expected = machine::run(reference, &mut world, &[], MAX_BLOCKS)?;
-        Some(Trial { world, reference, expected, is_plain })
+        let expected = machine::run(reference, &mut world, MAX_BLOCKS)?;
+        Some(Trial { world, expected, is_plain })
     }
 
-    /// The candidate's trace, if it does what the reference did.
-    pub fn passed_by<'f>(&mut self, candidate: &'f Function) -> Option<Trace<'f, u128>> {
-        let known = machine::loaded_globals(self.reference);
-        let trace = machine::run(candidate, &mut self.world, &known, PATIENCE * self.expected.n_blocks_run)?;
+    /// Whether the candidate does what the reference did.
+    pub fn is_passed_by(&mut self, candidate: &Function) -> bool {
+        let max_blocks = PATIENCE * self.expected.n_blocks_run;
+        let Some(trace) = machine::run(candidate, &mut self.world, max_blocks) else { return false };
         let is_alike = |(epoch, (expected, found)): (usize, (&Epoch<u128>, &Epoch<u128>))| {
-            let bytes = |write: &Access<u128>| {
-                (0..write.bytes)
-                    .map(move |offset| (write.address as u64).wrapping_add(offset.into()))
-                    .collect::<Vec<_>>()
-            };
-            let mut is_same = |address| {
+            let is_same = |address| {
                 self.world.byte(epoch, &expected.writes, address, 0xa5)
                     == self.world.byte(epoch, &found.writes, address, 0xa5)
             };
-            let is_within =
-                |access: &Access<u128>, others: &[Access<u128>]| others.iter().any(|other| overlap(access, other));
-            let is_confined = || {
-                found.writes.iter().all(|write| is_within(write, &expected.writes))
-                    && found
-                        .reads
-                        .iter()
-                        .all(|read| is_within(read, &expected.reads) || is_within(read, &expected.writes))
-            };
             expected.call == found.call
-                && expected.writes.iter().chain(&found.writes).flat_map(bytes).all(&mut is_same)
-                && (self.is_plain || is_confined())
+                && bytes(&expected.writes).chain(bytes(&found.writes)).all(is_same)
+                && (self.is_plain || footprint(expected) == footprint(found))
         };
-        let is_passed = trace.has_outline_of(&self.expected)
-            && self.expected.epochs.iter().zip(&trace.epochs).enumerate().all(is_alike);
-        is_passed.then_some(trace)
+        trace.has_outline_of(&self.expected) && self.expected.epochs.iter().zip(&trace.epochs).enumerate().all(is_alike)
+    }
+
+    /// Runs the reference again, or a candidate that has passed, and shows `watch` each step.
+    pub fn replay(&mut self, function: &Function, mut watch: impl FnMut(&Step<u128>)) {
+        machine::resume(function, &mut self.world, (0, Vec::new()), PATIENCE * self.expected.n_blocks_run, |step| {
+            watch(step);
+            None
+        });
     }
 }
 
-fn overlap(a: &Access<u128>, b: &Access<u128>) -> bool {
-    let [from, to] = [a, b].map(|access| access.address as u64);
-    from.wrapping_sub(to) < b.bytes.into() || to.wrapping_sub(from) < a.bytes.into()
+fn bytes(accesses: &[Access<u128>]) -> impl Iterator<Item = u64> {
+    accesses.iter().flat_map(|access| (0..access.bytes).map(|at| (access.address as u64).wrapping_add(at.into())))
+}
+
+/// The bytes that are written, and those that are touched at all.
+pub fn footprint(epoch: &Epoch<u128>) -> [FxHashSet<u64>; 2] {
+    [bytes(&epoch.writes).collect(), bytes(&epoch.writes).chain(bytes(&epoch.reads)).collect()]
 }
 
 /// Every constant in `functions`, as it is and sign-extended, and negated, since `x - 5` is held as `x + -5`.
@@ -80,7 +75,7 @@ pub fn constants(functions: &[&Function]) -> Vec<u128> {
             let (ty, lane) = (ty.held(), ty.held().get(all, 0));
             vec![lane, signed(lane, ty.lane_bits) as u128, signed(lane, ty.lane_bits).wrapping_neg() as u128]
         }
-        Value::Address(ref name, offset) if Local::named(name).is_none() => vec![machine::address_of(name, offset)],
+        Value::Address(ref name, offset) if Local::named(name).is_none() => vec![address_of(name, offset)],
         _ => Vec::new(),
     };
     let blocks = functions.iter().flat_map(|function| &function.blocks);
@@ -90,46 +85,30 @@ pub fn constants(functions: &[&Function]) -> Vec<u128> {
     BTreeSet::from_iter(all).into_iter().collect()
 }
 
-pub fn run(reference: &Function, candidate: &Function, has_loop: bool) -> Verdict {
-    let (named, mut n_finished) = (constants(&[reference, candidate]), 0);
-    let mut taken = [FxHashSet::default(), FxHashSet::default()];
-    let seeds = 0..if has_loop { N_WITH_LOOPS } else { N_BEFORE_PROOF };
-    for mut trial in seeds.filter_map(|seed| Trial::new(reference, &named, seed, false)) {
-        let Some(trace) = trial.passed_by(candidate) else { return Verdict::Differs };
-        taken[0].extend(trial.expected.edges);
-        taken[1].extend(trace.edges);
-        n_finished += 1;
-    }
-    let is_covered = |(function, taken): (&Function, FxHashSet<(usize, usize)>)| {
-        function
-            .blocks
-            .iter()
-            .zip(0..)
-            .all(|(block, from)| block.exit.targets().into_iter().all(|to| taken.contains(&(from, to))))
-    };
-    if n_finished >= LEAST_FINISHED && [reference, candidate].into_iter().zip(taken).all(is_covered) {
-        Verdict::Tested
-    } else {
-        Verdict::Uncovered
-    }
+/// The trials in which the reference ends, unless the candidate fails one.
+pub fn passed<'a>(reference: &'a Function, candidate: &Function, named: &'a [u128]) -> Option<Vec<Trial<'a>>> {
+    let seeds = 0..if reference.has_loop() { N_WITH_LOOPS } else { N_WITHOUT_LOOPS };
+    let trials = seeds.filter_map(|seed| Trial::new(reference, named, seed, false));
+    trials.map(|mut trial| trial.is_passed_by(candidate).then_some(trial)).collect()
 }
 
 /// Input and output accuracy, as papers measure it: objects do not overlap, runs in which the reference aborts
-/// do not count unless all do, and nothing is asked of coverage or of what else is read.
+/// do not count unless all do, and nothing is asked of which bytes are touched.
 pub fn agree_on_plain_inputs(reference: &Function, candidate: &Function) -> bool {
     let named = constants(&[reference]);
     let mut trials: Vec<Trial> = (0..N_PLAIN).filter_map(|seed| Trial::new(reference, &named, seed, true)).collect();
-    let aborts = |trial: &Trial| trial.expected.epochs.iter().any(|epoch| matches!(epoch.call, Some(("abort", _))));
+    let aborts =
+        |trial: &Trial| trial.expected.epochs.iter().any(|epoch| matches!(epoch.call, Some(("abort" | TRAP, _))));
     if !trials.iter().all(aborts) {
         trials.retain(|trial| !aborts(trial));
     }
-    trials.len() >= LEAST_FINISHED && trials.iter_mut().all(|trial| trial.passed_by(candidate).is_some())
+    trials.len() >= LEAST_FINISHED && trials.iter_mut().all(|trial| trial.is_passed_by(candidate))
 }
 
-/// Whether some input shows two functions to differ. It tries more inputs than [`run`], and none of the same.
+/// Whether some input shows two functions to differ. It tries more inputs than [`passed`], and none of the same.
 pub fn differ_somewhere(a: &Function, b: &Function) -> bool {
     let named = constants(&[a, b]);
-    let mut trials = (N_WITH_LOOPS..4 * N_WITH_LOOPS).filter_map(|seed| Trial::new(a, &named, seed, false));
+    let mut trials = (N_WITH_LOOPS..N_WITH_LOOPS + N_THOROUGH).filter_map(|seed| Trial::new(a, &named, seed, false));
     // Reading more or less is no change of behaviour.
-    trials.any(|trial| Trial { is_plain: true, ..trial }.passed_by(b).is_none())
+    trials.any(|trial| !Trial { is_plain: true, ..trial }.is_passed_by(b))
 }

@@ -1,14 +1,21 @@
 //! The inputs of one trial. Each is drawn when it is first read, so it suits the type that it is read as.
 
+use std::hash::BuildHasher;
+
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::machine::{Access, Domain, FRAME, FRAME_UNKNOWN, REGION_BIT};
+use super::machine::{Access, Domain};
 use crate::effect::{self, Op, Ty, from_float, low_bits};
-use crate::typed::Type;
+use crate::typed::{Local, Type};
 
+/// The frame lies below the globals, in the middle of a *region*, which is named by the bits from this one up.
+const REGION_BIT: u32 = 48;
+const FRAME: u128 = 1 << 61 | 1 << (REGION_BIT - 1);
+/// How far beyond 16 bytes it is aligned.
+const FRAME_UNKNOWN: u128 = 0xffff0;
 /// Enough turns for a loop that is vectorised and unrolled.
 const LONGEST_COUNT: u128 = 80;
 const ODD_FLOATS: [f64; 7] = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e30, 1e-30];
@@ -144,6 +151,11 @@ impl<'a> World<'a> {
     }
 }
 
+/// Where trials have a global: far from small numbers, and from every other.
+pub fn address_of(name: &str, offset: i64) -> u128 {
+    (1 << 62 | FxBuildHasher.hash_one(name) >> 34 << 32).wrapping_add_signed(offset).into()
+}
+
 impl Domain for World<'_> {
     type Word = u128;
 
@@ -155,8 +167,11 @@ impl Domain for World<'_> {
         self.holes.get(index).copied().unwrap_or(0)
     }
 
-    fn frame(&self) -> u128 {
-        self.frame
+    fn locate(&self, name: &str, offset: i64) -> u128 {
+        let Some(Local { index, bytes }) = Local::named(name) else { return address_of(name, offset) };
+        // Each index and size has a place of its own, with room on both sides.
+        let distance = ((index as u64) << 40 | (2 * Local::MAX_BYTES * bytes)).wrapping_add_signed(offset);
+        (self.frame as u64).wrapping_add(distance).into()
     }
 
     fn hand_over(&mut self, &word: &u128) {
@@ -182,7 +197,7 @@ impl Domain for World<'_> {
         *self.results.entry((epoch, field)).or_insert(drawn) & ty.held().mask()
     }
 
-    fn equals(&mut self, &word: &u128, _: Ty, case: u128) -> Option<bool> {
-        Some(word == case)
+    fn equals(&mut self, &word: &u128, _: Ty, case: u128) -> bool {
+        word == case
     }
 }

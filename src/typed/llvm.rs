@@ -8,7 +8,9 @@ use std::marker::PhantomData;
 pub use inkwell::llvm_sys::LLVMOpcode as Opcode;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
-use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMTargetDataRef};
+use inkwell::llvm_sys::target::{
+    LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMOffsetOfElement, LLVMStoreSizeOfType, LLVMTargetDataRef,
+};
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMTypeKind};
 use inkwell::module::Module;
 use inkwell::values::AsValueRef;
@@ -160,6 +162,26 @@ impl<'m> Item<'m> {
         self.has_opcode(Opcode::LLVMAlloca)?;
         let each = unsafe { LLVMABISizeOfType(self.layout, LLVMGetAllocatedType(self.value)) };
         each.checked_mul(self.operand(0).bits()?.try_into().ok()?)
+    }
+
+    /// Of an `alloca`.
+    pub fn alignment(self) -> Option<u32> {
+        self.has_opcode(Opcode::LLVMAlloca).map(|()| unsafe { LLVMGetAlignment(self.value) })
+    }
+
+    /// The size of a global variable that the module defines.
+    pub fn defined_bytes(self) -> Option<u64> {
+        let is_defined = self.is(LLVMIsAGlobalVariable) && unsafe { LLVMIsDeclaration(self.value) } == 0;
+        is_defined.then(|| unsafe { LLVMStoreSizeOfType(self.layout, LLVMGlobalGetValueType(self.value)) })
+    }
+
+    /// The size of a value of any type that is zero or undefined, frozen or not.
+    pub fn blank_bytes(self) -> Option<u64> {
+        if self.has_opcode(Opcode::LLVMFreeze).is_some() {
+            return self.operand(0).blank_bytes();
+        }
+        let is_blank = self.is(LLVMIsAUndefValue) || unsafe { LLVMIsNull(self.value) } != 0;
+        is_blank.then(|| unsafe { LLVMStoreSizeOfType(self.layout, LLVMTypeOf(self.value)) })
     }
 
     /// The lanes that a `shufflevector` takes.

@@ -18,10 +18,12 @@ mod spell;
 mod tests;
 mod words;
 
+use std::collections::BTreeMap;
+
 pub use declarations::{Declaration, declarations};
 pub use local::Local;
 pub use parse::Parser;
-pub use read::{HOLE, read, read_trusted};
+pub use read::{HOLE, TRAP, read, read_trusted};
 pub use spell::{spell, without_fillings};
 pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
 
@@ -101,6 +103,8 @@ pub struct Function {
     pub nodes: Vec<Node>,
     /// The entry is first.
     pub blocks: Vec<Block>,
+    /// The sizes of the globals that it names, where its module defines them.
+    pub sizes: BTreeMap<String, u64>,
 }
 
 /// What the placeholders in a listing stand for. A spelled function calls them `k0`, `g0`, `f0` and so on.
@@ -128,6 +132,13 @@ impl Type {
     /// A pointer is held as an `i64`.
     pub fn held(self) -> Ty {
         if let Type::Number(ty) = self { ty } else { Ty::I64 }
+    }
+}
+
+impl Kind {
+    /// Whether its result follows from its arguments alone.
+    pub fn is_pure(&self) -> bool {
+        matches!(self, Kind::Op(_) | Kind::Element(_) | Kind::Convert)
     }
 }
 

@@ -76,6 +76,38 @@ fn only_trusted_code_has_its_memcpy_read_as_a_copy_that_may_overlap() {
 }
 
 #[test]
+fn a_frame_may_start_cleared_or_frozen() {
+    let kinds = |bytes: usize, start: &str| {
+        let ir = format!(
+            "declare void @use(ptr)  !0 = !{{}}
+            define ptr @f(i1 %c, ptr %p) {{ %frame = alloca [{bytes} x i8]  {start}  call void @use(ptr %frame)
+                %q = freeze ptr %p  %r = select i1 %c, ptr %q, ptr null, !unpredictable !0  ret ptr %r }}"
+        );
+        let context = Context::create();
+        let mut function = read(&parse_and_verify(&context, ir.as_bytes(), "test").unwrap(), "f").unwrap();
+        function.forget_clearing();
+        function.blocks[0].nodes.iter().map(|&node| function.nodes[node].kind.clone()).collect::<Vec<_>>()
+    };
+    let fill = |byte, count| format!("call void @llvm.memset(ptr %frame, i8 {byte}, i64 {count}, i1 false)");
+    let frozen = |ty| format!("%any = freeze {ty} poison  store {ty} %any, ptr %frame");
+    let plain = [Kind::Call("use".into()), Kind::Op(Op::Select)];
+    for (bytes, start) in [(40, fill(0, 40)), (900, fill(0, 900)), (8, frozen("i64")), (900, frozen("[900 x i8]"))] {
+        assert_eq!(kinds(bytes, &start), plain, "{start}");
+    }
+    for start in [fill(1, 40), fill(0, 39), format!("store i8 1, ptr %frame  {}", fill(0, 40))] {
+        assert!(kinds(40, &start).contains(&Kind::Fill), "{start}");
+    }
+}
+
+#[test]
+fn what_the_comparison_would_not_see_is_not_read() {
+    for body in ["store i1 true, ptr %p", "%frame = alloca [64 x i8], align 64"] {
+        let (ir, context) = (format!("define void @f(ptr %p) {{ {body}  ret void }}"), Context::create());
+        assert!(read(&parse_and_verify(&context, ir.as_bytes(), "test").unwrap(), "f").is_err(), "{body}");
+    }
+}
+
+#[test]
 fn a_load_is_not_moved_past_a_store() {
     let swap = "define i32 @f(ptr %p) { %old = load i32, ptr %p  %next = add i32 %old, 1  store i32 0, ptr %p  ret i32 %next }";
     assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");

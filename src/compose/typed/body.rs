@@ -1,9 +1,11 @@
 //! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
 
+use std::collections::BTreeMap;
+
 use crate::compose::boundary::ir_type;
 use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, Type, Value};
+use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, TRAP, Type, Value};
 
 pub fn hole_declaration() -> String {
     format!("declare i64 @{}(i64) memory(none) nounwind willreturn speculatable", quoted(HOLE))
@@ -26,6 +28,7 @@ pub fn define(
         builder: Builder::default(),
         names: vec![None; function.nodes.len()],
     };
+    writer.clear_frame();
     (0..function.blocks.len()).for_each(|block| writer.block(block));
     let result = writer.result_type();
     writer
@@ -35,6 +38,10 @@ pub fn define(
 
 pub fn type_name(ty: Type) -> String {
     if let Type::Number(ty) = ty { llvm(ty) } else { "ptr".into() }
+}
+
+fn local_named(name: &str) -> Option<Local> {
+    Local::named(name.trim_start_matches('@'))
 }
 
 struct BodyWriter<'a> {
@@ -48,6 +55,22 @@ struct BodyWriter<'a> {
 impl BodyWriter<'_> {
     fn result_type(&self) -> String {
         self.function.prototype.result.as_ref().map_or("void".into(), ir_type)
+    }
+
+    /// Bytes that are never written must not be `undef`.
+    fn clear_frame(&mut self) {
+        let local = |value: &Value| match value {
+            Value::Address(name, _) => local_named(name).map(|local| (local.index, local)),
+            _ => None,
+        };
+        for local in BTreeMap::from_iter(self.function.values().filter_map(local)).into_values() {
+            let frame = self.frame(local);
+            self.builder.line(format_args!("call void @llvm.memset(ptr {frame}, i8 0, i64 {}, i1 false)", local.bytes));
+        }
+    }
+
+    fn frame(&mut self, Local { index, bytes }: Local) -> String {
+        self.builder.variable(&format!("frame{index}"), format!("[{bytes} x i8], align {}", Local::ALIGNMENT))
     }
 
     fn block(&mut self, index: usize) {
@@ -64,7 +87,11 @@ impl BodyWriter<'_> {
             self.builder.line(format_args!("store {value}, ptr {variable}"));
         }
         let exit = match &block.exit {
-            Exit::Unreachable => "unreachable".into(),
+            // LLVM would take the guess's word for it, and drop the way here before it is compared.
+            Exit::Unreachable => {
+                self.builder.line(format_args!("call void @{TRAP}()"));
+                "unreachable".into()
+            }
             Exit::Return(values) => match &values.iter().map(|value| self.typed(value)).collect::<Vec<_>>()[..] {
                 [] => "ret void".into(),
                 [only] => format!("ret {only}"),
@@ -159,10 +186,8 @@ impl BodyWriter<'_> {
             Value::Node(index) => self.names[index].clone().unwrap_or("%undefined".into()),
             Value::Constant(Type::Number(ty), bits) => Operand::constant(ty, bits).name,
             Value::Constant(Type::Pointer, bits) => format!("inttoptr ({} to ptr)", Operand::constant(Ty::I64, bits)),
-            Value::Address(ref name, offset)
-                if let Some(Local { index, bytes }) = Local::named(name.trim_start_matches('@')) =>
-            {
-                let frame = self.builder.variable(&format!("frame{index}"), format!("[{bytes} x i8], align 16"));
+            Value::Address(ref name, offset) if let Some(local) = local_named(name) => {
+                let frame = self.frame(local);
                 self.builder.offset(&frame, offset)
             }
             Value::Address(ref name, offset) => {

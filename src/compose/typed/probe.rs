@@ -16,8 +16,8 @@ use crate::compose::write::convention::{Call, Registers, StackArguments};
 use crate::compose::write::ir::{Builder, quoted};
 use crate::compose::write::module::Writer;
 use crate::compose::write::tidy;
-use crate::effect::Op;
-use crate::isa::SlotSet;
+use crate::effect::{Ty, Upper};
+use crate::headers::Type;
 use crate::llvm::DATA_LAYOUT;
 use crate::typed::{self, Function, Kind, Value};
 
@@ -26,7 +26,7 @@ const RESULTS: &str = "forklift results";
 pub struct Pair {
     pub reference: Function,
     pub candidate: Function,
-    /// Nothing says what the function returns, the candidate returns nothing, and the instructions seem to.
+    /// Nothing says what the function returns, and the instructions leave more in the result registers than the candidate.
     pub drops_result: bool,
 }
 
@@ -44,14 +44,25 @@ impl Analysis<'_> {
         }
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
-            let read = |side: &str| typed::read_trusted(&module, &format!("probe {number} {side}"));
+            let name = |side: &str| format!("probe {number} {side}");
             if self.invents_stack_arguments(candidate) {
                 return Err("the guess takes stack arguments that the instructions do not");
             }
-            let reference = read("reference")?;
-            let drops_result = self.may_drop_result(candidate)
-                && read("results").is_ok_and(|whole| has_own_result(&whole, &reference));
-            Ok(Pair { reference, candidate: typed::read(&module, &format!("probe {number} candidate"))?, drops_result })
+            let mut reference = typed::read_trusted(&module, &name("reference"))?;
+            let mut guess = typed::read(&module, &name("candidate"))?;
+            // Tidying has dropped from the probe what only an unused result needs, but the function still has it.
+            if self.has_unused_results(candidate) && n_loads(&typed::read(&module, &name("whole"))?) > n_loads(&guess) {
+                return Err("the guess loads a result that nothing reads");
+            }
+            // A candidate's frame always starts as zeros, which serves whether or not the instructions' does.
+            reference.forget_clearing();
+            guess.forget_clearing();
+            let is_filled = |upper: &Upper| {
+                typed::read_trusted(&module, &name(&format!("{upper:?}"))).is_ok_and(|rest| gives_only_zeros(&rest))
+            };
+            let drops_result = self.has_unknown_results(candidate.index)
+                && !(self.sets_every_result(candidate) && self.fillings(candidate).iter().any(is_filled));
+            Ok(Pair { reference, candidate: guess, drops_result })
         };
         Ok(candidates.iter().zip(0..).map(pair).collect())
     }
@@ -66,27 +77,43 @@ impl Analysis<'_> {
             && !self.address_taken.contains(&Callee::Lifted(function))
     }
 
-    fn may_drop_result(&self, candidate: &Candidate) -> bool {
-        self.has_unknown_results(candidate.index) && candidate.function.prototype.result.is_none()
+    fn claimed(&self, candidate: &Candidate) -> Demand {
+        self.signature_of(&candidate.function.prototype).outputs
+    }
+
+    fn sets_every_result(&self, candidate: &Candidate) -> bool {
+        (self.signatures[candidate.index].outputs.slots() - self.claimed(candidate).slots()).is_empty()
+    }
+
+    /// Where results are unknown, the ways in which the rest of a result's register may be filled and say nothing.
+    fn fillings(&self, candidate: &Candidate) -> &'static [Upper] {
+        match candidate.function.prototype.result {
+            _ if !self.has_unknown_results(candidate.index) => &[],
+            Some(Type::Float { .. }) => &[Upper::Zero, Upper::Ones, Upper::Keep],
+            _ => &[Upper::Zero, Upper::Sign],
+        }
     }
 
     /// What the candidate must get right.
     fn required(&self, candidate: &Candidate) -> Demand {
         match self.has_unknown_results(candidate.index) {
-            true => self.wanted_by_callers[candidate.index] | self.signature_of(&candidate.function.prototype).outputs,
+            true => self.wanted_by_callers[candidate.index] | self.claimed(candidate),
             false => self.signatures[candidate.index].outputs,
         }
     }
+
+    fn has_unused_results(&self, candidate: &Candidate) -> bool {
+        self.required(candidate) | self.claimed(candidate) != self.required(candidate)
+    }
 }
 
-/// Whether `whole`, which hands on the result registers, works something out just for them.
-fn has_own_result(whole: &Function, without: &Function) -> bool {
-    let is_work = |kind: &Kind| {
-        !matches!(kind, Kind::Op(Op::Cast(_) | Op::Extract(_)) | Kind::Convert | Kind::Phi(_) | Kind::Field(_))
-    };
-    let work = |function: &Function| function.nodes.iter().filter(|node| is_work(&node.kind)).count();
-    let results = whole.nodes.iter().filter(|node| matches!(&node.kind, Kind::Call(name) if name == RESULTS));
-    work(whole) > work(without) || results.flat_map(|node| &node.args).any(|result| !matches!(result, Value::Node(_)))
+fn n_loads(function: &Function) -> usize {
+    function.nodes.iter().filter(|node| node.kind == Kind::Load).count()
+}
+
+fn gives_only_zeros(probe: &Function) -> bool {
+    let results = probe.nodes.iter().filter(|node| matches!(&node.kind, Kind::Call(name) if name == RESULTS));
+    results.flat_map(|node| &node.args).all(|result| matches!(result, Value::Constant(_, 0)))
 }
 
 impl Writer<'_> {
@@ -127,9 +154,23 @@ impl Writer<'_> {
                 probe("reference", analysis.required(candidate), &call_copy),
                 probe("candidate", analysis.required(candidate), &call_typed),
             ]);
-            if analysis.may_drop_result(candidate) {
-                let first = SlotSet::from_iter([self.isa().abi.integer_results[0], self.isa().abi.float_results[0]]);
-                parts.push(probe("results", Demand::of(signature.outputs.slots() & first, Need::bits(64)), &call_copy));
+            let claimed = analysis.claimed(candidate);
+            if analysis.has_unused_results(candidate) {
+                parts.push(probe("whole", analysis.required(candidate) | claimed, &call_typed));
+            }
+            for &upper in analysis.fillings(candidate) {
+                // The bits in which each result differs from its claimed part, filled out in this way.
+                let call = |builder: &mut Builder, before: Registers| {
+                    let after = call_copy(builder, before.clone());
+                    let rest = |(slot, need): (_, Need)| {
+                        let whole = self.value(slot, &after);
+                        let low = builder.low(&whole, Ty::int(need.bits));
+                        let filled = builder.widen(&low, upper, &self.value(slot, &before));
+                        (slot, builder.plain("xor", &whole, &filled))
+                    };
+                    claimed.iter().map(rest).collect()
+                };
+                parts.push(probe(&format!("{upper:?}"), Demand::of(claimed.slots(), Need::WHOLE), &call));
             }
         }
         parts.extend(self.extras());
@@ -145,6 +186,8 @@ impl Writer<'_> {
     ) -> String {
         let (mut builder, Signature { inputs, stack, .. }) =
             (Builder::default(), self.analysis.signatures[candidate.index]);
+        // A parameter that the instructions do not have may hold anything too.
+        let inputs = inputs | self.analysis.signature_of(&candidate.function.prototype).inputs;
         let n_words = if stack { STACK_WORDS } else { 0 };
         let types = self.carriers(inputs).map(|(_, ty)| ty.to_string()).chain(vec!["i64".into(); n_words]);
         let types = format!("{{ {} }}", types.collect::<Vec<_>>().join(", "));

@@ -219,7 +219,7 @@ fn judge_truth<'a>(analysis: &Analysis, truth: Guess<'a>) -> Result<Result<Candi
     let group = [Vec::from_iter(finished)];
     let verdict = judge::examine(analysis, &group, |_, pairs| functions::best(pairs))?.remove(0);
     Ok(match verdict.map(|found| found.map_or(crate::compare::Verdict::Differs, |found| found.0).into()) {
-        Some(Standing::Proved | Standing::Tested) => Ok(group[0][0].clone()),
+        Some(Standing::Proved) => Ok(group[0][0].clone()),
         Some(Standing::Instructions(cause)) => Err(cause),
         None => Err("the comparison took too long"),
     })

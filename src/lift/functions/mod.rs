@@ -26,8 +26,6 @@ const TOO_LONG: &str = "it is longer than the model can read";
 pub enum Standing {
     /// It is the model's, and Z3 proved it equal to the function's instructions.
     Proved,
-    /// It is the model's, and agreed with the instructions on inputs that took every branch of both.
-    Tested,
     /// It is put together from the instructions, for this reason.
     Instructions(&'static str),
 }
@@ -36,7 +34,6 @@ impl fmt::Display for Standing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Standing::Proved => f.write_str("the model's, proved"),
-            Standing::Tested => f.write_str("the model's, tested on every branch"),
             Standing::Instructions(cause) => write!(f, "from its instructions: {cause}"),
         }
     }
@@ -46,8 +43,7 @@ impl From<Verdict> for Standing {
     fn from(verdict: Verdict) -> Standing {
         match verdict {
             Verdict::Proved => Standing::Proved,
-            Verdict::Tested => Standing::Tested,
-            Verdict::Uncovered => Standing::Instructions("no inputs were found that take every branch"),
+            Verdict::Partial => Standing::Instructions("it may return more than the guess does (see --header)"),
             Verdict::Undecided => Standing::Instructions("the proof was not finished"),
             Verdict::Differs => Standing::Instructions("no guess does the same"),
         }
@@ -115,8 +111,9 @@ pub fn choose<'a>(
 pub fn best(pairs: &[Option<Pair>]) -> Option<(Verdict, usize)> {
     let mut closest = None;
     for (position, pair) in pairs.iter().enumerate() {
-        let Some(pair) = pair.as_ref().filter(|pair| !pair.drops_result) else { continue };
-        let found = (compare(&pair.reference, &pair.candidate), position);
+        let Some(pair) = pair else { continue };
+        let least = if pair.drops_result { Verdict::Partial } else { Verdict::Proved };
+        let found = (compare(&pair.reference, &pair.candidate).max(least), position);
         if found.0.is_accepted() {
             return Some(found);
         }

@@ -1,6 +1,6 @@
 //! Calls, and the intrinsics that stand for operations.
 
-use super::{HOLE, ODD_OPERATION, ODD_TYPE, Reader, Reading};
+use super::{HOLE, ODD_OPERATION, ODD_TYPE, Reader, Reading, TRAP};
 use crate::effect::{Binary, Cast, FloatBinary, FloatUnary, Op, Overflow, REDUCTIONS, Ty};
 use crate::typed::llvm::Item;
 use crate::typed::words::operation_named;
@@ -37,15 +37,10 @@ impl<'m> Reader<'m> {
                 return Ok(Value::Constant(Type::BOOL, 0));
             }
             "threadlocal.address" => return args.pop().ok_or(ODD_OPERATION),
-            "trap" => return Ok(self.add(Kind::Call("abort".into()), None, args)),
+            "trap" => return Ok(self.add(Kind::Call(TRAP.into()), None, args)),
             "memcpy" | "memmove" | "memset" => {
                 args.truncate(3);
-                let is_small = matches!(args[2], Value::Constant(_, 1..=MAX_BLOCK_BYTES));
-                return Ok(if is_small {
-                    self.block_of_bytes(&stem, args)
-                } else {
-                    self.add(Kind::Call(stem), None, args)
-                });
+                return Ok(self.bytes_of_any_count(&stem, args));
             }
             _ if let Some(operation) = stem.strip_suffix(".with.overflow") => {
                 return self.overflow(item, operation, args);
@@ -68,6 +63,13 @@ impl<'m> Reader<'m> {
             args.truncate(1);
         }
         Ok(self.add(Kind::Op(op), Some(item.ty().ok_or(ODD_TYPE)?), args))
+    }
+
+    pub(super) fn bytes_of_any_count(&mut self, routine: &str, args: Vec<Value>) -> Value {
+        match args[2] {
+            Value::Constant(_, 1..=MAX_BLOCK_BYTES) => self.block_of_bytes(routine, args),
+            _ => self.add(Kind::Call(routine.into()), None, args),
+        }
     }
 
     /// Gives the destination, as the library's routines do.

@@ -13,6 +13,8 @@ use crate::effect::{Op, Ty};
 
 /// A function that stands for the hole whose number it is given.
 pub const HOLE: &str = "forklift hole";
+/// A trap is read as a call of this.
+pub const TRAP: &str = "llvm.trap";
 
 /// What a function has that typed functions lack.
 type Reading<T> = Result<T, &'static str>;
@@ -35,7 +37,7 @@ fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<Function> {
     let order = reverse_postorder(item.entry().ok_or("it is not defined")?);
     let prototype = item.prototype().ok_or("it takes or returns more than scalars")?;
     let mut reader = Reader {
-        function: Function { prototype, nodes: Vec::new(), blocks: vec![Block::default(); order.len()] },
+        function: Function { prototype, blocks: vec![Block::default(); order.len()], ..Function::default() },
         values: item.parameters().zip((0..).map(Value::Parameter)).collect(),
         fields: FxHashMap::default(),
         blocks: order.iter().copied().zip(0..).collect(),
@@ -104,6 +106,8 @@ impl<'m> Reader<'m> {
                 let cases = cases.iter().enumerate().map(case).collect::<Reading<_>>()?;
                 Exit::Switch(self.value(item.operand(0))?, cases, *otherwise)
             }
+            // It is read where it is used, since a store may take one of any type.
+            (Some(Opcode::LLVMFreeze), _) if !item.is_struct() => return Ok(()),
             _ if item.is_struct() => return self.structure(item).map(|parts| _ = self.fields.insert(item, parts)),
             _ => return self.operation(item).map(|value| _ = self.values.insert(item, value)),
         };
@@ -137,7 +141,10 @@ impl<'m> Reader<'m> {
             Some(known) => Ok(known.clone()),
             None if item.is_struct() => Err(ODD_TYPE),
             None if let Some(target) = item.aliasee() => self.value(target),
-            None if item.is_global() => Ok(Value::Address(item.name(), 0)),
+            None if item.is_global() => {
+                self.function.sizes.extend(item.defined_bytes().map(|bytes| (item.name(), bytes)));
+                Ok(Value::Address(item.name(), 0))
+            }
             None if let Some(bits) = item.bits() => Ok(Value::Constant(item.ty().ok_or(ODD_TYPE)?, bits)),
             None if item.opcode().is_some() => self.operation(item),
             None => Err(ODD_TYPE),
@@ -154,6 +161,9 @@ impl<'m> Reader<'m> {
                 return Ok(self.add(Kind::Phi(Vec::new()), Some(item.ty().ok_or(ODD_TYPE)?), Vec::new()));
             }
             Opcode::LLVMExtractValue => return self.parts(item.operand(0))?.get(item.field()).cloned().ok_or(ODD_TYPE),
+            Opcode::LLVMAlloca if item.alignment() > Some(Local::ALIGNMENT) => {
+                return Err("its frame has extra alignment");
+            }
             Opcode::LLVMAlloca => {
                 let bytes = item.allocated_bytes().filter(|&bytes| self.block == 0 && bytes < Local::MAX_BYTES);
                 let bytes = bytes.ok_or("its frame is huge, or has no fixed size")?;
@@ -163,9 +173,15 @@ impl<'m> Reader<'m> {
             Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => return Err(SHARED),
             Opcode::LLVMLoad | Opcode::LLVMStore if item.is_ordered() => return Err(SHARED),
             Opcode::LLVMLoad => Kind::Load,
+            Opcode::LLVMStore if item.operand(0).ty().is_none() => {
+                let count = Value::Constant(Type::I64, item.operand(0).blank_bytes().ok_or(ODD_TYPE)?.into());
+                let args = vec![self.value(item.operand(1))?, Value::Constant(Type::Number(Ty::int(8)), 0), count];
+                return Ok(self.bytes_of_any_count("memset", args));
+            }
             Opcode::LLVMStore => {
                 let args = self.operands(item)?;
-                return Ok(self.add(Kind::Store, None, args));
+                let is_whole = self.function.type_of(&args[0]).held().bits() % 8 == 0;
+                return is_whole.then(|| self.add(Kind::Store, None, args)).ok_or(ODD_TYPE);
             }
             Opcode::LLVMPtrToInt | Opcode::LLVMIntToPtr => Kind::Convert,
             Opcode::LLVMExtractElement => Kind::Op(Op::Extract(lane(item.operand(1))?)),
