@@ -25,6 +25,10 @@ fn typed_and_lifted_functions_make_one_working_program() {
         }
         assert_eq!(standing(&report, "doubled"), "instructions it calls or jumps through a pointer");
         assert!(folder.text("app.ll").contains("define internal void @set_flags(ptr %arg0, i32 %arg1)"), "{isa}");
+        let module = folder.text("app.ll");
+        let mut parsed = module.lines().skip_while(|line| !line.starts_with("define internal i32 @parsed("));
+        let first_call = parsed.find(|line| line.contains("call ")).unwrap();
+        assert!(first_call.contains("@llvm.memset"), "its local starts undefined, from {isa}");
     }
 }
 
@@ -38,6 +42,38 @@ fn a_caller_that_breaks_the_abi_still_gets_the_sources_answer() {
         main: li a1, 1\nslli a1, a1, 32\nadd a1, a1, a0\ntail is_less\n",
     );
     assert_eq!(folder.port("riscv", "app.s --unit function", "x86_64").status, Some(1));
+    let module = folder.text("app.ll");
+    assert!(module.contains("@is_less(i32 %arg0, i32 %arg1)") && !module.contains("  br "), "{module}");
+}
+
+#[test]
+fn what_shows_only_after_many_turns_or_at_the_end_of_a_page_is_kept() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        r#"#include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #define APART __attribute__((weak))
+        APART int slot(const char *text) { int at = 0; for (; *text; text++) at = (at + 1) & 0x7ff; return at; }
+        APART long limited(const char *text) { long at = 0; while (text[at] && at != 50000) at++; return at; }
+        APART void mark(unsigned char *flags) { *flags |= 4; }
+        APART int is_marked(unsigned char *flags) { return *flags & 4; }
+        enum { PAGE = 1 << 16 };
+        static _Alignas(PAGE) char pages[2 * PAGE];
+        int main(void) {
+            unsigned char *last = (unsigned char *)pages + PAGE - 1;
+            memset(pages, 'a', 60000);
+            if (mprotect(pages + PAGE, PAGE, PROT_NONE)) return 1;
+            mark(last);
+            printf("%d %ld %d\n", slot(pages), limited(pages), is_marked(last));
+            return mprotect(pages + PAGE, PAGE, PROT_READ | PROT_WRITE);
+        }"#,
+    );
+    for (cc, level) in [("gcc", "-O2"), ("clang", "-Os")] {
+        folder.shell(&format!("{} {level} -S app.c", compiler(cc, ISAS[0]))).ok();
+        assert_eq!(folder.port(ISAS[0], "app.s --unit function", ISAS[0]).ok().stdout, "608 50000 4\n");
+    }
 }
 
 #[test]

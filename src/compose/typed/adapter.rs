@@ -1,8 +1,8 @@
 //! Joins a typed function to the lifted convention. The adapters are inlined, so typed code calls typed code directly.
 //!
 //! Some ABIs promise that a narrow argument is extended, and lifted code then reads the whole register. Nothing
-//! proves that each caller keeps the promise. So such a function is *guarded*: its adapter tests the registers, and
-//! falls back on the instructions. Tidying removes the test wherever it can see that the promise is kept.
+//! proves that each caller keeps the promise. So such a function is *guarded*: a call goes to it where LLVM can see
+//! that the promise is kept, and elsewhere to the instructions. No test is left to run, since it would be a new branch.
 
 use super::{Candidate, body};
 use crate::compose::analysis::trace::Callee;
@@ -28,7 +28,9 @@ impl Writer<'_> {
             let needed = Ty::int(signature.inputs.get(slot).map_or(64, |need| need.bits.min(64)));
             let [promised, given] = [promised, &registers[&slot]].map(|whole| builder.low(whole, needed));
             let (is_kept, next) = (builder.compare("eq", &promised, &given), builder.fresh_label());
-            builder.line(format_args!("br {is_kept}, label %{next}, label %unextended"));
+            let is_known = builder.intrinsic("is.constant", Ty::BOOL, std::slice::from_ref(&is_kept));
+            let is_seen = builder.plain("and", &is_known, &is_kept);
+            builder.line(format_args!("br {is_seen}, label %{next}, label %unextended"));
             builder.label(&next);
         }
         let typed = format!("@{}", quoted(name));

@@ -1,6 +1,6 @@
 //! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::compose::boundary::ir_type;
 use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
@@ -42,6 +42,26 @@ pub fn type_name(ty: Type) -> String {
 
 fn local_named(name: &str) -> Option<Local> {
     Local::named(name.trim_start_matches('@'))
+}
+
+/// Whether `index` may be the distance from one object to another: it is worked out from an address, or is a count of
+/// bytes from outside. LLVM takes a `getelementptr` to stay within its object, which the comparison does not show.
+fn may_be_distance(function: &Function, index: &Value, size: u64) -> bool {
+    let (mut open, mut seen) = (vec![index], BTreeSet::new());
+    while let Some(value) = open.pop() {
+        match *value {
+            _ if function.type_of(value).held().bits() < 32 => {}
+            Value::Parameter(_) if size == 1 => return true,
+            Value::Node(node) if seen.insert(node) => match &function.nodes[node] {
+                Node { kind: Kind::Convert, .. } => return true,
+                Node { kind: Kind::Op(_) | Kind::Phi(_), args, .. } => open.extend(args),
+                _ if size == 1 => return true,
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    false
 }
 
 struct BodyWriter<'a> {
@@ -143,6 +163,11 @@ impl BodyWriter<'_> {
                         self.builder.plain("and", count, &Operand::constant(count.ty, (count.ty.bits() - 1).into()));
                 }
                 return Some(self.builder.operation(*op, (*ty)?.held(), &operands).name);
+            }
+            Kind::Element(size) if may_be_distance(self.function, &values[1], *size) => {
+                let (start, index) = (self.builder.integer(&names[0]), Operand::new(Ty::I64, &names[1]));
+                let distance = self.builder.plain("mul", &index, &Operand::constant(Ty::I64, (*size).into()));
+                format!("inttoptr {} to ptr", self.builder.plain("add", &start, &distance))
             }
             Kind::Element(size) => format!("getelementptr i{}, {list}", 8 * size),
             Kind::Convert => {

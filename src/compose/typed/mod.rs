@@ -2,6 +2,7 @@
 
 mod adapter;
 mod body;
+mod frame;
 mod probe;
 
 use std::collections::BTreeMap;

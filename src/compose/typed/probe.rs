@@ -6,7 +6,7 @@ use anyhow::Result;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
-use super::{Candidate, STACK_WORDS, body};
+use super::{Candidate, STACK_WORDS, body, frame};
 use crate::compose::Analysis;
 use crate::compose::analysis::demand::{Demand, Need};
 use crate::compose::analysis::signatures::Signature;
@@ -19,9 +19,11 @@ use crate::compose::write::tidy;
 use crate::effect::{Ty, Upper};
 use crate::headers::Type;
 use crate::llvm::DATA_LAYOUT;
-use crate::typed::{self, Function, Kind, Value};
+use crate::typed::{self, Exit, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
+/// Begins the name of the instructions that a reference calls.
+const COPY: &str = "copy ";
 
 pub struct Pair {
     pub reference: Function,
@@ -42,6 +44,9 @@ impl Analysis<'_> {
                 .get_function(writer.name_of(callee))
                 .inspect(|found| found.add_attribute(AttributeLoc::Function, never_returns));
         }
+        for copy in module.get_functions().filter(|found| found.get_name().to_bytes().starts_with(COPY.as_bytes())) {
+            frame::clear(&context, copy)?;
+        }
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
             let name = |side: &str| format!("probe {number} {side}");
@@ -50,11 +55,13 @@ impl Analysis<'_> {
             }
             let mut reference = typed::read_trusted(&module, &name("reference"))?;
             let mut guess = typed::read(&module, &name("candidate"))?;
-            // Tidying has dropped from the probe what only an unused result needs, but the function still has it.
-            if self.has_unused_results(candidate) && n_loads(&typed::read(&module, &name("whole"))?) > n_loads(&guess) {
-                return Err("the guess loads a result that nothing reads");
+            // Tidying may make a select of it in the probe, and not in the module.
+            if has_branch(&candidate.function) && !has_branch(&reference) {
+                return Err("the guess has a branch, and the instructions have none");
             }
-            // A candidate's frame always starts as zeros, which serves whether or not the instructions' does.
+            let results = guess.nodes.iter_mut().filter(|node| gives_results(&node.kind));
+            results.for_each(|node| node.args.truncate(self.required(candidate).slots().len()));
+            // What holds whatever both frames start as holds of zeros.
             reference.forget_clearing();
             guess.forget_clearing();
             let is_filled = |upper: &Upper| {
@@ -102,17 +109,23 @@ impl Analysis<'_> {
         }
     }
 
-    fn has_unused_results(&self, candidate: &Candidate) -> bool {
-        self.required(candidate) | self.claimed(candidate) != self.required(candidate)
+    /// Results that are not compared. The candidate still works them out, so tidying must not hide how.
+    fn spare(&self, candidate: &Candidate) -> Demand {
+        let (required, claimed) = (self.required(candidate), self.claimed(candidate));
+        if required | claimed == required { Demand::default() } else { claimed }
     }
 }
 
-fn n_loads(function: &Function) -> usize {
-    function.nodes.iter().filter(|node| node.kind == Kind::Load).count()
+fn has_branch(function: &Function) -> bool {
+    function.blocks.iter().any(|block| matches!(block.exit, Exit::Switch(..)))
+}
+
+fn gives_results(kind: &Kind) -> bool {
+    matches!(kind, Kind::Call(name) if name == RESULTS)
 }
 
 fn gives_only_zeros(probe: &Function) -> bool {
-    let results = probe.nodes.iter().filter(|node| matches!(&node.kind, Kind::Call(name) if name == RESULTS));
+    let results = probe.nodes.iter().filter(|node| gives_results(&node.kind));
     results.flat_map(|node| &node.args).all(|result| matches!(result, Value::Constant(_, 0)))
 }
 
@@ -135,7 +148,7 @@ impl Writer<'_> {
                 continue;
             }
             let typed = format!("@\"typed {number}\"");
-            let copy = self.require(&format!("copy {}", candidate.index), |name| {
+            let copy = self.require(&format!("{COPY}{}", candidate.index), |name| {
                 self.copy_of(candidate.index, name, " alwaysinline")
             });
             let call_copy = |builder: &mut Builder, mut registers: Registers| {
@@ -146,18 +159,15 @@ impl Writer<'_> {
             };
             let call_typed =
                 |builder: &mut Builder, registers| self.call_native(builder, &typed, prototype, Extra::None, registers);
-            let probe = |side: &str, outputs, call: &dyn Fn(&mut Builder, Registers) -> Registers| {
+            let probe = |side: &str, outputs: &[Demand], call: &dyn Fn(&mut Builder, Registers) -> Registers| {
                 self.probe(&format!("probe {number} {side}"), candidate, outputs, call)
             };
             parts.push(self.define_typed(candidate, &typed).replacen(" nounwind", " alwaysinline nounwind", 1));
             parts.extend([
-                probe("reference", analysis.required(candidate), &call_copy),
-                probe("candidate", analysis.required(candidate), &call_typed),
+                probe("reference", &[analysis.required(candidate)], &call_copy),
+                probe("candidate", &[analysis.required(candidate), analysis.spare(candidate)], &call_typed),
             ]);
             let claimed = analysis.claimed(candidate);
-            if analysis.has_unused_results(candidate) {
-                parts.push(probe("whole", analysis.required(candidate) | claimed, &call_typed));
-            }
             for &upper in analysis.fillings(candidate) {
                 // The bits in which each result differs from its claimed part, filled out in this way.
                 let call = |builder: &mut Builder, before: Registers| {
@@ -170,7 +180,7 @@ impl Writer<'_> {
                     };
                     claimed.iter().map(rest).collect()
                 };
-                parts.push(probe(&format!("{upper:?}"), Demand::of(claimed.slots(), Need::WHOLE), &call));
+                parts.push(probe(&format!("{upper:?}"), &[Demand::of(claimed.slots(), Need::WHOLE)], &call));
             }
         }
         parts.extend(self.extras());
@@ -181,7 +191,7 @@ impl Writer<'_> {
         &self,
         name: &str,
         candidate: &Candidate,
-        outputs: Demand,
+        outputs: &[Demand],
         call: &dyn Fn(&mut Builder, Registers) -> Registers,
     ) -> String {
         let (mut builder, Signature { inputs, stack, .. }) =
@@ -207,8 +217,9 @@ impl Writer<'_> {
         }
         registers.extend(self.extended(&mut builder, candidate, &registers));
         let registers = call(&mut builder, registers);
-        let results = self.narrow(&mut builder, outputs, &registers).join(", ");
-        builder.line(format_args!("call void (...) @{}({results})", quoted(RESULTS)));
+        let results: Vec<String> =
+            outputs.iter().flat_map(|&some| self.narrow(&mut builder, some, &registers)).collect();
+        builder.line(format_args!("call void (...) @{}({})", quoted(RESULTS), results.join(", ")));
         builder.line("ret void");
         builder.define(&format!("void @{}() null_pointer_is_valid", quoted(name)))
     }

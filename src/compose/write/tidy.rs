@@ -14,11 +14,17 @@ use crate::llvm::{self, parse_and_verify};
 const PASSES: &str = "function(mem2reg),always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
     sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
+/// Settles which calls of a guarded typed function go to its instructions.
+const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce)";
+
 /// Returns the module's text, verified by LLVM.
 pub fn tidy(text: &str, name: &str) -> Result<String> {
     let context = Context::create();
     let module = parse(&context, text, name)?;
     run_passes(&module)?;
+    if module.get_function("llvm.is.constant.i1").is_some() {
+        run(&module, SETTLE_GUARDS)?;
+    }
     for function in module.get_functions().collect::<Vec<_>>() {
         let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
         if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
@@ -34,7 +40,11 @@ pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<
 }
 
 pub fn run_passes(module: &Module) -> Result<()> {
+    run(module, PASSES)
+}
+
+fn run(module: &Module, passes: &str) -> Result<()> {
     let machine = llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())?;
-    llvm::run_passes(module, PASSES, &machine, PassBuilderOptions::create())?;
+    llvm::run_passes(module, passes, &machine, PassBuilderOptions::create())?;
     module.verify().map_err(|error| anyhow!("{error}"))
 }

@@ -4,6 +4,8 @@ pub mod guesser;
 pub mod judge;
 mod published;
 mod source_ir;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
