@@ -12,6 +12,7 @@ mod machine;
 mod path;
 mod proof;
 mod repair;
+mod solver;
 #[cfg(test)]
 mod tests;
 mod trials;

@@ -3,9 +3,10 @@
 //! Float arithmetic is left uninterpreted, so two functions are proved alike only where they do the same of it.
 
 use z3::ast::{Ast, BV, Bool};
-use z3::{FuncDecl, SatResult, Solver, Sort};
+use z3::{FuncDecl, Solver, Sort};
 
 use super::machine::{Access, Domain};
+use super::solver;
 use crate::effect::bits::{self, bit, join, number, split};
 use crate::effect::{Cast, FloatBinary, FloatUnary, Op, Ty, low_bits};
 use crate::typed::Type;
@@ -105,7 +106,7 @@ impl Domain for Path<'_> {
         }
         if self.n_decided == self.script.len() {
             // A way that Z3 cannot rule out is followed, which is safe.
-            let is_open = |condition: Bool| self.solver.check_assumptions(&[condition]) != SatResult::Unsat;
+            let is_open = |condition: Bool| !matches!(solver::example(self.solver, condition), Some(None));
             let can_hold = is_open(holds.clone());
             if can_hold && is_open(holds.not()) {
                 self.others.push([&self.script[..], &[false]].concat());

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use z3::ast::{Ast, BV, Bool};
-use z3::{Model, Params, SatResult, Solver, Tactic};
+use z3::{Model, Solver};
 
 use super::Verdict;
 use super::cuts::{self, Cut};
 use super::machine::{self, Access, Epoch, Trace, Words};
 use super::path::{Path, beyond, contents, start_of};
+use super::solver::{self, EFFORT, limited};
 use super::trials::MAX_BLOCKS;
 use crate::effect::bits::number;
 use crate::typed::{Function, Local};
 
 const MAX_PATHS: usize = 400;
-/// Z3's own count of its work for one question, which unlike time is the same on every run.
-const EFFORT: u32 = 3_000_000;
 /// The one that the call for the inputs begins.
 const FIRST_EPOCH: usize = 1;
 
@@ -32,7 +31,7 @@ impl<'a> Prover<'a> {
     /// All that it takes for granted is that locals are aligned, and that they and the module's own globals lie apart.
     pub fn new(functions: [&'a Function; 2], cuts: &'a [Cut]) -> Self {
         // A proof by induction asks many more questions, and the hard ones are asked afresh anyway.
-        let solver = limited(Solver::new(), if cuts.is_empty() { EFFORT } else { EFFORT / 10 });
+        let solver = limited(Solver::new(), if cuts.is_empty() { EFFORT } else { EFFORT / 100 });
         let placed = |sizes: BTreeMap<String, u64>| -> Vec<(BV, u64)> {
             sizes.into_iter().map(|(name, bytes)| (start_of(&name), bytes)).collect()
         };
@@ -95,16 +94,7 @@ impl<'a> Prover<'a> {
 
     /// A case in which `question` holds, if there is one. `None` if Z3 cannot tell.
     pub fn example(&self, question: Bool) -> Option<Option<Model>> {
-        let answer = |solver: &Solver, result| match result {
-            SatResult::Sat => solver.get_model().map(Some),
-            SatResult::Unsat => Some(None),
-            SatResult::Unknown => None,
-        };
-        answer(&self.solver, self.solver.check_assumptions(std::slice::from_ref(&question))).or_else(|| {
-            let solver = fresh_solver();
-            self.solver.get_assertions().into_iter().chain([question]).for_each(|fact| solver.assert(fact));
-            answer(&solver, solver.check())
-        })
+        solver::example(&self.solver, question)
     }
 
     /// Until the first call, only an address that is worked out from a local's can lead to it.
@@ -117,19 +107,6 @@ impl<'a> Prover<'a> {
             }
         }
     }
-}
-
-fn limited(solver: Solver, effort: u32) -> Solver {
-    let mut parameters = Params::new();
-    parameters.set_u32("rlimit", effort);
-    solver.set_params(&parameters);
-    solver
-}
-
-/// A solver for a single question may rewrite it as a whole, and is far better at arithmetic.
-fn fresh_solver() -> Solver {
-    let steps = ["simplify", "propagate-values", "solve-eqs", "ackermannize_bv", "qfbv"].map(Tactic::new);
-    limited(steps.into_iter().reduce(|all, next| all.and_then(&next)).expect("there are some").solver(), EFFORT)
 }
 
 fn can_differ(expected: &Trace<BV>, found: &Trace<BV>) -> Bool {
