@@ -79,6 +79,9 @@ fn a_module_of_format_1_still_recompiles() {
     let folder = Folder::new();
     folder.shell("forklift recompile \"$PROJECT/tests/formats/app-1.ll\" --target aarch64 -o app").ok();
     assert_eq!(folder.run_on("aarch64", "app").ok().stdout, EXAMPLE_OUTPUT);
+    folder.shell("forklift recompile \"$PROJECT/tests/formats/stacks-1.ll\" --target riscv64 -o stacks").ok();
+    let ran = folder.run_on("riscv64", "stacks");
+    assert_eq!((ran.status, &*ran.stdout), (Some(5), "***\nback\nback\n"));
 }
 
 #[test]

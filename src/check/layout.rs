@@ -130,7 +130,7 @@ impl Layout {
             let access = if layout.accesses.len() < 2 { explorer.measure(&state, address)? } else { None };
             let Some(access) = access else { return Ok(Err(Unobservable::Memory)) };
             if access.terms.is_empty() && address < PAGE {
-                return Ok(Err(Unobservable::NullPage));
+                return Ok(Err(Unobservable::NullPage(address)));
             }
             layout.add(isa, access, &mut state);
             // Beside the code, an access could run off its page without a fault.

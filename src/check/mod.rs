@@ -54,7 +54,7 @@ pub enum Unobservable {
     Strays,
     Memory,
     /// It reaches for the page at address 0, as compilers make a certain null dereference do.
-    NullPage,
+    NullPage(u64),
     /// What lies there is the program's, and the probe's own bytes would pass for constants.
     Code,
     Crash,
@@ -69,7 +69,7 @@ impl fmt::Display for Unobservable {
                 Unobservable::Illegal => "the reference machine does not run it",
                 Unobservable::Strays => "it changes machine state that forklift does not model",
                 Unobservable::Memory => "its use of memory could not be observed",
-                Unobservable::NullPage => "it always faults",
+                Unobservable::NullPage(_) => "it always faults",
                 Unobservable::Code => "it uses data that lies among the code",
                 Unobservable::Crash => "it crashed the reference machine",
             }

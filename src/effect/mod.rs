@@ -64,6 +64,11 @@ pub enum Statement {
 }
 
 impl Statement {
+    /// Makes a load whose value goes nowhere, in a guard that never holds.
+    pub fn only_loading(load: &Expr) -> Statement {
+        Statement::Trap(Expr::new(Op::Compare(Compare::Ult), Ty::BOOL, vec![load.clone(), Expr::constant(load.ty, 0)]))
+    }
+
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let pair = match self {
             Statement::Unknown(_) => [None, None],

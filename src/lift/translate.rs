@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, fingerprint};
 use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
-use crate::effect::{Effect, Expr, Reg, Statement, Ty};
+use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty};
 use crate::isa::SlotSet;
 use crate::model::{Guess, Model};
 use crate::read::Decoded;
@@ -249,12 +249,10 @@ impl Translator {
     }
 }
 
-/// An instruction that the reference machine shows to fault in every state needs no more than a trap.
+/// An instruction that the reference machine shows to fault in every state needs no more than a load from the same address.
 fn unobservable(cause: Unobservable) -> Attempt {
-    let trap = Effect { statements: vec![Statement::Trap(Expr::constant(Ty::BOOL, 1))] };
-    if cause == Unobservable::NullPage {
-        Ok(Translation { n_runs: 1, ..Translation::new(trap, Origin::Search, None) })
-    } else {
-        Err(cause.into())
-    }
+    let Unobservable::NullPage(address) = cause else { return Err(cause.into()) };
+    let load = Expr::new(Op::Load, Ty::int(8), vec![Expr::constant(Ty::I64, address.into())]);
+    let effect = Effect { statements: vec![Statement::only_loading(&load)] };
+    Ok(Translation { n_runs: 1, ..Translation::new(effect, Origin::Search, None) })
 }

@@ -7,7 +7,7 @@ use super::pools::{Half, Input, Kind, Pools};
 use super::predicates::predicate;
 use super::values::{explain, explain_half, readings};
 use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run, omitted_access};
-use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
+use crate::effect::{Binary, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::isa::Class;
 
 impl<'a> Search<'a> {
@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
         for _ in addresses {
             let Some(access) = omitted_access(&effect, self.active[0].0) else { break };
             let after_skips = effect.statements.iter().take_while(|guard| matches!(guard, Statement::Skip(_))).count();
-            effect.statements.insert(after_skips, unused(&pieces[first_pieces[access]]));
+            effect.statements.insert(after_skips, Statement::only_loading(&pieces[first_pieces[access]]));
         }
         Some(effect)
     }
@@ -145,11 +145,6 @@ impl<'a> Search<'a> {
         let goal = Goal::new(Ty::BOOL, telling.map(|&(run, after)| (run, (after.pc != run.next_pc()).into())));
         Some(Some(Statement::Jump { condition: predicate(&goal, pools)?, target }))
     }
-}
-
-/// Makes a load whose value goes nowhere, in a guard that never holds.
-fn unused(load: &Expr) -> Statement {
-    Statement::Trap(Expr::new(Op::Compare(Compare::Ult), Ty::BOOL, vec![load.clone(), Expr::constant(load.ty, 0)]))
 }
 
 fn old_and_new(run: &Run, after: &After, reg: Reg) -> Option<(u128, u128)> {

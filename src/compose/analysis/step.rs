@@ -1,6 +1,6 @@
 //! An instruction's effect with its real operands put in, and what that makes constant folded.
 
-use crate::effect::{Binary, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
+use crate::effect::{Binary, Cast, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::isa::{Isa, RelocationRole, Slot, SlotSet, ThreadPointerUse};
 use crate::read::{Address, Decoded, Instruction, Relocation, Role};
 use crate::typed::numbered;
@@ -21,6 +21,8 @@ impl Step {
         let (role, length) = (decoded.role, instruction.length);
         let mut step = Step { role, length, effect: Effect::default(), addresses: Vec::new(), discarded: None };
         let slot = |reg| Reg::Slot(decoded.slot(reg).expect("a checked effect names only operands that exist"));
+        let has_pointer = instruction.relocations.iter().any(|relocation| relocation.address == Address::ThreadPointer);
+        let effect = if has_pointer { &with_whole_immediates(effect) } else { effect };
         let branch = instruction.relocations.iter().find(|relocation| relocation.role == RelocationRole::Branch);
         if branch.is_none() && effect.expressions().any(|expr| expr.any(&|part| narrows_address(instruction, part))) {
             return Err("it uses only part of an address".into());
@@ -313,6 +315,28 @@ fn unaligned(target: &Expr) -> &Expr {
     }
 }
 
+/// A stand-in's immediate is short, and what it stands for is not.
+fn with_whole_immediates(effect: &Effect) -> Effect {
+    fn whole(expr: &Expr) -> Expr {
+        match (expr.op, &expr.args[..]) {
+            (Op::Cast(Cast::SExt), [short]) if expr.ty == Ty::I64 && matches!(short.op, Op::Immediate(_)) => {
+                Expr::leaf(short.op, Ty::I64)
+            }
+            (_, []) => expr.clone(),
+            _ => expr.with_args(expr.args.iter().map(whole).collect()),
+        }
+    }
+    let mut effect = effect.map(|reg| reg, whole);
+    for statement in &mut effect.statements {
+        if let Statement::Set { upper: Upper::Sign, value, .. } = statement
+            && matches!(value.op, Op::Immediate(_))
+        {
+            *value = Expr::leaf(value.op, Ty::I64);
+        }
+    }
+    effect
+}
+
 fn has_thread_offset(instruction: &Instruction) -> bool {
     instruction.relocations.iter().any(|relocation| relocation.is_thread_offset)
 }
@@ -332,9 +356,12 @@ fn relocation_of(instruction: &Instruction, immediate: u8) -> Option<&Relocation
 
 fn narrows_address(instruction: &Instruction, leaf: &Expr) -> bool {
     let Op::Immediate(index) = leaf.op else { return false };
-    let least_bits = match relocation_of(instruction, index).map(|relocation| relocation.role) {
-        None | Some(RelocationRole::High) => return false,
-        Some(RelocationRole::Absolute) => 32,
+    let least_bits = match relocation_of(instruction, index) {
+        None | Some(Relocation { role: RelocationRole::High, .. }) => return false,
+        Some(Relocation { role: RelocationRole::Absolute, .. }) => 32,
+        Some(Relocation { role: RelocationRole::Low, is_thread_offset: true, .. }) if !is_thread_based(instruction) => {
+            32
+        }
         Some(_) => 64,
     };
     leaf.ty.bits() < least_bits || leaf.ty.is_vector() || leaf.ty.float

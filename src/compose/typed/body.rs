@@ -1,9 +1,11 @@
 //! Writes a typed function as LLVM IR. Its operations are as total as an effect's, so it has no poison.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::compose::boundary::ir_type;
 use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, Type, Value};
+use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, TRAP, Type, Value};
 
 pub fn hole_declaration() -> String {
     format!("declare i64 @{}(i64) memory(none) nounwind willreturn speculatable", quoted(HOLE))
@@ -26,6 +28,7 @@ pub fn define(
         builder: Builder::default(),
         names: vec![None; function.nodes.len()],
     };
+    writer.clear_frame();
     (0..function.blocks.len()).for_each(|block| writer.block(block));
     let result = writer.result_type();
     writer
@@ -35,6 +38,30 @@ pub fn define(
 
 pub fn type_name(ty: Type) -> String {
     if let Type::Number(ty) = ty { llvm(ty) } else { "ptr".into() }
+}
+
+fn local_named(name: &str) -> Option<Local> {
+    Local::named(name.trim_start_matches('@'))
+}
+
+/// Whether `index` may be the distance from one object to another: it is worked out from an address, or is a count of
+/// bytes from outside. LLVM takes a `getelementptr` to stay within its object, which the comparison does not show.
+fn may_be_distance(function: &Function, index: &Value, size: u64) -> bool {
+    let (mut open, mut seen) = (vec![index], BTreeSet::new());
+    while let Some(value) = open.pop() {
+        match *value {
+            _ if function.type_of(value).held().bits() < 32 => {}
+            Value::Parameter(_) if size == 1 => return true,
+            Value::Node(node) if seen.insert(node) => match &function.nodes[node] {
+                Node { kind: Kind::Convert, .. } => return true,
+                Node { kind: Kind::Op(_) | Kind::Phi(_), args, .. } => open.extend(args),
+                _ if size == 1 => return true,
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    false
 }
 
 struct BodyWriter<'a> {
@@ -48,6 +75,22 @@ struct BodyWriter<'a> {
 impl BodyWriter<'_> {
     fn result_type(&self) -> String {
         self.function.prototype.result.as_ref().map_or("void".into(), ir_type)
+    }
+
+    /// Bytes that are never written must not be `undef`.
+    fn clear_frame(&mut self) {
+        let local = |value: &Value| match value {
+            Value::Address(name, _) => local_named(name).map(|local| (local.index, local)),
+            _ => None,
+        };
+        for local in BTreeMap::from_iter(self.function.values().filter_map(local)).into_values() {
+            let frame = self.frame(local);
+            self.builder.line(format_args!("call void @llvm.memset(ptr {frame}, i8 0, i64 {}, i1 false)", local.bytes));
+        }
+    }
+
+    fn frame(&mut self, Local { index, bytes }: Local) -> String {
+        self.builder.variable(&format!("frame{index}"), format!("[{bytes} x i8], align {}", Local::ALIGNMENT))
     }
 
     fn block(&mut self, index: usize) {
@@ -64,7 +107,11 @@ impl BodyWriter<'_> {
             self.builder.line(format_args!("store {value}, ptr {variable}"));
         }
         let exit = match &block.exit {
-            Exit::Unreachable => "unreachable".into(),
+            // LLVM would take the guess's word for it, and drop the way here before it is compared.
+            Exit::Unreachable => {
+                self.builder.line(format_args!("call void @{TRAP}()"));
+                "unreachable".into()
+            }
             Exit::Return(values) => match &values.iter().map(|value| self.typed(value)).collect::<Vec<_>>()[..] {
                 [] => "ret void".into(),
                 [only] => format!("ret {only}"),
@@ -117,6 +164,11 @@ impl BodyWriter<'_> {
                 }
                 return Some(self.builder.operation(*op, (*ty)?.held(), &operands).name);
             }
+            Kind::Element(size) if may_be_distance(self.function, &values[1], *size) => {
+                let (start, index) = (self.builder.integer(&names[0]), Operand::new(Ty::I64, &names[1]));
+                let distance = self.builder.plain("mul", &index, &Operand::constant(Ty::I64, (*size).into()));
+                format!("inttoptr {} to ptr", self.builder.plain("add", &start, &distance))
+            }
             Kind::Element(size) => format!("getelementptr i{}, {list}", 8 * size),
             Kind::Convert => {
                 format!("{} {list} to {result}", if *ty == Some(Type::Pointer) { "inttoptr" } else { "ptrtoint" })
@@ -159,10 +211,8 @@ impl BodyWriter<'_> {
             Value::Node(index) => self.names[index].clone().unwrap_or("%undefined".into()),
             Value::Constant(Type::Number(ty), bits) => Operand::constant(ty, bits).name,
             Value::Constant(Type::Pointer, bits) => format!("inttoptr ({} to ptr)", Operand::constant(Ty::I64, bits)),
-            Value::Address(ref name, offset)
-                if let Some(Local { index, bytes }) = Local::named(name.trim_start_matches('@')) =>
-            {
-                let frame = self.builder.variable(&format!("frame{index}"), format!("[{bytes} x i8], align 16"));
+            Value::Address(ref name, offset) if let Some(local) = local_named(name) => {
+                let frame = self.frame(local);
                 self.builder.offset(&frame, offset)
             }
             Value::Address(ref name, offset) => {

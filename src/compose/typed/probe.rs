@@ -6,7 +6,7 @@ use anyhow::Result;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
-use super::{Candidate, STACK_WORDS, body};
+use super::{Candidate, STACK_WORDS, body, frame};
 use crate::compose::Analysis;
 use crate::compose::analysis::demand::{Demand, Need};
 use crate::compose::analysis::signatures::Signature;
@@ -16,17 +16,19 @@ use crate::compose::write::convention::{Call, Registers, StackArguments};
 use crate::compose::write::ir::{Builder, quoted};
 use crate::compose::write::module::Writer;
 use crate::compose::write::tidy;
-use crate::effect::Op;
-use crate::isa::SlotSet;
+use crate::effect::{Ty, Upper};
+use crate::headers::Type;
 use crate::llvm::DATA_LAYOUT;
-use crate::typed::{self, Function, Kind, Value};
+use crate::typed::{self, Exit, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
+/// Begins the name of the instructions that a reference calls.
+const COPY: &str = "copy ";
 
 pub struct Pair {
     pub reference: Function,
     pub candidate: Function,
-    /// Nothing says what the function returns, the candidate returns nothing, and the instructions seem to.
+    /// Nothing says what the function returns, and the instructions leave more in the result registers than the candidate.
     pub drops_result: bool,
 }
 
@@ -42,16 +44,32 @@ impl Analysis<'_> {
                 .get_function(writer.name_of(callee))
                 .inspect(|found| found.add_attribute(AttributeLoc::Function, never_returns));
         }
+        for copy in module.get_functions().filter(|found| found.get_name().to_bytes().starts_with(COPY.as_bytes())) {
+            frame::clear(&context, copy)?;
+        }
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
-            let read = |side: &str| typed::read_trusted(&module, &format!("probe {number} {side}"));
+            let name = |side: &str| format!("probe {number} {side}");
             if self.invents_stack_arguments(candidate) {
                 return Err("the guess takes stack arguments that the instructions do not");
             }
-            let reference = read("reference")?;
-            let drops_result = self.may_drop_result(candidate)
-                && read("results").is_ok_and(|whole| has_own_result(&whole, &reference));
-            Ok(Pair { reference, candidate: typed::read(&module, &format!("probe {number} candidate"))?, drops_result })
+            let mut reference = typed::read_trusted(&module, &name("reference"))?;
+            let mut guess = typed::read(&module, &name("candidate"))?;
+            // Tidying may make a select of it in the probe, and not in the module.
+            if has_branch(&candidate.function) && !has_branch(&reference) {
+                return Err("the guess has a branch, and the instructions have none");
+            }
+            let results = guess.nodes.iter_mut().filter(|node| gives_results(&node.kind));
+            results.for_each(|node| node.args.truncate(self.required(candidate).slots().len()));
+            // What holds whatever both frames start as holds of zeros.
+            reference.forget_clearing();
+            guess.forget_clearing();
+            let is_filled = |upper: &Upper| {
+                typed::read_trusted(&module, &name(&format!("{upper:?}"))).is_ok_and(|rest| gives_only_zeros(&rest))
+            };
+            let drops_result = self.has_unknown_results(candidate.index)
+                && !(self.sets_every_result(candidate) && self.fillings(candidate).iter().any(is_filled));
+            Ok(Pair { reference, candidate: guess, drops_result })
         };
         Ok(candidates.iter().zip(0..).map(pair).collect())
     }
@@ -66,27 +84,49 @@ impl Analysis<'_> {
             && !self.address_taken.contains(&Callee::Lifted(function))
     }
 
-    fn may_drop_result(&self, candidate: &Candidate) -> bool {
-        self.has_unknown_results(candidate.index) && candidate.function.prototype.result.is_none()
+    fn claimed(&self, candidate: &Candidate) -> Demand {
+        self.signature_of(&candidate.function.prototype).outputs
+    }
+
+    fn sets_every_result(&self, candidate: &Candidate) -> bool {
+        (self.signatures[candidate.index].outputs.slots() - self.claimed(candidate).slots()).is_empty()
+    }
+
+    /// Where results are unknown, the ways in which the rest of a result's register may be filled and say nothing.
+    fn fillings(&self, candidate: &Candidate) -> &'static [Upper] {
+        match candidate.function.prototype.result {
+            _ if !self.has_unknown_results(candidate.index) => &[],
+            Some(Type::Float { .. }) => &[Upper::Zero, Upper::Ones, Upper::Keep],
+            _ => &[Upper::Zero, Upper::Sign],
+        }
     }
 
     /// What the candidate must get right.
     fn required(&self, candidate: &Candidate) -> Demand {
         match self.has_unknown_results(candidate.index) {
-            true => self.wanted_by_callers[candidate.index] | self.signature_of(&candidate.function.prototype).outputs,
+            true => self.wanted_by_callers[candidate.index] | self.claimed(candidate),
             false => self.signatures[candidate.index].outputs,
         }
     }
+
+    /// Results that are not compared. The candidate still works them out, so tidying must not hide how.
+    fn spare(&self, candidate: &Candidate) -> Demand {
+        let (required, claimed) = (self.required(candidate), self.claimed(candidate));
+        if required | claimed == required { Demand::default() } else { claimed }
+    }
 }
 
-/// Whether `whole`, which hands on the result registers, works something out just for them.
-fn has_own_result(whole: &Function, without: &Function) -> bool {
-    let is_work = |kind: &Kind| {
-        !matches!(kind, Kind::Op(Op::Cast(_) | Op::Extract(_)) | Kind::Convert | Kind::Phi(_) | Kind::Field(_))
-    };
-    let work = |function: &Function| function.nodes.iter().filter(|node| is_work(&node.kind)).count();
-    let results = whole.nodes.iter().filter(|node| matches!(&node.kind, Kind::Call(name) if name == RESULTS));
-    work(whole) > work(without) || results.flat_map(|node| &node.args).any(|result| !matches!(result, Value::Node(_)))
+fn has_branch(function: &Function) -> bool {
+    function.blocks.iter().any(|block| matches!(block.exit, Exit::Switch(..)))
+}
+
+fn gives_results(kind: &Kind) -> bool {
+    matches!(kind, Kind::Call(name) if name == RESULTS)
+}
+
+fn gives_only_zeros(probe: &Function) -> bool {
+    let results = probe.nodes.iter().filter(|node| gives_results(&node.kind));
+    results.flat_map(|node| &node.args).all(|result| matches!(result, Value::Constant(_, 0)))
 }
 
 impl Writer<'_> {
@@ -108,7 +148,7 @@ impl Writer<'_> {
                 continue;
             }
             let typed = format!("@\"typed {number}\"");
-            let copy = self.require(&format!("copy {}", candidate.index), |name| {
+            let copy = self.require(&format!("{COPY}{}", candidate.index), |name| {
                 self.copy_of(candidate.index, name, " alwaysinline")
             });
             let call_copy = |builder: &mut Builder, mut registers: Registers| {
@@ -119,17 +159,28 @@ impl Writer<'_> {
             };
             let call_typed =
                 |builder: &mut Builder, registers| self.call_native(builder, &typed, prototype, Extra::None, registers);
-            let probe = |side: &str, outputs, call: &dyn Fn(&mut Builder, Registers) -> Registers| {
+            let probe = |side: &str, outputs: &[Demand], call: &dyn Fn(&mut Builder, Registers) -> Registers| {
                 self.probe(&format!("probe {number} {side}"), candidate, outputs, call)
             };
             parts.push(self.define_typed(candidate, &typed).replacen(" nounwind", " alwaysinline nounwind", 1));
             parts.extend([
-                probe("reference", analysis.required(candidate), &call_copy),
-                probe("candidate", analysis.required(candidate), &call_typed),
+                probe("reference", &[analysis.required(candidate)], &call_copy),
+                probe("candidate", &[analysis.required(candidate), analysis.spare(candidate)], &call_typed),
             ]);
-            if analysis.may_drop_result(candidate) {
-                let first = SlotSet::from_iter([self.isa().abi.integer_results[0], self.isa().abi.float_results[0]]);
-                parts.push(probe("results", Demand::of(signature.outputs.slots() & first, Need::bits(64)), &call_copy));
+            let claimed = analysis.claimed(candidate);
+            for &upper in analysis.fillings(candidate) {
+                // The bits in which each result differs from its claimed part, filled out in this way.
+                let call = |builder: &mut Builder, before: Registers| {
+                    let after = call_copy(builder, before.clone());
+                    let rest = |(slot, need): (_, Need)| {
+                        let whole = self.value(slot, &after);
+                        let low = builder.low(&whole, Ty::int(need.bits));
+                        let filled = builder.widen(&low, upper, &self.value(slot, &before));
+                        (slot, builder.plain("xor", &whole, &filled))
+                    };
+                    claimed.iter().map(rest).collect()
+                };
+                parts.push(probe(&format!("{upper:?}"), &[Demand::of(claimed.slots(), Need::WHOLE)], &call));
             }
         }
         parts.extend(self.extras());
@@ -140,11 +191,13 @@ impl Writer<'_> {
         &self,
         name: &str,
         candidate: &Candidate,
-        outputs: Demand,
+        outputs: &[Demand],
         call: &dyn Fn(&mut Builder, Registers) -> Registers,
     ) -> String {
         let (mut builder, Signature { inputs, stack, .. }) =
             (Builder::default(), self.analysis.signatures[candidate.index]);
+        // A parameter that the instructions do not have may hold anything too.
+        let inputs = inputs | self.analysis.signature_of(&candidate.function.prototype).inputs;
         let n_words = if stack { STACK_WORDS } else { 0 };
         let types = self.carriers(inputs).map(|(_, ty)| ty.to_string()).chain(vec!["i64".into(); n_words]);
         let types = format!("{{ {} }}", types.collect::<Vec<_>>().join(", "));
@@ -164,8 +217,9 @@ impl Writer<'_> {
         }
         registers.extend(self.extended(&mut builder, candidate, &registers));
         let registers = call(&mut builder, registers);
-        let results = self.narrow(&mut builder, outputs, &registers).join(", ");
-        builder.line(format_args!("call void (...) @{}({results})", quoted(RESULTS)));
+        let results: Vec<String> =
+            outputs.iter().flat_map(|&some| self.narrow(&mut builder, some, &registers)).collect();
+        builder.line(format_args!("call void (...) @{}({})", quoted(RESULTS), results.join(", ")));
         builder.line("ret void");
         builder.define(&format!("void @{}() null_pointer_is_valid", quoted(name)))
     }
