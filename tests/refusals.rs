@@ -129,7 +129,10 @@ fn a_store_conditional_that_could_see_an_unchanged_value() {
 
 #[test]
 fn variables_among_writable_code() {
-    check("x86", ".section .both,\"awx\"\n.globl f\nf: incl hits(%rip) !both code and writable\nret\nhits: .long 0");
+    check(
+        "x86",
+        ".section .both,\"awx\"\n.globl f\nf: lea hits(%rip), %rax !both code and writable\nincl (%rax)\nret\nhits: .long 0",
+    );
 }
 
 #[test]

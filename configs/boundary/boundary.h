@@ -7,6 +7,7 @@
 // as it was, move that to released.c, and define REVISED(name).
 #define _GNU_SOURCE 1
 #include <fcntl.h>
+#include <fts.h>
 #include <limits.h>
 #include <math.h>
 #include <setjmp.h>
@@ -27,6 +28,11 @@
 #define REVISED(name) forklift_revised_##name
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+// On these ISAs, the names that end in 64 are the same functions.
+#define BOTH_NAMES(type, name, suffix, parameters, ...) \
+  type LIBC(name##suffix) parameters { __VA_ARGS__; } \
+  type LIBC(name##64##suffix) parameters { __VA_ARGS__; }
+
 // The rest of a variadic call, where the source ABI left it. A conversion may take it as its last parameter.
 struct forklift_arguments {
   struct forklift_words { const uint64_t *next; int64_t left; } integers, floats, stack;
@@ -39,6 +45,7 @@ struct forklift_field { size_t offset, size; };
 #define FIELD(type, name) {offsetof(type, name), sizeof((type *)0)->name}
 #define STAT(name) FIELD(struct stat, name)
 #define SEMAPHORES(name) FIELD(struct semid_ds, name)
+#define ENTRY(name) FIELD(FTSENT, fts_##name)
 #define CONTEXT(name) FIELD(ucontext_t, uc_##name)
 
 // Where a signal's context holds the program counter and the stack pointer, and whether 32-bit integers fill their registers.
@@ -55,7 +62,7 @@ struct forklift_field { size_t offset, size; };
 // What differs between ISAs. Each side fills this in from its own headers.
 struct forklift_facts {
   size_t stat_size, event_size, semaphores_size, context_size;
-  struct forklift_field stat[13], event[2], semaphores[4], saved_mask, context[2], machine, pointers[2];
+  struct forklift_field stat[13], event[2], semaphores[4], entry[5], entry_stat, entry_name, saved_mask, context[2], machine, pointers[2];
   int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max;
   long system_calls[12];
 };
@@ -66,6 +73,7 @@ struct forklift_facts {
    STAT(st_size), STAT(st_blksize), STAT(st_blocks), STAT(st_atim), STAT(st_mtim), STAT(st_ctim)}, \
   {FIELD(struct epoll_event, events), FIELD(struct epoll_event, data)}, \
   {SEMAPHORES(sem_perm), SEMAPHORES(sem_otime), SEMAPHORES(sem_ctime), SEMAPHORES(sem_nsems)}, \
+  {ENTRY(nlink), ENTRY(level), ENTRY(info), ENTRY(flags), ENTRY(instr)}, ENTRY(statp), ENTRY(name), \
   FIELD(struct __jmp_buf_tag, __saved_mask), {CONTEXT(stack), CONTEXT(sigmask)}, CONTEXT(mcontext), MACHINE, \
   {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, CHAR_MAX, \
   {SYS_read, SYS_write, SYS_close, SYS_exit, SYS_exit_group, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_futex, \

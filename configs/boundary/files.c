@@ -70,11 +70,6 @@ static int walk(const char *root, visitor *each, int n_open, int flags, int is_o
   return result;
 }
 
-// On these ISAs, the names that end in 64 are the same functions.
-#define BOTH_NAMES(type, name, suffix, parameters, ...) \
-  type LIBC(name##suffix) parameters { __VA_ARGS__; } \
-  type LIBC(name##64##suffix) parameters { __VA_ARGS__; }
-
 BOTH_NAMES(int, stat, , (const char *path, void *out), struct stat found; return give_stat(stat(path, &found), out, &found))
 BOTH_NAMES(int, lstat, , (const char *path, void *out), struct stat found; return give_stat(lstat(path, &found), out, &found))
 BOTH_NAMES(int, fstat, , (int file, void *out), struct stat found; return give_stat(fstat(file, &found), out, &found))

@@ -4,8 +4,9 @@ use anyhow::{Result, anyhow};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
+use inkwell::values::FunctionValue;
 
 use super::{Level, faithful};
 use crate::isa::Isa;
@@ -37,6 +38,23 @@ impl Target<'_> {
         for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
             for (key, value) in [("target-cpu", self.cpu), ("target-features", features)] {
                 function.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
+            }
+        }
+    }
+
+    /// An assembler cannot read every name that an object can hold.
+    pub fn simplify_names(&self, module: &Module) {
+        if self.isa.description.llvm.borrowed.is_some() {
+            let symbols = module.get_functions().map(FunctionValue::as_global_value).chain(module.get_globals());
+            for symbol in symbols.filter(|symbol| matches!(symbol.get_linkage(), Linkage::Internal | Linkage::Private))
+            {
+                let name =
+                    symbol.get_name().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+                symbol.set_name(&if name.starts_with(|c: char| c.is_ascii_digit()) {
+                    format!("_{name}")
+                } else {
+                    name
+                });
             }
         }
     }
