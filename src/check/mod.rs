@@ -110,12 +110,10 @@ impl Machine {
         let mut variants = variants::variants(&mut rng, self.isa, seeds, VARIANTS_PER_FORM);
         let jumps = |run: &Run| run.after().is_some_and(|after| after.pc != run.next_pc());
         // A jump into itself would run stray bytes, or never end.
-        if variants.len() > 1 && self.observe(seeds[0])?.is_ok_and(|runs| runs.iter().any(jumps)) {
-            let is_short =
-                |variant: &Decoded| variant.immediates.last().is_some_and(|&to| to < variant.bytes.len() as u64);
-            if !variants.iter().all(is_short) {
-                variants.retain(|variant| !is_short(variant));
-            }
+        let is_short = |variant: &Decoded| variant.immediates.last().is_some_and(|&to| to < variant.bytes.len() as u64);
+        let has_long = !variants.iter().all(is_short);
+        if has_long && variants.len() > 1 && self.observe(seeds[0])?.is_ok_and(|runs| runs.iter().any(jumps)) {
+            variants.retain(|variant| !is_short(variant));
         }
         let n_runs = if draw::names_floats(self.isa, seeds[0]) { RUNS_PER_FLOAT_FORM } else { RUNS_PER_FORM };
         let (mut runs, mut failure) = (Vec::new(), Unobservable::Memory);
@@ -124,6 +122,10 @@ impl Machine {
                 Ok(more) => runs.extend(more),
                 Err(cause) => failure = cause,
             }
+        }
+        // A branch that is seldom taken shows only now.
+        if has_long && runs.iter().any(jumps) {
+            runs.retain(|run| !is_short(&run.subject.instruction));
         }
         let most_accesses = runs.iter().map(Run::n_accesses).max();
         runs.retain(|run| Some(run.n_accesses()) == most_accesses);

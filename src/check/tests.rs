@@ -231,6 +231,16 @@ fn an_overflow_flag_from_the_wrong_addend_is_refuted_many_times() {
 }
 
 #[test]
+fn a_seldom_taken_branch_is_not_tried_on_itself() {
+    let machine = Machine::start(Isa::named("ppc64le").unwrap()).unwrap();
+    let right: Effect = "let i64 add s63 -1; set s63 i64 t0; jump eq i64 t0 0 add pc k0".parse().unwrap();
+    for distance in [8, 16, 32, 64] {
+        let (_, runs) = runs_of(&machine, &format!("bdz .+{distance}"));
+        assert_eq!(judge(machine.isa, &right, &runs), Verdict::Passed);
+    }
+}
+
+#[test]
 fn data_among_the_code_is_not_taken_for_a_constant() {
     for (isa, loads) in
         [("arm", ["ldr x0, .+8", "ldr d0, .-8"]), ("x86", ["movq 1(%rip), %rax", "addl -300(%rip), %eax"])]
