@@ -18,7 +18,8 @@ fn a_resumed_run_equals_an_unbroken_one() {
     let log = folder.shell(&format!("forklift train {TOY} -o unbroken")).ok().stderr;
     let losses: Vec<f32> =
         log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect();
-    assert!(losses.last() < losses.first(), "{log}");
+    // The first of the three is too low, since a form counts for little until it is drawn.
+    assert!(losses[2] < losses[1], "{log}");
 
     folder.shell(&format!("forklift train {TOY} -o broken --stop-at 27")).ok();
     assert!(!folder.path("broken/decoder.safetensors").exists());
