@@ -6,7 +6,8 @@ mod common;
 use common::Folder;
 use regex::Regex;
 
-const PICKS: &str = ".globl smaller, clamp, leading, trailing, quotient, loaded
+const PICKS: &str = ".globl smaller, clamp, leading, trailing, quotient, loaded, masked
+    masked:   cmp x0, #0; fmov x1, d0; fmov x2, d1; csel x1, x1, x2, gt; fmov d0, x1; ret
     smaller:  cmp x0, x1; csel x0, x0, x1, lo; ret
     clamp:    adds w0, w0, w1; csinv w0, w0, wzr, cc; cmp w0, w2; cneg w0, w0, gt; ret
     leading:  clz x0, x0; ret
@@ -14,9 +15,10 @@ const PICKS: &str = ".globl smaller, clamp, leading, trailing, quotient, loaded
     quotient: sdiv x0, x0, x1; ret
     loaded:   ldr x3, [x1]; udiv x3, x3, x2; tst x0, #1; csel x0, x3, x2, ne; ret\n";
 const HEADER: &str = "long smaller(long, long), leading(long), quotient(long, long), loaded(long, long *, long);
-    int clamp(int, int, int), trailing(int);";
+    int clamp(int, int, int), trailing(int); double masked(long, double, double);";
 const CALLER: &str = "#include <stdio.h>\n#include \"picks.h\"
     int main(void) {
+      printf(\"%g %g\\n\", masked(1, 2.5, 3.5), masked(0, 2.5, 3.5));
       for (long n = -2; n < 3; n++)
         printf(\"%ld %d %ld %d %ld %ld\\n\", smaller(n, 1), clamp(n, 2, 2), leading(n), trailing(n), quotient(9, n), loaded(n, &n, 2));
     }";

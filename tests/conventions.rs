@@ -86,11 +86,22 @@ fn a_function_pointer_may_lead_to_code_with_a_convention_of_its_own() {
 }
 
 #[test]
+fn a_large_struct_arrives_whole_however_it_was_copied() {
+    let source = "struct big { long cells[150]; } table = {.cells[149] = 77};
+        APART struct big made(void) { return table; }
+        APART long cell(struct big big, int index) { return big.cells[index]; }
+        int main(int n) { printf(\"%ld %ld\\n\", cell(table, 148 + n), cell(made(), 148 + n)); }";
+    for (name, level) in [("gcc", "-Oz"), ("gcc", "-O2"), ("clang", "-O0")] {
+        ports(name, "x86_64", level, source);
+    }
+}
+
+#[test]
 fn frame_pointers_lead_from_frame_to_frame() {
     let source = "APART void *grandparent(void) { return __builtin_frame_address(2); }
         APART void *relay(void) { return grandparent(); }
         int main(void) { printf(\"%d\\n\", relay() == __builtin_frame_address(0)); }";
-    for isa in ["x86_64", "aarch64"] {
+    for isa in common::ISAS {
         ports(
             "clang",
             isa,

@@ -1,7 +1,9 @@
 // Long jumps. Lifted code calls `_setjmp` itself, after one of the first three of these.
 #include "boundary.h"
+#include <pthread.h>
 
-_Static_assert(offsetof(struct landing, target) == 16 && sizeof(struct landing) <= 512, "lifted frames count on this");
+// No mask is saved in a landing, so it needs only the room that a clean-up handler's buffer does.
+_Static_assert(offsetof(struct landing, target) == 16 && sizeof(__pthread_unwind_buf_t) <= 256, "lifted frames count on this");
 
 static sigset_t *saved_mask(void *buffer) { return (sigset_t *)((char *)buffer + forklift_source.saved_mask.offset); }
 

@@ -3,6 +3,7 @@
 #include <mqueue.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 void *LIBC(sem_open)(const char *name, int flags, unsigned mode, unsigned value) { return sem_open(name, flags, mode, value); }
 int LIBC(mq_open)(const char *name, int flags, unsigned mode, struct mq_attr *options) { return mq_open(name, flags, mode, options); }
@@ -32,3 +33,7 @@ int LIBC(prctl)(int request, unsigned long a, unsigned long b, unsigned long c, 
   }
   forklift_stop("this request to prctl");
 }
+
+// An event is alike on every ISA, and its function's one argument fills a register.
+int LIBC(timer_create)(clockid_t clock, void *event, timer_t *timer) { return timer_create(clock, event, timer); }
+int LIBC(mq_notify)(mqd_t queue, const void *event) { return mq_notify(queue, event); }

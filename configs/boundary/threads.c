@@ -40,7 +40,7 @@ int LIBC(pthread_attr_setstack)(pthread_attr_t *options, void *bottom, size_t si
   return with_stack_size(pthread_attr_setstack(options, (char *)bottom + size - acceptable(size), acceptable(size)), options, size);
 }
 
-// A port's frames, and its library's, may be somewhat larger, so a stack of a chosen size gets more room.
+// The target's library may need more than a size that it would have refused. A stack of the program's own stays as it is.
 int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void *(*start)(void *), void *argument) {
   pthread_attr_t roomier = {0};
   if (options) {
@@ -48,7 +48,7 @@ int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void 
     size_t size;
     pthread_attr_getstack(memcpy(&roomier, options, ATTRIBUTE_BYTES), &bottom, &size);
     int is_own_stack = (uintptr_t)bottom + size != 0;
-    if (size && !is_own_stack && size < 1ul << 32) pthread_attr_setstacksize(&roomier, acceptable(size + size / 2));
+    if (size && !is_own_stack) pthread_attr_setstacksize(&roomier, acceptable(size));
   }
   return pthread_create(thread, options ? &roomier : 0, start, argument);
 }
@@ -58,7 +58,6 @@ int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void 
 CLEAN_UP(__pthread_register_cancel) CLEAN_UP(__pthread_unregister_cancel)
 CLEAN_UP(__pthread_register_cancel_defer) CLEAN_UP(__pthread_unregister_cancel_restore)
 _Noreturn CLEAN_UP(__pthread_unwind_next)
-_Static_assert(sizeof(__pthread_unwind_buf_t) <= sizeof(sigjmp_buf), "a landing must hold the library's own part too");
 
 // Lifted code has already turned the argument into the variable's address.
 void *LIBC(__tls_get_addr)(void *address) { return address; }

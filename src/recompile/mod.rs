@@ -121,7 +121,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
     crate::llvm::run_passes(&module, &format!("default<{:?}>", options.level), &machine, passes)?;
-    faithful::count_zeros_without_branches(&context, &module);
+    faithful::count_zeros_without_branches(&context, &module)?;
+    faithful::select_floats_as_integers(&context, &module)?;
     generator.simplify_names(&module);
 
     let bytes = |kind| generator.emit(&module, kind);

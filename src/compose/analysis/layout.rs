@@ -94,7 +94,9 @@ impl Analysis<'_> {
             let mut own = step.stores().filter(|(address, _)| node.state.value(address).offset().is_some_and(is_own));
             step.role == Role::Call || own.all(|(_, value)| node.state.value(value).is_worth_saving(isa))
         };
-        !extent.spans_arguments
+        // A chain of frame pointers leads to saves.
+        !self.walks_frames
+            && !extent.spans_arguments
             && !body.has_start_stack
             && !extent.escaped.first().copied().is_some_and(is_own)
             && self.steps_of(body).all(only_saves)
@@ -103,8 +105,7 @@ impl Analysis<'_> {
     fn lowest_used(&self, body: &Body) -> i64 {
         let (isa, extent) = (self.program.isa, &body.extent);
         // A call would overwrite the red zone, so compilers use it only where there is none.
-        let is_leaf = body.nodes.values().all(|node| node.call.is_none());
-        if (is_leaf && extent.escapes) || extent.reaches_below {
+        if (body.is_leaf() && extent.escapes) || extent.reaches_below {
             return extent.lowest.saturating_sub(isa.abi.red_zone);
         }
         // What a call pushes is never stored.
@@ -136,9 +137,8 @@ impl Analysis<'_> {
         let filled = self.filled(body);
         let bytes = |node: &Node| {
             let callee = node.call.as_ref().and_then(|callee| callee.lifted());
-            let read =
-                callee.map_or(0, |callee| self.bodies[callee].extent.highest - self.program.isa.abi.arguments_offset);
-            filled.bytes_from(self.first_argument(node)).max(read)
+            let may_be_variadic = callee.is_none_or(|callee| self.bodies[callee].tests_float_count);
+            filled.bytes_from(self.first_argument(node), may_be_variadic)
         };
         calls.filter(|&(&site, _)| self.is_compiled_at(site)).map(|(&site, node)| (site, bytes(node))).collect()
     }

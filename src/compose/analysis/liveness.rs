@@ -122,7 +122,8 @@ impl Analysis<'_> {
                 let Value::Frame(offset) = node.state.value(address) else { continue };
                 let is_save = match node.state.value(value) {
                     Value::ReturnAddress => {
-                        !self.walks_frames && (!body.extent.escapes || link_saves.contains(&offset))
+                        let is_reloaded = !body.extent.escapes && body.extent.loaded.contains(&offset);
+                        !self.walks_frames && (is_reloaded || link_saves.contains(&offset))
                     }
                     Value::Entry(slot) if slot == isa.abi.frame_pointer && self.walks_frames => false,
                     Value::Entry(slot) => {

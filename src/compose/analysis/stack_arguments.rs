@@ -15,21 +15,34 @@ use crate::effect::{Expr, Statement};
 use crate::isa::{AggregateRule, SlotSet};
 use crate::read::Role;
 
-/// How many bytes among a call's arguments may show no sign of being written: padding, and what a short loop copies.
+/// How many bytes among a call's arguments may show no sign of being written, as padding does not.
 const GAP: i64 = 256;
+const WIDEST_STORE: i64 = 32;
+/// Past this, an array at the foot of a frame is not taken for a variadic call's struct, unless a copy shows its length.
+/// Otherwise each such call would double a large frame.
+const MOST_UNSEEN_VARIADIC_BYTES: i64 = 64 << 10;
 
 /// The parts of a compiled function's frame that it fills as it would fill arguments.
 pub struct Filled {
     /// In order, and more than [`GAP`] apart.
     runs: Vec<Range<i64>>,
+    /// The offsets whose addresses it hands out, where a struct of any length may be put there.
+    handed_out: BTreeSet<i64>,
     /// The most that it can pass while its stack pointer is not fixed.
     unfixed_bytes: i64,
 }
 
 impl Filled {
     /// How many bytes of arguments can start at `first`, or at an offset that is not fixed.
-    pub fn bytes_from(&self, first: Option<i64>) -> i64 {
-        GAP + first.map_or(self.unfixed_bytes, |first| run_from(&self.runs, first))
+    pub fn bytes_from(&self, first: Option<i64>, may_be_variadic: bool) -> i64 {
+        let Some(first) = first else { return self.unfixed_bytes };
+        let seen = run_from(&self.runs, first);
+        let nearby = first.saturating_sub(GAP)..=first.saturating_add(seen).saturating_add(GAP);
+        match self.handed_out.range(nearby).next() {
+            None => seen,
+            Some(_) if may_be_variadic => seen.saturating_add(MOST_UNSEEN_VARIADIC_BYTES),
+            Some(_) => i64::MAX,
+        }
     }
 }
 
@@ -84,8 +97,14 @@ impl Analysis<'_> {
         let fixed = |(start, bytes): (Value, i64)| {
             if let Value::Frame(start) = start { Some(start..start.saturating_add(bytes)) } else { None }
         };
-        let stored = body.extent.stored.iter().map(|&offset| (Value::Frame(offset), 0));
-        let runs = merged(stored.chain(blocks.iter().copied()).filter_map(fixed));
+        let stored = body.extent.stored.iter().map(|&offset| (Value::Frame(offset), WIDEST_STORE));
+        // An outlined piece may fill them.
+        let by_callees = body.nodes.values().filter_map(|node| {
+            let bytes = self.bodies[node.call.as_ref()?.lifted()?].extent.highest - isa.abi.arguments_offset;
+            Some((Value::Frame(self.first_argument(node)?), bytes)).filter(|_| bytes > 0)
+        });
+        let runs = merged(stored.chain(by_callees).chain(blocks.iter().copied()).filter_map(fixed));
+        let handed_out = if self.passes_large_structs() { body.extent.escaped.clone() } else { BTreeSet::new() };
 
         let (mut near_top, mut pushed) = (Vec::new(), 0i64);
         let from_top = |expr: &Expr| {
@@ -95,13 +114,17 @@ impl Analysis<'_> {
         for (_, step) in
             self.steps_of(body).filter(|(node, step)| node.state.height(isa).is_none() && step.role != Role::Call)
         {
-            near_top.extend(step.stores().filter_map(|(address, _)| from_top(address)).map(|at| at..at));
+            near_top.extend(
+                step.stores()
+                    .filter_map(|(address, _)| from_top(address))
+                    .map(|at| at..at.saturating_add(WIDEST_STORE)),
+            );
             let growth = step.set_to(isa.abi.stack_pointer).and_then(from_top).map_or(0, i64::saturating_neg);
             pushed = pushed.saturating_add(growth.max(0));
         }
         let copied = blocks.iter().fold(0i64, |sum, &(_, bytes)| sum.saturating_add(bytes));
         let unfixed_bytes = run_from(&merged(near_top.into_iter()), 0).saturating_add(pushed).saturating_add(copied);
-        Filled { runs, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
+        Filled { runs, handed_out, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
     }
 
     /// An argument is a word at the foot of the frame that the caller fills, and has no use for itself.
@@ -124,10 +147,15 @@ impl Analysis<'_> {
         calls.filter_map(|node| node.call.as_ref()).collect()
     }
 
-    /// Where copies of a constant length go, with that length. Only some ABIs pass a large struct so.
+    /// Other ABIs pass their addresses.
+    fn passes_large_structs(&self) -> bool {
+        matches!(self.program.isa.abi.aggregates, AggregateRule::Words | AggregateRule::Image)
+    }
+
+    /// Where copies of a constant length go, with that length, if those may be arguments.
     fn copied_blocks(&self, body: &Body) -> Vec<(Value, i64)> {
         let isa = self.program.isa;
-        if !matches!(isa.abi.aggregates, AggregateRule::Words | AggregateRule::Image) {
+        if !self.passes_large_structs() {
             return Vec::new();
         }
         let block = |(&index, node): (&usize, &Node)| match &node.call {

@@ -105,6 +105,10 @@ impl Body {
         Body { nodes: [(entry, Node { fault, ..Node::new(state) })].into(), summary, ..Body::default() }
     }
 
+    pub fn is_leaf(&self) -> bool {
+        self.nodes.values().all(|node| node.call.is_none())
+    }
+
     pub fn callees(&self) -> impl Iterator<Item = &Callee> {
         self.nodes.values().flat_map(Node::callees)
     }

@@ -64,11 +64,14 @@ impl Analysis<'_> {
         let Ok(step) = &self.steps[index] else { return false };
         let in_code = |expr: &Expr| node.state.place(step, expr).filter(|&place| program.is_code(place));
         let entry = |expr: &Expr| self.functions.at(in_code(expr)?);
-        // A compiler may only be hashing a pointer, unless the sum could be a case of this function's own jump.
+        // A compiler may only be hashing a pointer. But an object does not say whether it meant a label at the
+        // function's start, to reach a case of that function's own jump.
         let is_measured = |expr: &Expr| {
             let has_cases =
                 || self.bodies[function].nodes.values().any(|node| matches!(node.taken, Some(Edge::Among(..))));
-            entry(expr).is_some_and(|other| !self.is_compiled_at(index) || (other == function && has_cases()))
+            entry(expr).is_some_and(|other| {
+                !self.is_compiled_at(index) || (other == function && self.is_from_object(function) && has_cases())
+            })
         };
         let is_misuse = |part: &Expr| match (part.op, &part.args[..]) {
             (Op::Load, [address]) => {

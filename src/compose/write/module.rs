@@ -164,10 +164,15 @@ impl<'a> Writer<'a> {
         // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
         let (extent, frame) = (&self.analysis.bodies[index].extent, &self.analysis.frames[index]);
         let is_apart = extent.dynamic || extent.escapes || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
+        // LLVM would make recursion into a loop, which neither deepens the stack nor overflows it.
+        let body = &self.analysis.bodies[index];
+        let has_only_calls = !body.is_leaf() && body.tail_callees().next().is_none();
+        let calls = if has_only_calls { r#" "disable-tail-calls"="true""# } else { "" };
         let is_pointed_to = self.analysis.signatures[index].shared;
         let alignment = if is_pointed_to { self.alignment(&Callee::Lifted(index)) } else { String::new() };
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("internal {heading}{}{alignment}{debug}", if is_apart { " noinline" } else { "" }))
+        builder
+            .define(&format!("internal {heading}{}{calls}{alignment}{debug}", if is_apart { " noinline" } else { "" }))
     }
 
     /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.

@@ -180,7 +180,7 @@ impl<'m> Reader<'m> {
             }
             Opcode::LLVMStore => {
                 let args = self.operands(item)?;
-                let is_whole = self.function.type_of(&args[0]).held().bits() % 8 == 0;
+                let is_whole = self.function.type_of(&args[0]).held().bits().is_multiple_of(8);
                 return is_whole.then(|| self.add(Kind::Store, None, args)).ok_or(ODD_TYPE);
             }
             Opcode::LLVMPtrToInt | Opcode::LLVMIntToPtr => Kind::Convert,

@@ -119,7 +119,10 @@ impl FunctionWriter<'_> {
     /// handler may run at any time.
     pub(super) fn resize_frame(&mut self, stack_pointer: &Operand) {
         let word = |number: i64| Operand::constant(Ty::I64, number as u128);
-        let lowest = self.builder.plain("sub", stack_pointer, &word(self.isa.abi.red_zone));
+        // A call would overwrite the red zone, so compilers use it only where there is none.
+        let has_red_zone = self.body.is_leaf() || !self.writer.analysis.is_compiled(self.function);
+        let lowest =
+            self.builder.plain("sub", stack_pointer, &word(if has_red_zone { self.isa.abi.red_zone } else { 0 }));
         let (aligned, fixed) =
             (self.builder.plain("and", &lowest, &word(-STACK_ALIGNMENT)), self.builder.integer("%frame"));
         let end = self.builder.intrinsic("umin", Ty::I64, &[aligned, fixed]);

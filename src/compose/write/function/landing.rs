@@ -8,14 +8,15 @@ use crate::effect::{Ty, Upper};
 use crate::headers::boundary::PREFIX;
 use crate::isa::{Slot, SlotSet};
 
-/// The boundary's `struct landing`: the address of the source's buffer, then the target's buffer.
-const LANDING_BYTES: u64 = 512;
+/// The boundary's `struct landing`: the address of the source's buffer, then what the target uses of its own.
+const LANDING_BYTES: u64 = 272;
 const TARGET_BUFFER_OFFSET: u64 = 16;
 
 impl FunctionWriter<'_> {
     pub(super) fn allocate_landings(&mut self) {
         for site in self.writer.analysis.set_jumps(self.function) {
-            self.builder.line(format_args!("%landing.{site} = alloca [{LANDING_BYTES} x i8], align 16"));
+            let bytes = self.kept_registers().fold(LANDING_BYTES, |bytes, (_, offset)| bytes.max(offset + 8));
+            self.builder.line(format_args!("%landing.{site} = alloca [{bytes} x i8], align 16"));
         }
     }
 
