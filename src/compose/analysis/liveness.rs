@@ -122,7 +122,7 @@ impl Analysis<'_> {
                 let Value::Frame(offset) = node.state.value(address) else { continue };
                 let is_save = match node.state.value(value) {
                     Value::ReturnAddress => {
-                        let is_reloaded = !body.extent.escapes && body.extent.loaded.contains(&offset);
+                        let is_reloaded = !is_pushed && !body.extent.escapes && body.extent.loaded.contains(&offset);
                         !self.walks_frames && (is_reloaded || link_saves.contains(&offset))
                     }
                     Value::Entry(slot) if slot == isa.abi.frame_pointer && self.walks_frames => false,

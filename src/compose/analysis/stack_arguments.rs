@@ -127,12 +127,19 @@ impl Analysis<'_> {
         Filled { runs, handed_out, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
     }
 
-    /// An argument is a word at the foot of the frame that the caller fills, and has no use for itself.
+    /// An argument is a word at the foot of the frame that the caller fills, and neither reads nor lends.
     fn callees_given_structs<'b>(&self, body: &'b Body) -> Vec<&'b Callee> {
         let isa = self.program.isa;
         let (mut filled, mut read) = (BTreeSet::new(), BTreeSet::new());
-        for (Node { state, .. }, step) in self.steps_of(body) {
-            let is_datum = |value: &Expr| !state.value(value).is_worth_saving(isa) || !body.summary.returns;
+        let (mut lent, passed) = (BTreeSet::new(), isa.abi.arguments - SlotSet::from_iter(isa.abi.float_count));
+        for (Node { state, call, .. }, step) in self.steps_of(body) {
+            // Any other register is pushed to save it, or to align the stack.
+            let is_datum = |value: &Expr| match state.value(value) {
+                Value::Entry(slot) => passed.contains(slot),
+                value => value != Value::ReturnAddress,
+            };
+            let arguments = isa.abi.integer_arguments.iter().filter(|_| call.is_some());
+            lent.extend(arguments.filter_map(|&slot| state.get(slot).offset()));
             filled.extend(
                 step.stores().filter(|(_, value)| is_datum(value)).filter_map(|(to, _)| state.value(to).offset()),
             );
@@ -141,6 +148,7 @@ impl Analysis<'_> {
                 read.extend(step.loads().iter().filter_map(|load| state.value(&load.args[0]).offset()));
             }
         }
+        filled.retain(|offset| !lent.contains(offset));
         filled.extend(self.copied_blocks(body).into_iter().filter_map(|(start, _)| start.offset()));
         let is_argument = |first: i64| filled.contains(&first) && !read.contains(&first);
         let calls = body.nodes.values().filter(|node| self.first_argument(node).is_none_or(is_argument));

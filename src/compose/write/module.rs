@@ -163,7 +163,10 @@ impl<'a> Writer<'a> {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
         // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
         let (extent, frame) = (&self.analysis.bodies[index].extent, &self.analysis.frames[index]);
-        let is_apart = extent.dynamic || extent.escapes || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
+        let is_apart = self.analysis.scans_stack
+            || extent.dynamic
+            || extent.escapes
+            || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
         // LLVM would make recursion into a loop, which neither deepens the stack nor overflows it.
         let body = &self.analysis.bodies[index];
         let has_only_calls = !body.is_leaf() && body.tail_callees().next().is_none();
