@@ -178,9 +178,6 @@ pub struct StandIn {
     /// The instruction that must be the next to name this one's register.
     pub undone_by: Option<String>,
     pub thread_pointer: Option<ThreadPointerUse>,
-    /// Whether its first register takes the place of one that ignores what is written to it.
-    #[serde(default)]
-    pub discards: bool,
 }
 
 /// Where the thread pointer goes in a stand-in.

@@ -43,7 +43,9 @@ pub struct Extent {
     pub escaped: BTreeSet<i64>,
     /// Whether an address in the frame is used as a value.
     pub escapes: bool,
-    /// Whether one below the stack pointer is.
+    /// Whether one may have an index added to it, and so need not lie in the object that it leads to.
+    pub indexes: bool,
+    /// Whether one lies below the stack pointer.
     pub reaches_below: bool,
     /// Whether it may read any number of stack arguments.
     pub open: bool,
@@ -214,6 +216,8 @@ impl State {
                         (self.value(address), self.value(value), i64::from(value.ty.bits() / 8));
                     self.note_access(isa, extent, place, bytes);
                     self.note_escape(isa, extent, stored);
+                    // Nothing is known of it once it is loaded again. A stack pointer that is stored is only a link.
+                    extent.indexes |= stored.is_in_frame() && !step.written().contains(abi.stack_pointer);
                     extent.walks_frames |= self.leads_to_callers(isa, stored);
                     extent.escapes |= self.uses_frame_address(value);
                     extent.note_store(place, bytes);
@@ -347,6 +351,7 @@ impl State {
         let first_argument = if value == Value::Frame(offset) { isa.abi.arguments_offset } else { 0 };
         let height = self.height(isa).unwrap_or(extent.lowest);
         extent.escaped.insert(offset);
+        extent.indexes |= value == Value::Indexed(offset);
         extent.reaches_below |= offset < height;
         // An address below the frame has had part of an index folded into it, and could lead anywhere.
         extent.open |= offset >= first_argument || offset < height.saturating_sub(isa.abi.red_zone);

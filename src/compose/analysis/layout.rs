@@ -135,11 +135,7 @@ impl Analysis<'_> {
             return BTreeMap::new();
         }
         let filled = self.filled(body);
-        let bytes = |node: &Node| {
-            let callee = node.call.as_ref().and_then(|callee| callee.lifted());
-            let may_be_variadic = callee.is_none_or(|callee| self.bodies[callee].tests_float_count);
-            filled.bytes_from(self.first_argument(node), may_be_variadic)
-        };
+        let bytes = |node: &Node| filled.bytes_from(self.first_argument(node));
         calls.filter(|&(&site, _)| self.is_compiled_at(site)).map(|(&site, node)| (site, bytes(node))).collect()
     }
 }

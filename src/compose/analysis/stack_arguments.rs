@@ -18,9 +18,9 @@ use crate::read::Role;
 /// How many bytes among a call's arguments may show no sign of being written, as padding does not.
 const GAP: i64 = 256;
 const WIDEST_STORE: i64 = 32;
-/// Past this, an array at the foot of a frame is not taken for a variadic call's struct, unless a copy shows its length.
-/// Otherwise each such call would double a large frame.
-const MOST_UNSEEN_VARIADIC_BYTES: i64 = 64 << 10;
+/// Past this, an array at the foot of a frame is not taken for a struct that another function has put there to be
+/// passed on. Otherwise a call could double a large frame.
+const MOST_UNSEEN_BYTES: i64 = 64 << 10;
 
 /// The parts of a compiled function's frame that it fills as it would fill arguments.
 pub struct Filled {
@@ -28,21 +28,19 @@ pub struct Filled {
     runs: Vec<Range<i64>>,
     /// The offsets whose addresses it hands out, where a struct of any length may be put there.
     handed_out: BTreeSet<i64>,
+    /// How long that may be.
+    unseen_bytes: i64,
     /// The most that it can pass while its stack pointer is not fixed.
     unfixed_bytes: i64,
 }
 
 impl Filled {
     /// How many bytes of arguments can start at `first`, or at an offset that is not fixed.
-    pub fn bytes_from(&self, first: Option<i64>, may_be_variadic: bool) -> i64 {
+    pub fn bytes_from(&self, first: Option<i64>) -> i64 {
         let Some(first) = first else { return self.unfixed_bytes };
         let seen = run_from(&self.runs, first);
         let nearby = first.saturating_sub(GAP)..=first.saturating_add(seen).saturating_add(GAP);
-        match self.handed_out.range(nearby).next() {
-            None => seen,
-            Some(_) if may_be_variadic => seen.saturating_add(MOST_UNSEEN_VARIADIC_BYTES),
-            Some(_) => i64::MAX,
-        }
+        seen.saturating_add(if self.handed_out.range(nearby).next().is_some() { self.unseen_bytes } else { 0 })
     }
 }
 
@@ -124,7 +122,11 @@ impl Analysis<'_> {
         }
         let copied = blocks.iter().fold(0i64, |sum, &(_, bytes)| sum.saturating_add(bytes));
         let unfixed_bytes = run_from(&merged(near_top.into_iter()), 0).saturating_add(pushed).saturating_add(copied);
-        Filled { runs, handed_out, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
+        let is_unmeasured = |(&index, node): (&usize, &Node)| {
+            self.repeated_copy(index).is_some() && self.copied_block(body, index, node).is_none()
+        };
+        let unseen_bytes = if body.nodes.iter().any(is_unmeasured) { i64::MAX } else { MOST_UNSEEN_BYTES };
+        Filled { runs, handed_out, unseen_bytes, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
     }
 
     /// An argument is a word at the foot of the frame that the caller fills, and neither reads nor lends.
@@ -151,7 +153,8 @@ impl Analysis<'_> {
         filled.retain(|offset| !lent.contains(offset));
         filled.extend(self.copied_blocks(body).into_iter().filter_map(|(start, _)| start.offset()));
         let is_argument = |first: i64| filled.contains(&first) && !read.contains(&first);
-        let calls = body.nodes.values().filter(|node| self.first_argument(node).is_none_or(is_argument));
+        let fills_unfixed = body.extent.dynamic && self.filled(body).unfixed_bytes > 0;
+        let calls = body.nodes.values().filter(|node| self.first_argument(node).map_or(fills_unfixed, is_argument));
         calls.filter_map(|node| node.call.as_ref()).collect()
     }
 
@@ -162,29 +165,30 @@ impl Analysis<'_> {
 
     /// Where copies of a constant length go, with that length, if those may be arguments.
     fn copied_blocks(&self, body: &Body) -> Vec<(Value, i64)> {
+        let nodes = body.nodes.iter().filter(|_| self.passes_large_structs());
+        nodes.filter_map(|(&index, node)| self.copied_block(body, index, node)).collect()
+    }
+
+    fn copied_block(&self, body: &Body, index: usize, node: &Node) -> Option<(Value, i64)> {
         let isa = self.program.isa;
-        if !self.passes_large_structs() {
-            return Vec::new();
+        let name = node
+            .call
+            .as_ref()
+            .and_then(|callee| callee.library().or(callee.lifted().map(|own| self.function_name(own))));
+        if name == Some("memcpy") {
+            let [to, _, bytes, ..] = isa.abi.integer_arguments[..] else { return None };
+            return Some((node.state.get(to), node.state.get(bytes).constant()?));
         }
-        let block = |(&index, node): (&usize, &Node)| match &node.call {
-            Some(Callee::Library(name)) if &**name == "memcpy" => {
-                let [to, _, bytes, ..] = isa.abi.integer_arguments[..] else { return None };
-                Some((node.state.get(to), node.state.get(bytes).constant()?))
-            }
-            _ => {
-                let step =
-                    self.steps[index].as_ref().ok().filter(|step| step.may_skip() && !step.loads().is_empty())?;
-                // Its own state is that of every turn.
-                let before = index.checked_sub(1)?;
-                let first = body.nodes.get(&before)?.state.after(
-                    isa,
-                    self.steps[before].as_ref().ok()?,
-                    &mut Extent::default(),
-                );
-                repeated_store(step, &first)
-            }
-        };
-        body.nodes.iter().filter_map(block).collect()
+        // Its own state is that of every turn.
+        let (step, before) = (self.repeated_copy(index)?, index.checked_sub(1)?);
+        repeated_store(
+            step,
+            &body.nodes.get(&before)?.state.after(isa, self.steps[before].as_ref().ok()?, &mut Extent::default()),
+        )
+    }
+
+    fn repeated_copy(&self, index: usize) -> Option<&Step> {
+        self.steps[index].as_ref().ok().filter(|step| step.may_skip() && !step.loads().is_empty())
     }
 }
 

@@ -12,14 +12,12 @@ pub struct Step {
     /// Registers are slots, and the immediates that remain are indices into `addresses`.
     pub effect: Effect,
     pub addresses: Vec<Address>,
-    /// What it loads only to throw away.
-    discarded: Option<Expr>,
 }
 
 impl Step {
     pub fn bind(instruction: &Instruction, decoded: &Decoded, effect: &Effect) -> Result<Step, String> {
         let (role, length) = (decoded.role, instruction.length);
-        let mut step = Step { role, length, effect: Effect::default(), addresses: Vec::new(), discarded: None };
+        let mut step = Step { role, length, effect: Effect::default(), addresses: Vec::new() };
         let slot = |reg| Reg::Slot(decoded.slot(reg).expect("a checked effect names only operands that exist"));
         let has_pointer = instruction.relocations.iter().any(|relocation| relocation.address == Address::ThreadPointer);
         let effect = if has_pointer { &with_whole_immediates(effect) } else { effect };
@@ -50,11 +48,6 @@ impl Step {
             }
         }
         step.effect = effect;
-        if instruction.stand_in.is_some_and(|stand_in| stand_in.discards) {
-            let unwritten = slot(Reg::Operand(0));
-            step.discarded = step.loads().pop();
-            step.effect.statements.retain(|statement| statement.written() != Some(unwritten));
-        }
         if let Role::StoreConditional(Some(status)) | Role::SystemCall(status) = step.role {
             step.effect.statements.push(Statement::Set {
                 reg: Reg::Slot(status),
@@ -129,7 +122,7 @@ impl Step {
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.effect.expressions().chain(&self.discarded)
+        self.effect.expressions()
     }
 
     pub fn may_skip(&self) -> bool {
@@ -137,7 +130,7 @@ impl Step {
     }
 
     pub fn loads(&self) -> Vec<Expr> {
-        let mut loads = Vec::from_iter(self.discarded.clone());
+        let mut loads = Vec::new();
         for expr in self.effect.expressions() {
             expr.visit(&mut |part| loads.extend((part.op == Op::Load).then(|| part.clone())));
         }

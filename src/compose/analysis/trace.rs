@@ -229,7 +229,7 @@ impl Tracer<'_> {
             self.analysis.steps[index].iter().for_each(|step| _ = node.state.after(isa, step, extent));
         }
         summary.modified = summary.modified - SlotSet::of(isa.abi.stack_pointer);
-        extent.open |= self.is_given_struct && !extent.escaped.is_empty();
+        extent.open |= self.is_given_struct && extent.indexes;
         self.body.extent.open |= self.analysis.passes_linkage_on(&self.body);
         self.body.tests_float_count = self.analysis.tests_float_count(&self.body);
         let Extent { open, highest_written, .. } = self.body.extent;

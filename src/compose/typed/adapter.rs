@@ -39,7 +39,7 @@ impl Writer<'_> {
         self.ret(&mut builder, signature, &results);
         if !extended.is_empty() {
             let function = &format!("@{}", quoted(format!("{name}{FALLBACK}")));
-            fallback = self.copy_of(index, function, "");
+            fallback = self.copy_of(index, function);
             builder.label("unextended");
             let results = self.call(
                 &mut builder,
@@ -66,14 +66,14 @@ impl Writer<'_> {
                 self.export("internal ", global, " alwaysinline", callee, prototype)
             })
         };
-        body::define(&candidate.function, name, global, callee)
+        body::define(&candidate.function, name, &self.attributes(candidate.index), global, callee)
     }
 
     /// The instructions of the function `index` as a function of another name.
-    pub(super) fn copy_of(&self, index: usize, name: &str, attributes: &str) -> String {
+    pub(super) fn copy_of(&self, index: usize, name: &str) -> String {
         let heading = |name: &str| self.heading(name, self.analysis.signatures[index]);
         let own = heading(&self.function(&Callee::Lifted(index)));
-        crate::compose::write::function::write(self, index).replacen(&own, &(heading(name) + attributes), 1)
+        crate::compose::write::function::write(self, index).replacen(&own, &heading(name), 1)
     }
 
     /// The guarded registers, as they are if the promise is kept.

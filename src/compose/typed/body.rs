@@ -15,6 +15,7 @@ pub fn hole_declaration() -> String {
 pub fn define(
     function: &Function,
     name: &str,
+    attributes: &str,
     global: impl Fn(&str) -> String,
     callee: impl Fn(&str) -> String,
 ) -> String {
@@ -31,9 +32,10 @@ pub fn define(
     writer.clear_frame();
     (0..function.blocks.len()).for_each(|block| writer.block(block));
     let result = writer.result_type();
-    writer
-        .builder
-        .define(&format!("internal {result} {name}({}) nounwind null_pointer_is_valid", parameters.join(", ")))
+    writer.builder.define(&format!(
+        "internal {result} {name}({}) nounwind null_pointer_is_valid{attributes}",
+        parameters.join(", ")
+    ))
 }
 
 pub fn type_name(ty: Type) -> String {

@@ -2,7 +2,6 @@
 
 mod adapter;
 mod body;
-mod frame;
 mod probe;
 
 use std::collections::BTreeMap;
@@ -37,7 +36,7 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     /// Whether LLVM accepts it.
     pub fn verifies(&self) -> bool {
-        let text = body::define(&self.function, "@candidate", |_| "@other".into(), |_| "@other".into());
+        let text = body::define(&self.function, "@candidate", "", |_| "@other".into(), |_| "@other".into());
         let module = format!("{text}\n@other = external global i8\n{}", body::hole_declaration());
         parse_and_verify(&Context::create(), module.as_bytes(), "candidate").is_ok()
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
-use super::{Candidate, STACK_WORDS, body, frame};
+use super::{Candidate, STACK_WORDS, body};
 use crate::compose::Analysis;
 use crate::compose::analysis::demand::{Demand, Need};
 use crate::compose::analysis::signatures::Signature;
@@ -23,7 +23,6 @@ use crate::typed::{self, Exit, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
 /// Begins the name of the instructions that a reference calls.
-const COPY: &str = "copy ";
 
 pub struct Pair {
     pub reference: Function,
@@ -35,7 +34,7 @@ pub struct Pair {
 impl Analysis<'_> {
     /// The candidates must verify. Each error says why there can be no comparison.
     pub fn pairs(&self, candidates: &[&Candidate]) -> Result<Vec<Result<Pair, &'static str>>> {
-        let (writer, context) = (Writer::new(self, false, &[]), Context::create());
+        let (writer, context) = (Writer::for_probes(self), Context::create());
         let module = tidy::parse(&context, &writer.write_probes(candidates), "probes")?;
         let never_returns = context.create_enum_attribute(Attribute::get_named_enum_kind_id("noreturn"), 0);
         let callees = candidates.iter().flat_map(|candidate| self.callees(candidate.index).into_values());
@@ -43,9 +42,6 @@ impl Analysis<'_> {
             module
                 .get_function(writer.name_of(callee))
                 .inspect(|found| found.add_attribute(AttributeLoc::Function, never_returns));
-        }
-        for copy in module.get_functions().filter(|found| found.get_name().to_bytes().starts_with(COPY.as_bytes())) {
-            frame::clear(&context, copy)?;
         }
         tidy::run_passes(&module)?;
         let pair = |(candidate, number): (&&Candidate, usize)| {
@@ -148,9 +144,7 @@ impl Writer<'_> {
                 continue;
             }
             let typed = format!("@\"typed {number}\"");
-            let copy = self.require(&format!("{COPY}{}", candidate.index), |name| {
-                self.copy_of(candidate.index, name, " alwaysinline")
-            });
+            let copy = self.require(&format!("copy {}", candidate.index), |name| self.copy_of(candidate.index, name));
             let call_copy = |builder: &mut Builder, mut registers: Registers| {
                 let stack = &StackArguments::parameters();
                 registers
@@ -162,7 +156,7 @@ impl Writer<'_> {
             let probe = |side: &str, outputs: &[Demand], call: &dyn Fn(&mut Builder, Registers) -> Registers| {
                 self.probe(&format!("probe {number} {side}"), candidate, outputs, call)
             };
-            parts.push(self.define_typed(candidate, &typed).replacen(" nounwind", " alwaysinline nounwind", 1));
+            parts.push(self.define_typed(candidate, &typed));
             parts.extend([
                 probe("reference", &[analysis.required(candidate)], &call_copy),
                 probe("candidate", &[analysis.required(candidate), analysis.spare(candidate)], &call_typed),

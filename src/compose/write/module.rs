@@ -25,6 +25,8 @@ pub struct Writer<'a> {
     pub analysis: &'a Analysis<'a>,
     pub names: Names<'a>,
     pub debug: Option<DebugInfo<'a>>,
+    /// Whether functions are written to be compared, and not run.
+    pub is_probing: bool,
     /// The typed functions that take the place of lifted ones.
     typed: BTreeMap<usize, &'a Candidate<'a>>,
     /// Declarations and helpers, added by name as code turns out to need them.
@@ -36,7 +38,11 @@ impl<'a> Writer<'a> {
     pub fn new(analysis: &'a Analysis<'a>, has_debug_info: bool, typed: &'a [Candidate]) -> Self {
         let typed = typed.iter().map(|candidate| (candidate.index, candidate)).collect();
         let (names, debug) = (Names::of(analysis), has_debug_info.then_some(DebugInfo { analysis }));
-        Writer { analysis, names, debug, typed, extras: Mutex::default(), glue: Mutex::default() }
+        Writer { analysis, names, debug, is_probing: false, typed, extras: Mutex::default(), glue: Mutex::default() }
+    }
+
+    pub fn for_probes(analysis: &'a Analysis<'a>) -> Self {
+        Writer { is_probing: true, ..Writer::new(analysis, false, &[]) }
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -161,21 +167,25 @@ impl<'a> Writer<'a> {
     /// Wraps the text of the lifted function `index`.
     pub fn define(&self, index: usize, builder: Builder) -> String {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
-        // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
-        let (extent, frame) = (&self.analysis.bodies[index].extent, &self.analysis.frames[index]);
-        let is_apart = self.analysis.scans_stack
-            || extent.dynamic
-            || extent.escapes
-            || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
-        // LLVM would make recursion into a loop, which neither deepens the stack nor overflows it.
-        let body = &self.analysis.bodies[index];
-        let has_only_calls = !body.is_leaf() && body.tail_callees().next().is_none();
-        let calls = if has_only_calls { r#" "disable-tail-calls"="true""# } else { "" };
         let is_pointed_to = self.analysis.signatures[index].shared;
         let alignment = if is_pointed_to { self.alignment(&Callee::Lifted(index)) } else { String::new() };
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder
-            .define(&format!("internal {heading}{}{calls}{alignment}{debug}", if is_apart { " noinline" } else { "" }))
+        builder.define(&format!("internal {heading}{}{alignment}{debug}", self.attributes(index)))
+    }
+
+    /// What keeps the function `index` using the stack as its source does.
+    pub fn attributes(&self, index: usize) -> String {
+        if self.is_probing {
+            return " alwaysinline".into();
+        }
+        let (body, frame) = (&self.analysis.bodies[index], &self.analysis.frames[index]);
+        // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
+        let is_large = body.extent.dynamic || frame.high.saturating_sub(frame.low) > LARGE_FRAME_BYTES;
+        let is_apart = is_large || body.extent.escapes || self.analysis.scans_stack;
+        // LLVM would make recursion into a loop, which neither deepens the stack nor overflows it.
+        let has_only_calls = !body.is_leaf() && body.tail_callees().next().is_none();
+        let all = [(is_apart, " noinline"), (has_only_calls, r#" "disable-tail-calls"="true""#)];
+        all.into_iter().filter_map(|(applies, attribute)| applies.then_some(attribute)).collect()
     }
 
     /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.

@@ -94,7 +94,7 @@ impl FunctionWriter<'_> {
     /// Keeps LLVM from taking bytes that were never written for `undef`.
     fn settle_contents(&mut self) {
         let (extent, bytes) = (&self.body.extent, self.frame.high.saturating_sub(self.frame.low));
-        if extent.dynamic || (extent.is_addressed() && bytes > MOST_ZEROED_BYTES) {
+        if extent.dynamic || (extent.is_addressed() && bytes > MOST_ZEROED_BYTES && !self.writer.is_probing) {
             self.expose("%frame");
         } else if bytes > 0 {
             self.builder.line(format_args!("call void @llvm.memset(ptr %frame, i8 0, i64 {bytes}, i1 false)"));
