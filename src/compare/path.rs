@@ -2,6 +2,9 @@
 //!
 //! Float arithmetic is left uninterpreted, so two functions are proved alike only where they do the same of it.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use z3::ast::{Ast, BV, Bool};
 use z3::{FuncDecl, Solver, Sort};
 
@@ -139,6 +142,9 @@ fn float(op: Op, result_bits: u32, mut args: Vec<BV>) -> BV {
             return bit(&Bool::or(&wanted.map(|(relation, _)| relation).collect::<Vec<_>>()));
         }
         Op::FloatBinary(FloatBinary::Add | FloatBinary::Mul) | Op::Fma => {
+            // Equal terms in either order then give one term, which spares the solver a proof about the sorting.
+            args[..2].iter_mut().for_each(|arg| *arg = arg.simplify());
+            args[..2].sort_by_key(|arg| FxBuildHasher.hash_one(arg));
             let is_sorted = args[0].bvule(&args[1]);
             (args[0], args[1]) = (is_sorted.ite(&args[0], &args[1]), is_sorted.ite(&args[1], &args[0]));
         }
