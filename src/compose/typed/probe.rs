@@ -22,7 +22,6 @@ use crate::llvm::DATA_LAYOUT;
 use crate::typed::{self, Exit, Function, Kind, Value};
 
 const RESULTS: &str = "forklift results";
-/// Begins the name of the instructions that a reference calls.
 
 pub struct Pair {
     pub reference: Function,
