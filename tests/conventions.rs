@@ -175,3 +175,18 @@ fn a_stub_forwards_the_count_of_floats() {
     folder.shell("x86_64-linux-gnu-gcc -O2 -S app.c").ok();
     assert_eq!(folder.port("x86", "app.s", "riscv64").status, Some(22));
 }
+
+#[test]
+fn an_index_reaches_the_frames_of_all_hand_written_callers() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        ".globl main\nmain: push $40\ncall outer\npop %rcx\nadd %rcx, %rax\nret
+        outer: push $1\ncall inner\npop %rcx\nret
+        inner: push $2\ncall pick\npop %rcx\nret
+        pick: mov 16(%rsp,%rdi,8), %rax\nadd 32(%rsp,%rdi,8), %rax\nret\n",
+    );
+    folder.shell("gcc app.s -o original").ok();
+    assert_eq!(folder.run_on("x86_64", "original").status, Some(81));
+    assert_eq!(folder.port("x86", "app.s", "aarch64").status, Some(81));
+}

@@ -47,7 +47,7 @@ fn a_jump_to_a_return_address_that_was_put_by() {
 #[test]
 fn a_handler_that_changes_registers() {
     let source = "#include <signal.h>
-        void on(int number, siginfo_t *info, ucontext_t *context) { context->uc_mcontext.regs[0] = 7; }
+        void on(int number, siginfo_t *info, ucontext_t *context) { context->uc_mcontext.pc += 4; }
         int main(void) { sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = on, .sa_flags = SA_SIGINFO}, 0); return raise(SIGUSR1); }";
     port_c("aarch64", "x86_64", source).1.stopped("changing the registers in a signal's context");
 }
@@ -76,13 +76,65 @@ fn a_call_to_a_weak_function_that_cannot_be_ported() {
 }
 
 #[test]
-fn a_function_passed_as_void_where_isas_would_call_it_differently() {
+fn a_handler_that_reads_other_registers() {
+    let ways = [
+        "seen = context->REGISTER;",
+        "seen = peek(context);",
+        "hook(number, info, context);",
+        "seen = open(&(struct box){1, context});",
+        "memcpy(&copy, context, size);",
+    ];
+    let isas = [("x86_64", "gregs[REG_ERR]"), ("aarch64", "regs[3]"), ("riscv64", "__gregs[REG_A0]")];
+    for (way, (isa, register)) in ways.into_iter().zip(isas.into_iter().cycle()) {
+        let source = format!(
+            "#include <signal.h>\n#include <string.h>\n#include <ucontext.h>\n#define REGISTER uc_mcontext.{register}
+            struct box {{ long tag; ucontext_t *context; }}; volatile long seen, size = 300; ucontext_t copy;
+            __attribute__((noipa)) long peek(ucontext_t *context) {{ return context->REGISTER; }}
+            __attribute__((noipa)) long open(struct box *box) {{ return box->context->REGISTER; }}
+            void second(int number, void *info, ucontext_t *context) {{ seen = context->REGISTER; }}
+            void (*volatile hook)() = second;
+            void on(int number, siginfo_t *info, ucontext_t *context) {{ {way} }}
+            int main(void) {{ sigaction(SIGUSR1, &(struct sigaction){{.sa_sigaction = on, .sa_flags = SA_SIGINFO}}, 0); return raise(SIGUSR1); }}"
+        );
+        port_c(isa, "x86_64", &source).1.stopped("may use registers in its context");
+    }
+}
+
+#[test]
+fn a_handler_that_is_a_label_inside_a_function() {
     let folder = Folder::new();
-    folder.write("api.h", "long apply(void *function, void *data);");
-    folder.write("api.c", "long apply(int (*function)(int), int *data) { return function(*data); }");
-    folder.write("app.c", "#include \"api.h\"\nint negate(int n) { return -n; } int main(void) { return apply(negate, &(int){5}) == -5 ? 6 : 1; }");
-    folder.shell("x86_64-linux-gnu-gcc -O1 -S app.c && forklift lift app.s --header api.h -o app.ll").ok();
-    folder.shell("forklift recompile app.ll --target arm -o arm -- api.c && forklift recompile app.ll --target riscv -o riscv -- api.c").ok();
-    assert_eq!(folder.run_on("aarch64", "arm").status, Some(6));
-    folder.run_on("riscv64", "riscv").stopped("as `void *`");
+    folder.write(
+        "app.s",
+        ".globl main\nmain: stp x29, x30, [sp, #-16]!\nmov w0, #10\nadr x1, 1f\nbl signal\nmov w0, #10\nbl raise
+        1: mov w0, #4\nbl exit\n",
+    );
+    folder.port("arm", "app.s", "x86_64").stopped("a callback is code that is no known function");
+}
+
+#[test]
+fn a_function_that_crossed_as_void_is_called_only_by_its_own_side() {
+    let folder = Folder::new();
+    folder.write(
+        "api.h",
+        "int apply(void *function), relay(int (*typed)(void *), void *data); void *echo(void *), *own(void);",
+    );
+    folder.write(
+        "api.c",
+        "int apply(int (*function)(int)) { return function(5); } int relay(int (*typed)(void *), void *data) { return typed(data); }
+        void *echo(void *data) { return data; } static int third(int n) { return n / 3; } void *own(void) { return third; }",
+    );
+    let port = |body: &str| {
+        folder.write(
+            "app.c",
+            format!(
+                "#include \"api.h\"\ntypedef int step(int); int twice(int n) {{ return 2 * n; }}
+                int run(void *data) {{ return ((step *)data)(4); }} int main(void) {{ return {body}; }}"
+            ),
+        );
+        folder.shell("gcc -O2 -S app.c && forklift lift app.s --header api.h | forklift recompile --target riscv -o app -- api.c").ok();
+        folder.run_on("riscv64", "app")
+    };
+    assert_eq!(port("relay(run, twice) + run(echo(twice)) + (echo(own()) == own())").status, Some(17));
+    port("run(echo(twice)) + apply(twice)").stopped("a function that it got as `void *`");
+    port("run(own())").stopped("calling a function that another library gave as `void *`");
 }

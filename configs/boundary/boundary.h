@@ -82,8 +82,15 @@ struct forklift_facts {
 extern const struct forklift_facts forklift_source;
 static const struct forklift_facts forklift_target = FACTS;
 
+void forklift_require_function(uintptr_t callback);
+
 // Replaces each of `count` kinds with an argument of that kind from the source's va_list.
 void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
+
+// What lifted code is about to call through a pointer. Native code announces nothing.
+static __thread void *volatile announced_callee;
+// What the running signal handler was given.
+static __thread void *volatile current_context;
 
 // It lies in the frame that called setjmp. The source's jmp_buf holds its address, then the source's registers.
 struct landing { void *volatile buffer; _Alignas(16) sigjmp_buf target; };

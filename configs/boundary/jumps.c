@@ -2,8 +2,10 @@
 #include "boundary.h"
 #include <pthread.h>
 
+_Static_assert(offsetof(struct landing, target) == 16, "lifted frames count on this");
+
 // No mask is saved in a landing, so it needs only the room that a clean-up handler's buffer does.
-_Static_assert(offsetof(struct landing, target) == 16 && sizeof(__pthread_unwind_buf_t) <= 256, "lifted frames count on this");
+const size_t forklift_landing_bytes = offsetof(struct landing, target) + sizeof(__pthread_unwind_buf_t);
 
 static sigset_t *saved_mask(void *buffer) { return (sigset_t *)((char *)buffer + forklift_source.saved_mask.offset); }
 
@@ -20,7 +22,7 @@ void forklift_before__setjmp(void *buffer, struct landing *landing, long unused)
 _Noreturn void LIBC(siglongjmp)(void *buffer, int value) {
   if (*(uintptr_t *)buffer & HAS_MASK) sigprocmask(SIG_SETMASK, saved_mask(buffer), 0);
   struct landing *landing = landing_of(buffer);
-  landing->buffer = buffer;
+  landing->buffer = buffer, current_context = 0;
   siglongjmp(landing->target, value);
 }
 

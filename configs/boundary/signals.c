@@ -29,6 +29,20 @@ static uint64_t digest_of_machine(const char *context) {
   return digest;
 }
 
+static int spans(struct forklift_field field, int64_t start, int64_t end) {
+  return start >= (int64_t)field.offset && end <= (int64_t)(field.offset + field.size);
+}
+
+// A function is about to use `pointer`, from `start` up to `end`. Whatever starts in the stack or the mask stays there.
+void forklift_may_touch(uintptr_t pointer, int64_t start, int64_t end) {
+  if (!pointer || pointer != (uintptr_t)current_context || end <= (int64_t)forklift_source.context[0].offset) return;
+  for (size_t i = 0; i < 2; i++)
+    if (spans(forklift_source.context[i], start, start + 1) || spans(forklift_source.pointers[i], start, end)) return;
+  struct forklift_field both = {forklift_source.pointers[1].offset, 16};
+  if (forklift_source.pointers[0].offset == both.offset + 8 && spans(both, start, end)) return;
+  forklift_stop("a handler that may use registers in its context, other than the program counter and stack pointer,");
+}
+
 // The kernel's mask is one word; what follows it in the native context belongs to something else.
 static void call_with_context(int number, siginfo_t *info, ucontext_t *native) {
   char *context = memset(__builtin_alloca(forklift_source.context_size), 0, forklift_source.context_size);
@@ -38,7 +52,10 @@ static void call_with_context(int number, siginfo_t *info, ucontext_t *native) {
   hide_roomier(stack);
   copy_fields(context, forklift_source.pointers, native, forklift_target.pointers, COUNT(forklift_target.pointers));
   uint64_t machine = digest_of_machine(context);
+  void *outer = current_context;
+  current_context = context;
   handlers[number](number, info, context);
+  current_context = outer;
   if (digest_of_machine(context) != machine) forklift_stop("changing the registers in a signal's context");
   *(uint64_t *)&native->uc_sigmask = *mask;
 }
@@ -52,6 +69,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   unsigned __int128 interrupted[n_used + 1];
   for (size_t i = 0; i < n_used; i++) interrupted[i] = forklift_registers[used[i]];
 
+  void *was_announced = announced_callee;
+  announced_callee = handlers[number];
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
   if (wants_context[number]) {
@@ -59,6 +78,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     call_with_context(number, info, context);
   } else handlers[number](number, info, 0);
 
+  announced_callee = was_announced;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }
@@ -88,6 +108,7 @@ static void *handler_of(int number) { return number > 0 && number < NSIG ? handl
 
 static void *entered(int number, void *handler, int flags) {
   if (!is_function(handler) || number <= 0 || number >= NSIG) return handler;
+  forklift_require_function((uintptr_t)handler);
   handlers[number] = handler, wants_context[number] = (flags & SA_SIGINFO) != 0;
   return on_signal;
 }

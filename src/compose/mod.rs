@@ -8,6 +8,7 @@ mod typed;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -65,6 +66,10 @@ pub struct Analysis<'a> {
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
     meets_native_pointers: bool,
+    /// Whether one can cross to or from another library as `void *`.
+    meets_untyped_pointers: bool,
+    /// By function: what it would touch of a signal's context.
+    context_spans: BTreeMap<usize, Vec<Range<i64>>>,
     /// What native code may take back from a function pointer.
     callback_results: Demand,
     /// What a call through a pointer passes.
@@ -117,6 +122,8 @@ impl<'a> Analysis<'a> {
             stack_alignment: STACK_ALIGNMENT,
             concurrency: Concurrency::None,
             meets_native_pointers: false,
+            meets_untyped_pointers: false,
+            context_spans: BTreeMap::new(),
             callback_results: Demand::default(),
             pointer_signature: Signature::default(),
             bodies: Vec::new(),
@@ -137,10 +144,12 @@ impl<'a> Analysis<'a> {
         }
         analysis.pass_on_start_stack();
         analysis.lend_arguments();
+        analysis.lend_whole_stacks();
         analysis.walks_frames = analysis.bodies.iter().any(|body| body.extent.walks_frames);
         analysis.scans_stack = analysis.may_scan_stack();
         analysis.stack_alignment = analysis.largest_stack_alignment();
         analysis.survey_boundary();
+        analysis.context_spans = analysis.find_context_spans();
         analysis.find_signatures();
         analysis.loose_labels.extend(analysis.sections_returned_to_by_hand());
         analysis.frames = (0..analysis.n_functions()).map(|function| analysis.lay_out(function)).collect();

@@ -19,6 +19,8 @@ pub struct DebugInfo<'a> {
     /// Typedefs whose insides only the library reads.
     opaque: &'a [String],
     abi: &'a Abi,
+    /// The C library calls no `void *` that a conversion does not see to.
+    is_users: bool,
 }
 
 /// What lies in the memory that a function or variable shares.
@@ -31,9 +33,9 @@ pub struct Shared {
 }
 
 impl<'a> DebugInfo<'a> {
-    pub fn parse(ir: &'a str, opaque: &'a [String], abi: &'a Abi) -> Self {
+    pub fn parse(ir: &'a str, opaque: &'a [String], abi: &'a Abi, is_users: bool) -> Self {
         let nodes = ir.lines().filter(|line| line.starts_with('!')).filter_map(|line| line.split_once(" = "));
-        DebugInfo { nodes: nodes.collect(), opaque, abi }
+        DebugInfo { nodes: nodes.collect(), opaque, abi, is_users }
     }
 
     /// The global pointers whose names start with `prefix`: the rest of the name, and the type pointed to.
@@ -55,13 +57,6 @@ impl<'a> DebugInfo<'a> {
         Ok(Some((Prototype { parameters, result }, is_variadic)))
     }
 
-    /// Which parameters of the function `ty` are `void *`.
-    pub fn untyped_pointers(&self, ty: Node<'a>) -> Vec<usize> {
-        let parameters = ty.into_iter().flat_map(|node| self.list(node, "types")).skip(1).flatten();
-        let is_untyped = |node| field(node, "tag") == Some("DW_TAG_pointer_type") && self.base(node).is_none();
-        parameters.enumerate().filter(|&(_, node)| is_untyped(node)).map(|(index, _)| index).collect()
-    }
-
     fn passed(&self, node: &'a str) -> Result<Type, String> {
         let (bits, encoding) = (number(node, "size") as u32, field(node, "encoding").unwrap_or_default());
         let signed = encoding.starts_with("DW_ATE_signed");
@@ -69,6 +64,7 @@ impl<'a> DebugInfo<'a> {
             _ if self.is_va_list(node) => Ok(Type::VaList),
             Some("DW_TAG_pointer_type") => match self.function(self.base(node))? {
                 None if self.base(node).and_then(name) == Some(ARGUMENTS_NAME) => Ok(Type::Arguments),
+                None if self.base(node).is_none() && self.is_users => Ok(Type::Untyped),
                 None => Ok(Type::Pointer),
                 Some((callback, false)) if is_simple(&callback) => Ok(Type::Callback(Box::new(callback))),
                 Some(_) => Err("it passes a pointer to a function that is variadic, or takes a struct by value".into()),

@@ -28,7 +28,7 @@ use crate::tools;
 
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
-const VERSION: u8 = 4;
+const VERSION: u8 = 5;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Entity {
@@ -37,8 +37,6 @@ pub struct Entity {
     /// `None` for a variable.
     pub function: Option<Function>,
     pub callbacks_in_memory: Callbacks,
-    /// Which parameters are `void *`.
-    pub untyped_pointers: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -85,6 +83,7 @@ struct Config {
     returns_twice: Pattern,
     threads: Pattern,
     mappings: Pattern,
+    stack_bounds: Pattern,
     signals: Pattern,
     differing_constants: Pattern,
     refused: Vec<Refused>,
@@ -155,11 +154,6 @@ impl Externals {
         !self.own.is_empty()
     }
 
-    /// Whether only the user's headers declare `symbol`.
-    pub fn is_own(&self, symbol: &str) -> bool {
-        self.own.contains(symbol)
-    }
-
     /// Whether native code may use the program's definition of `symbol`.
     pub fn is_exported(&self, symbol: &str, is_code: bool) -> bool {
         let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, .. })));
@@ -172,6 +166,10 @@ impl Externals {
 
     pub fn maps_memory(&self, symbol: &str) -> bool {
         self.config.mappings.is_match(symbol)
+    }
+
+    pub fn bounds_stack(&self, symbol: &str) -> bool {
+        self.config.stack_bounds.is_match(symbol)
     }
 
     /// What using `symbol` may set going. Nothing is known of the user's own libraries.

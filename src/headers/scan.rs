@@ -43,7 +43,7 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
     let pointer = |name| format!("#undef {name}\n__typeof__({name}) *{POINTER_PREFIX}{name};\n");
     let pointers: String = declarations.keys().map(pointer).collect();
     let ir = clang(&format!("{source}\n{pointers}"), &["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?;
-    let debug_info = DebugInfo::parse(&ir, opaque, &isa.abi);
+    let debug_info = DebugInfo::parse(&ir, opaque, &isa.abi, !headers.is_empty());
     // `__printf_chk` has `__vprintf_chk`.
     let sibling_of = |name: &str| {
         let stem = name.trim_start_matches('_');
@@ -57,12 +57,8 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
         let shared = debug_info.shared(ty);
         for symbol in declaration.symbol.as_deref().into_iter().chain([name]) {
             let entity = debug_info.function(ty).and_then(|function| {
-                let mut entity = Entity {
-                    symbol: symbol.to_owned(),
-                    function: None,
-                    callbacks_in_memory: shared.callbacks,
-                    untyped_pointers: debug_info.untyped_pointers(ty),
-                };
+                let mut entity =
+                    Entity { symbol: symbol.to_owned(), function: None, callbacks_in_memory: shared.callbacks };
                 if let Some((mut prototype, is_variadic)) = function {
                     if is_variadic {
                         entity.symbol = declaration.format.and(sibling_of(name)).ok_or(NO_FORMAT)?;

@@ -18,6 +18,8 @@ pub enum Type {
         bits: u32,
     },
     Pointer,
+    /// `void *` in the user's headers. It may be a function whose prototype they do not give.
+    Untyped,
     Callback(Box<Prototype>),
     VaList,
     /// In a conversion's prototype, the rest of a variadic call.
@@ -70,12 +72,12 @@ impl Type {
             Type::Float { .. } => "double".into(),
             Type::Aggregate(aggregate) => aggregate.c_type.clone(),
             Type::Pair(halves) => format!("struct {{ {} a; {} b; }}", halves[0].c_type(), halves[1].c_type()),
-            Type::Pointer | Type::Callback(_) | Type::VaList | Type::Arguments => "void *".into(),
+            Type::Pointer | Type::Untyped | Type::Callback(_) | Type::VaList | Type::Arguments => "void *".into(),
         }
     }
 
     fn fills_a_register(&self) -> bool {
-        matches!(self, Type::Integer { bits: 64, .. } | Type::Float { bits: 64 } | Type::Pointer)
+        matches!(self, Type::Integer { bits: 64, .. } | Type::Float { bits: 64 } | Type::Pointer | Type::Untyped)
     }
 }
 

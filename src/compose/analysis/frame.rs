@@ -49,6 +49,8 @@ pub struct Extent {
     pub reaches_below: bool,
     /// Whether it may read any number of stack arguments.
     pub open: bool,
+    /// Whether it may come to them by an address that is not followed.
+    pub strays: bool,
     /// Whether the stack pointer moves by amounts that are not fixed.
     pub dynamic: bool,
     /// Whether its own frame and its stack arguments must lie side by side.
@@ -109,6 +111,10 @@ impl State {
         self.get(isa.abi.stack_pointer).offset()
     }
 
+    pub fn has_saved(&self, offset: i64) -> bool {
+        self.saved.contains_key(&offset)
+    }
+
     pub fn holds_return_address(&self, isa: &Isa) -> bool {
         isa.abi.link_register.map(|link| self.get(link)).or(self.saved.get(&0).copied()) == Some(Value::ReturnAddress)
     }
@@ -142,7 +148,7 @@ impl State {
                 // Anywhere else, the frame pointer's register is an ordinary one.
                 let is_anchor =
                     offset == abi.return_address_bytes || state.saved.get(&offset) == Some(&Value::Entry(slot));
-                extent.open |= slot == abi.stack_pointer || is_anchor;
+                extent.note_stray(slot == abi.stack_pointer || is_anchor);
                 extent.escapes = true;
             }
         }
@@ -165,7 +171,8 @@ impl State {
     pub fn after_call(&mut self, isa: &Isa, modified: SlotSet, extent: &mut Extent) {
         let frame_pointer = isa.abi.frame_pointer;
         if modified.contains(frame_pointer) && self.get(frame_pointer).is_in_frame() {
-            (extent.open, extent.escapes) = (true, true);
+            extent.note_stray(true);
+            extent.escapes = true;
         }
         modified.iter().for_each(|slot| self.set(slot, Value::Unknown));
         if let Some(height) = self.height(isa) {
@@ -348,13 +355,14 @@ impl State {
 
     fn note_escape(&self, isa: &Isa, extent: &mut Extent, value: Value) {
         let (Value::Frame(offset) | Value::Indexed(offset)) = value else { return };
-        let first_argument = if value == Value::Frame(offset) { isa.abi.arguments_offset } else { 0 };
         let height = self.height(isa).unwrap_or(extent.lowest);
         extent.escaped.insert(offset);
         extent.indexes |= value == Value::Indexed(offset);
         extent.reaches_below |= offset < height;
+        extent.open |= offset >= isa.abi.arguments_offset;
         // An address below the frame has had part of an index folded into it, and could lead anywhere.
-        extent.open |= offset >= first_argument || offset < height.saturating_sub(isa.abi.red_zone);
+        let is_below = offset < height.saturating_sub(isa.abi.red_zone);
+        extent.note_stray(is_below || (value == Value::Indexed(offset) && offset >= 0));
     }
 }
 
@@ -369,6 +377,11 @@ impl Extent {
     /// Whether anything but a fixed offset may lead into the frame.
     pub fn is_addressed(&self) -> bool {
         self.escapes || !self.escaped.is_empty()
+    }
+
+    fn note_stray(&mut self, strays: bool) {
+        self.open |= strays;
+        self.strays |= strays;
     }
 
     fn note_store(&mut self, place: Value, bytes: i64) {

@@ -19,6 +19,8 @@ pub enum Arguments {
     Accessed,
     /// The same, and it takes their addresses too, having no variables that one could be meant for.
     Addressed,
+    /// The same, and it keeps their addresses only in a `va_list`, apart from that of its saved argument registers.
+    Listed,
     /// In a copy just above its own frame, since an address may run from the one into the other.
     Copied,
 }
@@ -41,6 +43,7 @@ impl Analysis<'_> {
         let arguments = match (body.extent.dynamic, body.extent.open) {
             (false, false) => Arguments::Accessed,
             (false, true) if self.has_no_variables(body) && !self.reads_linkage(function) => Arguments::Addressed,
+            (false, true) if self.only_lists_arguments(function) => Arguments::Listed,
             _ => Arguments::Copied,
         };
         // By the ABI a caller has no more use for its arguments, but the callee of a tail call has.
@@ -135,7 +138,13 @@ impl Analysis<'_> {
             return BTreeMap::new();
         }
         let filled = self.filled(body);
-        let bytes = |node: &Node| filled.bytes_from(self.first_argument(node));
+        let bytes = |node: &Node| {
+            let first = self.first_argument(node);
+            let is_save = |offset: &i64| node.state.has_saved(*offset);
+            let save = first
+                .and_then(|first| Some(self.live[function].idle_saves.range(first..).copied().find(is_save)? - first));
+            filled.bytes_from(first).min(save.unwrap_or(i64::MAX))
+        };
         calls.filter(|&(&site, _)| self.is_compiled_at(site)).map(|(&site, node)| (site, bytes(node))).collect()
     }
 }

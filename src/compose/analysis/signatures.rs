@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::algo::tarjan_scc;
-use petgraph::graph::DiGraph;
 
 use super::demand::{Demand, Need};
 use super::trace::{Body, Callee};
@@ -160,15 +159,8 @@ impl Analysis<'_> {
 
     /// The functions that tail calls alone can lead back to.
     fn in_tail_cycles(&self) -> BTreeSet<usize> {
-        let pointer = self.bodies.len();
-        let node = |callee: &Callee| callee.lifted().or((*callee == Callee::Pointer).then_some(pointer));
-        let calls = self
-            .bodies
-            .iter()
-            .enumerate()
-            .flat_map(|(from, body)| body.tail_callees().filter_map(node).map(move |to| (from, to)));
-        let through_pointers = self.address_taken.iter().filter_map(node).map(|to| (pointer, to));
-        let graph = DiGraph::<(), (), usize>::from_edges(calls.chain(through_pointers));
+        let bodies = self.bodies.iter().enumerate();
+        let graph = self.call_graph(bodies.flat_map(|(from, body)| body.tail_callees().map(move |to| (from, to))));
         tarjan_scc(&graph).into_iter().filter(|group| group.len() > 1).flatten().map(|node| node.index()).collect()
     }
 }

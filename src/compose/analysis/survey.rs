@@ -6,7 +6,7 @@ use std::ops::BitOr;
 use super::demand::{Demand, Need};
 use super::entries::Function;
 use super::frame::Value;
-use super::trace::{Callee, Node};
+use super::trace::{Body, Callee, Node};
 use crate::compose::Analysis;
 use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type};
 use crate::isa::SlotSet;
@@ -30,11 +30,18 @@ impl Analysis<'_> {
         let meets_native_pointers = self.externals.has_own_headers() || entities().any(hands_out_pointers);
         let any_result = if meets_native_pointers { self.program.isa.abi.results } else { SlotSet::EMPTY };
         let results = entities().flat_map(callbacks).map(|callback| self.signature_of(callback).outputs);
+        let has_pointers = !self.address_taken.is_empty()
+            || self.bodies.iter().flat_map(Body::callees).any(|to| *to == Callee::Pointer);
+        let is_untyped = |entity: &Entity| {
+            let own = entity.function.iter().map(|function| &function.prototype);
+            own.chain(callbacks(entity)).flat_map(Prototype::types).any(|ty| *ty == Type::Untyped)
+        };
+        let meets_untyped_pointers = has_pointers && entities().any(is_untyped);
         (self.concurrency, self.callback_results) = (
             if is_open { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
             results.fold(Demand::of(any_result, Need::bits(64)), Demand::bitor),
         );
-        self.meets_native_pointers = meets_native_pointers;
+        (self.meets_native_pointers, self.meets_untyped_pointers) = (meets_native_pointers, meets_untyped_pointers);
     }
 
     /// Whether a mapping may be one that another process, or another mapping, writes to.

@@ -1,5 +1,6 @@
 //! Finds what a variadic call really passes, where its format or its count of floats shows that.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
@@ -63,6 +64,43 @@ impl Analysis<'_> {
         };
         let mut untouched = body.nodes.iter().filter(|(_, node)| node.state.get(count) == Value::Entry(count));
         untouched.any(|(&index, _)| self.steps[index].as_ref().is_ok_and(is_test))
+    }
+
+    /// Whether `function` is variadic, and uses no address above its frame but to start or step a `va_list`.
+    /// Any other could be meant for an array in the frame, with part of an index folded in.
+    pub fn only_lists_arguments(&self, function: usize) -> bool {
+        let (abi, body) = (&self.program.isa.abi, &self.bodies[function]);
+        let (extent, start, mut stored) = (&body.extent, abi.arguments_offset, BTreeMap::<i64, Vec<Value>>::new());
+        for (Node { state, .. }, step) in self.steps_of(body) {
+            for (to, value) in step.stores() {
+                state
+                    .value(to)
+                    .offset()
+                    .into_iter()
+                    .for_each(|to| stored.entry(to).or_default().push(state.value(value)));
+            }
+        }
+        let at = |offset: i64| stored.get(&offset).into_iter().flatten();
+        // The list's next field points to either end of the saved argument registers.
+        let bounds_saves = |address: i64| {
+            let firsts = [address, address.wrapping_sub(8 * abi.integer_arguments.len() as i64)];
+            let mut unnamed = abi.integer_arguments.iter().zip((0..).step_by(8)).skip(1);
+            address < 0
+                && unnamed.any(|(&slot, distance)| {
+                    firsts
+                        .iter()
+                        .any(|first| at(first.wrapping_add(distance)).any(|&value| value == Value::Entry(slot)))
+                })
+        };
+        let lists =
+            stored.keys().filter(|list| at(list.wrapping_add(8)).filter_map(|value| value.offset()).any(bounds_saves));
+        let listed: BTreeSet<i64> = lists.flat_map(|&list| at(list)).filter_map(|value| value.offset()).collect();
+        // With a save on top, nothing of the frame runs on into the arguments. With the list at the first, none is named.
+        body.nodes.values().any(|node| node.state.has_saved(start - 8))
+            && listed.first() == Some(&start)
+            && extent.escaped.range(0..).eq(&listed)
+            && self.is_compiled(function)
+            && !(extent.strays || extent.spans_arguments || body.has_start_stack || self.walks_frames)
     }
 
     /// `None` unless the library function `name` is given a plain constant format in `state`.

@@ -10,7 +10,7 @@ use crate::compose::analysis::trace::Callee;
 use crate::compose::write::ir::{Builder, Operand};
 use crate::compose::write::module::{Writer, integer};
 use crate::effect::Ty;
-use crate::headers::{Prototype, Type, boundary::PREFIX};
+use crate::headers::{Prototype, Type};
 
 /// For each prototype.
 const N_THUNKS: usize = 64;
@@ -43,31 +43,6 @@ impl Writer<'_> {
             builder.define(&format!("internal ptr {global}(i64 %lifted)"))
         });
         builder.assign(format_args!("call ptr {convert}({lifted})"))
-    }
-
-    /// Stops if `pointer`, which crosses as `void *`, is a lifted function that native code could call wrongly.
-    /// With no prototype, nothing can be adapted.
-    pub(super) fn check_untyped(&self, builder: &mut Builder, pointer: &str) {
-        if self.analysis.address_taken.is_empty() {
-            return;
-        }
-        let check = self.require("check of an untyped pointer", |global| {
-            let report = self.declare(&format!("{PREFIX}untyped_callback"), "void", "i64");
-            let mut builder = Builder::default();
-            for callee in &self.analysis.address_taken {
-                let (found, next) = (builder.fresh_label(), builder.fresh_label());
-                let is_it = builder.assign(format_args!("icmp eq ptr %pointer, {}", self.entry_name(callee)));
-                builder.line(format_args!("br i1 {is_it}, label %{found}, label %{next}"));
-                builder.label(&found);
-                let fits = u8::from(self.takes_native_arguments(self.analysis.signature(callee)));
-                builder.line(format_args!("call void {report}(i64 {fits})"));
-                builder.line("ret void");
-                builder.label(&next);
-            }
-            builder.line("ret void");
-            builder.define(&format!("internal void {global}(ptr %pointer)"))
-        });
-        builder.line(format_args!("call void {check}(ptr {pointer})"));
     }
 
     /// A C function pointer as lifted code may call it.

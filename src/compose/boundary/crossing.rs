@@ -22,6 +22,9 @@ impl Crossing<'_> {
     /// The scalar at `home`, as C takes it.
     pub fn take(&mut self, ty: &Type, home: Home) -> String {
         let whole = self.word(home);
+        if *ty == Type::Untyped {
+            self.writer.note_untyped(self.builder, "sent", &whole);
+        }
         match ty {
             Type::Callback(prototype) => self.writer.native_pointer(self.builder, prototype, &whole),
             _ => match number_type(ty) {
@@ -39,6 +42,9 @@ impl Crossing<'_> {
             (_, Some(number)) => Operand::new(number, value),
             (_, None) => self.builder.integer(value),
         };
+        if *ty == Type::Untyped {
+            self.writer.note_untyped(self.builder, "received", &value);
+        }
         let is_unsigned_word =
             self.writer.isa().abi.unsigned_words && matches!(ty, Type::Integer { signed: false, .. });
         self.put(&value, is_sign_extended(ty) && !is_unsigned_word, home);

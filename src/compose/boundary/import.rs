@@ -35,8 +35,7 @@ impl Writer<'_> {
             }
             let callee = self.declare(&symbol, &result_type(prototype), &parameter_types(prototype).join(", "));
             let extra = function.format.map_or(Extra::None, Extra::Listed);
-            let untyped = if self.analysis.externals.is_own(name) { &entity.untyped_pointers[..] } else { &[] };
-            self.define_import(global, self.analysis.library_signature(name), &callee, prototype, extra, untyped)
+            self.define_import(global, self.analysis.library_signature(name), &callee, prototype, extra)
         })
     }
 
@@ -50,12 +49,10 @@ impl Writer<'_> {
                 &callee,
                 prototype,
                 Extra::After(*n_named),
-                &[],
             )
         })
     }
 
-    /// `untyped` are the parameters that may hide a function.
     fn define_import(
         &self,
         global: &str,
@@ -63,17 +60,9 @@ impl Writer<'_> {
         callee: &str,
         prototype: &Prototype,
         extra: Extra,
-        untyped: &[usize],
     ) -> String {
         let mut builder = Builder::default();
         let registers = self.parameters(&mut builder, signature);
-        let placement = Placement::of(&self.isa().abi, prototype);
-        for &parameter in untyped {
-            let Passing::Scalar(home) = placement.parameters[parameter] else { continue };
-            let mut crossing = Crossing { writer: self, builder: &mut builder, registers: registers.clone() };
-            let pointer = crossing.take(&Type::Pointer, home);
-            self.check_untyped(&mut builder, &pointer);
-        }
         let results = self.call_native(&mut builder, callee, prototype, extra, registers);
         self.ret(&mut builder, signature, &results);
         builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))

@@ -8,9 +8,9 @@ mod callbacks;
 mod crossing;
 mod export;
 mod glue;
+mod guards;
 mod import;
 mod kernel;
-mod labels;
 mod placement;
 
 pub use import::Extra;

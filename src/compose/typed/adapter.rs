@@ -23,6 +23,9 @@ impl Writer<'_> {
         let (index, mut builder) = (candidate.index, Builder::default());
         let (name, signature) = (self.names.function(index), self.analysis.signatures[index]);
         let registers = self.parameters(&mut builder, signature);
+        if signature.shared {
+            self.guard_entry(&mut builder, &Callee::Lifted(index), &registers);
+        }
         let (extended, mut fallback) = (self.extended(&mut builder, candidate, &registers), String::new());
         for (&slot, promised) in &extended {
             let needed = Ty::int(signature.inputs.get(slot).map_or(64, |need| need.bits.min(64)));

@@ -96,7 +96,7 @@ impl Analysis<'_> {
             }
         };
         let scalar = |ty: &Type| match *ty {
-            Type::Callback(_) => Some(Type::Pointer),
+            Type::Callback(_) | Type::Untyped => Some(Type::Pointer),
             Type::Char { signed } => Some(Type::Integer { bits: 8, signed }),
             Type::Integer { .. } | Type::Float { .. } | Type::Pointer | Type::Pair(_) => Some(ty.clone()),
             Type::VaList | Type::Arguments | Type::Aggregate(_) => None,

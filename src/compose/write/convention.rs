@@ -147,6 +147,7 @@ impl Writer<'_> {
 
     fn call_text(&self, builder: &mut Builder, &Call { function, signature, registers, stack }: &Call) -> String {
         let arguments = if signature.shared {
+            self.guard_call(builder, function);
             if signature.stack {
                 builder.line(format_args!("store ptr {}, ptr {}", stack.pointer, self.in_block(0)));
                 builder.line(format_args!("store i64 {}, ptr {}", stack.size, self.in_block(8)));
@@ -186,12 +187,6 @@ impl Writer<'_> {
     fn parameter(&self, slot: Slot) -> String {
         let is_pushed = slot == self.isa().abi.stack_pointer;
         format!("%{}", if is_pushed { "return.address" } else { &self.isa().register(slot).name })
-    }
-
-    /// Whether a native call of the shared type can pass all that `signature` takes.
-    pub fn takes_native_arguments(&self, signature: Signature) -> bool {
-        let native: SlotSet = self.native_arguments().map(|(slot, _)| slot).collect();
-        !signature.stack && (signature.inputs.firm() & (self.isa().abi.arguments - native)).is_empty()
     }
 
     /// The registers whose low words the shared type holds.

@@ -60,7 +60,7 @@ impl<'a> Writer<'a> {
         let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
         parts.par_extend((0..analysis.n_functions()).into_par_iter().map(function));
         parts.extend(self.entries().chain(self.exports()).chain(self.data()));
-        parts.extend(self.kept_for_analysis());
+        parts.extend(self.kept_for_analysis().into_iter().chain(self.label_guard()));
         parts.extend(program.needs_low_addresses.then(|| self.low_address_check()));
         parts.extend(self.debug.iter().map(DebugInfo::metadata));
         parts.extend(self.extras());
@@ -232,6 +232,7 @@ impl<'a> Writer<'a> {
             Signature { inputs, outputs: outputs.only(own.outputs.slots()), stack: own.stack, shared: true };
         let mut builder = Builder::default();
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
+        self.guard_entry(&mut builder, callee, registers);
         let results = self
             .call(&mut builder, &Call { function, signature: own, registers, stack: &StackArguments::parameters() });
         self.ret(&mut builder, signature, &results);

@@ -233,10 +233,5 @@ fn entity(symbol: &str, declaration: &Declaration, as_called: impl FnOnce() -> O
         }
         Declaration::Variable(_) => None,
     };
-    Some(Entity {
-        symbol: symbol.into(),
-        function,
-        callbacks_in_memory: Default::default(),
-        untyped_pointers: Vec::new(),
-    })
+    Some(Entity { symbol: symbol.into(), function, callbacks_in_memory: Default::default() })
 }

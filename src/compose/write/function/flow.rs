@@ -160,15 +160,9 @@ impl FunctionWriter<'_> {
         }
     }
 
-    /// A label's address is in a copy of its section, which cannot be run.
     pub(super) fn stop_at_loose_labels(&mut self, target: &Operand, site: usize) {
-        let analysis = self.writer.analysis;
-        for &section in &analysis.loose_labels {
-            let start = Operand::new(Ty::I64, integer(&self.writer.in_section(Place { section, offset: 0 })));
-            let offset = self.builder.plain("sub", target, &start);
-            let size = Operand::constant(Ty::I64, analysis.program.sections[section].size.into());
-            let is_inside = self.builder.compare("ult", &offset, &size);
-            self.only_if(&is_inside, |this| this.follow(&Edge::Abort(LOOSE_LABEL), site, None));
+        if let Some(is_label) = self.writer.is_loose_label(&mut self.builder, target) {
+            self.only_if(&is_label, |this| this.follow(&Edge::Abort(LOOSE_LABEL), site, None));
         }
     }
 

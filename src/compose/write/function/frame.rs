@@ -19,8 +19,12 @@ impl Frame {
 
     /// The address of `offset`, as the program sees it.
     pub(super) fn address(&self, builder: &mut Builder, abi: &Abi, offset: i64) -> String {
-        let base = if self.arguments == Arguments::Addressed { "%stack" } else { "%arguments" };
-        builder.offset(base, offset.wrapping_sub(abi.arguments_offset))
+        let is_callers = match self.arguments {
+            Arguments::Addressed => true,
+            Arguments::Listed => offset >= abi.arguments_offset,
+            Arguments::Accessed | Arguments::Copied => false,
+        };
+        builder.offset(if is_callers { "%stack" } else { "%arguments" }, offset.wrapping_sub(abi.arguments_offset))
     }
 }
 

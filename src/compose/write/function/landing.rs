@@ -8,23 +8,32 @@ use crate::effect::{Ty, Upper};
 use crate::headers::boundary::PREFIX;
 use crate::isa::{Slot, SlotSet};
 
-/// The boundary's `struct landing`: the address of the source's buffer, then what the target uses of its own.
-const LANDING_BYTES: u64 = 272;
+/// The boundary's `struct landing` holds the address of the source's buffer, then the target's own.
 const TARGET_BUFFER_OFFSET: u64 = 16;
 
 impl FunctionWriter<'_> {
     pub(super) fn allocate_landings(&mut self) {
         for site in self.writer.analysis.set_jumps(self.function) {
-            let bytes = self.kept_registers().fold(LANDING_BYTES, |bytes, (_, offset)| bytes.max(offset + 8));
-            self.builder.line(format_args!("%landing.{site} = alloca [{bytes} x i8], align 16"));
+            let callee = self.body.nodes[&site].call.as_ref().expect("it is a call");
+            let bytes = if self.takes_buffer(callee) {
+                let declare = |global: &str| format!("{global} = external constant i64");
+                let size = self.writer.require(&format!("{PREFIX}landing_bytes"), declare);
+                self.builder.assign(format_args!("load i64, ptr {size}"))
+            } else {
+                self.kept_registers().fold(0, |bytes, (_, offset)| bytes.max(offset + 8)).to_string()
+            };
+            self.builder.line(format_args!("%landing.{site} = alloca i8, i64 {bytes}, align 16"));
         }
+    }
+
+    fn takes_buffer(&self, callee: &Callee) -> bool {
+        let function = self.writer.analysis.externals.function(self.writer.name_of(callee));
+        !function.expect("what is refused is not written").prototype.parameters.is_empty()
     }
 
     pub(super) fn call_returning_twice(&mut self, callee: &Callee, site: usize) {
         let (abi, name, landing) = (&self.isa.abi, self.writer.name_of(callee), format!("%landing.{site}"));
-        let prototype =
-            &self.writer.analysis.externals.function(name).expect("what is refused is not written").prototype;
-        let (result, buffer) = if prototype.parameters.is_empty() {
+        let (result, buffer) = if !self.takes_buffer(callee) {
             self.save_registers(&landing);
             (self.call_twice(name, "", ""), landing)
         } else {

@@ -17,7 +17,7 @@ use crate::compose::analysis::layout::Frame;
 use crate::compose::analysis::liveness::Live;
 use crate::compose::analysis::signatures::Signature;
 use crate::compose::analysis::step::{Step, slot_of};
-use crate::compose::analysis::trace::{Body, Edge, Node};
+use crate::compose::analysis::trace::{Body, Callee, Edge, Node};
 use crate::effect::{Statement, Ty, Upper};
 use crate::headers::Concurrency;
 use crate::headers::boundary::PREFIX;
@@ -48,6 +48,9 @@ pub fn write(writer: &Writer, function: usize) -> String {
     let entry = analysis.entry_of(function);
     output.locate(entry);
     let parameters = writer.parameters(&mut output.builder, analysis.signatures[function]);
+    if analysis.signatures[function].shared {
+        writer.guard_entry(&mut output.builder, &Callee::Lifted(function), &parameters);
+    }
     output.return_address = parameters.get(&isa.abi.return_address_slot()).cloned();
     for (slot, value) in parameters {
         output.set(slot, value);

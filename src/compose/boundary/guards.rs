@@ -1,0 +1,86 @@
+//! Tests, made as the port runs, for calls that cannot be ported and that no analysis can rule out.
+
+use crate::compose::analysis::trace::Callee;
+use crate::compose::write::convention::Registers;
+use crate::compose::write::ir::{Builder, Operand};
+use crate::compose::write::module::{Writer, integer};
+use crate::effect::Ty;
+use crate::headers::boundary::PREFIX;
+use crate::read::Place;
+
+const NO_FUNCTION: &str = "a callback is code that is no known function; give it a label and a `.type`";
+
+impl Writer<'_> {
+    /// Tells the boundary that a `void *` is `sent` or `received`, since it may be a function.
+    pub(super) fn note_untyped(&self, builder: &mut Builder, direction: &str, pointer: &Operand) {
+        if self.watches_untyped() {
+            let note = self.declare(&format!("{PREFIX}{direction}_untyped"), "void", "i64");
+            builder.line(format_args!("call void {note}({pointer})"));
+        }
+    }
+
+    /// Goes just before each call of the shared type. It stops if `function` is native and came as `void *`.
+    pub fn guard_call(&self, builder: &mut Builder, function: &str) {
+        if self.watches_untyped() {
+            let guard = self.declare(&format!("{PREFIX}calling"), "void", "ptr");
+            builder.line(format_args!("call void {guard}(ptr {function})"));
+        }
+    }
+
+    /// Starts whatever a pointer to `callee` points to. It stops if native code calls what it got as `void *`, or if
+    /// a handler may use registers that its context lacks.
+    pub fn guard_entry(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
+        let analysis = self.analysis;
+        if self.is_probing || !analysis.address_taken.contains(callee) {
+            return;
+        }
+        if self.watches_untyped() {
+            let guard = self.declare(&format!("{PREFIX}entered"), "void", "ptr");
+            builder.line(format_args!("call void {guard}(ptr {})", self.entry_name(callee)));
+        }
+        let spans = callee.lifted().and_then(|index| analysis.context_spans.get(&index));
+        let context = analysis.context_slot().and_then(|slot| registers.get(&slot));
+        for (span, context) in spans.into_iter().flatten().zip(context.into_iter().cycle()) {
+            let guard = self.declare(&format!("{PREFIX}may_touch"), "void", "i64, i64, i64");
+            builder.line(format_args!("call void {guard}({context}, i64 {}, i64 {})", span.start, span.end));
+        }
+    }
+
+    /// A label's address is in a copy of its section, which cannot be run. `None` if no pointer can be one.
+    pub fn is_loose_label(&self, builder: &mut Builder, pointer: &Operand) -> Option<Operand> {
+        let is_in = |&section: &usize| {
+            let start = Operand::new(Ty::I64, integer(&self.in_section(Place { section, offset: 0 })));
+            let offset = builder.plain("sub", pointer, &start);
+            builder.compare(
+                "ult",
+                &offset,
+                &Operand::constant(Ty::I64, self.analysis.program.sections[section].size.into()),
+            )
+        };
+        let tests: Vec<Operand> = self.analysis.loose_labels.iter().map(is_in).collect();
+        tests.into_iter().reduce(|any, next| builder.plain("or", &any, &next))
+    }
+
+    pub(super) fn stop_if_label(&self, builder: &mut Builder, callback: &Operand) {
+        let Some(is_label) = self.is_loose_label(builder, callback) else { return };
+        let (stop, rest) = (builder.fresh_label(), builder.fresh_label());
+        builder.line(format_args!("br {is_label}, label %{stop}, label %{rest}"));
+        builder.label(&stop);
+        self.abort(builder, NO_FUNCTION);
+        builder.label(&rest);
+    }
+
+    /// The same test, for the boundary to make of a callback that it finds in memory. Its own does nothing.
+    pub fn label_guard(&self) -> Option<String> {
+        (!self.analysis.loose_labels.is_empty()).then(|| {
+            let mut builder = Builder::default();
+            self.stop_if_label(&mut builder, &Operand::new(Ty::I64, "%callback"));
+            builder.line("ret void");
+            builder.define(&format!("void @{PREFIX}require_function(i64 %callback)"))
+        })
+    }
+
+    fn watches_untyped(&self) -> bool {
+        self.analysis.meets_untyped_pointers && !self.is_probing
+    }
+}
