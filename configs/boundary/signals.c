@@ -38,6 +38,7 @@ void forklift_may_touch(uintptr_t pointer, int64_t start, int64_t end) {
   if (!pointer || pointer != (uintptr_t)current_context || end <= (int64_t)forklift_source.context[0].offset) return;
   for (size_t i = 0; i < 2; i++)
     if (spans(forklift_source.context[i], start, start + 1) || spans(forklift_source.pointers[i], start, end)) return;
+  // One load may take both, where the program counter follows the stack pointer.
   struct forklift_field both = {forklift_source.pointers[1].offset, 16};
   if (forklift_source.pointers[0].offset == both.offset + 8 && spans(both, start, end)) return;
   forklift_stop("a handler that may use registers in its context, other than the program counter and stack pointer,");

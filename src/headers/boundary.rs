@@ -11,7 +11,8 @@ pub const CONVERSIONS: [&str; 2] = ["forklift_libc_", "forklift_revised_"];
 
 const HEADER: &str = "boundary.h";
 const SOURCE_PART: &str = "source.c";
-const RELEASED_PART: &str = "released.c";
+/// New modules take no conversion from these, so what they include must not count as known.
+const UNSCANNED_PARTS: [&str; 2] = ["released.c", "pointers.c"];
 
 /// The part to compile for the ISA that a module came from, as one text.
 pub fn for_source() -> String {
@@ -23,9 +24,9 @@ pub fn for_target() -> String {
     joined(|name| name != SOURCE_PART)
 }
 
-/// What of that part a new module may use.
+/// What of that part holds the conversions for a new module.
 pub fn current() -> String {
-    joined(|name| name != SOURCE_PART && name != RELEASED_PART)
+    joined(|name| name != SOURCE_PART && !UNSCANNED_PARTS.contains(&name))
 }
 
 fn joined(is_wanted: impl Fn(&str) -> bool) -> String {

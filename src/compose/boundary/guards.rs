@@ -1,11 +1,12 @@
 //! Tests, made as the port runs, for calls that cannot be ported and that no analysis can rule out.
 
+use crate::compose::Analysis;
 use crate::compose::analysis::trace::Callee;
 use crate::compose::write::convention::Registers;
 use crate::compose::write::ir::{Builder, Operand};
 use crate::compose::write::module::{Writer, integer};
 use crate::effect::Ty;
-use crate::headers::boundary::PREFIX;
+use crate::headers::{Concurrency, boundary::PREFIX};
 use crate::read::Place;
 
 const NO_FUNCTION: &str = "a callback is code that is no known function; give it a label and a `.type`";
@@ -70,9 +71,11 @@ impl Writer<'_> {
         builder.label(&rest);
     }
 
-    /// The same test, for the boundary to make of a callback that it finds in memory. Its own does nothing.
+    /// The same test, for the boundary to make of a signal handler. Its own does nothing.
     pub fn label_guard(&self) -> Option<String> {
-        (!self.analysis.loose_labels.is_empty()).then(|| {
+        let Analysis { loose_labels, externals, .. } = self.analysis;
+        let installs = |symbol: &&str| externals.concurrency(symbol) == Concurrency::Signals;
+        (!loose_labels.is_empty() && self.analysis.crossing_symbols().iter().any(installs)).then(|| {
             let mut builder = Builder::default();
             self.stop_if_label(&mut builder, &Operand::new(Ty::I64, "%callback"));
             builder.line("ret void");

@@ -20,7 +20,7 @@ use link::{Holder, Holders, Link, below_spill, join};
 use view::{Found, View};
 
 /// How many calls deep a pointer is followed.
-const DEEPEST: usize = 8;
+const DEEPEST: usize = 64;
 
 /// Picks the offsets in a frame whose addresses are followed.
 type Origin = fn(i64) -> bool;

@@ -23,7 +23,7 @@ pub struct Uses {
     /// Whether it is stored outside a frame, and whether in a static or thread-local variable.
     pub is_kept: bool,
     pub is_kept_in_variable: bool,
-    /// Whether it goes deeper than it is followed.
+    /// Whether it goes further than it is followed.
     pub is_lost: bool,
     /// Whether one function loads a run of words through it, and measures it against an unrelated address.
     pub is_swept: bool,

@@ -9,6 +9,9 @@ use crate::compose::analysis::frame::{State, Value};
 use crate::compose::analysis::step::{Step, slot_of, slots_read};
 use crate::effect::{Binary, Expr, Op, Statement, Ty};
 
+/// Each instruction has its own list of them, so a large frame must not make that long.
+const MOST_HOLDERS: usize = 32;
+
 /// What one function has shown so far.
 #[derive(Default)]
 pub struct Found {
@@ -49,8 +52,11 @@ impl View<'_> {
                 _ => continue,
             };
             match self.link(value) {
-                Some(link) => after.insert(holder, link),
-                None => after.remove(&holder),
+                Some(_) if matches!(holder, Holder::Spill(_)) && after.len() >= MOST_HOLDERS => {
+                    found.uses.is_lost = true;
+                }
+                Some(link) => _ = after.insert(holder, link),
+                None => _ = after.remove(&holder),
             };
             if self.link(value) == Some(Link::Moved) {
                 found.sweep.copies.extend(self.sources(value).map(|source| (source, holder)));
