@@ -112,29 +112,45 @@ fn a_handler_that_is_a_label_inside_a_function() {
 }
 
 #[test]
-fn a_function_that_crossed_as_void_is_called_only_by_its_own_side() {
+fn a_function_that_crossed_as_data_is_called_only_by_its_own_side() {
     let folder = Folder::new();
     folder.write(
         "api.h",
-        "int apply(void *function), relay(int (*typed)(void *), void *data); void *echo(void *), *own(void);",
+        "struct hiding { void *function; }; struct showing { long (*function)(long); }; typedef long wide(long);
+        int apply(void *function), relay(int (*typed)(void *), void *data), from_field(struct hiding *), from_integer(long);
+        void *echo(void *), *own(void), fill(void **); long from_typed_field(struct showing *), with_wide(wide *); wide *own_wide(void);",
     );
     folder.write(
         "api.c",
-        "int apply(int (*function)(int)) { return function(5); } int relay(int (*typed)(void *), void *data) { return typed(data); }
-        void *echo(void *data) { return data; } static int third(int n) { return n / 3; } void *own(void) { return third; }",
+        "typedef int step(int); typedef long wide(long);
+        int apply(step *function) { return function(5); } int relay(int (*typed)(void *), void *data) { return typed(data); }
+        int from_field(step **field) { return (*field)(5); } int from_integer(step *function) { return function(5); }
+        void *echo(void *data) { return data; } static int third(int n) { return n / 3; } void *own(void) { return third; }
+        void fill(void **place) { *place = third; } long from_typed_field(wide **field) { return (*field)(5); }
+        static long negate(long n) { return -n; } long with_wide(wide *function) { return function(6); } wide *own_wide(void) { return negate; }",
     );
     let port = |body: &str| {
         folder.write(
             "app.c",
             format!(
                 "#include \"api.h\"\ntypedef int step(int); int twice(int n) {{ return 2 * n; }}
+                long next(long n) {{ return n + 1; }} void *place; struct hiding hiding = {{twice}}; struct showing showing = {{next}};
                 int run(void *data) {{ return ((step *)data)(4); }} int main(void) {{ return {body}; }}"
             ),
         );
         folder.shell("gcc -O2 -S app.c && forklift lift app.s --header api.h | forklift recompile --target riscv -o app -- api.c").ok();
         folder.run_on("riscv64", "app")
     };
-    assert_eq!(port("relay(run, twice) + run(echo(twice)) + (echo(own()) == own())").status, Some(17));
-    port("run(echo(twice)) + apply(twice)").stopped("a function that it got as `void *`");
-    port("run(own())").stopped("calling a function that another library gave as `void *`");
+    let (inwards, outwards) = ("a function that it got as data", "a function that another library gave as data");
+    let sound = "relay(run, twice) + run(echo(twice)) + (echo(own()) == own()) + with_wide(next) + own_wide()(-3)";
+    assert_eq!(port(sound).status, Some(27));
+    for call in ["run(echo(twice)) + apply(twice)", "from_field(&hiding)", "from_integer((long)twice)"] {
+        port(call).stopped(inwards);
+    }
+    for call in ["run(own())", "fill(&place), run(place)"] {
+        port(call).stopped(outwards);
+    }
+    assert_eq!(port(&format!("{sound} + from_typed_field(&showing)")).status, Some(33));
+    port("from_typed_field(&showing) + apply(twice)").stopped(inwards);
+    port("from_typed_field(&showing) + run(own())").stopped(outwards);
 }

@@ -82,13 +82,14 @@ struct forklift_facts {
 extern const struct forklift_facts forklift_source;
 static const struct forklift_facts forklift_target = FACTS;
 
-void forklift_require_function(uintptr_t callback);
+// Either side may call this function.
+void forklift_crosses_typed(uintptr_t address);
 
 // Replaces each of `count` kinds with an argument of that kind from the source's va_list.
 void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
 
-// What lifted code is about to call through a pointer. Native code announces nothing.
-static __thread void *volatile announced_callee;
+// Calls through a pointer that lifted code has begun and that have not yet arrived. Native code announces nothing.
+static __thread volatile long announced_calls;
 // What the running signal handler was given.
 static __thread void *volatile current_context;
 

@@ -70,8 +70,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   unsigned __int128 interrupted[n_used + 1];
   for (size_t i = 0; i < n_used; i++) interrupted[i] = forklift_registers[used[i]];
 
-  void *was_announced = announced_callee;
-  announced_callee = handlers[number];
+  long were_announced = announced_calls++;
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
   if (wants_context[number]) {
@@ -79,7 +78,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     call_with_context(number, info, context);
   } else handlers[number](number, info, 0);
 
-  announced_callee = was_announced;
+  announced_calls = were_announced;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }
@@ -107,6 +106,16 @@ _Noreturn void forklift_fault(long number, long code) {
 static int is_function(void *handler) { return handler != SIG_DFL && handler != SIG_IGN && handler != SIG_ERR; }
 static void *handler_of(int number) { return number > 0 && number < NSIG ? handlers[number] : 0; }
 
+// A module with labels that could be taken for functions has one of its own.
+void forklift_require_function(uintptr_t callback) {}
+
+// The program may call a handler that another library installed.
+static void *as_shown(void *native, void *own) {
+  if (native == on_signal) return own;
+  if (is_function(native)) forklift_crosses_typed((uintptr_t)native);
+  return native;
+}
+
 static void *entered(int number, void *handler, int flags) {
   if (!is_function(handler) || number <= 0 || number >= NSIG) return handler;
   forklift_require_function((uintptr_t)handler);
@@ -115,8 +124,8 @@ static void *entered(int number, void *handler, int flags) {
 }
 
 static void *install(sighandler_t (*how)(int, sighandler_t), int number, void *handler) {
-  void *previous = handler_of(number), *old = how(number, entered(number, handler, 0));
-  return old == on_signal ? previous : old;
+  void *previous = handler_of(number);
+  return as_shown(how(number, entered(number, handler, 0)), previous);
 }
 
 void *LIBC(signal)(int number, void *handler) { return install(signal, number, handler); }
@@ -132,7 +141,7 @@ int LIBC(sigaction)(int number, const void *action, void *old_action) {
     converted.sa_handler = entered(number, converted.sa_handler, converted.sa_flags);
   }
   int status = sigaction(number, action ? &converted : 0, old);
-  if (status == 0 && old && old->sa_sigaction == on_signal) old->sa_handler = previous;
+  if (status == 0 && old) old->sa_handler = as_shown(old->sa_handler, previous);
   return status;
 }
 

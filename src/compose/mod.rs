@@ -28,6 +28,7 @@ use analysis::layout::{Frame, STACK_ALIGNMENT};
 use analysis::liveness::Live;
 use analysis::signatures::Signature;
 use analysis::step::Step;
+use analysis::survey::Watch;
 use analysis::trace::{Body, Callee, Node};
 use write::{module, tidy};
 
@@ -66,8 +67,8 @@ pub struct Analysis<'a> {
     concurrency: Concurrency,
     /// Whether a function pointer can lead to native code.
     meets_native_pointers: bool,
-    /// Whether one can cross to or from another library as `void *`.
-    meets_untyped_pointers: bool,
+    /// Which of them may have crossed as data.
+    watch: Option<Watch>,
     /// By function: what it would touch of a signal's context.
     context_spans: BTreeMap<usize, Vec<Range<i64>>>,
     /// What native code may take back from a function pointer.
@@ -122,7 +123,7 @@ impl<'a> Analysis<'a> {
             stack_alignment: STACK_ALIGNMENT,
             concurrency: Concurrency::None,
             meets_native_pointers: false,
-            meets_untyped_pointers: false,
+            watch: None,
             context_spans: BTreeMap::new(),
             callback_results: Demand::default(),
             pointer_signature: Signature::default(),

@@ -154,6 +154,10 @@ impl Externals {
         !self.own.is_empty()
     }
 
+    pub fn is_users(&self, symbol: &str) -> bool {
+        self.own.contains(symbol)
+    }
+
     /// Whether native code may use the program's definition of `symbol`.
     pub fn is_exported(&self, symbol: &str, is_code: bool) -> bool {
         let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, .. })));

@@ -19,7 +19,7 @@ mod scanning;
 pub mod signatures;
 mod stack_arguments;
 pub mod step;
-mod survey;
+pub mod survey;
 pub mod tables;
 pub mod trace;
 mod unlabelled;

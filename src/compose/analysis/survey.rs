@@ -15,6 +15,15 @@ use crate::read::{Address, Symbol};
 /// Which argument of `mmap` says whether the mapping is shared.
 const MAPPING_FLAGS: usize = 3;
 
+/// The function pointers that only their own side of the boundary may call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    /// All that were not passed or returned with a prototype.
+    AllButTyped,
+    /// Those passed or returned as `void *`. Any other may have crossed in memory, with its prototype.
+    VoidPointers,
+}
+
 impl Analysis<'_> {
     /// Finds what the boundary asks of the code inside it.
     pub fn survey_boundary(&mut self) {
@@ -30,18 +39,30 @@ impl Analysis<'_> {
         let meets_native_pointers = self.externals.has_own_headers() || entities().any(hands_out_pointers);
         let any_result = if meets_native_pointers { self.program.isa.abi.results } else { SlotSet::EMPTY };
         let results = entities().flat_map(callbacks).map(|callback| self.signature_of(callback).outputs);
-        let has_pointers = !self.address_taken.is_empty()
-            || self.bodies.iter().flat_map(Body::callees).any(|to| *to == Callee::Pointer);
-        let is_untyped = |entity: &Entity| {
-            let own = entity.function.iter().map(|function| &function.prototype);
-            own.chain(callbacks(entity)).flat_map(Prototype::types).any(|ty| *ty == Type::Untyped)
-        };
-        let meets_untyped_pointers = has_pointers && entities().any(is_untyped);
+        let watch = self.choose_watch(&symbols);
         (self.concurrency, self.callback_results) = (
             if is_open { Concurrency::Threads } else { concurrency.unwrap_or(Concurrency::None) },
             results.fold(Demand::of(any_result, Need::bits(64)), Demand::bitor),
         );
-        (self.meets_native_pointers, self.meets_untyped_pointers) = (meets_native_pointers, meets_untyped_pointers);
+        (self.meets_native_pointers, self.watch) = (meets_native_pointers, watch);
+    }
+
+    /// `None` if no call needs watching, or none could be told from a sound one.
+    fn choose_watch(&self, symbols: &BTreeSet<&str>) -> Option<Watch> {
+        let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
+        let has_pointers = !self.address_taken.is_empty()
+            || self.bodies.iter().flat_map(Body::callees).any(|to| *to == Callee::Pointer);
+        let passes_void = |entity: &Entity| {
+            let own = entity.function.iter().map(|function| &function.prototype);
+            own.chain(callbacks(entity)).flat_map(Prototype::types).any(|ty| *ty == Type::Untyped)
+        };
+        if !has_pointers || !symbols.iter().any(|symbol| self.externals.is_users(symbol)) {
+            None
+        } else if entities().all(|entity| entity.callbacks_in_memory == Callbacks::None) {
+            Some(Watch::AllButTyped)
+        } else {
+            entities().any(passes_void).then_some(Watch::VoidPointers)
+        }
     }
 
     /// Whether a mapping may be one that another process, or another mapping, writes to.

@@ -22,6 +22,7 @@ impl Writer<'_> {
     pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
         self.stop_if_label(builder, lifted);
         if prototype.is_plain(&self.isa().abi) {
+            self.note_typed(builder, lifted);
             return builder.pointer(lifted);
         }
         let convert = self.require(&format!("native {}", outline(prototype)), |global| {
@@ -48,7 +49,9 @@ impl Writer<'_> {
     /// A C function pointer as lifted code may call it.
     pub(super) fn lifted_pointer(&self, builder: &mut Builder, prototype: &Prototype, native: &str) -> Operand {
         if prototype.is_plain(&self.isa().abi) {
-            return builder.integer(native);
+            let lifted = builder.integer(native);
+            self.note_typed(builder, &lifted);
+            return lifted;
         }
         let convert = self.require(&format!("lifted {}", outline(prototype)), |global| {
             let mut builder = Builder::default();
@@ -91,11 +94,12 @@ impl Writer<'_> {
             let signature = Signature { shared: true, ..imported(self.analysis.signature_of(prototype)) };
             let mut builder = Builder::default();
             let registers = self.parameters(&mut builder, signature);
+            self.test_caller(&mut builder, global);
             let native = builder
                 .assign(format_args!("load atomic ptr, ptr {} acquire, align 8", self.adopted(prototype, index)));
             let results = self.call_native(&mut builder, &native, prototype, Extra::None, registers);
             self.ret(&mut builder, signature, &results);
-            builder.define(&format!("internal {}", self.heading(global, signature)))
+            builder.define(&format!("internal {}{}", self.heading(global, signature), self.entry_section()))
         })
     }
 }

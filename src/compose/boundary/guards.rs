@@ -12,33 +12,12 @@ use crate::read::Place;
 const NO_FUNCTION: &str = "a callback is code that is no known function; give it a label and a `.type`";
 
 impl Writer<'_> {
-    /// Tells the boundary that a `void *` is `sent` or `received`, since it may be a function.
-    pub(super) fn note_untyped(&self, builder: &mut Builder, direction: &str, pointer: &Operand) {
-        if self.watches_untyped() {
-            let note = self.declare(&format!("{PREFIX}{direction}_untyped"), "void", "i64");
-            builder.line(format_args!("call void {note}({pointer})"));
-        }
-    }
-
-    /// Goes just before each call of the shared type. It stops if `function` is native and came as `void *`.
-    pub fn guard_call(&self, builder: &mut Builder, function: &str) {
-        if self.watches_untyped() {
-            let guard = self.declare(&format!("{PREFIX}calling"), "void", "ptr");
-            builder.line(format_args!("call void {guard}(ptr {function})"));
-        }
-    }
-
-    /// Starts whatever a pointer to `callee` points to. It stops if native code calls what it got as `void *`, or if
-    /// a handler may use registers that its context lacks.
-    pub fn guard_entry(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
-        let analysis = self.analysis;
-        if self.is_probing || !analysis.address_taken.contains(callee) {
+    /// Starts whatever a pointer to `callee` points to. It stops if a handler may use registers that its context lacks.
+    pub fn guard_context(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
+        if self.is_probing {
             return;
         }
-        if self.watches_untyped() {
-            let guard = self.declare(&format!("{PREFIX}entered"), "void", "ptr");
-            builder.line(format_args!("call void {guard}(ptr {})", self.entry_name(callee)));
-        }
+        let analysis = self.analysis;
         let spans = callee.lifted().and_then(|index| analysis.context_spans.get(&index));
         let context = analysis.context_slot().and_then(|slot| registers.get(&slot));
         for (span, context) in spans.into_iter().flatten().zip(context.into_iter().cycle()) {
@@ -81,9 +60,5 @@ impl Writer<'_> {
             builder.line("ret void");
             builder.define(&format!("void @{PREFIX}require_function(i64 %callback)"))
         })
-    }
-
-    fn watches_untyped(&self) -> bool {
-        self.analysis.meets_untyped_pointers && !self.is_probing
     }
 }

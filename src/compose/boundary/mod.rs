@@ -12,6 +12,7 @@ mod guards;
 mod import;
 mod kernel;
 mod placement;
+mod watch;
 
 pub use import::Extra;
 

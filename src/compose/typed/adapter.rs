@@ -24,7 +24,7 @@ impl Writer<'_> {
         let (name, signature) = (self.names.function(index), self.analysis.signatures[index]);
         let registers = self.parameters(&mut builder, signature);
         if signature.shared {
-            self.guard_entry(&mut builder, &Callee::Lifted(index), &registers);
+            self.enter_by_pointer(&mut builder, &Callee::Lifted(index), &registers);
         }
         let (extended, mut fallback) = (self.extended(&mut builder, candidate, &registers), String::new());
         for (&slot, promised) in &extended {
@@ -51,8 +51,9 @@ impl Writer<'_> {
             self.ret(&mut builder, signature, &results);
         }
         let heading = self.heading(&self.function(&Callee::Lifted(index)), signature);
-        [self.define_typed(candidate, &typed), builder.define(&format!("internal {heading} alwaysinline")), fallback]
-            .join("\n")
+        let section = if signature.shared { self.entry_section() } else { String::new() };
+        let adapter = builder.define(&format!("internal {heading} alwaysinline{section}"));
+        [self.define_typed(candidate, &typed), adapter, fallback].join("\n")
     }
 
     pub(super) fn define_typed(&self, candidate: &Candidate, name: &str) -> String {

@@ -147,7 +147,7 @@ impl Writer<'_> {
 
     fn call_text(&self, builder: &mut Builder, &Call { function, signature, registers, stack }: &Call) -> String {
         let arguments = if signature.shared {
-            self.guard_call(builder, function);
+            self.announce_call(builder, function);
             if signature.stack {
                 builder.line(format_args!("store ptr {}, ptr {}", stack.pointer, self.in_block(0)));
                 builder.line(format_args!("store i64 {}, ptr {}", stack.size, self.in_block(8)));

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::convention::{Call, StackArguments};
+use super::convention::{Call, Registers, StackArguments};
 use super::debug::DebugInfo;
 use super::ir::{Builder, quoted};
 use super::names::Names;
@@ -168,9 +168,9 @@ impl<'a> Writer<'a> {
     pub fn define(&self, index: usize, builder: Builder) -> String {
         let heading = self.heading(&self.function(&Callee::Lifted(index)), self.analysis.signatures[index]);
         let is_pointed_to = self.analysis.signatures[index].shared;
-        let alignment = if is_pointed_to { self.alignment(&Callee::Lifted(index)) } else { String::new() };
+        let placement = if is_pointed_to { self.entry_placement(&Callee::Lifted(index)) } else { String::new() };
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("internal {heading}{}{alignment}{debug}", self.attributes(index)))
+        builder.define(&format!("internal {heading}{}{placement}{debug}", self.attributes(index)))
     }
 
     /// What keeps the function `index` using the stack as its source does.
@@ -218,7 +218,7 @@ impl<'a> Writer<'a> {
         self.require(&format!("{name} stub"), |global| {
             let mut builder = Builder::default();
             self.abort(&mut builder, &self.analysis.externals.find(name).err().unwrap_or_default());
-            builder.define(&format!("internal void {global}()"))
+            builder.define(&format!("internal void {global}(){}", self.entry_section()))
         })
     }
 
@@ -232,12 +232,22 @@ impl<'a> Writer<'a> {
             Signature { inputs, outputs: outputs.only(own.outputs.slots()), stack: own.stack, shared: true };
         let mut builder = Builder::default();
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
-        self.guard_entry(&mut builder, callee, registers);
+        self.enter_by_pointer(&mut builder, callee, registers);
         let results = self
             .call(&mut builder, &Call { function, signature: own, registers, stack: &StackArguments::parameters() });
         self.ret(&mut builder, signature, &results);
         let heading = self.heading(&self.entry_name(callee), signature);
-        Some(builder.define(&format!("internal {heading}{}", self.alignment(callee))))
+        Some(builder.define(&format!("internal {heading}{}", self.entry_placement(callee))))
+    }
+
+    /// The tests that start whatever a pointer to `callee` points to.
+    pub fn enter_by_pointer(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
+        self.test_caller(builder, &self.entry_name(callee));
+        self.guard_context(builder, callee, registers);
+    }
+
+    fn entry_placement(&self, callee: &Callee) -> String {
+        self.entry_section() + &self.alignment(callee)
     }
 }
 

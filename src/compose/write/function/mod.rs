@@ -49,7 +49,7 @@ pub fn write(writer: &Writer, function: usize) -> String {
     output.locate(entry);
     let parameters = writer.parameters(&mut output.builder, analysis.signatures[function]);
     if analysis.signatures[function].shared {
-        writer.guard_entry(&mut output.builder, &Callee::Lifted(function), &parameters);
+        writer.enter_by_pointer(&mut output.builder, &Callee::Lifted(function), &parameters);
     }
     output.return_address = parameters.get(&isa.abi.return_address_slot()).cloned();
     for (slot, value) in parameters {
