@@ -21,6 +21,8 @@ use view::{Found, View};
 
 /// How many calls deep a pointer is followed.
 const DEEPEST: usize = 64;
+/// After so many visits, a function is given only the pointer itself. The ways to it have no bound.
+const MOST_VISITS: usize = 16;
 
 /// Picks the offsets in a frame whose addresses are followed.
 type Origin = fn(i64) -> bool;
@@ -29,12 +31,14 @@ type Origin = fn(i64) -> bool;
 pub struct Follower<'a> {
     analysis: &'a Analysis<'a>,
     known: FxHashMap<(usize, Holders), Uses>,
+    /// By function.
+    visits: Vec<usize>,
     depth: usize,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
-        Follower { analysis, known: FxHashMap::default(), depth: 0 }
+        Follower { analysis, known: FxHashMap::default(), visits: vec![0; analysis.bodies.len()], depth: 0 }
     }
 
     /// What `function` does with the pointer that it gets in `slot`.
@@ -48,7 +52,10 @@ impl<'a> Follower<'a> {
     }
 
     fn given(&mut self, function: usize, holders: Holders) -> Uses {
-        let key = (function, holders);
+        let mut key = (function, holders);
+        if self.visits[function] >= MOST_VISITS && !self.known.contains_key(&key) {
+            key.1.retain(|_, link| link.direct().is_some());
+        }
         if !self.known.contains_key(&key) {
             let lost = Uses { is_lost: true, ..Uses::default() };
             if self.depth == DEEPEST {
@@ -56,6 +63,7 @@ impl<'a> Follower<'a> {
             }
             // Recursion finds this.
             self.known.insert(key.clone(), lost);
+            self.visits[function] += 1;
             self.depth += 1;
             let uses = self.run(function, key.1.clone(), None);
             self.depth -= 1;
