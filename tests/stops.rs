@@ -83,6 +83,8 @@ fn a_handler_that_reads_other_registers() {
         "hook(number, info, context);",
         "seen = open(&(struct box){1, context});",
         "memcpy(&copy, context, size);",
+        "hook_of_registers(&context->REGISTER);",
+        "hook_of_box(&(struct box){1, context});",
     ];
     let isas = [("x86_64", "gregs[REG_ERR]"), ("aarch64", "regs[3]"), ("riscv64", "__gregs[REG_A0]")];
     for (way, (isa, register)) in ways.into_iter().zip(isas.into_iter().cycle()) {
@@ -92,7 +94,8 @@ fn a_handler_that_reads_other_registers() {
             __attribute__((noipa)) long peek(ucontext_t *context) {{ return context->REGISTER; }}
             __attribute__((noipa)) long open(struct box *box) {{ return box->context->REGISTER; }}
             void second(int number, void *info, ucontext_t *context) {{ seen = context->REGISTER; }}
-            void (*volatile hook)() = second;
+            long load(long *place) {{ return seen = *place; }} long load_boxed(struct box *box) {{ return seen = open(box); }}
+            void (*volatile hook)() = second; long (*volatile hook_of_registers)() = load, (*volatile hook_of_box)() = load_boxed;
             void on(int number, siginfo_t *info, ucontext_t *context) {{ {way} }}
             int main(void) {{ sigaction(SIGUSR1, &(struct sigaction){{.sa_sigaction = on, .sa_flags = SA_SIGINFO}}, 0); return raise(SIGUSR1); }}"
         );
@@ -151,6 +154,9 @@ fn a_function_that_crossed_as_data_is_called_only_by_its_own_side() {
         port(call).stopped(outwards);
     }
     assert_eq!(port(&format!("{sound} + from_typed_field(&showing)")).status, Some(33));
+    let constants =
+        "({ static const char many[40000] = {1}; for (int i = 0; i < 40000; i++) echo((void *)&many[i]); 0; })";
+    assert_eq!(port(&format!("{constants} + from_typed_field(&showing)")).status, Some(6));
     port("from_typed_field(&showing) + apply(twice)").stopped(inwards);
     port("from_typed_field(&showing) + run(own())").stopped(outwards);
 }

@@ -88,8 +88,8 @@ void forklift_crosses_typed(uintptr_t address);
 // Replaces each of `count` kinds with an argument of that kind from the source's va_list.
 void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
 
-// Calls through a pointer that lifted code has begun and that have not yet arrived. Native code announces nothing.
-static __thread volatile long announced_calls;
+// The function that lifted code is on its way to, and one that it was when a signal came. Native code announces nothing.
+static __thread volatile struct { uintptr_t announced, interrupted; } calls;
 // What the running signal handler was given.
 static __thread void *volatile current_context;
 

@@ -70,7 +70,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   unsigned __int128 interrupted[n_used + 1];
   for (size_t i = 0; i < n_used; i++) interrupted[i] = forklift_registers[used[i]];
 
-  long were_announced = announced_calls++;
+  uintptr_t was_announced = calls.announced;
+  calls.announced = (uintptr_t)handlers[number];
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
   if (wants_context[number]) {
@@ -78,7 +79,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     call_with_context(number, info, context);
   } else handlers[number](number, info, 0);
 
-  announced_calls = were_announced;
+  calls.announced = was_announced;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }

@@ -22,6 +22,8 @@ FILE *LIBC(fopencookie)(void *cookie, const char *mode, struct stream_functions 
   struct stream *stream = malloc(sizeof *stream);
   if (!stream) return 0;
   *stream = (struct stream){cookie, own};
+  void *functions[] = {own.read, own.write, own.seek, own.close};
+  for (size_t i = 0; i < COUNT(functions); i++) forklift_crosses_typed((uintptr_t)functions[i]);
   cookie_io_functions_t native = {own.read ? read_stream : 0, own.write ? write_stream : 0, own.seek ? seek_stream : 0, close_stream};
   FILE *file = fopencookie(stream, mode, native);
   if (!file) free(stream);

@@ -150,8 +150,8 @@ impl<'a> Analysis<'a> {
         analysis.scans_stack = analysis.may_scan_stack();
         analysis.stack_alignment = analysis.largest_stack_alignment();
         analysis.survey_boundary();
-        analysis.context_spans = analysis.find_context_spans();
         analysis.find_signatures();
+        analysis.context_spans = analysis.find_context_spans();
         analysis.loose_labels.extend(analysis.sections_returned_to_by_hand());
         analysis.frames = (0..analysis.n_functions()).map(|function| analysis.lay_out(function)).collect();
         analysis

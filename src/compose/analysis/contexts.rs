@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::pointers::Follower;
+use super::pointers::{Follower, Uses};
 use super::trace::Callee;
 use crate::compose::Analysis;
 use crate::isa::Slot;
@@ -23,16 +23,29 @@ impl Analysis<'_> {
         let Some(slot) = self.context_slot().filter(|_| self.crossing_symbols().contains(INSTALLER)) else {
             return BTreeMap::new();
         };
-        let mut follower = Follower::new(self);
+        let (mut follower, mut opened) = (Follower::new(self), BTreeMap::new());
         let spans = |function: usize| {
             let uses = follower.argument(function, slot);
             // Whatever gets it in the same register tests for itself.
             let is_passed_on = uses.passed_blindly.iter().any(|&other| other != slot);
-            let is_unknown = uses.is_indexed || uses.is_kept || uses.is_lost || is_passed_on;
-            let accessed = uses.accessed.into_iter().map(|(offset, bytes)| offset..offset.saturating_add(bytes));
-            let lent = uses.lent.into_iter().map(|offset| offset..i64::MAX);
-            (function, if is_unknown { vec![EVERYTHING] } else { accessed.chain(lent).collect() })
+            let is_opened = |&field: &(Slot, i64)| *opened.entry(field).or_insert_with(|| self.may_open(field));
+            let is_unknown = is_passed_on || uses.boxed_blindly.iter().any(is_opened);
+            (function, if is_unknown { vec![EVERYTHING] } else { spans_of(uses) })
         };
         self.address_taken.iter().filter_map(Callee::lifted).map(spans).collect()
     }
+
+    /// Whether a call through a pointer may use the pointer in that field of an argument.
+    fn may_open(&self, (slot, offset): (Slot, i64)) -> bool {
+        let (mut follower, mut functions) = (Follower::new(self), self.address_taken.iter().filter_map(Callee::lifted));
+        functions.any(|function| !spans_of(follower.field(function, slot, offset)).is_empty())
+    }
+}
+
+fn spans_of(uses: Uses) -> Vec<Range<i64>> {
+    if uses.is_indexed || uses.is_kept || uses.is_lost {
+        return vec![EVERYTHING];
+    }
+    let accessed = uses.accessed.into_iter().map(|(offset, bytes)| offset..offset.saturating_add(bytes));
+    accessed.chain(uses.lent.into_iter().map(|offset| offset..i64::MAX)).collect()
 }

@@ -8,7 +8,7 @@ use super::entries::Function;
 use super::frame::Value;
 use super::trace::{Body, Callee, Node};
 use crate::compose::Analysis;
-use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type};
+use crate::headers::{Callbacks, Concurrency, Entity, Prototype, Type, boundary::PREFIX};
 use crate::isa::SlotSet;
 use crate::read::{Address, Symbol};
 
@@ -52,13 +52,16 @@ impl Analysis<'_> {
         let entities = || symbols.iter().filter_map(|symbol| self.externals.find(symbol).ok());
         let has_pointers = !self.address_taken.is_empty()
             || self.bodies.iter().flat_map(Body::callees).any(|to| *to == Callee::Pointer);
+        // A conversion records the functions that it finds in memory.
+        let shares_unseen =
+            |entity: &Entity| entity.callbacks_in_memory != Callbacks::None && !entity.symbol.starts_with(PREFIX);
         let passes_void = |entity: &Entity| {
             let own = entity.function.iter().map(|function| &function.prototype);
             own.chain(callbacks(entity)).flat_map(Prototype::types).any(|ty| *ty == Type::Untyped)
         };
         if !has_pointers || !symbols.iter().any(|symbol| self.externals.is_users(symbol)) {
             None
-        } else if entities().all(|entity| entity.callbacks_in_memory == Callbacks::None) {
+        } else if !entities().any(shares_unseen) {
             Some(Watch::AllButTyped)
         } else {
             entities().any(passes_void).then_some(Watch::VoidPointers)

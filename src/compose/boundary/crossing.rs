@@ -23,7 +23,7 @@ impl Crossing<'_> {
     pub fn take(&mut self, ty: &Type, home: Home) -> String {
         let whole = self.word(home);
         if *ty == Type::Untyped {
-            self.writer.note_void(self.builder, &whole);
+            self.writer.note_void(self.builder, "sent", &whole);
         }
         match ty {
             Type::Callback(prototype) => self.writer.native_pointer(self.builder, prototype, &whole),
@@ -43,7 +43,7 @@ impl Crossing<'_> {
             (_, None) => self.builder.integer(value),
         };
         if *ty == Type::Untyped {
-            self.writer.note_void(self.builder, &value);
+            self.writer.note_void(self.builder, "received", &value);
         }
         let is_unsigned_word =
             self.writer.isa().abi.unsigned_words && matches!(ty, Type::Integer { signed: false, .. });

@@ -18,9 +18,10 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn note_void(&self, builder: &mut Builder, pointer: &Operand) {
+    /// For a `void *` that is `sent` or `received`.
+    pub(super) fn note_void(&self, builder: &mut Builder, direction: &str, pointer: &Operand) {
         if self.watch() == Some(Watch::VoidPointers) {
-            let note = self.declare(&format!("{PREFIX}crosses_as_void"), "void", "i64");
+            let note = self.declare(&format!("{PREFIX}{direction}_as_void"), "void", "i64");
             builder.line(format_args!("call void {note}({pointer})"));
         }
     }

@@ -46,6 +46,11 @@ impl<'a> Follower<'a> {
         self.given(function, [(Holder::Register(slot), Link::At(0))].into())
     }
 
+    /// The same for a pointer that lies `offset` bytes above the address in `slot`.
+    pub fn field(&mut self, function: usize, slot: Slot, offset: i64) -> Uses {
+        self.given(function, [(Holder::Register(slot), Link::Below(offset))].into())
+    }
+
     /// What `function` does with those addresses in its frame that `origin` picks.
     pub fn frame(&mut self, function: usize, origin: Origin) -> Uses {
         self.run(function, Holders::new(), Some(origin))
@@ -57,11 +62,11 @@ impl<'a> Follower<'a> {
             key.1.retain(|_, link| link.direct().is_some());
         }
         if !self.known.contains_key(&key) {
-            let lost = Uses { is_lost: true, ..Uses::default() };
+            let lost = Uses { is_lost: key.1.values().any(|link| link.direct().is_some()), ..Uses::default() };
             if self.depth == DEEPEST {
                 return lost;
             }
-            // Recursion finds this.
+            // This is the answer that a recursive call gets.
             self.known.insert(key.clone(), lost);
             self.visits[function] += 1;
             self.depth += 1;
@@ -120,7 +125,11 @@ impl<'a> Follower<'a> {
             let link = holders.get(&Holder::Register(slot)).copied();
             link.or_else(|| below_spill(holders, view.state.get(slot).offset()?))
         };
-        let arguments = abi.integer_arguments.iter().filter_map(|&slot| Some((slot, in_register(slot)?)));
+        // Until signatures are known, any register may be an argument.
+        let is_taken =
+            |&&slot: &&Slot| analysis.signatures.is_empty() || analysis.signature(callee).inputs.get(slot).is_some();
+        let arguments =
+            abi.integer_arguments.iter().filter(is_taken).filter_map(|&slot| Some((slot, in_register(slot)?)));
         let returned = match callee {
             Callee::Lifted(function) => {
                 let reach = analysis.bodies[*function].extent.highest;
@@ -133,23 +142,26 @@ impl<'a> Follower<'a> {
                 self.enter(*function, given, uses)
             }
             Callee::Pointer => {
-                uses.passed_blindly.extend(arguments.filter(|&(_, link)| link == Link::At(0)).map(|(slot, _)| slot));
+                arguments.for_each(|(slot, link)| uses.pass_blindly(slot, link));
                 None
             }
-            Callee::Library(_) | Callee::Formatted(_) => {
-                let taken = analysis.signature(callee).inputs.firm();
-                let lent: Vec<Link> =
-                    arguments.filter(|&(slot, _)| taken.contains(slot)).filter_map(|(_, link)| link.direct()).collect();
-                uses.lent.extend(lent.iter().map(|link| link.offset().unwrap_or(0)));
-                let prototype = callee.library().and_then(|name| analysis.externals.function(name).ok());
-                let gives_pointer = prototype
-                    .is_some_and(|found| matches!(found.prototype.result, Some(Type::Pointer | Type::Untyped)));
-                (gives_pointer && !lent.is_empty()).then_some(Link::Moved)
-            }
+            Callee::Library(name) => self.lend(name, arguments.collect(), uses),
+            Callee::Formatted(_) => None,
         };
         let modified = analysis.summary(callee).modified;
         holders.retain(|holder, _| !matches!(holder, Holder::Register(slot) if modified.contains(*slot)));
         holders.extend(returned.map(|link| (Holder::Register(abi.integer_results[0]), link)));
+    }
+
+    /// Gives the link of the result. Only pointer parameters count, since an optional integer is often a leftover.
+    fn lend(&self, name: &str, arguments: BTreeMap<Slot, Link>, uses: &mut Uses) -> Option<Link> {
+        let prototype = &self.analysis.externals.function(name).ok()?.prototype;
+        let is_pointer = |ty: &Type| matches!(ty, Type::Pointer | Type::Untyped);
+        let pointers = prototype.parameters.iter().enumerate().filter(|(_, ty)| is_pointer(ty));
+        let link_of = |(index, _)| arguments.get(&self.analysis.register_of(prototype, index)?)?.direct();
+        let lent: Vec<Link> = pointers.filter_map(link_of).collect();
+        uses.lent.extend(lent.iter().map(|link| link.offset().unwrap_or(0)));
+        (prototype.result.as_ref().is_some_and(is_pointer) && !lent.is_empty()).then_some(Link::Moved)
     }
 
     /// Offsets are taken off on the way in, and added on the way out, so that one visit serves all callers.

@@ -16,10 +16,12 @@ pub struct Uses {
     pub accessed: BTreeSet<(i64, i64)>,
     /// Whether there is an access at some other distance.
     pub is_indexed: bool,
-    /// The offsets that are handed to native functions.
+    /// The offsets that are handed to functions that are not followed.
     pub lent: BTreeSet<i64>,
     /// The registers that hold it, unmoved, at a call through a pointer.
     pub passed_blindly: BTreeSet<Slot>,
+    /// Those that point below it in memory at such a call, and how far.
+    pub boxed_blindly: BTreeSet<(Slot, i64)>,
     /// Whether it is stored outside a frame, and whether in a static or thread-local variable.
     pub is_kept: bool,
     pub is_kept_in_variable: bool,
@@ -46,17 +48,33 @@ impl Uses {
         self.is_lost |= !self.accessed.contains(&(offset, bytes));
     }
 
+    /// For an argument of a call through a pointer.
+    pub(super) fn pass_blindly(&mut self, slot: Slot, link: Link) {
+        match link {
+            Link::At(0) => _ = self.passed_blindly.insert(slot),
+            Link::At(offset) => _ = self.lent.insert(offset),
+            Link::Moved => self.is_lost = true,
+            Link::Below(offset) => _ = self.boxed_blindly.insert((slot, offset)),
+        }
+    }
+
     /// Adds those of a pointer that lies `shift` bytes further on.
     pub(super) fn add(&mut self, other: &Uses, shift: i64) {
         other.accessed.iter().for_each(|&(offset, bytes)| self.access_at(offset.wrapping_add(shift), bytes));
         self.lent.extend(other.lent.iter().map(|offset| offset.wrapping_add(shift)));
-        self.is_lost |= self.lent.len() > MOST_ACCESSES;
-        self.lent = self.lent.iter().copied().take(MOST_ACCESSES).collect();
-        self.passed_blindly.extend(other.passed_blindly.iter().filter(|_| shift == 0));
+        other.passed_blindly.iter().for_each(|&slot| self.pass_blindly(slot, Link::At(shift)));
+        self.boxed_blindly.extend(&other.boxed_blindly);
+        self.is_lost |= cut_short(&mut self.lent) | cut_short(&mut self.boxed_blindly);
         self.is_indexed |= other.is_indexed;
         self.is_kept |= other.is_kept;
         self.is_kept_in_variable |= other.is_kept_in_variable;
         self.is_lost |= other.is_lost;
         self.is_swept |= other.is_swept;
     }
+}
+
+/// Says whether there were too many.
+fn cut_short<T: Copy + Ord>(set: &mut BTreeSet<T>) -> bool {
+    let first_spare = set.iter().nth(MOST_ACCESSES).copied();
+    first_spare.map(|first| set.split_off(&first)).is_some()
 }
