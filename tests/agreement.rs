@@ -35,6 +35,18 @@ programs!(ISAS =>
 programs!(["x86_64"] => breakpoints huge_result odd_atomics);
 
 #[test]
+fn variadic_recursion_fits_where_padding_tops_the_frame() {
+    let folder = Folder::new();
+    let cc = compiler("clang", "aarch64");
+    folder
+        .shell(&format!(
+            "{cc} -O0 -S \"$PROJECT\"/tests/agreement/variadic_recursion.c -o app.s && {cc} app.s -o original"
+        ))
+        .ok();
+    assert_eq!(folder.port("aarch64", "app.s", "riscv64").ok(), folder.run_on("aarch64", "original").ok());
+}
+
+#[test]
 fn a_load_from_the_null_page_faults_at_its_address() {
     let source = "#include <signal.h>\n#include <unistd.h>
         void on(int number, siginfo_t *info, void *context) { _exit(number + (long)info->si_addr); }

@@ -95,8 +95,10 @@ impl Analysis<'_> {
         let lists =
             stored.keys().filter(|list| at(list.wrapping_add(8)).filter_map(|value| value.offset()).any(bounds_saves));
         let listed: BTreeSet<i64> = lists.flat_map(|&list| at(list)).filter_map(|value| value.offset()).collect();
+        let is_padded = stored.range(start - 8..start).next().is_none();
+        let has_save_on_top = |state: &State| state.has_saved(start - 8) || (is_padded && state.has_saved(start - 16));
         // With a save on top, nothing of the frame runs on into the arguments. With the list at the first, none is named.
-        body.nodes.values().any(|node| node.state.has_saved(start - 8))
+        body.nodes.values().any(|node| has_save_on_top(&node.state))
             && listed.first() == Some(&start)
             && extent.escaped.range(0..).eq(&listed)
             && self.is_compiled(function)
