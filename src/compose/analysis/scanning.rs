@@ -1,7 +1,7 @@
 //! Finds the signs that a program reads its own stack, as a conservative garbage collector does.
 
 use super::frame::Value;
-use super::pointers::Follower;
+use super::pointers::{Follower, Uses};
 use super::trace::Callee;
 use crate::compose::Analysis;
 
@@ -14,7 +14,7 @@ impl Analysis<'_> {
         let mut follower = Follower::new(self);
         let asks = |callee: &Callee| callee.library().is_some_and(|name| self.externals.bounds_stack(name));
         self.bodies.iter().enumerate().any(|(function, body)| {
-            let uses = body.extent.is_addressed().then(|| follower.frame(function, |_| true)).unwrap_or_default();
+            let uses = if body.extent.is_addressed() { follower.frame(function, |_| true) } else { Uses::default() };
             let is_outermost = self.main == Some(function);
             body.callees().any(asks) || uses.is_swept || uses.is_kept_in_variable || (is_outermost && uses.is_kept)
         })
