@@ -1,4 +1,4 @@
-// One call returns a struct of 800 kB straight into the arguments of the next.
+// A struct of 800 kB that one call returns is an argument of the next.
 #include <stdio.h>
 #define APART __attribute__((noinline))
 enum { COUNT = 100000 };

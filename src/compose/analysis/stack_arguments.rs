@@ -3,7 +3,7 @@
 //! A function may reach a struct that it was passed through an address that seems to lie in its own frame, as in
 //! `s.digits[c - '0']`. Only its callers show that the struct is there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::demand::displacement;
@@ -12,23 +12,24 @@ use super::step::{Step, slots_read};
 use super::trace::{Body, Callee, Node};
 use crate::compose::Analysis;
 use crate::effect::{Expr, Statement};
-use crate::headers::Type;
 use crate::isa::{AggregateRule, SlotSet};
 use crate::read::Role;
 
 /// How many bytes among a call's arguments may show no sign of being written, as padding does not.
 const GAP: i64 = 256;
 const WIDEST_STORE: i64 = 32;
-/// Past this, an array at the foot of a frame is not taken for a struct that is there to be passed on, unless a call
-/// could have returned one into it. Otherwise a call could double a large frame.
+/// Past this, an array at the foot of a frame is not taken for a struct that another function has put there to be
+/// passed on. Otherwise a call could double a large frame. GCC and Clang copy a larger one there, even a call's result.
 const MOST_UNSEEN_BYTES: i64 = 64 << 10;
 
 /// The parts of a compiled function's frame that it fills as it would fill arguments.
 pub struct Filled {
     /// In order, and more than [`GAP`] apart.
     runs: Vec<Range<i64>>,
-    /// The offsets whose addresses it hands out, each with how long a struct that is put there may be.
-    handed_out: BTreeMap<i64, i64>,
+    /// The offsets whose addresses it hands out, where a struct of any length may be put there.
+    handed_out: BTreeSet<i64>,
+    /// How long that may be.
+    unseen_bytes: i64,
     /// The most that it can pass while its stack pointer is not fixed.
     unfixed_bytes: i64,
 }
@@ -39,7 +40,7 @@ impl Filled {
         let Some(first) = first else { return self.unfixed_bytes };
         let seen = run_from(&self.runs, first);
         let nearby = first.saturating_sub(GAP)..=first.saturating_add(seen).saturating_add(GAP);
-        seen.saturating_add(self.handed_out.range(nearby).map(|(_, &bytes)| bytes).max().unwrap_or(0))
+        seen.saturating_add(if self.handed_out.range(nearby).next().is_some() { self.unseen_bytes } else { 0 })
     }
 }
 
@@ -81,6 +82,7 @@ impl Analysis<'_> {
             Some((Value::Frame(self.first_argument(node)?), bytes)).filter(|_| bytes > 0)
         });
         let runs = merged(stored.chain(by_callees).chain(blocks.iter().copied()).filter_map(fixed));
+        let handed_out = if self.passes_large_structs() { body.extent.escaped.clone() } else { BTreeSet::new() };
 
         let (mut near_top, mut pushed) = (Vec::new(), 0i64);
         let from_top = |expr: &Expr| {
@@ -100,25 +102,11 @@ impl Analysis<'_> {
         }
         let copied = blocks.iter().fold(0i64, |sum, &(_, bytes)| sum.saturating_add(bytes));
         let unfixed_bytes = run_from(&merged(near_top.into_iter()), 0).saturating_add(pushed).saturating_add(copied);
-        Filled { runs, handed_out: self.handed_out(body), unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
-    }
-
-    fn handed_out(&self, body: &Body) -> BTreeMap<i64, i64> {
-        let Some(&first) = self.program.isa.abi.integer_arguments.first().filter(|_| self.passes_large_structs())
-        else {
-            return BTreeMap::new();
-        };
         let is_unmeasured = |(&index, node): (&usize, &Node)| {
             self.repeated_copy(index).is_some() && self.copied_block(body, index, node).is_none()
         };
         let unseen_bytes = if body.nodes.iter().any(is_unmeasured) { i64::MAX } else { MOST_UNSEEN_BYTES };
-        let may_return_struct = |callee: &Callee| {
-            let known = callee.library().and_then(|name| self.externals.function(name).ok());
-            known.is_none_or(|function| matches!(function.prototype.result, Some(Type::Aggregate(_))))
-        };
-        let calls = body.nodes.values().filter(|node| node.call.as_ref().is_some_and(may_return_struct));
-        let results = calls.filter_map(|node| node.state.get(first).offset()).map(|offset| (offset, i64::MAX));
-        body.extent.escaped.iter().map(|&offset| (offset, unseen_bytes)).chain(results).collect()
+        Filled { runs, handed_out, unseen_bytes, unfixed_bytes: unfixed_bytes.min(i64::from(i32::MAX)) }
     }
 
     /// An argument is a word at the foot of the frame that the caller fills, and neither reads nor lends.
