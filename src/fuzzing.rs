@@ -16,7 +16,7 @@ pub fn parse(parser: &str, bytes: &[u8]) {
         "object" => read::fuzzing::object(bytes),
         "text" => {
             read::fuzzing::text(bytes);
-            let unit = split::Unit::new(&text);
+            let unit = split::TranslationUnit::new(&text);
             unit.lines(&unit.functions(usize::MAX));
         }
         _ => panic!("there is no parser `{parser}`"),

@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::machine::Step;
 use super::trials::{Trial, footprint};
-use crate::typed::{Function, Kind};
+use crate::typed::{Kind, TypedFunction};
 
 /// How many of a trial's visits to a point are looked at closely.
 pub const N_EARLY_VISITS: usize = 3;
@@ -33,7 +33,7 @@ impl Point {
     }
 
     /// The nodes that have a result whenever a run gets here, in the order that they got it.
-    pub fn held(self, function: &Function) -> Vec<usize> {
+    pub fn held(self, function: &TypedFunction) -> Vec<usize> {
         let dominators = dominators::simple_fast(&graph(function, &[]), NodeIndex::new(0));
         let mut before: Vec<_> =
             dominators.strict_dominators(NodeIndex::new(self.block)).into_iter().flatten().collect();
@@ -51,7 +51,7 @@ pub fn at<W>(cuts: &[Cut], side: usize, step: &Step<W>) -> Option<usize> {
 }
 
 /// Sets of cuts that each leave no loop whole, the likeliest first.
-pub fn choices(functions: [&Function; 2], trials: &mut [Trial]) -> Vec<Vec<Cut>> {
+pub fn choices(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Vec<Vec<Cut>> {
     let n_looping = |cuts: &[Cut]| {
         [0, 1].map(|side| n_edges_in_loops(functions[side], &cuts.iter().map(|cut| cut[side]).collect::<Vec<_>>()))
     };
@@ -80,7 +80,7 @@ pub fn choices(functions: [&Function; 2], trials: &mut [Trial]) -> Vec<Vec<Cut>>
     choices
 }
 
-fn visits(function: &Function, trials: &mut [Trial]) -> BTreeMap<Point, Visits> {
+fn visits(function: &TypedFunction, trials: &mut [Trial]) -> BTreeMap<Point, Visits> {
     let mut all: BTreeMap<Point, Visits> = BTreeMap::new();
     for (number, trial) in trials.iter_mut().enumerate() {
         trial.replay(function, |step| {
@@ -97,7 +97,7 @@ fn visits(function: &Function, trials: &mut [Trial]) -> BTreeMap<Point, Visits> 
     all
 }
 
-fn graph(function: &Function, without: &[Point]) -> DiGraph<(), ()> {
+fn graph(function: &TypedFunction, without: &[Point]) -> DiGraph<(), ()> {
     let mut graph = DiGraph::new();
     let blocks: Vec<NodeIndex> = function.blocks.iter().map(|_| graph.add_node(())).collect();
     for (from, block) in function.blocks.iter().enumerate() {
@@ -107,7 +107,7 @@ fn graph(function: &Function, without: &[Point]) -> DiGraph<(), ()> {
     graph
 }
 
-fn n_edges_in_loops(function: &Function, without: &[Point]) -> usize {
+fn n_edges_in_loops(function: &TypedFunction, without: &[Point]) -> usize {
     let graph = graph(function, without);
     graph.raw_edges().iter().filter(|edge| has_path_connecting(&graph, edge.target(), edge.source(), None)).count()
 }

@@ -10,7 +10,7 @@ use super::path::Path;
 use super::trials::{Trial, constants};
 use crate::effect::bits::number;
 use crate::effect::{Op, low_bits, signed};
-use crate::typed::{Function, Kind, Type, Value, numbered};
+use crate::typed::{Kind, Type, TypedFunction, Value, numbered};
 
 const MAX_FACTS: usize = 300;
 /// The longest step that a pointer may take for each of a counter's.
@@ -95,7 +95,7 @@ impl Column<'_> {
 }
 
 /// The facts for the cut `index` that no trial belies.
-pub fn guess(functions: [&Function; 2], cuts: &[Cut], index: usize, trials: &mut [Trial]) -> Vec<Fact> {
+pub fn guess(functions: [&TypedFunction; 2], cuts: &[Cut], index: usize, trials: &mut [Trial]) -> Vec<Fact> {
     let columns: Vec<Column> = (0..2).flat_map(|side| columns(functions[side], side, cuts, index, trials)).collect();
     if columns.iter().any(|column| column.samples.is_empty() || column.samples.len() != columns[0].samples.len()) {
         return Vec::new();
@@ -137,14 +137,14 @@ pub fn guess(functions: [&Function; 2], cuts: &[Cut], index: usize, trials: &mut
 }
 
 /// What a function compares with, and zero.
-fn bounds(function: &Function) -> Vec<Value> {
+fn bounds(function: &TypedFunction) -> Vec<Value> {
     let tests = function.nodes.iter().filter(|node| matches!(node.kind, Kind::Op(Op::Compare(_))));
     let zero = |value: &Value| Value::Constant(Type::Number(function.type_of(value).held()), 0);
     tests.flat_map(|test| &test.args).flat_map(|value| [value.clone(), zero(value)]).collect()
 }
 
 fn columns<'f>(
-    function: &'f Function,
+    function: &'f TypedFunction,
     side: usize,
     cuts: &[Cut],
     index: usize,

@@ -12,17 +12,17 @@ use super::facts::{self, Fact};
 use super::machine::{self, End, Trace, Words};
 use super::proof::Prover;
 use super::trials::Trial;
-use crate::typed::{Function, Value};
+use crate::typed::{TypedFunction, Value};
 
 const MAX_CHOICES: usize = 3;
 
 /// Never `Differs`, since a state in which they do may be one that no run reaches.
-pub fn prove(functions: [&Function; 2], trials: &mut [Trial]) -> Verdict {
+pub fn prove(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Verdict {
     let mut choices = cuts::choices(functions, trials).into_iter().take(MAX_CHOICES);
     if choices.any(|cuts| keep_in_step(functions, &cuts, trials)) { Verdict::Proved } else { Verdict::Undecided }
 }
 
-fn keep_in_step(functions: [&Function; 2], cuts: &[Cut], trials: &mut [Trial]) -> bool {
+fn keep_in_step(functions: [&TypedFunction; 2], cuts: &[Cut], trials: &mut [Trial]) -> bool {
     let mut facts: Vec<Vec<Fact>> = (0..cuts.len()).map(|index| facts::guess(functions, cuts, index, trials)).collect();
     // The entry comes first. What follows a cut is followed again whenever the cut has lost a fact.
     let mut open: Vec<Option<usize>> = (0..cuts.len()).rev().map(Some).chain([None]).collect();
@@ -49,7 +49,7 @@ fn keep_in_step(functions: [&Function; 2], cuts: &[Cut], trials: &mut [Trial]) -
 }
 
 /// Both functions at `cut`, with any values of which `facts` hold.
-fn any_state(prover: &Prover, functions: [&Function; 2], cut: Cut, facts: &[Fact]) -> [(usize, Words<BV>); 2] {
+fn any_state(prover: &Prover, functions: [&TypedFunction; 2], cut: Cut, facts: &[Fact]) -> [(usize, Words<BV>); 2] {
     let starts = [0, 1].map(|side| {
         let (function, point) = (functions[side], cut[side]);
         let any =

@@ -1,7 +1,7 @@
 //! Runs a typed function on numbers or on terms, and records its trace.
 
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, Kind, Node, Type, Value};
+use crate::typed::{Exit, Kind, Node, Type, TypedFunction, Value};
 
 const BYTE: Ty = Ty::int(8);
 
@@ -87,13 +87,17 @@ impl<W> Trace<'_, W> {
 }
 
 /// `None` if it runs more than `max_blocks`.
-pub fn run<'f, D: Domain>(function: &'f Function, domain: &mut D, max_blocks: usize) -> Option<Trace<'f, D::Word>> {
+pub fn run<'f, D: Domain>(
+    function: &'f TypedFunction,
+    domain: &mut D,
+    max_blocks: usize,
+) -> Option<Trace<'f, D::Word>> {
     resume(function, domain, (0, Vec::new()), max_blocks, |_| None)
 }
 
 /// Runs from the start of a block, until `watch` gives the number of a cut.
 pub fn resume<'f, D: Domain>(
-    function: &'f Function,
+    function: &'f TypedFunction,
     domain: &mut D,
     (mut block, words): (usize, Words<D::Word>),
     max_blocks: usize,
@@ -121,7 +125,7 @@ pub fn resume<'f, D: Domain>(
 
 /// Works out `nodes`, in order. `given` has the results of those that are not [pure](Kind::is_pure).
 pub fn recall<D: Domain>(
-    function: &Function,
+    function: &TypedFunction,
     domain: &mut D,
     nodes: &[usize],
     given: impl Fn(usize) -> D::Word,
@@ -153,7 +157,7 @@ impl<W> Epoch<'_, W> {
 }
 
 struct Machine<'f, 'a, D: Domain> {
-    function: &'f Function,
+    function: &'f TypedFunction,
     domain: &'a mut D,
     words: Words<D::Word>,
     past: Vec<Epoch<'f, D::Word>>,
@@ -161,7 +165,7 @@ struct Machine<'f, 'a, D: Domain> {
 }
 
 impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
-    fn new(function: &'f Function, domain: &'a mut D, mut words: Words<D::Word>) -> Self {
+    fn new(function: &'f TypedFunction, domain: &'a mut D, mut words: Words<D::Word>) -> Self {
         words.resize(function.nodes.len(), None);
         Machine { function, domain, words, past: Vec::new(), now: Epoch::new() }
     }

@@ -24,7 +24,7 @@ pub use child::isolated;
 pub use repair::{Filling, fill_holes};
 pub use trials::{agree_on_plain_inputs, differ_somewhere};
 
-use crate::typed::Function;
+use crate::typed::TypedFunction;
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -42,7 +42,7 @@ impl Verdict {
     }
 }
 
-pub fn compare(reference: &Function, candidate: &Function) -> Verdict {
+pub fn compare(reference: &TypedFunction, candidate: &TypedFunction) -> Verdict {
     let (functions, named) = ([reference, candidate], trials::constants(&[reference, candidate]));
     match trials::passed(reference, candidate, &named) {
         None => Verdict::Differs,

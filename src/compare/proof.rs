@@ -12,7 +12,7 @@ use super::path::{Path, beyond, contents, start_of};
 use super::solver::{self, EFFORT, limited};
 use super::trials::MAX_BLOCKS;
 use crate::effect::bits::number;
-use crate::typed::{Function, Local};
+use crate::typed::{Local, TypedFunction};
 
 const MAX_PATHS: usize = 400;
 /// The one that the call for the inputs begins.
@@ -20,7 +20,7 @@ const FIRST_EPOCH: usize = 1;
 
 pub struct Prover<'a> {
     solver: Solver,
-    functions: [&'a Function; 2],
+    functions: [&'a TypedFunction; 2],
     /// Paths end at these.
     cuts: &'a [Cut],
     /// The start and size of each.
@@ -29,7 +29,7 @@ pub struct Prover<'a> {
 
 impl<'a> Prover<'a> {
     /// All that it takes for granted is that locals are aligned, and that they and the module's own globals lie apart.
-    pub fn new(functions: [&'a Function; 2], cuts: &'a [Cut]) -> Self {
+    pub fn new(functions: [&'a TypedFunction; 2], cuts: &'a [Cut]) -> Self {
         // A proof by induction asks many more questions, and the hard ones are asked afresh anyway.
         let solver = limited(Solver::new(), if cuts.is_empty() { EFFORT } else { EFFORT / 100 });
         let placed = |sizes: BTreeMap<String, u64>| -> Vec<(BV, u64)> {

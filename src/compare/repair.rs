@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::machine::Domain;
 use super::trials::{Trial, constants};
 use super::world::{World, address_of};
-use crate::typed::{Function, Value, numbered};
+use crate::typed::{TypedFunction, Value, numbered};
 
 const N_TRIALS: u64 = 60;
 const MAX_ATTEMPTS: usize = 6000;
@@ -24,7 +24,7 @@ pub enum Filling {
 }
 
 /// One filling for each hole, of which `are_pointers` tells the kinds. They have passed some trials, and no more.
-pub fn fill_holes(reference: &Function, candidate: &Function, are_pointers: &[bool]) -> Option<Vec<Filling>> {
+pub fn fill_holes(reference: &TypedFunction, candidate: &TypedFunction, are_pointers: &[bool]) -> Option<Vec<Filling>> {
     let named = constants(&[reference]);
     let (numbers, addresses) = (numbers(reference, &named), addresses(reference));
     let pools: Vec<&[Filling]> =
@@ -58,7 +58,7 @@ impl Filling {
     }
 }
 
-fn numbers(reference: &Function, named: &[u128]) -> Vec<Filling> {
+fn numbers(reference: &TypedFunction, named: &[u128]) -> Vec<Filling> {
     let is_address = |bits: &u128| {
         reference.values().any(|value| matches!(value, Value::Address(name, at) if address_of(name, *at) == *bits))
     };
@@ -69,7 +69,7 @@ fn numbers(reference: &Function, named: &[u128]) -> Vec<Filling> {
     all.filter(|&number| seen.insert(number)).map(Filling::Number).collect()
 }
 
-fn addresses(reference: &Function) -> Vec<Filling> {
+fn addresses(reference: &TypedFunction) -> Vec<Filling> {
     let all = reference
         .values()
         .filter_map(|value| if let Value::Address(name, offset) = value { Some((name, *offset)) } else { None });

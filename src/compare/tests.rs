@@ -5,7 +5,7 @@ use crate::llvm::parse_and_verify;
 use crate::typed::read;
 
 /// `body` has the inputs `%p`, `%q`, `%n` and `%x`, and defines the result `%r`.
-fn probe(body: &str) -> Function {
+fn probe(body: &str) -> TypedFunction {
     let ir = format!(
         "declare ptr @pointer()  declare {{ptr, ptr, i32, double}} @inputs()  declare void @results(...)  declare void @other(ptr)
         declare i64 @\"forklift hole\"(i64)  @table = external global i8  @outside = external global i8

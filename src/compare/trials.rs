@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::machine::{self, Access, Epoch, Step, Trace};
 use super::world::{World, address_of};
 use crate::effect::signed;
-use crate::typed::{Exit, Function, Local, TRAP, Value};
+use crate::typed::{Exit, Local, TRAP, TypedFunction, Value};
 
 /// Trials save a proof time, and show it what to try. Loops need more, to be seen in all their states.
 const N_WITHOUT_LOOPS: u64 = 100;
@@ -28,14 +28,14 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     /// `None` if the reference does not end soon.
-    pub fn new(reference: &'a Function, named: &'a [u128], seed: u64, is_plain: bool) -> Option<Self> {
+    pub fn new(reference: &'a TypedFunction, named: &'a [u128], seed: u64, is_plain: bool) -> Option<Self> {
         let mut world = World::new(seed, named, is_plain);
         let expected = machine::run(reference, &mut world, MAX_BLOCKS)?;
         Some(Trial { world, expected, is_plain })
     }
 
     /// Whether the candidate does what the reference did.
-    pub fn is_passed_by(&mut self, candidate: &Function) -> bool {
+    pub fn is_passed_by(&mut self, candidate: &TypedFunction) -> bool {
         let max_blocks = PATIENCE * self.expected.n_blocks_run;
         let Some(trace) = machine::run(candidate, &mut self.world, max_blocks) else { return false };
         let is_alike = |(epoch, (expected, found)): (usize, (&Epoch<u128>, &Epoch<u128>))| {
@@ -51,7 +51,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Runs the reference again, or a candidate that has passed, and shows `watch` each step.
-    pub fn replay(&mut self, function: &Function, mut watch: impl FnMut(&Step<u128>)) {
+    pub fn replay(&mut self, function: &TypedFunction, mut watch: impl FnMut(&Step<u128>)) {
         machine::resume(function, &mut self.world, (0, Vec::new()), PATIENCE * self.expected.n_blocks_run, |step| {
             watch(step);
             None
@@ -69,7 +69,7 @@ pub fn footprint(epoch: &Epoch<u128>) -> [FxHashSet<u64>; 2] {
 }
 
 /// Every constant in `functions`, as it is and sign-extended, and negated, since `x - 5` is held as `x + -5`.
-pub fn constants(functions: &[&Function]) -> Vec<u128> {
+pub fn constants(functions: &[&TypedFunction]) -> Vec<u128> {
     let of_value = |value: &Value| match *value {
         Value::Constant(ty, all) => {
             let (ty, lane) = (ty.held(), ty.held().get(all, 0));
@@ -86,7 +86,11 @@ pub fn constants(functions: &[&Function]) -> Vec<u128> {
 }
 
 /// The trials in which the reference ends, unless the candidate fails one.
-pub fn passed<'a>(reference: &'a Function, candidate: &Function, named: &'a [u128]) -> Option<Vec<Trial<'a>>> {
+pub fn passed<'a>(
+    reference: &'a TypedFunction,
+    candidate: &TypedFunction,
+    named: &'a [u128],
+) -> Option<Vec<Trial<'a>>> {
     let seeds = 0..if reference.has_loop() { N_WITH_LOOPS } else { N_WITHOUT_LOOPS };
     let trials = seeds.filter_map(|seed| Trial::new(reference, named, seed, false));
     trials.map(|mut trial| trial.is_passed_by(candidate).then_some(trial)).collect()
@@ -94,7 +98,7 @@ pub fn passed<'a>(reference: &'a Function, candidate: &Function, named: &'a [u12
 
 /// Input and output accuracy, as papers measure it: objects do not overlap, runs in which the reference aborts
 /// do not count unless all do, and nothing is asked of which bytes are touched.
-pub fn agree_on_plain_inputs(reference: &Function, candidate: &Function) -> bool {
+pub fn agree_on_plain_inputs(reference: &TypedFunction, candidate: &TypedFunction) -> bool {
     let named = constants(&[reference]);
     let mut trials: Vec<Trial> = (0..N_PLAIN).filter_map(|seed| Trial::new(reference, &named, seed, true)).collect();
     let aborts = |trial: &Trial| {
@@ -107,7 +111,7 @@ pub fn agree_on_plain_inputs(reference: &Function, candidate: &Function) -> bool
 }
 
 /// Whether some input shows two functions to differ. It tries more inputs than [`passed`], and none of the same.
-pub fn differ_somewhere(a: &Function, b: &Function) -> bool {
+pub fn differ_somewhere(a: &TypedFunction, b: &TypedFunction) -> bool {
     let named = constants(&[a, b]);
     let mut trials = (N_WITH_LOOPS..N_WITH_LOOPS + N_THOROUGH).filter_map(|seed| Trial::new(a, &named, seed, false));
     // Reading more or less is no change of behaviour.

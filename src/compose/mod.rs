@@ -14,7 +14,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 pub use metadata::Metadata;
-pub use typed::{Candidate, Pair};
+pub use typed::{Candidate, Probes};
 pub use write::listing::listing;
 
 use crate::effect::Effect;

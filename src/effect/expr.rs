@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::{Binary, Cast, Op, Reg, Ty, low_bits};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Expr(Arc<Node>);
+pub struct Expr(Arc<ExprNode>);
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Node {
+pub struct ExprNode {
     pub ty: Ty,
     pub op: Op,
     pub args: Vec<Expr>,
@@ -18,9 +18,9 @@ pub struct Node {
 }
 
 impl Deref for Expr {
-    type Target = Node;
+    type Target = ExprNode;
 
-    fn deref(&self) -> &Node {
+    fn deref(&self) -> &ExprNode {
         &self.0
     }
 }
@@ -28,7 +28,7 @@ impl Deref for Expr {
 impl Expr {
     pub fn new(op: Op, ty: Ty, args: Vec<Expr>) -> Expr {
         let size = args.iter().fold(1u32, |size, arg| size.saturating_add(arg.size));
-        Expr(Arc::new(Node { ty, op, args, size }))
+        Expr(Arc::new(ExprNode { ty, op, args, size }))
     }
 
     pub fn leaf(op: Op, ty: Ty) -> Expr {

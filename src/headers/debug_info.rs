@@ -12,7 +12,7 @@ const ARGUMENTS_NAME: &str = "forklift_arguments";
 const LONG_DOUBLE: &str = "long double is not supported";
 
 /// The text of a metadata node; `None` is `void`.
-type Node<'a> = Option<&'a str>;
+type NodeId<'a> = Option<&'a str>;
 
 pub struct DebugInfo<'a> {
     nodes: FxHashMap<&'a str, &'a str>,
@@ -39,7 +39,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The global pointers whose names start with `prefix`: the rest of the name, and the type pointed to.
-    pub fn pointers(&self, prefix: &str) -> Vec<(&'a str, Node<'a>)> {
+    pub fn pointers(&self, prefix: &str) -> Vec<(&'a str, NodeId<'a>)> {
         let variable = |node: &'a str| Some((name(node)?.strip_prefix(prefix)?, self.base(self.child(node, "type")?)));
         let variables = self.nodes.values().filter(|node| node.contains("!DIGlobalVariable("));
         let mut found: Vec<_> = variables.filter_map(|node| variable(node)).collect();
@@ -48,7 +48,7 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The prototype and whether it is variadic; `None` for data. An error says why it cannot cross.
-    pub fn function(&self, ty: Node<'a>) -> Result<Option<(Prototype, bool)>, String> {
+    pub fn function(&self, ty: NodeId<'a>) -> Result<Option<(Prototype, bool)>, String> {
         let Some(node) = ty.filter(|node| is_function(node)) else { return Ok(None) };
         let mut types = self.list(node, "types");
         let is_variadic = types.len() > 1 && types.pop_if(|last| last.is_none()).is_some();
@@ -154,14 +154,14 @@ impl<'a> DebugInfo<'a> {
         }
     }
 
-    pub fn shared(&self, ty: Node<'a>) -> Shared {
+    pub fn shared(&self, ty: NodeId<'a>) -> Shared {
         let mut shared = Shared::default();
         self.walk(ty, !ty.is_some_and(is_function), &mut FxHashSet::default(), &mut shared);
         shared
     }
 
     /// A function pointer that is an argument gets adapted on its way. One `in_memory` does not.
-    fn walk(&self, ty: Node<'a>, in_memory: bool, seen: &mut FxHashSet<&'a str>, shared: &mut Shared) {
+    fn walk(&self, ty: NodeId<'a>, in_memory: bool, seen: &mut FxHashSet<&'a str>, shared: &mut Shared) {
         let Some(node) = ty.filter(|node| !self.is_opaque(node)) else { return };
         if self.is_va_list(node) {
             if in_memory {
@@ -208,22 +208,22 @@ impl<'a> DebugInfo<'a> {
         name(node).is_some_and(|name| self.opaque.iter().any(|opaque| opaque == name))
     }
 
-    fn base(&self, node: &'a str) -> Node<'a> {
+    fn base(&self, node: &'a str) -> NodeId<'a> {
         self.child(node, "baseType")
     }
 
-    fn child(&self, node: &str, name: &str) -> Node<'a> {
+    fn child(&self, node: &str, name: &str) -> NodeId<'a> {
         self.unqualified(field(node, name)?)
     }
 
-    fn list(&self, node: &str, name: &str) -> Vec<Node<'a>> {
+    fn list(&self, node: &str, name: &str) -> Vec<NodeId<'a>> {
         let list = field(node, name).and_then(|id| self.nodes.get(id));
         let items =
             list.map(|list| list.trim_start_matches("!{").trim_end_matches('}')).filter(|items| !items.is_empty());
         items.into_iter().flat_map(|items| items.split(", ")).map(|id| self.unqualified(id)).collect()
     }
 
-    fn unqualified(&self, id: &str) -> Node<'a> {
+    fn unqualified(&self, id: &str) -> NodeId<'a> {
         let node = *self.nodes.get(id)?;
         match field(node, "tag").and_then(|tag| tag.strip_prefix("DW_TAG_")) {
             _ if name(node) == Some(VA_LIST_NAMES[0]) || self.is_opaque(node) => Some(node),

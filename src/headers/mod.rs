@@ -35,12 +35,12 @@ pub struct Entity {
     /// What lifted code links to: the name itself, its conversion, or its sibling that takes a `va_list`.
     pub symbol: String,
     /// `None` for a variable.
-    pub function: Option<Function>,
+    pub function: Option<DeclaredFunction>,
     pub callbacks_in_memory: Callbacks,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Function {
+pub struct DeclaredFunction {
     pub prototype: Prototype,
     pub returns: bool,
     pub format: Option<Format>,
@@ -142,7 +142,7 @@ impl Externals {
         }
     }
 
-    pub fn function(&self, symbol: &str) -> Result<&Function, String> {
+    pub fn function(&self, symbol: &str) -> Result<&DeclaredFunction, String> {
         self.find(symbol)?.function.as_ref().ok_or_else(|| format!("`{symbol}` is a variable, not a function"))
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::debug_info::DebugInfo;
-use super::{Entity, Format, Function, Prototype, Type};
+use super::{DeclaredFunction, Entity, Format, Prototype, Type};
 use crate::isa::Isa;
 use crate::tools;
 
@@ -77,13 +77,13 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
 }
 
 impl Declaration {
-    fn function(&self, prototype: Prototype, is_variadic: bool) -> Result<Function, &'static str> {
+    fn function(&self, prototype: Prototype, is_variadic: bool) -> Result<DeclaredFunction, &'static str> {
         let has_list = is_variadic || prototype.types().any(|ty| *ty == Type::VaList);
         let format = self.format.filter(|_| has_list);
         if has_list && (format.is_none() || prototype.needs_glue()) {
             return Err(NO_FORMAT);
         }
-        Ok(Function { prototype, returns: !self.never_returns, format })
+        Ok(DeclaredFunction { prototype, returns: !self.never_returns, format })
     }
 }
 

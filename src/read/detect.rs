@@ -6,13 +6,13 @@ use rayon::prelude::*;
 
 use super::assemble::{Assembled, Until};
 use super::foreign;
-use super::input::{Input, Settings, Unit};
+use super::input::{Assembly, Input, Settings};
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
 
 const NO_ASSEMBLER: &str = "no assembler is installed; see `forklift doctor`";
 
-type Attempt = (&'static Isa, Result<Unit>);
+type Attempt = (&'static Isa, Result<Assembly>);
 
 /// What an assembler makes of a file that it accepts. One wholly inside `#ifdef __aarch64__` is nothing to the others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,13 @@ pub fn isa_of(inputs: &[Input], settings: Settings) -> Result<&'static Isa> {
 }
 
 /// One refusal in place of `complaints`, if the file is of some other kind.
-pub fn explain(isa: &Isa, input: &Input, unit: &Unit, complaints: &[Refusal], settings: Settings) -> Option<Refusal> {
+pub fn explain(
+    isa: &Isa,
+    input: &Input,
+    unit: &Assembly,
+    complaints: &[Refusal],
+    settings: Settings,
+) -> Option<Refusal> {
     let others: Vec<&Isa> = Isa::known().into_iter().filter(|other| other.name() != isa.name()).collect();
     let is_its = |attempt: &Attempt| yield_of(attempt).is_some_and(|found| found == Yield::Code || input.is_object());
     let Some((other, _)) = attempts(input, &others, settings).into_iter().find(is_its) else {
@@ -82,7 +88,7 @@ fn attempts(input: &Input, isas: &[&'static Isa], settings: Settings) -> Vec<Att
 
 /// `None` if the file was rejected.
 fn yield_of((_, outcome): &Attempt) -> Option<Yield> {
-    let Ok(Unit { assembled: Assembled::Object(bytes), .. }) = outcome else { return None };
+    let Ok(Assembly { assembled: Assembled::Object(bytes), .. }) = outcome else { return None };
     // A damaged object is reported when it is read.
     let Ok(object) = object::File::parse(&bytes[..]) else { return Some(Yield::Code) };
     let of_section = |section: object::Section| match (section.kind(), section.flags()) {
@@ -99,8 +105,8 @@ fn yield_of((_, outcome): &Attempt) -> Option<Yield> {
 /// A target's missing assembler might have accepted the file. Failing that, the ISA with the fewest complaints is meant.
 fn likeliest_fault(input: &Input, rejected: Vec<Attempt>, settings: Settings) -> Option<anyhow::Error> {
     let decisive = |(_, outcome): &Attempt| match outcome.as_ref().ok()? {
-        Unit { assembled: Assembled::TooLarge(refusal), .. } => Some(refusal.clone()),
-        Unit { source, .. } => foreign::rejected(source),
+        Assembly { assembled: Assembled::TooLarge(refusal), .. } => Some(refusal.clone()),
+        Assembly { source, .. } => foreign::rejected(source),
     };
     if let Some(refusal) = rejected.iter().find_map(decisive) {
         return Some(Refusals::from(refusal).into());
@@ -109,11 +115,13 @@ fn likeliest_fault(input: &Input, rejected: Vec<Attempt>, settings: Settings) ->
     let (mut errors, mut all) = (Vec::new(), Vec::new());
     for (isa, outcome) in rejected.into_par_iter().map(in_full).collect::<Vec<_>>() {
         match outcome {
-            Ok(Unit { assembled: Assembled::TooLarge(refusal), .. }) => return Some(Refusals::from(refusal).into()),
-            Ok(Unit { source, .. }) if source.is_object => all.push(vec![
+            Ok(Assembly { assembled: Assembled::TooLarge(refusal), .. }) => {
+                return Some(Refusals::from(refusal).into());
+            }
+            Ok(Assembly { source, .. }) if source.is_object => all.push(vec![
                 source.refusal(1, "this is no whole object for a known ISA; `forklift isa list` shows them"),
             ]),
-            Ok(Unit { assembled: Assembled::Invalid(complaints), .. }) => all.push(complaints),
+            Ok(Assembly { assembled: Assembled::Invalid(complaints), .. }) => all.push(complaints),
             Err(error) if isa.is_target() => errors.push(error),
             _ => {}
         }

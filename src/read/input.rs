@@ -36,7 +36,7 @@ pub struct Input {
 }
 
 /// An input as one ISA's assembler left it.
-pub struct Unit {
+pub struct Assembly {
     pub source: Source,
     pub assembled: Assembled,
 }
@@ -83,7 +83,7 @@ impl Input {
             && self.bytes.len() <= 4096
     }
 
-    pub fn assemble(&self, isa: &Isa, settings: Settings, until: Until) -> Result<Unit> {
+    pub fn assemble(&self, isa: &Isa, settings: Settings, until: Until) -> Result<Assembly> {
         if self.is_object() {
             let source = Source::of_object(self.path.clone());
             let assembled = match elf_machine(&self.bytes) {
@@ -93,7 +93,7 @@ impl Input {
                 ]),
                 None => Assembled::Invalid(vec![source.refusal(1, "this is not assembly text, nor a whole object")]),
             };
-            return Ok(Unit { source, assembled });
+            return Ok(Assembly { source, assembled });
         }
         let (mut lines, reach) = (
             Line::all(&self.path, &self.bytes).map_err(Refusals::from)?,
@@ -105,7 +105,7 @@ impl Input {
         }
         let source =
             Source::of_lines(includes::expand(lines, &reach, tally).map_err(Refusals::from)?, self.path.clone());
-        Ok(Unit { assembled: assemble_until(until, isa, &source)?, source })
+        Ok(Assembly { assembled: assemble_until(until, isa, &source)?, source })
     }
 
     /// Standard input has no name to tell by.

@@ -44,7 +44,7 @@ pub use source::Source;
 use crate::isa::Isa;
 use crate::refusal::{Refusal, Refusals};
 use assemble::{Assembled, Until, assemble};
-use input::{Input, Unit};
+use input::{Assembly, Input};
 
 const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
 
@@ -92,12 +92,12 @@ impl<'a> Files<'a> {
 /// For text that includes nothing.
 pub fn assembly(isa: &'static Isa, name: impl Into<PathBuf>, text: impl AsRef<[u8]>) -> Result<Program> {
     let source = Source::new(name.into(), text.as_ref())?;
-    join(isa, objects(vec![Unit { assembled: assemble(isa, &source)?, source }])?.into_iter())
+    join(isa, objects(vec![Assembly { assembled: assemble(isa, &source)?, source }])?.into_iter())
 }
 
-fn objects(units: Vec<Unit>) -> Result<Vec<(Source, Vec<u8>)>, Refusals> {
+fn objects(units: Vec<Assembly>) -> Result<Vec<(Source, Vec<u8>)>, Refusals> {
     let (mut objects, mut refusals) = (Vec::new(), Vec::new());
-    for Unit { source, assembled } in units {
+    for Assembly { source, assembled } in units {
         match assembled {
             Assembled::Object(object) => objects.push((source, object)),
             Assembled::Invalid(complaints) => refusals.extend(complaints),

@@ -1,6 +1,6 @@
 //! Memory that a function has to itself. A typed function addresses it by name, as it does a global.
 
-use super::{Function, Kind, Node, Value};
+use super::{Kind, Node, TypedFunction, Value};
 
 const PREFIX: &str = "forklift local ";
 
@@ -25,7 +25,7 @@ impl Local {
     }
 }
 
-impl Function {
+impl TypedFunction {
     /// Leaves out what fills a whole local with zeros before its first use.
     pub fn forget_clearing(&mut self) {
         let mut kept: Vec<usize> = Vec::new();

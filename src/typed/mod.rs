@@ -97,7 +97,7 @@ pub struct Block {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Function {
+pub struct TypedFunction {
     /// Only scalars, or a pair of them as the result.
     pub prototype: Prototype,
     pub nodes: Vec<Node>,
@@ -160,7 +160,7 @@ impl Exit {
     }
 }
 
-impl Function {
+impl TypedFunction {
     pub fn type_of(&self, value: &Value) -> Type {
         match value {
             Value::Parameter(index) => Type::of(&self.prototype.parameters[*index]),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, type_named};
-use super::{Block, Exit, Function, Kind, Legend, MAX_BLOCK_BYTES, Node, Type, Value};
+use super::{Block, Exit, Kind, Legend, MAX_BLOCK_BYTES, Node, Type, TypedFunction, Value};
 use crate::effect::{Cast, Op, Ty};
 use crate::headers;
 
@@ -27,7 +27,7 @@ enum Item {
 pub struct Parser<'a> {
     legend: &'a Legend,
     /// Until it is finished, it has all the parameters that it might, the integers first, and blocks by label.
-    function: Function,
+    function: TypedFunction,
     typed_parameters: BTreeSet<usize>,
     stack: Vec<Item>,
     names: Vec<Value>,
@@ -43,7 +43,7 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(legend: &'a Legend) -> Self {
-        let mut function = Function { blocks: vec![Block::default()], ..Function::default() };
+        let mut function = TypedFunction { blocks: vec![Block::default()], ..TypedFunction::default() };
         let unused = [headers::Type::Integer { bits: 64, signed: true }, headers::Type::Float { bits: 64 }];
         function.prototype.parameters = unused.into_iter().flat_map(|ty| vec![ty; MAX_PARAMETERS]).collect();
         Parser {
@@ -61,7 +61,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub fn parse(spelling: &str, legend: &Legend) -> Option<Function> {
+    pub fn parse(spelling: &str, legend: &Legend) -> Option<TypedFunction> {
         let mut parser = Parser::new(legend);
         spelling.split_whitespace().try_for_each(|word| parser.push(word))?;
         parser.finish()
@@ -111,7 +111,7 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
-    pub fn finish(mut self) -> Option<Function> {
+    pub fn finish(mut self) -> Option<TypedFunction> {
         require(!self.is_in_block && self.order.len() == self.function.blocks.len())?;
         for &phi in self.phis.iter().rev() {
             let Kind::Phi(origins) = &self.function.nodes[phi].kind else { return None };

@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, is_literal, type_word};
-use super::{Exit, Function, Kind, Legend, Local, Node, Type, Value, numbered};
+use super::{Exit, Kind, Legend, Local, Node, Type, TypedFunction, Value, numbered};
 use crate::effect::{Op, signed};
 
 /// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
 /// A constant that the legend does not lead to is a hole with its filling, such as `?10`.
-pub fn spell(function: &Function, legend: &Legend) -> Option<String> {
+pub fn spell(function: &TypedFunction, legend: &Legend) -> Option<String> {
     let mut speller = Speller {
         function,
         legend,
@@ -36,13 +36,13 @@ fn base_of(node: &Node) -> Option<&Value> {
 }
 
 /// The node that is spelled where `value` is used, past any constant offsets.
-fn root(function: &Function, value: &Value) -> Option<usize> {
+fn root(function: &TypedFunction, value: &Value) -> Option<usize> {
     let Value::Node(index) = *value else { return None };
     base_of(&function.nodes[index]).map_or(Some(index), |base| root(function, base))
 }
 
 /// For each node, the block of each of its uses. A phi uses a value where it comes from.
-fn uses(function: &Function) -> Vec<Vec<usize>> {
+fn uses(function: &TypedFunction) -> Vec<Vec<usize>> {
     let mut uses = vec![Vec::new(); function.nodes.len()];
     for (index, block) in function.blocks.iter().enumerate() {
         let nodes = block.nodes.iter().map(|&node| &function.nodes[node]).filter(|node| base_of(node).is_none());
@@ -59,7 +59,7 @@ fn uses(function: &Function) -> Vec<Vec<usize>> {
 }
 
 struct Speller<'a> {
-    function: &'a Function,
+    function: &'a TypedFunction,
     legend: &'a Legend,
     words: Vec<String>,
     uses: Vec<Vec<usize>>,

@@ -22,7 +22,7 @@ use crate::compose::analysis::signatures::Signature;
 use crate::compose::analysis::variadic::Formatted;
 use crate::compose::write::ir::llvm;
 use crate::effect::Ty;
-use crate::headers::{Function, Prototype, Type};
+use crate::headers::{DeclaredFunction, Prototype, Type};
 use crate::isa::Slot;
 use crossing::Crossing;
 use glue::Glue;
@@ -31,7 +31,7 @@ use placement::{Home, Passing, Placement};
 impl Analysis<'_> {
     /// What a call to the external `name` takes and gives, in the source's registers.
     pub fn library_signature(&self, name: &str) -> Signature {
-        let signature = |found: &Function| imported(self.signature_of(&found.prototype));
+        let signature = |found: &DeclaredFunction| imported(self.signature_of(&found.prototype));
         self.externals.function(name).map_or_else(|_| Signature::default(), signature)
     }
 

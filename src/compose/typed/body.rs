@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::compose::boundary::ir_type;
 use crate::compose::write::ir::{Builder, Operand, llvm, quoted};
 use crate::effect::{Binary, Op, Ty};
-use crate::typed::{Exit, Function, HOLE, Kind, Local, Node, TRAP, Type, Value};
+use crate::typed::{Exit, HOLE, Kind, Local, Node, TRAP, Type, TypedFunction, Value};
 
 pub fn hole_declaration() -> String {
     format!("declare i64 @{}(i64) memory(none) nounwind willreturn speculatable", quoted(HOLE))
@@ -13,7 +13,7 @@ pub fn hole_declaration() -> String {
 
 /// `global` and `callee` turn the function's names for those into constants.
 pub fn define(
-    function: &Function,
+    function: &TypedFunction,
     name: &str,
     attributes: &str,
     global: impl Fn(&str) -> String,
@@ -48,7 +48,7 @@ fn local_named(name: &str) -> Option<Local> {
 
 /// Whether `index` may be the distance from one object to another: it is worked out from an address, or is a count of
 /// bytes from outside. LLVM takes a `getelementptr` to stay within its object, which the comparison does not show.
-fn may_be_distance(function: &Function, index: &Value, size: u64) -> bool {
+fn may_be_distance(function: &TypedFunction, index: &Value, size: u64) -> bool {
     let (mut open, mut seen) = (vec![index], BTreeSet::new());
     while let Some(value) = open.pop() {
         match *value {
@@ -67,7 +67,7 @@ fn may_be_distance(function: &Function, index: &Value, size: u64) -> bool {
 }
 
 struct BodyWriter<'a> {
-    function: &'a Function,
+    function: &'a TypedFunction,
     global: &'a dyn Fn(&str) -> String,
     callee: &'a dyn Fn(&str) -> String,
     builder: Builder,

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use inkwell::context::Context;
 
 pub use adapter::FALLBACK;
-pub use probe::Pair;
+pub use probe::Probes;
 
 use crate::compose::Analysis;
 use crate::compose::analysis::demand::Demand;
@@ -18,7 +18,7 @@ use crate::headers::{Prototype, Type};
 use crate::isa::Slot;
 use crate::llvm::parse_and_verify;
 use crate::read::{Address, Lister, Listing};
-use crate::typed::Function;
+use crate::typed::TypedFunction;
 
 /// How many words of stack arguments a comparison supplies.
 const STACK_WORDS: usize = 16;
@@ -30,7 +30,7 @@ pub struct Candidate<'a> {
     pub index: usize,
     pub listing: &'a Listing,
     /// A global whose name starts with `@` is the module's own; the others are the listing's.
-    pub function: Function,
+    pub function: TypedFunction,
 }
 
 impl Candidate<'_> {

@@ -19,20 +19,20 @@ use crate::compose::write::tidy;
 use crate::effect::{Ty, Upper};
 use crate::headers::Type;
 use crate::llvm::DATA_LAYOUT;
-use crate::typed::{self, Exit, Function, Kind, Value};
+use crate::typed::{self, Exit, Kind, TypedFunction, Value};
 
 const RESULTS: &str = "forklift results";
 
-pub struct Pair {
-    pub reference: Function,
-    pub candidate: Function,
+pub struct Probes {
+    pub reference: TypedFunction,
+    pub candidate: TypedFunction,
     /// Nothing says what the function returns, and the instructions leave more in the result registers than the candidate.
     pub drops_result: bool,
 }
 
 impl Analysis<'_> {
     /// The candidates must verify. Each error says why there can be no comparison.
-    pub fn pairs(&self, candidates: &[&Candidate]) -> Result<Vec<Result<Pair, &'static str>>> {
+    pub fn pairs(&self, candidates: &[&Candidate]) -> Result<Vec<Result<Probes, &'static str>>> {
         let (writer, context) = (Writer::for_probes(self), Context::create());
         let module = tidy::parse(&context, &writer.write_probes(candidates), "probes")?;
         let never_returns = context.create_enum_attribute(Attribute::get_named_enum_kind_id("noreturn"), 0);
@@ -64,7 +64,7 @@ impl Analysis<'_> {
             };
             let drops_result = self.has_unknown_results(candidate.index)
                 && !(self.sets_every_result(candidate) && self.fillings(candidate).iter().any(is_filled));
-            Ok(Pair { reference, candidate: guess, drops_result })
+            Ok(Probes { reference, candidate: guess, drops_result })
         };
         Ok(candidates.iter().zip(0..).map(pair).collect())
     }
@@ -111,7 +111,7 @@ impl Analysis<'_> {
     }
 }
 
-fn has_branch(function: &Function) -> bool {
+fn has_branch(function: &TypedFunction) -> bool {
     function.blocks.iter().any(|block| matches!(block.exit, Exit::Switch(..)))
 }
 
@@ -119,7 +119,7 @@ fn gives_results(kind: &Kind) -> bool {
     matches!(kind, Kind::Call(name) if name == RESULTS)
 }
 
-fn gives_only_zeros(probe: &Function) -> bool {
+fn gives_only_zeros(probe: &TypedFunction) -> bool {
     let results = probe.nodes.iter().filter(|node| gives_results(&node.kind));
     results.flat_map(|node| &node.args).all(|result| matches!(result, Value::Constant(_, 0)))
 }

@@ -28,7 +28,7 @@ use crate::tools::{self, Compiler};
 use crate::train::rows::{self, Origin, Recipe, Row};
 use crate::typed;
 use sources::Input;
-use split::Unit;
+use split::TranslationUnit;
 
 /// The levels that most code is built at come up most often.
 const LEVELS: [(&str, u32); 5] = [("O0", 1), ("O1", 2), ("O2", 6), ("O3", 2), ("Os", 2)];
@@ -117,7 +117,7 @@ impl Options {
                 (generate::generate(seed, count, origin == Origin::UnseenTemplate), origin, 1)
             }
         };
-        let (unit, mut rng, mut rows) = (Unit::new(&text), SmallRng::seed_from_u64(seed), Vec::new());
+        let (unit, mut rng, mut rows) = (TranslationUnit::new(&text), SmallRng::seed_from_u64(seed), Vec::new());
         let max_tokens = if origin == Origin::Suite {
             usize::MAX
         } else {
@@ -142,7 +142,7 @@ impl Options {
 
 /// Some functions of a unit, as C that compiles.
 struct File<'a> {
-    unit: &'a Unit<'a>,
+    unit: &'a TranslationUnit<'a>,
     functions: &'a [usize],
     /// The items that Clang complained of.
     broken: BTreeSet<usize>,
@@ -152,7 +152,7 @@ struct File<'a> {
 
 impl<'a> File<'a> {
     /// Leaves out the lines that Clang complains of, until it stops. `None` if it does not.
-    fn compile(unit: &'a Unit, functions: &'a [usize], origin: Origin) -> Result<Option<File<'a>>> {
+    fn compile(unit: &'a TranslationUnit, functions: &'a [usize], origin: Origin) -> Result<Option<File<'a>>> {
         const ATTEMPTS: usize = 3;
         static ERROR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.c:(\d+):\d+: error").expect("valid"));
         let mut broken = BTreeSet::new();
@@ -221,6 +221,6 @@ impl<'a> File<'a> {
 }
 
 /// The item on each line, and the C.
-fn text(unit: &Unit, functions: &[usize], broken: &BTreeSet<usize>) -> (Vec<usize>, String) {
+fn text(unit: &TranslationUnit, functions: &[usize], broken: &BTreeSet<usize>) -> (Vec<usize>, String) {
     unit.lines(functions).into_iter().filter(|(item, _)| !broken.contains(item)).unzip()
 }

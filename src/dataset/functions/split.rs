@@ -17,7 +17,7 @@ const HIDING: [&str; 4] = ["static", "inline", "__inline", "__inline__"];
 /// Attributes that change types, or what a caller may assume. The rest are dropped.
 const KEPT_ATTRIBUTES: [&str; 5] = ["packed", "aligned", "noreturn", "mode", "vector_size"];
 
-pub struct Unit<'a> {
+pub struct TranslationUnit<'a> {
     items: Vec<Item<'a>>,
     declarers: FxHashMap<&'a str, Vec<usize>>,
 }
@@ -29,7 +29,7 @@ struct Item<'a> {
     body: Option<(&'a str, Vec<&'a str>)>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> TranslationUnit<'a> {
     pub fn new(text: &'a str) -> Self {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             let literal =
@@ -39,7 +39,7 @@ impl<'a> Unit<'a> {
             ))
             .expect("valid")
         });
-        let mut unit = Unit { items: Vec::new(), declarers: FxHashMap::default() };
+        let mut unit = TranslationUnit { items: Vec::new(), declarers: FxHashMap::default() };
         let mut types: FxHashSet<&str> = KEYWORDS.split_whitespace().collect();
         let (mut tokens, mut depth, mut body_start, mut is_in_header) = (Vec::new(), 0usize, None, false);
         for token in TOKEN.find_iter(text).map(|found| found.as_str()) {
@@ -187,7 +187,7 @@ static __attribute__((always_inline)) int green(struct list *l) { return helper(
 
     #[test]
     fn a_function_brings_just_what_it_needs() {
-        let unit = Unit::new(TEXT);
+        let unit = TranslationUnit::new(TEXT);
         let functions = unit.functions(100);
         assert_eq!(functions.iter().map(|&function| unit.name(function)).collect::<Vec<_>>(), ["green"]);
         let c: String = unit.lines(&functions).into_iter().map(|line| line.1).collect();
@@ -206,7 +206,7 @@ static __attribute__((always_inline)) int green(struct list *l) { return helper(
         for _ in 0..2000 {
             let text: Vec<&str> = (0..rng.random_range(0..30)).map(|_| *words.choose(&mut rng).unwrap()).collect();
             let text = text.join(" ");
-            let unit = Unit::new(&text);
+            let unit = TranslationUnit::new(&text);
             assert!(unit.lines(&unit.functions(100)).iter().all(|line| line.1.matches('\n').count() == 1), "{text}");
         }
     }

@@ -6,10 +6,10 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::compare::{compare, differ_somewhere};
-use crate::compose::{Analysis, Candidate, Pair};
+use crate::compose::{Analysis, Candidate, Probes};
 use crate::effect::{Binary, Cast, Compare, FloatBinary, FloatCompare, Op};
 use crate::lift::functions::judge;
-use crate::typed::{Exit, Function, Kind, Value};
+use crate::typed::{Exit, Kind, TypedFunction, Value};
 
 const ATTEMPTS_PER_FAULT: usize = 20;
 
@@ -23,9 +23,9 @@ pub fn plant(analysis: &Analysis, truth: Candidate, count: usize) -> Result<(usi
             |faulty: &Candidate| group.len() <= count && group.iter().all(|other| other.function != faulty.function);
         group.extend(faulty.filter(is_new).filter(Candidate::verifies));
     }
-    let work = |_, pairs: &[Option<Pair>]| {
+    let work = |_, pairs: &[Option<Probes>]| {
         let [Some(truth), faulty @ ..] = pairs else { return (0, 0) };
-        let changed: Vec<&Pair> =
+        let changed: Vec<&Probes> =
             faulty.iter().flatten().filter(|pair| differ_somewhere(&truth.candidate, &pair.candidate)).collect();
         (changed.len(), changed.iter().filter(|pair| compare(&pair.reference, &pair.candidate).is_accepted()).count())
     };
@@ -33,7 +33,7 @@ pub fn plant(analysis: &Analysis, truth: Candidate, count: usize) -> Result<(usi
 }
 
 /// `None` if the place that was drawn can hold no fault of the kind that was drawn.
-fn with_fault(mut function: Function, rng: &mut SmallRng) -> Option<Function> {
+fn with_fault(mut function: TypedFunction, rng: &mut SmallRng) -> Option<TypedFunction> {
     let (node, block) = (rng.random_range(0..function.nodes.len().max(1)), rng.random_range(0..function.blocks.len()));
     match rng.random_range(0..8) {
         0..3 => function.nodes.get_mut(node).and_then(|node| sibling(&node.kind, rng).map(|kind| node.kind = kind))?,

@@ -17,9 +17,9 @@ use serde::Serialize;
 pub use summary::{Group, Results};
 
 use crate::compare::agree_on_plain_inputs;
-use crate::compose::{Analysis, Candidate, Pair};
+use crate::compose::{Analysis, Candidate, Probes};
 use crate::dataset::functions::compile;
-use crate::headers::{Entity, Externals, Function, Prototype};
+use crate::headers::{DeclaredFunction, Entity, Externals, Prototype};
 use crate::isa::Isa;
 use crate::lift::functions::guesser::{Guess, Guesser};
 use crate::lift::functions::{self, Standing, judge};
@@ -198,8 +198,8 @@ impl Bench<'_> {
 fn try_ranked(analysis: &Analysis, ranked: Vec<Option<Candidate>>) -> Result<(Option<usize>, bool)> {
     let (ranks, candidates): (Vec<usize>, Vec<Candidate>) =
         ranked.into_iter().enumerate().filter_map(|(rank, found)| Some((rank, found?))).unzip();
-    let work = |_, pairs: &[Option<Pair>]| {
-        let is_right = |pair: &Option<Pair>| {
+    let work = |_, pairs: &[Option<Probes>]| {
+        let is_right = |pair: &Option<Probes>| {
             pair.as_ref().is_some_and(|pair| agree_on_plain_inputs(&pair.reference, &pair.candidate))
         };
         (
@@ -229,7 +229,7 @@ fn judge_truth<'a>(analysis: &Analysis, truth: Guess<'a>) -> Result<Result<Candi
 fn entity(symbol: &str, declaration: &Declaration, as_called: impl FnOnce() -> Option<Prototype>) -> Option<Entity> {
     let function = match declaration {
         Declaration::Function { prototype, returns, .. } => {
-            Some(Function { prototype: prototype.clone().or_else(as_called)?, returns: *returns, format: None })
+            Some(DeclaredFunction { prototype: prototype.clone().or_else(as_called)?, returns: *returns, format: None })
         }
         Declaration::Variable(_) => None,
     };

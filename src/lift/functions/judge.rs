@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::guesser::Guess;
 use crate::compare::{Filling, fill_holes, isolated};
-use crate::compose::{Analysis, Candidate, Pair};
+use crate::compose::{Analysis, Candidate, Probes};
 use crate::read::Listing;
 use crate::typed::{Parser, Type, Value};
 
@@ -35,7 +35,7 @@ pub fn obstacles(analysis: &Analysis, subjects: &[(usize, &Listing)]) -> Result<
 pub fn examine<T: Serialize + DeserializeOwned + Send>(
     analysis: &Analysis,
     groups: &[Vec<Candidate>],
-    work: impl Fn(usize, &[Option<Pair>]) -> T + Sync,
+    work: impl Fn(usize, &[Option<Probes>]) -> T + Sync,
 ) -> Result<Vec<Option<T>>> {
     let examine_some = |(chunk, groups): (usize, &[Vec<Candidate>])| {
         let candidates: Vec<&Candidate> = groups.iter().flatten().collect();
@@ -69,9 +69,9 @@ pub fn repair<'a>(
         ranked.unzip()
     };
     let (ranks, sketches): (Vec<Vec<usize>>, Vec<Vec<Candidate>>) = guesses.par_iter().map(sketches_of).unzip();
-    let fill = |group: usize, pairs: &[Option<Pair>]| {
+    let fill = |group: usize, pairs: &[Option<Probes>]| {
         let fill_one = |at: usize| {
-            let Pair { reference, candidate, .. } = pairs[at].as_ref()?;
+            let Probes { reference, candidate, .. } = pairs[at].as_ref()?;
             Some((at, fill_holes(reference, candidate, &hole_kinds(&sketches[group][at]))?))
         };
         let first = |rank: usize| (0..pairs.len()).filter(|&at| ranks[group][at] == rank).find_map(fill_one);

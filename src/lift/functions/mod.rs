@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use source_ir::SourceIr;
 
 use crate::compare::{Verdict, compare};
-use crate::compose::{Analysis, Candidate, Pair};
+use crate::compose::{Analysis, Candidate, Probes};
 use crate::read::{Lister, Listing};
 use guesser::{Guess, Guesser};
 
@@ -110,7 +110,7 @@ pub fn choose<'a>(
 }
 
 /// The first that is accepted, or else the one that came closest, with its position.
-pub fn best(pairs: &[Option<Pair>]) -> Option<(Verdict, usize)> {
+pub fn best(pairs: &[Option<Probes>]) -> Option<(Verdict, usize)> {
     let mut closest = None;
     for (position, pair) in pairs.iter().enumerate() {
         let Some(pair) = pair else { continue };

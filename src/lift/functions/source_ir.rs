@@ -10,12 +10,12 @@ use inkwell::targets::TargetData;
 use crate::headers::{self, Prototype};
 use crate::isa::{Abi, AggregateRule};
 use crate::read::{Address, Listing, Program};
-use crate::typed::{self, Declaration, Function, Kind, Local, Node, Parser, Type, Value};
+use crate::typed::{self, Declaration, Kind, Local, Node, Parser, Type, TypedFunction, Value};
 
 pub struct SourceIr {
     pub declarations: BTreeMap<String, Declaration>,
     /// All that are defined; `None` for those that typed functions cannot express.
-    pub functions: BTreeMap<String, Option<Function>>,
+    pub functions: BTreeMap<String, Option<TypedFunction>>,
 }
 
 impl SourceIr {

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::llvm::{Item, Opcode};
 use super::words::operation_named;
-use super::{Block, Exit, Function, Kind, Local, Type, Value};
+use super::{Block, Exit, Kind, Local, Type, TypedFunction, Value};
 use crate::effect::{Op, Ty};
 
 /// A function that stands for the hole whose number it is given.
@@ -23,21 +23,21 @@ const ODD_TYPE: &str = "it has a value of a type that is not compared";
 const ODD_OPERATION: &str = "it has an operation that is not compared";
 
 /// The blocks come in reverse postorder.
-pub fn read(module: &Module, name: &str) -> Reading<Function> {
+pub fn read(module: &Module, name: &str) -> Reading<TypedFunction> {
     read_as(module, name, false)
 }
 
 /// For code that is known to be right. Its short calls of `memcpy` are read as copies, since nothing overlaps there.
-pub fn read_trusted(module: &Module, name: &str) -> Reading<Function> {
+pub fn read_trusted(module: &Module, name: &str) -> Reading<TypedFunction> {
     read_as(module, name, true)
 }
 
-fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<Function> {
+fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<TypedFunction> {
     let item = Item::of(module, &module.get_function(name).ok_or("it is not in the module")?);
     let order = reverse_postorder(item.entry().ok_or("it is not defined")?);
     let prototype = item.prototype().ok_or("it takes or returns more than scalars")?;
     let mut reader = Reader {
-        function: Function { prototype, blocks: vec![Block::default(); order.len()], ..Function::default() },
+        function: TypedFunction { prototype, blocks: vec![Block::default(); order.len()], ..TypedFunction::default() },
         values: item.parameters().zip((0..).map(Value::Parameter)).collect(),
         fields: FxHashMap::default(),
         blocks: order.iter().copied().zip(0..).collect(),
@@ -73,7 +73,7 @@ fn reverse_postorder(entry: Item) -> Vec<Item> {
 }
 
 struct Reader<'m> {
-    function: Function,
+    function: TypedFunction,
     values: FxHashMap<Item<'m>, Value>,
     /// For structs, which are taken apart.
     fields: FxHashMap<Item<'m>, Vec<Value>>,
