@@ -4,64 +4,28 @@
 mod cache;
 mod format;
 mod inputs;
+mod replace;
 #[cfg(feature = "llvm")]
 mod runnable;
 mod scratch;
 mod signals;
 
 use std::fs;
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 #[cfg(feature = "llvm")]
 pub use cache::Cached;
 pub use format::{require_format, versioned_json, versioned_toml};
 pub use inputs::{FileId, note_input, note_standard_input};
+pub use replace::{persist, replace_folder, write_atomically, write_with_mode};
 #[cfg(feature = "llvm")]
 pub use runnable::runnable;
-pub use scratch::{gather_scratch, persist, scratch_file};
+pub use scratch::{gather_scratch, scratch_file};
 pub use signals::{
     defer_signals, end_if_interrupted, end_unless_deferred, is_interrupted, stop_deferring_signals, watch_signals,
 };
-
-/// Replaces `path` in one step, so that no reader sees half a file.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_with_mode(path, bytes, 0o666)
-}
-
-pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        // Renaming over a device or a pipe would replace it, not write to it.
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            return fs::write(path, bytes);
-        }
-        let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let mut file = scratch_file(folder_of(path), mode)?;
-        file.write_all(bytes)?;
-        persist(file, path)
-    };
-    write().map_err(|error| match error.kind() {
-        ErrorKind::NotFound => anyhow::anyhow!("cannot write {}: its folder does not exist", path.display()),
-        _ => anyhow::anyhow!("cannot write {}: {error}", path.display()),
-    })
-}
-
-/// `fill` writes a hidden folder, which then changes places with `folder` in one step.
-pub fn replace_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let cannot = || format!("cannot write {}", folder.display());
-    create_folder(folder)?;
-    let new = scratch::scratch_folder(folder_of(folder)).with_context(cannot)?;
-    fill(new.path())?;
-    let exchange = || {
-        renameat_with(CWD, new.path(), CWD, folder, RenameFlags::EXCHANGE)
-            // Some shared file systems cannot do that.
-            .or_else(|_| fs::remove_dir_all(folder).and_then(|()| fs::rename(&new, folder)))
-    };
-    scratch::rename_in(folder_of(folder), exchange).with_context(cannot)
-}
 
 /// Opens a file, through zstd if its name ends in `.zst`.
 pub fn open_decompressed(path: &Path) -> Result<Box<dyn std::io::Read + Send>> {

@@ -1,6 +1,6 @@
 //! Temporary files and folders, which are listed so that they can be removed when a signal ends the program.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ pub fn gather_scratch() -> io::Result<TempDir> {
     Ok(folder)
 }
 
-/// A file that is deleted unless it is given its name by [`persist`].
+/// A file that is deleted unless it is given its name by [`persist`](super::persist).
 pub fn scratch_file(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
     listed(mode, |builder| builder.tempfile_in(folder))
 }
@@ -39,21 +39,10 @@ fn listed<T: AsRef<Path>>(mode: u32, make: impl FnOnce(&Builder) -> io::Result<T
     Ok(made)
 }
 
-/// The bytes reach the disk before the name does, so a crash leaves the old file or the whole new one.
-pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
-    file.as_file().sync_all()?;
-    rename_in(super::folder_of(path), || Ok(file.persist(path).map(drop)?))
-}
-
-/// No signal's clean-up comes in the middle of `rename`, and nothing is renamed after a signal, which the tools got too.
-pub(super) fn rename_in(folder: &Path, rename: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    super::signals::end_unless_deferred();
-    let turn = LISTED.lock().expect("no holder panics");
-    rename()?;
-    drop(turn);
-    // Not every folder that can be written can be opened or flushed.
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(())
+/// [`remove_all`] does not run in the middle of `work`.
+pub(super) fn without_removal<T>(work: impl FnOnce() -> T) -> T {
+    let _turn = LISTED.lock().expect("no holder panics");
+    work()
 }
 
 /// No more can be made afterwards.

@@ -10,6 +10,7 @@ use std::sync::{LazyLock, Mutex};
 use anyhow::Result;
 use regex::bytes::Regex;
 
+use super::command::{attempt, gcc, run};
 use crate::isa::Isa;
 use crate::system;
 
@@ -18,7 +19,7 @@ static HEADERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 /// Returns what `compiler` wrote, and notes as inputs the files that it read.
 pub(super) fn compile(compiler: &mut Command) -> Result<Vec<u8>> {
     let list = tempfile::NamedTempFile::new()?.into_temp_path();
-    let output = super::run(compiler.args(["-o", "-", "-MD", "-MF"]).arg(&list));
+    let output = run(compiler.args(["-o", "-", "-MD", "-MF"]).arg(&list));
     // One that failed may have listed none.
     let mut files = prerequisites(&std::fs::read(&list).unwrap_or_default());
     files.iter().for_each(|file| system::note_input(file));
@@ -40,7 +41,7 @@ pub fn noting_link_inputs<T>(
 ) -> Result<T> {
     note_named(&arguments);
     // With several C files, a list made on the way would be only that of the last.
-    let rules = super::attempt(super::gcc(isa).args(&arguments).args(["-M", "-o", "-"]))?.stdout;
+    let rules = attempt(gcc(isa).args(&arguments).args(["-M", "-o", "-"]))?.stdout;
     prerequisites(&rules).iter().for_each(|file| system::note_input(file));
 
     let list = tempfile::NamedTempFile::new()?.into_temp_path();
