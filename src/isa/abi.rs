@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::registers::expand;
-use super::{AggregateRule, Isa, Slot, SlotSet};
+use super::registers::{RegisterNames, expand};
+use super::{AggregateRule, Description, Slot, SlotSet};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Abi {
     pub stack_pointer: Slot,
     pub link_register: Option<Slot>,
@@ -59,20 +59,18 @@ impl Abi {
     pub fn word_extension(&self) -> [bool; 2] {
         [self.extended_words, self.unsigned_words]
     }
-}
 
-impl Isa {
-    pub(super) fn resolve_abi(&self) -> Result<Abi> {
-        let slot = |name: &str| Ok(self.register_named(name).with_context(|| format!("no register {name}"))?.slot);
+    pub(super) fn resolve(description: &Description, registers: &RegisterNames) -> Result<Abi> {
+        let slot = |name: &str| Ok(registers.get(name).with_context(|| format!("no register {name}"))?.slot);
         let list = |names: &str| expand(names).iter().map(|name| slot(name)).collect::<Result<Vec<Slot>>>();
         let set = |lists: &[&str]| list(&lists.join(" ")).map(SlotSet::from_iter);
-        let names = &self.description.abi;
+        let names = &description.abi;
         for needed in [&names.integer_arguments, &names.integer_results, &names.float_results] {
             ensure!(!needed.trim().is_empty(), "the lists of argument and result registers must not be empty");
         }
         let sizes = [names.return_address_bytes, names.linkage_bytes, names.red_zone];
         ensure!(sizes.iter().all(|size| (0..=4096).contains(size)), "sizes on the stack must be from 0 to 4096");
-        let calls = self.description.system_calls.as_ref();
+        let calls = description.system_calls.as_ref();
         let system_call = calls.map(|calls| list(&format!("{} {}", calls.number, calls.arguments))).transpose()?;
         ensure!(
             system_call.as_ref().is_none_or(|slots| slots.len() == 7),

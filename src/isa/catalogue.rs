@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 
-use super::Isa;
+use super::{Isa, Provenance};
 use crate::system;
 
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/isa");
@@ -18,13 +18,6 @@ const EXTENSION: &str = "toml";
 const HINTS_EXTENSION: &str = "hints.toml";
 /// In an installed ISA's folder, beside its checkpoint.
 const INSTALLED_FILE: &str = "description.toml";
-
-#[derive(Debug, PartialEq)]
-pub enum Provenance {
-    BuiltIn,
-    Installed(PathBuf),
-    File(PathBuf),
-}
 
 impl Isa {
     /// Finds an ISA by its name or one of its aliases, or reads the description at a path that ends in `.toml`.

@@ -7,15 +7,16 @@ mod description;
 mod registers;
 mod slots;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
-use rustc_hash::FxHashMap;
 
 pub use abi::Abi;
-pub use catalogue::Provenance;
 pub use description::{
     AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn, ThreadPointerUse,
     TrapSignal,
 };
+use registers::RegisterNames;
 pub use registers::{Register, RegisterName};
 pub use slots::{Slot, SlotSet};
 
@@ -31,7 +32,14 @@ pub struct Isa {
     /// Indexed by [`Slot`].
     pub(crate) registers: Vec<Register>,
     pub(crate) abi: Abi,
-    names: FxHashMap<String, RegisterName>,
+    names: RegisterNames,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Provenance {
+    BuiltIn,
+    Installed(PathBuf),
+    File(PathBuf),
 }
 
 impl Isa {
@@ -78,11 +86,9 @@ impl Isa {
     pub(crate) fn parse(source: &str, provenance: Provenance) -> Result<Isa> {
         let description: Description = crate::system::versioned_toml(source, FORMAT)?;
         description.validate()?;
-        let (registers, abi, names) = Default::default();
-        let mut isa = Isa { description, source: source.into(), provenance, registers, abi, names };
-        isa.number_registers()?;
-        isa.abi = isa.resolve_abi()?;
-        Ok(isa)
+        let (registers, names) = registers::number(&description)?;
+        let abi = Abi::resolve(&description, &names)?;
+        Ok(Isa { description, source: source.into(), provenance, registers, abi, names })
     }
 }
 

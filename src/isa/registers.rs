@@ -5,9 +5,10 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use rustc_hash::FxHashMap;
 
 use super::description::{ProbeLayout, RegisterGroup};
-use super::{Class, Isa, Slot, SlotSet};
+use super::{Class, Description, Slot, SlotSet};
 
 #[derive(Debug)]
 pub struct Register {
@@ -28,35 +29,35 @@ pub struct RegisterName {
     pub bits: u32,
 }
 
-impl Isa {
-    pub(super) fn number_registers(&mut self) -> Result<()> {
-        let probe = &self.description.probe;
-        for group in &self.description.registers {
-            let first = self.registers.len();
-            let full_view = group.views.first().context("a register group has no view")?;
-            for (index, name) in expand(&full_view.names).into_iter().enumerate() {
-                let pieces = pieces(probe, group, index).with_context(|| format!("the register {name}"))?;
-                self.registers.push(Register { name, class: group.class, bits: group.bits, pieces, above: None });
-            }
-            ensure!(self.registers.len() <= SlotSet::CAPACITY, "more than {} registers", SlotSet::CAPACITY);
-            for (name, slot) in expand(&group.above).iter().zip(first..self.registers.len()) {
-                let lower = self.names.get(name).with_context(|| format!("no register {name}"))?.slot;
-                self.registers[usize::from(lower)].above = Some(slot as Slot);
-            }
-            for view in &group.views {
-                for (index, name) in expand(&view.names).into_iter().enumerate().filter(|(_, name)| name != "_") {
-                    ensure!(first + index < self.registers.len(), "{name} is a view of no register");
-                    ensure!([1, 8, 16, 32, 64, 128, 256].contains(&view.bits), "{name} cannot have {} bits", view.bits);
-                    let meaning =
-                        RegisterName { slot: (first + index) as Slot, view: view.name.clone(), bits: view.bits };
-                    if self.names.insert(name.clone(), meaning).is_some() {
-                        bail!("{name} names two registers");
-                    }
+pub type RegisterNames = FxHashMap<String, RegisterName>;
+
+/// The registers by [`Slot`], and the names of all their views.
+pub fn number(description: &Description) -> Result<(Vec<Register>, RegisterNames)> {
+    let (probe, mut registers, mut names) = (&description.probe, Vec::new(), RegisterNames::default());
+    for group in &description.registers {
+        let first = registers.len();
+        let full_view = group.views.first().context("a register group has no view")?;
+        for (index, name) in expand(&full_view.names).into_iter().enumerate() {
+            let pieces = pieces(probe, group, index).with_context(|| format!("the register {name}"))?;
+            registers.push(Register { name, class: group.class, bits: group.bits, pieces, above: None });
+        }
+        ensure!(registers.len() <= SlotSet::CAPACITY, "more than {} registers", SlotSet::CAPACITY);
+        for (name, slot) in expand(&group.above).iter().zip(first..registers.len()) {
+            let lower = names.get(name).with_context(|| format!("no register {name}"))?.slot;
+            registers[usize::from(lower)].above = Some(slot as Slot);
+        }
+        for view in &group.views {
+            for (index, name) in expand(&view.names).into_iter().enumerate().filter(|(_, name)| name != "_") {
+                ensure!(first + index < registers.len(), "{name} is a view of no register");
+                ensure!([1, 8, 16, 32, 64, 128, 256].contains(&view.bits), "{name} cannot have {} bits", view.bits);
+                let meaning = RegisterName { slot: (first + index) as Slot, view: view.name.clone(), bits: view.bits };
+                if names.insert(name.clone(), meaning).is_some() {
+                    bail!("{name} names two registers");
                 }
             }
         }
-        Ok(())
     }
+    Ok((registers, names))
 }
 
 fn pieces(probe: &ProbeLayout, group: &RegisterGroup, index: usize) -> Result<Vec<Range<usize>>> {
