@@ -6,8 +6,8 @@ use tch::{Device, Kind, Tensor};
 use super::beam::{Beam, Grammar, Hypothesis};
 use super::network::{Decoder, Encoder, PAD};
 use super::weights::Store;
-use super::{Checkpoint, DecoderInfo, Tokenizer, Trust, Vocabulary, padded};
-use crate::effect::{Effect, Expected, Op, Token};
+use super::{Checkpoint, DecoderInfo, Doubt, Reading, Tokenizer, Trust, Vocabulary, padded};
+use crate::effect::{Effect, Expected, Token};
 
 const READINGS_PER_BATCH: usize = 64;
 const MAX_BEAM_ROWS: usize = 256;
@@ -30,26 +30,6 @@ pub struct Guess {
     pub doubts: Vec<Doubt>,
     /// The estimated chance that it is right; for a model with no trust file, the probability of its tokens.
     pub trust: f32,
-}
-
-/// How sure the model was of a token, and the operand that it attended to most while writing it.
-#[derive(Clone, Copy, Debug)]
-pub struct Doubt {
-    pub probability: f32,
-    pub aligned: Option<Op>,
-}
-
-/// What goes on in the decoder as it writes some effect.
-pub struct Reading {
-    pub doubts: Vec<Doubt>,
-    /// [T, W]: its last hidden state before each token.
-    pub hidden: Tensor,
-}
-
-impl Reading {
-    pub fn log_probability(&self) -> f32 {
-        self.doubts.iter().map(|doubt| doubt.probability.max(f32::MIN_POSITIVE).ln()).sum()
-    }
 }
 
 impl Model {

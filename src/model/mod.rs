@@ -6,6 +6,7 @@ mod checkpoint;
 mod functions;
 mod guess;
 pub mod network;
+mod reading;
 mod tokenizer;
 pub mod trust;
 mod vocabulary;
@@ -15,8 +16,9 @@ use tch::{Device, Tensor};
 
 pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
 pub use functions::{FunctionModel, Sentence, Syntax};
-pub use guess::{Doubt, Guess, Model, Reading};
+pub use guess::{Guess, Model};
 pub use network::Shape;
+pub use reading::{Doubt, Reading};
 pub use tokenizer::Tokenizer;
 pub use trust::Trust;
 pub use vocabulary::Vocabulary;

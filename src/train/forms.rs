@@ -8,9 +8,11 @@ use tch::{Kind, Tensor};
 
 use super::batches::{Denoising, Examples};
 use super::config::Schedule;
+use super::course::Course;
 use super::learner::{Example, Languages, Learner};
 use super::pairs::Pair;
-use super::{Course, Job, SavedRun, Split, Validation};
+use super::saved_run::SavedRun;
+use super::{Job, Split, Validation};
 use crate::effect::Token;
 use crate::model::network::Encoder;
 use crate::model::weights::{Store, Weights};

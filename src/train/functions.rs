@@ -10,9 +10,11 @@ use sha2::{Digest, Sha256};
 use tch::{Kind, Tensor};
 
 use super::config::Schedule;
+use super::course::Course;
 use super::learner::{Example, Languages, Learner};
 use super::rows::{self, Row};
-use super::{Course, Job, SavedRun, Validation};
+use super::saved_run::SavedRun;
+use super::{Job, Validation};
 use crate::model::weights::Weights;
 use crate::model::{DecoderInfo, Tokenizer};
 use crate::system;

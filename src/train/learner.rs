@@ -36,14 +36,6 @@ pub struct Learner<'a> {
     team: &'a Team,
 }
 
-impl Job<'_> {
-    /// Each `part` of a model draws its first weights from a seed of its own.
-    pub(super) fn fresh_store(&self, part: u64) -> Store {
-        Store::fresh(self.config.seed.wrapping_mul(3).wrapping_add(part), self.device)
-            .computing_in(self.config.precision.kind())
-    }
-}
-
 impl<'a> Learner<'a> {
     pub fn new(job: &Job<'a>, languages: &Languages) -> Result<Self> {
         let (shape, mut encoder_store, mut decoder_store) =

@@ -5,125 +5,49 @@
 
 mod batches;
 mod config;
+mod course;
 mod device;
 mod events;
 mod forms;
 mod functions;
+mod job;
 mod learner;
 mod optimiser;
 pub mod pairs;
+mod progress;
 pub mod rows;
+mod saved_run;
 mod split;
 mod team;
 pub mod trust;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tch::{Device, Kind};
+use tch::Kind;
 
 pub use config::Config;
 pub use device::{choose_device, device_name};
+pub use job::{Job, Material};
+pub use progress::{Progress, Validation};
 pub use split::Split;
 pub use team::Team;
 
 use crate::model::weights::{self, Weights};
-use crate::model::{Checkpoint, DecoderInfo, Tokenizer};
+use crate::model::{Checkpoint, DecoderInfo};
 use crate::system;
 use config::Schedule;
+use course::Course;
 use events::Events;
 use learner::{Languages, Learner};
 use optimiser::Optimiser;
 use pairs::Pair;
+use saved_run::SavedRun;
 
 /// Holds an unfinished run, beside the checkpoint that it will become.
 pub const STATE_FILE: &str = "training.safetensors";
-
-#[derive(Clone, Copy)]
-pub enum Material<'a> {
-    Pairs(&'a [Pair]),
-    /// The folder of a dataset, for one ISA.
-    Functions(&'a Path),
-}
-
-pub struct Job<'a> {
-    pub config: &'a Config,
-    pub isa: &'a str,
-    pub material: Material<'a>,
-    /// The checkpoint whose decoder is frozen; `None` trains a decoder too.
-    pub base: Option<Checkpoint>,
-    /// The ISA whose encoder in `base` the new one starts from.
-    pub init_from: Option<&'a str>,
-    /// A function model whose training goes on: its tokenizers are kept, and its weights are the first ones.
-    pub warm_start: Option<Checkpoint>,
-    pub output: PathBuf,
-    pub device: Device,
-    pub team: &'a Team,
-    pub resume: bool,
-    /// Replaces the schedule's length. A resumed run remembers it.
-    pub steps: Option<u64>,
-    /// Save and stop at this step, or after this long.
-    pub stop_at: Option<u64>,
-    pub time_limit: Option<Duration>,
-}
-
-pub struct Progress {
-    pub step: u64,
-    pub steps: u64,
-    /// The mean over recent examples, each summed over its tokens.
-    pub loss: f32,
-    /// The processor time that the run has taken in this process and in those that it resumes.
-    pub seconds: f64,
-    /// Given whenever the run is saved, unless it was interrupted.
-    pub validation: Option<Validation>,
-}
-
-/// How many examples the model writes exactly, and of how many.
-pub struct Validation {
-    pub trained: (usize, usize),
-    pub held_out: (usize, usize),
-}
-
-/// What one unit is taught, and in what order.
-trait Course {
-    /// Has `learner` work out the gradients of a step, and returns the recent loss.
-    fn teach(&mut self, step: u64, schedule: &Schedule, learner: &Learner) -> Result<f32>;
-
-    /// Takes a sample, unless `thorough`.
-    fn validate(&self, learner: &Learner, thorough: bool) -> Validation;
-
-    fn n_examples(&self) -> usize;
-
-    /// Tells apart courses with different examples.
-    fn digest(&self) -> String;
-
-    /// What it trains besides the learner.
-    fn own_weights(&self) -> Weights {
-        Weights::new()
-    }
-
-    /// What else a resumed run needs of it. These share memory with the course's own.
-    fn state(&self) -> Weights;
-}
-
-#[derive(Clone, Deserialize, Serialize)]
-struct SavedRun {
-    step: u64,
-    #[serde(default)]
-    seconds: f64,
-    /// The job's.
-    #[serde(default)]
-    steps: Option<u64>,
-    tokenizer: Tokenizer,
-    /// The decoder's, if it has one.
-    #[serde(default)]
-    spellings: Option<Tokenizer>,
-    /// A digest of the settings, examples and decoder, which a resumed run must share.
-    recipe: String,
-}
 
 impl Job<'_> {
     /// Its output becomes the first of `folders` that holds a run of this job. Failing that it is the first of all,

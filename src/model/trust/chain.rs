@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::statistics::mean;
+
 /// Stands in for the probability of a step that no right guess took.
 const UNSEEN: f32 = 1e-4;
 
@@ -52,7 +54,7 @@ impl Chain {
 
     /// The mean of the negative logarithms of its steps' probabilities.
     pub fn surprise(&self, trace: &[usize]) -> f32 {
-        super::mean(self.steps(trace).map(|probability| -probability.unwrap_or(UNSEEN).ln()))
+        mean(self.steps(trace).map(|probability| -probability.unwrap_or(UNSEEN).ln()))
     }
 
     pub fn n_visited(&self) -> usize {

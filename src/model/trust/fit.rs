@@ -6,8 +6,9 @@
 use anyhow::{Result, ensure};
 use tch::Tensor;
 
-use super::blend::{Blend, roc_auc};
-use super::{Chain, Evidence, N_SIGNALS, Partition, Scoring, States, Trace, Trust, mean};
+use super::blend::Blend;
+use super::statistics::{mean, roc_auc};
+use super::{Chain, Evidence, N_SIGNALS, Partition, Scoring, States, Trace, Trust};
 use crate::model::Reading;
 
 const N_FOLDS: u8 = 5;

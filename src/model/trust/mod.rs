@@ -7,6 +7,7 @@ mod blend;
 mod chain;
 mod fit;
 mod states;
+mod statistics;
 
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ use super::weights::Weights;
 use blend::Blend;
 use chain::Chain;
 use states::States;
+use statistics::mean;
 
 /// Without the check, guesses that score less are refused.
 pub const DEFAULT_MIN_TRUST: f32 = 0.9;
@@ -103,10 +105,4 @@ impl Trace {
             self.distances.iter().copied().fold(0.0, f32::max),
         ]
     }
-}
-
-/// 0 if there are none.
-fn mean(values: impl Iterator<Item = f32>) -> f32 {
-    let (sum, count) = values.fold((0.0, 0usize), |(sum, count), value| (sum + value, count + 1));
-    sum / count.max(1) as f32
 }

@@ -1,0 +1,21 @@
+//! What an unfinished run keeps besides its tensors.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Tokenizer;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct SavedRun {
+    pub step: u64,
+    #[serde(default)]
+    pub seconds: f64,
+    /// The job's.
+    #[serde(default)]
+    pub steps: Option<u64>,
+    pub tokenizer: Tokenizer,
+    /// The decoder's, if it has one.
+    #[serde(default)]
+    pub spellings: Option<Tokenizer>,
+    /// A digest of the settings, examples and decoder, which a resumed run must share.
+    pub recipe: String,
+}
