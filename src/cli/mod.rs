@@ -30,6 +30,7 @@ mod report;
 mod tables;
 mod train;
 mod trust;
+mod values;
 
 use std::num::NonZero;
 use std::process::ExitCode;
@@ -37,8 +38,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::isa::Isa;
 use crate::system;
+use values::parse_isa;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -155,8 +156,4 @@ fn run(Arguments { command, quiet, jobs }: Arguments) -> Result<()> {
         Command::Completions { shell } => manual::completions(shell, Arguments::command()),
         Command::Man => manual::man(Arguments::command()),
     }
-}
-
-fn parse_isa(name: &str) -> Result<&'static Isa, String> {
-    Isa::named(name).map_err(|error| format!("{error:#}"))
 }

@@ -16,31 +16,15 @@ mod solver;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod verdict;
 mod world;
-
-use serde::{Deserialize, Serialize};
 
 pub use child::isolated;
 pub use repair::{Filling, fill_holes};
 pub use trials::{agree_on_plain_inputs, differ_somewhere};
+pub use verdict::Verdict;
 
 use crate::typed::TypedFunction;
-
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    /// Z3 found that they differ on no input.
-    Proved,
-    /// They are alike in the results that they were compared on, but the reference may have more.
-    Partial,
-    Undecided,
-    Differs,
-}
-
-impl Verdict {
-    pub fn is_accepted(self) -> bool {
-        self == Verdict::Proved
-    }
-}
 
 pub fn compare(reference: &TypedFunction, candidate: &TypedFunction) -> Verdict {
     let (functions, named) = ([reference, candidate], trials::constants(&[reference, candidate]));

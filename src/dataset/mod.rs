@@ -5,6 +5,7 @@ pub mod functions;
 mod hints;
 mod label;
 mod mutants;
+mod options;
 
 use std::fs::File;
 use std::io::Write;
@@ -14,47 +15,18 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 
 use crate::isa::Isa;
-use crate::model::Checkpoint;
 use crate::train::pairs::Pair;
 use crate::{check, read, system};
 pub use forms::{Form, Forms};
 pub use hints::Hints;
 use label::Labeller;
 pub use label::{judge_guesses, seeds_of};
+pub use options::Options;
 
 /// Forms labelled between two writes, and so the most that an interruption can lose.
 const BATCH: usize = 128;
 /// A form of the user's own counts as one that compilers wrote this often.
 const WANTED: u64 = 1000;
-
-pub struct Options {
-    pub seed: u64,
-    /// Which share of the forms to take, counted from 0, and how many shares there are.
-    pub shard: (usize, usize),
-    pub n_mutants: usize,
-    /// Keep only this many forms, the commonest.
-    pub limit: Option<usize>,
-    /// C files to take forms from, besides the built-in ones.
-    pub sources: Vec<PathBuf>,
-    /// A model whose guesses become labels where they pass the check.
-    pub teacher: Option<Checkpoint>,
-    /// A file to use in place of the hints beside the description.
-    pub hints: Option<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Options {
-            seed: 0,
-            shard: (0, 1),
-            n_mutants: 1500,
-            limit: None,
-            sources: Vec::new(),
-            teacher: None,
-            hints: None,
-        }
-    }
-}
 
 /// Mends the labels in `output` that an older check let pass, appends the forms that it lacks, and returns all of them.
 /// `progress` is told how many forms are done, and of how many.

@@ -7,6 +7,7 @@
 pub mod boundary;
 mod constants;
 mod debug_info;
+mod entity;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -18,9 +19,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub use constants::unaccounted_constants;
+pub use entity::{Callbacks, DeclaredFunction, Entity, Format};
 pub use types::{Aggregate, Field, FieldKind, Prototype, Type};
 
 use crate::isa::{Isa, Pattern, Refused};
@@ -29,39 +31,6 @@ use crate::tools;
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
 const VERSION: u8 = 5;
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Entity {
-    /// What lifted code links to: the name itself, its conversion, or its sibling that takes a `va_list`.
-    pub symbol: String,
-    /// `None` for a variable.
-    pub function: Option<DeclaredFunction>,
-    pub callbacks_in_memory: Callbacks,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct DeclaredFunction {
-    pub prototype: Prototype,
-    pub returns: bool,
-    pub format: Option<Format>,
-}
-
-/// How a function of the printf or scanf family finds its further arguments.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-pub struct Format {
-    pub parameter: usize,
-    pub scans: bool,
-}
-
-/// Function pointers in shared memory, which cross without being adapted.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Callbacks {
-    #[default]
-    None,
-    Plain,
-    /// Some take or return 32-bit integers, so source and target must extend those alike.
-    WithWords,
-}
 
 /// What else may change memory while lifted code runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

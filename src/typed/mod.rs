@@ -8,6 +8,7 @@
 //! a0 ptr k0 at load.i32 1 add ret
 //! ```
 
+mod clearing;
 mod declarations;
 mod llvm;
 mod local;

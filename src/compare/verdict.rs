@@ -1,0 +1,19 @@
+//! How a comparison ends.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// Z3 found that they differ on no input.
+    Proved,
+    /// They are alike in the results that they were compared on, but the reference may have more.
+    Partial,
+    Undecided,
+    Differs,
+}
+
+impl Verdict {
+    pub fn is_accepted(self) -> bool {
+        self == Verdict::Proved
+    }
+}
