@@ -154,7 +154,8 @@ fn declared<'a>(
     while let [first, after @ ..] = rest {
         is_in_value = *first == "=" || (is_in_value && *first != ",");
         rest = match (*first, after) {
-            ("(", ["*", ..]) if !is_in_value => after,
+            // A pointer to a function, or a name that brackets keep from being taken for a macro.
+            ("(", ["*", ..] | [_, ")", "(", ..]) if !is_in_value => after,
             ("(" | "[" | "{", _) => &rest[group_length(rest)..],
             ("__attribute__", _) => after,
             ("struct" | "union" | "enum", [tag, after @ ..]) if is_name(tag) => after,
@@ -198,6 +199,13 @@ static __attribute__((always_inline)) int green(struct list *l) { return helper(
         }
         assert!(["unrelated", "static", "always_inline"].iter().all(|unwanted| !c.contains(unwanted)), "{c}");
         assert!(unit.functions(5).is_empty());
+    }
+
+    #[test]
+    fn a_name_in_brackets_is_declared() {
+        let unit = TranslationUnit::new("char *(text)(int); char *(first)(void) { return text(1); }");
+        assert_eq!(unit.name(1), "first");
+        assert_eq!(unit.lines(&[1]).len(), 2);
     }
 
     #[test]
