@@ -6,7 +6,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::state::{CODE, CODE_END};
-use super::ties::{N_ROLES, Tie};
+use super::ties::{N_ROLES, Tie, pick};
 use crate::effect::{Ty, from_float, low_bits, signed};
 use crate::isa::{Class, Isa};
 use crate::read::Decoded;
@@ -133,10 +133,6 @@ impl<'a> Theme<'a> {
 pub fn places(rng: &mut SmallRng, isa: &Isa, instruction: &Decoded) -> [u64; 3] {
     let last = CODE_END - instruction.bytes.len() as u64;
     [CODE, last, rng.random_range(CODE..last) & !(isa.description.probe.alignment - 1)]
-}
-
-pub fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
-    choices[rng.random_range(0..choices.len())]
 }
 
 pub fn integer(rng: &mut SmallRng, bits: u32) -> u128 {

@@ -8,10 +8,10 @@ use anyhow::Result;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::Unobservable;
 use super::draw::Theme;
 use super::probe::{Ending, Probe};
 use super::state::{CODE, CODE_END, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
+use super::unobservable::Unobservable;
 use crate::effect::low_bits;
 use crate::isa::{Class, Isa, Register, Slot, SlotSet};
 use crate::read::{Decoded, Role};

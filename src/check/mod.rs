@@ -8,14 +8,15 @@
 mod draw;
 mod layout;
 mod probe;
+mod run;
 mod state;
 #[cfg(test)]
 pub mod tests;
 mod ties;
+mod unobservable;
 mod variants;
 mod verdict;
 
-use std::fmt;
 use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -29,8 +30,11 @@ use tempfile::TempDir;
 use layout::Layout;
 pub use layout::{EDGES, REACH};
 use probe::{Ending, Probe};
-pub use state::{After, Outcome, PAGE, Run};
-use state::{CODE, State, Subject};
+use run::Subject;
+pub use run::{Outcome, Run};
+pub use state::{After, PAGE};
+use state::{CODE, State};
+pub use unobservable::Unobservable;
 pub use variants::mutate;
 pub use verdict::{CODE_ADDRESS_BITS, Verdict, forget_flags, judge, malformed, omitted_access};
 
@@ -46,36 +50,6 @@ const RUNS_PER_FORM: usize = 1600;
 /// A third of these go to rounding ties.
 const RUNS_PER_FLOAT_FORM: usize = 2400;
 const RUNS_PER_INSTRUCTION: usize = 24;
-
-/// Why an instruction cannot be tested.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unobservable {
-    Illegal,
-    Strays,
-    Memory,
-    /// It reaches for the page at address 0, as compilers make a certain null dereference do.
-    NullPage(u64),
-    /// What lies there is the program's, and the probe's own bytes would pass for constants.
-    Code,
-    Crash,
-}
-
-impl fmt::Display for Unobservable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "it cannot be checked: {}",
-            match self {
-                Unobservable::Illegal => "the reference machine does not run it",
-                Unobservable::Strays => "it changes machine state that forklift does not model",
-                Unobservable::Memory => "its use of memory could not be observed",
-                Unobservable::NullPage(_) => "it always faults",
-                Unobservable::Code => "it uses data that lies among the code",
-                Unobservable::Crash => "it crashed the reference machine",
-            }
-        )
-    }
-}
 
 pub type Observed = Result<Vec<Run>, Unobservable>;
 

@@ -4,7 +4,6 @@
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::draw::pick;
 use crate::effect::{Ty, from_float, low_bits};
 
 /// Operands take these in turn, so that neighbours play different parts.
@@ -87,4 +86,8 @@ impl Tie {
 /// An odd number of just `length` binary digits.
 fn odd(rng: &mut SmallRng, length: u32) -> u64 {
     (rng.random::<u64>() | 1 << 63) >> (64 - length) | 1
+}
+
+pub fn pick<T: Copy>(rng: &mut SmallRng, choices: &[T]) -> T {
+    choices[rng.random_range(0..choices.len())]
 }

@@ -5,7 +5,8 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::layout::{Access, EDGES};
-use super::state::{PAGE, Subject};
+use super::run::Subject;
+use super::state::PAGE;
 use crate::isa::{Isa, SlotSet};
 use crate::read::{Decoded, decode};
 

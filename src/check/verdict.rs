@@ -1,6 +1,7 @@
 //! Compares what an effect predicts with what the reference machine did.
 
-use super::{Outcome, REACH, Run};
+use super::layout::REACH;
+use super::run::{Outcome, Run};
 use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;

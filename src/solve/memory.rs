@@ -1,7 +1,7 @@
 //! Where an instruction reaches into memory, and how far.
 
-use super::Search;
 use super::goal::Goal;
+use super::search::Search;
 use super::values::explain;
 use crate::check::{After, EDGES, PAGE, Run};
 use crate::effect::{Binary, Expr, Reg, Ty};

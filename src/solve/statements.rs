@@ -1,10 +1,10 @@
 //! Explains each thing that an instruction changes, once its accesses are known.
 
-use super::Search;
 use super::goal::Goal;
 use super::memory::Shape;
 use super::pools::{Half, Input, Kind, Pools};
 use super::predicates::predicate;
+use super::search::{Search, old_and_new};
 use super::values::{explain, explain_half, readings};
 use crate::check::{After, CODE_ADDRESS_BITS, Outcome, Run, omitted_access};
 use crate::effect::{Binary, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
@@ -101,10 +101,6 @@ impl<'a> Search<'a> {
         Some(Some(Statement::Store { address: address.clone(), value }))
     }
 
-    pub(super) fn writes(&self, reg: Reg) -> bool {
-        self.active.iter().any(|(run, after)| old_and_new(run, after, reg).is_some_and(|(old, new)| old != new))
-    }
-
     /// Explains the narrowest value that, extended in some way, gives the register.
     fn register(&self, reg: Reg, pools: &Pools) -> Option<Statement> {
         let register = self.isa.register(self.active[0].0.slot(reg)?);
@@ -145,9 +141,4 @@ impl<'a> Search<'a> {
         let goal = Goal::new(Ty::BOOL, telling.map(|&(run, after)| (run, (after.pc != run.next_pc()).into())));
         Some(Some(Statement::Jump { condition: predicate(&goal, pools)?, target }))
     }
-}
-
-fn old_and_new(run: &Run, after: &After, reg: Reg) -> Option<(u128, u128)> {
-    let slot = usize::from(run.slot(reg)?);
-    Some((run.before.registers[slot], after.registers[slot]))
 }

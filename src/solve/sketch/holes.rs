@@ -3,9 +3,8 @@
 use z3::Model;
 use z3::ast::{BV, Bool};
 
-use super::terms::is_opaque;
 use crate::effect::bits::{number, value_in};
-use crate::effect::{Effect, Expr, Fillings, Inputs, Op, Reg, Site, low_bits};
+use crate::effect::{Cast, Effect, Expr, Fillings, Inputs, Op, Reg, Site, low_bits};
 
 pub struct Holes(pub Vec<Hole>);
 
@@ -154,4 +153,11 @@ impl Holes {
         }
         Some((fillings, Bool::and(&conditions)))
     }
+}
+
+/// Whether the solver must suppose the result of `op`, and be corrected.
+pub fn is_opaque(op: Op) -> bool {
+    let is_integer = |cast| matches!(cast, Cast::ZExt | Cast::SExt | Cast::Trunc | Cast::Bitcast);
+    matches!(op, Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma | Op::FloatCompare(_))
+        || matches!(op, Op::Cast(cast) if !is_integer(cast))
 }

@@ -9,7 +9,7 @@ use z3::ast::{BV, Bool};
 
 use super::holes::Holes;
 use crate::effect::bits::{self, number, split, value_in};
-use crate::effect::{Cast, Expr, Inputs, Op, Site, Ty};
+use crate::effect::{Expr, Inputs, Op, Site, Ty};
 
 pub struct Terms<'a> {
     holes: &'a Holes,
@@ -41,12 +41,6 @@ impl Opaque<'_> {
             None => Some(same.not()),
         }
     }
-}
-
-pub fn is_opaque(op: Op) -> bool {
-    let is_integer = |cast| matches!(cast, Cast::ZExt | Cast::SExt | Cast::Trunc | Cast::Bitcast);
-    matches!(op, Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma | Op::FloatCompare(_))
-        || matches!(op, Op::Cast(cast) if !is_integer(cast))
 }
 
 impl<'a> Terms<'a> {
@@ -107,6 +101,7 @@ mod tests {
     use rand::{Rng, SeedableRng};
     use z3::{SatResult, Solver};
 
+    use super::super::holes::is_opaque;
     use super::*;
     use crate::effect::bits::join;
     use crate::effect::{random_lanes, random_operations};
