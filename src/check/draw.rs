@@ -131,8 +131,13 @@ impl<'a> Theme<'a> {
 /// Program counters: the first in a page, the last in one, and one anywhere. Nothing is mapped beyond the
 /// first two, so a read of the code around the instruction faults at one of them.
 pub fn places(rng: &mut SmallRng, isa: &Isa, instruction: &Decoded) -> [u64; 3] {
-    let last = CODE_END - instruction.bytes.len() as u64;
-    [CODE, last, rng.random_range(CODE..last) & !(isa.description.probe.alignment - 1)]
+    let [first, last] = code_edges(instruction);
+    [first, last, rng.random_range(first..last) & !(isa.description.probe.alignment - 1)]
+}
+
+/// The first and the last place at which `instruction` can stand.
+pub fn code_edges(instruction: &Decoded) -> [u64; 2] {
+    [CODE, CODE_END - instruction.bytes.len() as u64]
 }
 
 pub fn integer(rng: &mut SmallRng, bits: u32) -> u128 {

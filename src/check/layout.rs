@@ -3,12 +3,15 @@
 //! With every register pointing at unmapped memory, the fault gives an address, and nudging each
 //! register gives its share in it. One register is then solved so that the access lands on a mapped
 //! page, and the next fault, if there is one, shows a second access.
+//!
+//! An access close to the instruction cannot be aimed, since the code is in the way. The instruction
+//! then stands at an edge of the code, and the access falls on a page just outside.
 
 use anyhow::Result;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
-use super::draw::Theme;
+use super::draw::{Theme, code_edges};
 use super::probe::{Ending, Probe};
 use super::state::{CODE, CODE_END, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
 use super::unobservable::Unobservable;
@@ -23,6 +26,8 @@ const FIRST_PC: u64 = CODE + 256;
 /// The most that any instruction demands.
 const ALIGNMENT: u64 = 32;
 const NUDGE: u64 = 64;
+/// An access that is this far from its instruction is clear of the code, wherever the instruction stands.
+pub const FAR: u64 = 4 * CODE_SIZE;
 /// How far past its start an access can reach.
 pub const REACH: u64 = 64;
 
@@ -35,6 +40,17 @@ pub struct Layout {
     pub pages: Vec<u64>,
     /// It faults on read-only memory, which shows even a store that changes nothing.
     pub writes: bool,
+    /// Where the instruction must stand, if it uses data close to itself.
+    pub fixed_pc: Option<u64>,
+}
+
+/// What to do with an instruction that uses data close to itself.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NearData {
+    Refuse,
+    /// With the program counter fixed, its runs show neither the width nor what the address follows.
+    /// So they may confirm an effect, but must never be all that it is chosen on.
+    Map,
 }
 
 #[derive(Debug)]
@@ -62,6 +78,8 @@ enum Extension {
 }
 
 impl Term {
+    const PC: Term = Term { slot: None, scale: 1, extension: Extension::None };
+
     fn get(self, state: &State) -> u64 {
         self.slot.map_or(state.pc, |slot| state.registers[usize::from(slot)] as u64)
     }
@@ -108,7 +126,12 @@ impl Access {
 }
 
 impl Layout {
-    pub fn discover(probe: &mut Probe, isa: &Isa, instruction: &Decoded) -> Result<Result<Layout, Unobservable>> {
+    pub fn discover(
+        probe: &mut Probe,
+        isa: &Isa,
+        instruction: &Decoded,
+        near_data: NearData,
+    ) -> Result<Result<Layout, Unobservable>> {
         let mut layout = Layout::default();
         let pointing_nowhere = |register: &Register| match register.class {
             Class::Flag | Class::Condition => 0,
@@ -119,8 +142,15 @@ impl Layout {
             State { pc: FIRST_PC, registers: isa.registers.iter().map(pointing_nowhere).collect(), windows: vec![] };
         loop {
             let mut explorer = Explorer { probe, isa, instruction, layout: &layout };
+            if near_data == NearData::Map
+                && layout.fixed_pc.is_none()
+                && let Some((pc, address)) = explorer.fault_beside_code(&state)?
+            {
+                layout.add_beside_code(pc, address, &mut state);
+                continue;
+            }
             let Some(address) = explorer.next_fault(&mut state)? else { break };
-            if layout.is_stray_near_code(address, &state) {
+            if is_code(address) || layout.is_stray_near_code(address, &state) {
                 return Ok(Err(Unobservable::Code));
             }
             if layout.is_overrun(address) {
@@ -134,8 +164,9 @@ impl Layout {
             }
             layout.add(isa, access, &mut state);
             // Beside the code, an access could run off its page without a fault.
-            if layout.pages.iter().any(|page| (CODE - 2 * PAGE..CODE_END + 2 * PAGE).contains(page)) {
-                return Ok(Err(Unobservable::Memory));
+            let is_beside_code = |page: &u64| (CODE - 2 * PAGE..CODE_END + 2 * PAGE).contains(page);
+            if layout.fixed_pc.is_none() && layout.pages.iter().any(is_beside_code) {
+                return Ok(Err(Unobservable::Code));
             }
         }
         layout.writes = !layout.accesses.is_empty() && probe.writes(&instruction.bytes, &layout.pages, &state)?;
@@ -154,6 +185,21 @@ impl Layout {
             && self.accesses.iter().all(|access| access.address(state).abs_diff(fault) >= REACH)
     }
 
+    /// Whether some access moves with the program counter.
+    pub fn follows_pc(&self) -> bool {
+        self.accesses.iter().flat_map(|access| &access.terms).any(|term| term.slot.is_none())
+    }
+
+    fn add_beside_code(&mut self, pc: u64, address: u64, state: &mut State) {
+        let pages = [address, address + REACH - 1].map(|end| end & !(PAGE - 1));
+        self.map(pages.into_iter().filter(|&page| !is_code(page)));
+        let constant = address.wrapping_sub(pc);
+        self.accesses.push(Access { constant, terms: vec![Term::PC], handle: None, page: pages[0] });
+        self.fixed_pc = Some(pc);
+        state.pc = pc;
+        self.fill_with_addresses(state);
+    }
+
     fn add(&mut self, isa: &Isa, mut access: Access, state: &mut State) {
         let taken = |term: &Term| self.accesses.iter().any(|other| other.handle.is_some_and(|h| h.slot == term.slot));
         let free = access.terms.iter().copied().filter(|term| term.extension == Extension::None && !taken(term));
@@ -168,18 +214,27 @@ impl Layout {
             None => vec![address.wrapping_sub(PAGE / 2) & !(PAGE - 1), address.wrapping_add(PAGE / 2) & !(PAGE - 1)],
         };
         access.page = pages[0];
+        self.map(pages);
+        self.accesses.push(access);
+        self.aim(state, &[PAGE / 2; 2], isa);
+        self.fill_with_addresses(state);
+    }
+
+    fn map(&mut self, pages: impl IntoIterator<Item = u64>) {
         self.pages.extend(pages);
         self.pages.sort_unstable();
         self.pages.dedup();
-        self.accesses.push(access);
-        self.aim(state, &[PAGE / 2; 2], isa);
-        // Loaded words may be jumped to, so they too must be possible addresses.
+    }
+
+    /// Loaded words may be jumped to, so they too must be possible addresses.
+    fn fill_with_addresses(&self, state: &mut State) {
         state.windows = self.windows(state, |_| [UNMAPPED; WINDOW_WORDS]);
     }
 
     /// A state on a random theme, with its accesses aimed at mapped memory or at its very edge.
     pub fn draw(&self, rng: &mut SmallRng, isa: &Isa, instruction: &Decoded, pc: u64) -> State {
         let theme = Theme::new(rng, isa, instruction, !self.accesses.is_empty());
+        let pc = self.fixed_pc.unwrap_or(pc);
         let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new() };
         let offsets = [(); 2].map(|()| match rng.random_range(0..16) {
             // A mask would let it fit anywhere.
@@ -211,6 +266,10 @@ impl Layout {
         let addresses = self.accesses.iter().map(|access| access.address(state));
         addresses.map(|address| Window { address: address & !7, words: words(address as usize % 8) }).collect()
     }
+}
+
+fn is_code(address: u64) -> bool {
+    (CODE..CODE_END).contains(&address)
 }
 
 struct Explorer<'a> {
@@ -247,10 +306,28 @@ impl Explorer<'_> {
         Ok(None)
     }
 
-    /// The program counter, and the integer registers among `slots`.
+    /// A place near an edge of the code from which the instruction reaches just over that edge, and the address
+    /// that it reaches. Several places are tried, since only some may align the access.
+    fn fault_beside_code(&mut self, state: &State) -> Result<Option<(u64, u64)>> {
+        let [first, last] = code_edges(self.instruction);
+        for (edge, inwards, outside) in [(last, -1, CODE_END..CODE_END + FAR), (first, 1, CODE - FAR..CODE)] {
+            let steps = (0..ALIGNMENT as i64).step_by(self.isa.description.probe.alignment as usize);
+            for pc in steps.map(|step| edge.wrapping_add_signed(inwards * step)) {
+                match self.run(&[State { pc, ..state.clone() }])?.pop() {
+                    Some(Ending::Unmapped(address)) if outside.contains(&address) => return Ok(Some((pc, address))),
+                    Some(Ending::Rejected) => {}
+                    _ => break,
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The integer registers among `slots`, and the program counter if it may move.
     fn terms(&self, slots: SlotSet) -> impl Iterator<Item = Term> + use<> {
         let slots = slots & self.isa.slots_of(Class::Integer);
-        slots.iter().map(Some).chain([None]).map(|slot| Term { slot, scale: 1, extension: Extension::None })
+        let pc = self.layout.fixed_pc.is_none().then_some(Term::PC);
+        slots.iter().map(|slot| Term { slot: Some(slot), ..Term::PC }).chain(pc)
     }
 
     /// How far the fault moves when each term is nudged by its amount.

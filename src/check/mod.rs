@@ -27,8 +27,8 @@ use rand::rngs::SmallRng;
 use rustc_hash::FxBuildHasher;
 use tempfile::TempDir;
 
-use layout::Layout;
 pub use layout::{EDGES, REACH};
+use layout::{FAR, Layout, NearData};
 use probe::{Ending, Probe};
 use run::Subject;
 pub use run::{Outcome, Run};
@@ -81,6 +81,8 @@ impl Machine {
     /// Many runs of the form of `seeds`, with its registers and immediates varied.
     pub fn observe_form(&self, seeds: &[&Decoded], seed: u64) -> Result<Observed> {
         let mut rng = SmallRng::seed_from_u64(FxBuildHasher.hash_one((&seeds[0].form, seed)));
+        let loosened = self.with_free_displacement(&mut rng, seeds[0])?;
+        let seeds = &loosened.as_ref().map_or_else(|| seeds.to_vec(), |seed| vec![seed]);
         let mut variants = variants::variants(&mut rng, self.isa, seeds, VARIANTS_PER_FORM);
         let jumps = |run: &Run| run.after().is_some_and(|after| after.pc != run.next_pc());
         // A jump into itself would run stray bytes, or never end.
@@ -92,7 +94,7 @@ impl Machine {
         let n_runs = if draw::names_floats(self.isa, seeds[0]) { RUNS_PER_FLOAT_FORM } else { RUNS_PER_FORM };
         let (mut runs, mut failure) = (Vec::new(), Unobservable::Memory);
         for variant in &variants {
-            match self.sample(&mut rng, variant, n_runs / variants.len())? {
+            match self.sample(&mut rng, variant, n_runs / variants.len(), NearData::Refuse)? {
                 Ok(more) => runs.extend(more),
                 Err(cause) => failure = cause,
             }
@@ -109,16 +111,33 @@ impl Machine {
             let usable: Vec<&Decoded> = variants.iter().filter(has_runs).collect();
             let share = (n_runs - runs.len()) / usable.len().max(1);
             for variant in usable {
-                runs.extend(self.sample(&mut rng, variant, share)?.unwrap_or_default());
+                runs.extend(self.sample(&mut rng, variant, share, NearData::Refuse)?.unwrap_or_default());
             }
         }
         if runs.len() < n_runs / 4 {
             return Ok(Err(failure));
         }
         for variant in variants::at_page_edges(&mut rng, self.isa, &runs[0].subject) {
-            runs.extend(self.sample(&mut rng, &variant, RUNS_PER_INSTRUCTION)?.unwrap_or_default());
+            runs.extend(self.sample(&mut rng, &variant, RUNS_PER_INSTRUCTION, NearData::Refuse)?.unwrap_or_default());
         }
         Ok(Ok(runs))
+    }
+
+    /// `seed` with its displacement no longer pinned, if that keeps its data close to the code in every variant.
+    fn with_free_displacement(&self, rng: &mut SmallRng, seed: &Decoded) -> Result<Option<Decoded>> {
+        let has_near_data = |runs: Vec<Run>| runs.iter().any(|run| run.subject.layout.fixed_pc.is_some());
+        if seed.pinned == 0 || !self.observe(seed)?.is_ok_and(has_near_data) {
+            return Ok(None);
+        }
+        for index in 0..seed.immediates.len() {
+            let loosened = seed.pin(self.isa, seed.pinned & !(1 << index));
+            if let Some(moved) = variants::with_immediate(rng, self.isa, &loosened, index, FAR)
+                && self.observe(&moved)?.is_ok_and(|runs| !has_near_data(runs))
+            {
+                return Ok(Some(loosened));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether `effect` also passes on runs of the form of `seeds` that it was not chosen on.
@@ -129,11 +148,21 @@ impl Machine {
 
     /// A few runs of exactly this instruction.
     pub fn observe(&self, instruction: &Decoded) -> Result<Observed> {
-        self.sample(
-            &mut SmallRng::seed_from_u64(FxBuildHasher.hash_one(&instruction.bytes)),
-            instruction,
-            RUNS_PER_INSTRUCTION,
-        )
+        let mut rng = SmallRng::seed_from_u64(FxBuildHasher.hash_one(&instruction.bytes));
+        let observed = self.sample(&mut rng, instruction, RUNS_PER_INSTRUCTION, NearData::Refuse)?;
+        let may_have_near_data = match &observed {
+            // Such data shows as a fault at one edge of the code, unless it is misaligned there.
+            Ok(runs) => {
+                let finishes_at = |pc| runs.iter().any(|run| run.before.pc == pc && run.after().is_some());
+                !runs[0].subject.layout.follows_pc() && !draw::code_edges(instruction).into_iter().all(finishes_at)
+            }
+            Err(cause) => matches!(cause, Unobservable::Code | Unobservable::Memory),
+        };
+        if may_have_near_data {
+            self.sample(&mut rng, instruction, RUNS_PER_INSTRUCTION, NearData::Map)
+        } else {
+            Ok(observed)
+        }
     }
 
     pub fn step(&self, instruction: &Decoded, registers: Vec<u128>) -> Result<Stepped> {
@@ -191,10 +220,10 @@ impl Machine {
         }))
     }
 
-    fn sample(&self, rng: &mut SmallRng, instruction: &Decoded, count: usize) -> Result<Observed> {
+    fn sample(&self, rng: &mut SmallRng, instruction: &Decoded, count: usize, near_data: NearData) -> Result<Observed> {
         assert!(instruction.role.has_effect(), "`{}` must never be run", instruction.text);
         let sampled = self.with_probe(|probe| {
-            let layout = match Layout::discover(probe, self.isa, instruction)? {
+            let layout = match Layout::discover(probe, self.isa, instruction, near_data)? {
                 Ok(layout) => layout,
                 Err(cause) => return Ok(Err(cause)),
             };

@@ -76,13 +76,18 @@ static void protect_pages(int protection) {
   for (int p = 0; batch.read_only && p < MAX_PAGES && pages[p]; p++) mprotect(pages[p], sizeof *shadows, protection);
 }
 
+// An instruction runs with the code read-only. A store there would go unseen, and might then be run.
+static void protect_code(int protection) { mprotect((void *)CODE, CODE_SIZE, PROT_READ | protection); }
+
 static void load(struct state *state, void *context) {
   if (current == 0 || (uint64_t)placed != state->pc) {
+    protect_code(PROT_WRITE);
     memset(placed, FILLER, placed_length);
     __builtin___clear_cache(placed, placed + placed_length);
     placed_length = batch.length;
     placed = memcpy((char *)state->pc, batch.code, placed_length);
     __builtin___clear_cache(placed, placed + placed_length);
+    protect_code(PROT_EXEC);
   }
   for (int w = 0; w < WINDOWS && state->windows[w].address; w++)
     for (int i = 0; i < WINDOW_WORDS; i++) put_word(state->windows[w].address + 8 * i, state->windows[w].words[i]);
@@ -132,7 +137,7 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
 
 int main(void) {
   static char stack[1 << 18];
-  if (mmap(placed, CODE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != placed) return 1;
+  if (mmap(placed, CODE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != placed) return 1;
   memset(placed, FILLER, CODE_SIZE);
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
   struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};

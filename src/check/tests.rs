@@ -240,19 +240,88 @@ fn a_seldom_taken_branch_is_not_tried_on_itself() {
     }
 }
 
+/// What `lift` asks of an effect: that it pass on the form, and on the instruction as it stands.
 #[test]
-fn data_among_the_code_is_not_taken_for_a_constant() {
-    for (isa, loads) in
-        [("arm", ["ldr x0, .+8", "ldr d0, .-8"]), ("x86", ["movq 1(%rip), %rax", "addl -300(%rip), %eax"])]
-    {
+fn near_misses_with_data_among_the_code() {
+    let word = [("i32 load", "i32 zext i16 load"), ("load", "trunc i64 load"), ("set", "set.sext"), ("k0", "add k0 4")];
+    let arm: &[Case] = &[
+        ("ldr w2, .+8", "set r0 i32 load add pc k0", &word),
+        ("ldrsw x3, .-4", "set.sext r0 i32 load add pc k0", &[("set.sext", "set"), ("i32", "i64"), ("pc", "next")]),
+        ("ldr q0, .+4", "set r0 v2i64 load add pc k0", &[("v2i64", "i64"), ("k0", "4")]),
+    ];
+    let x86: &[Case] = &[
+        ("movl -10(%rip), %edx", "set r0 i32 load add next k0", &word),
+        ("movsbl 0(%rip), %edx", "set r0 i32 sext i8 load add next k0", &[("sext", "zext"), ("add next k0", "next")]),
+        ("movw %si, 3(%rip)", "store i16 add next k0 r0", &[("i16", "i8"), ("i16", "i32"), ("next", "pc")]),
+    ];
+    for (isa, cases) in [("arm", arm), ("x86", x86)] {
+        check(isa, cases);
         let machine = Machine::start(Isa::named(isa).unwrap()).unwrap();
-        for load in loads {
-            assert_eq!(
-                machine.observe(&assembled(machine.isa, load)).unwrap().err(),
-                Some(Unobservable::Code),
-                "{load}"
-            );
+        for (assembly, right, _) in cases {
+            assert!(passes_alone(&machine, assembly, right), "{assembly}");
         }
+    }
+}
+
+fn passes_alone(machine: &Machine, assembly: &str, effect: &str) -> bool {
+    let runs = machine.observe(&assembled(machine.isa, assembly)).unwrap().expect(assembly);
+    judge(machine.isa, &effect.parse().unwrap(), &runs) == Verdict::Passed
+}
+
+#[test]
+fn data_is_observed_at_any_distance_from_its_instruction() {
+    let around_pages = (1..8).flat_map(|pages| [-8, -4, 0, 4, 256].map(|beyond| pages * PAGE as i64 + beyond));
+    let distances: Vec<i64> = [8, 12, 60, 256].into_iter().chain(around_pages).flat_map(|far| [far, -far]).collect();
+    let [arm, x86] = ["arm", "x86"].map(|isa| Machine::start(Isa::named(isa).unwrap()).unwrap());
+    for distance in distances {
+        for (machine, assembly, right) in [
+            (&arm, format!("ldr x1, .{distance:+}"), "set r0 i64 load add pc k0"),
+            (&x86, format!("movq {}(%rip), %rdx", distance - 7), "set r0 i64 load add next k0"),
+            (&x86, format!("movq %rdx, {}(%rip)", distance - 7), "store i64 add next k0 r0"),
+        ] {
+            assert!(passes_alone(machine, &assembly, right), "{assembly}");
+            for wrong in [right.replace("i64", "i32"), right.replace("k0", "add k0 1")] {
+                assert!(!passes_alone(machine, &assembly, &wrong), "{assembly} as `{wrong}`");
+            }
+        }
+    }
+}
+
+#[test]
+fn near_data_may_be_aligned_or_jumped_through_or_one_of_two_accesses() {
+    let machine = Machine::start(Isa::named("x86").unwrap()).unwrap();
+    // Most of these are misaligned at one edge of the code, where a fault would show the access.
+    for displacement in (-40..-22).chain(0..18) {
+        let assembly = format!("movaps {displacement}(%rip), %xmm1");
+        assert!(passes_alone(&machine, &assembly, "set r0 v2i64 load add next k0"), "{assembly}");
+    }
+    let stack = format!("s{}", machine.isa.abi.stack_pointer);
+    let push = format!("store i64 sub {stack} 8 load add next k0; set {stack} i64 sub {stack} 8");
+    let pop = format!("store i64 add next k0 load {stack}; set {stack} i64 add {stack} 8");
+    for (assembly, right) in
+        [("jmpq *0(%rip)", "jump 1 load add next k0"), ("pushq -14(%rip)", &push), ("popq 2(%rip)", &pop)]
+    {
+        assert!(passes_alone(&machine, assembly, right), "{assembly}");
+        assert!(!passes_alone(&machine, assembly, &right.replace("next", "pc")), "{assembly}");
+    }
+}
+
+/// Were the displacement pinned too, every run would have one address, and the search would take it for a constant.
+#[test]
+fn pinning_leaves_a_short_displacement_free() {
+    let machine = Machine::start(Isa::named("x86").unwrap()).unwrap();
+    let pinned = assembled(machine.isa, "movl $9, 9(%rip)").pin(machine.isa, u32::MAX);
+    let runs = machine.observe_form(&[&pinned], 0).unwrap().unwrap();
+    let verdict = |text: &str| judge(machine.isa, &text.parse().unwrap(), &runs);
+    assert_eq!(verdict("store i32 add next k1 9"), Verdict::Passed);
+    assert_ne!(verdict("store i32 add next 9 9"), Verdict::Passed);
+}
+
+#[test]
+fn an_instruction_that_writes_over_itself_is_refused() {
+    let machine = Machine::start(Isa::named("x86").unwrap()).unwrap();
+    for store in ["movb %al, -1(%rip)", "movq %rax, -11(%rip)", "movq %rax, -3(%rip)"] {
+        assert_eq!(machine.observe(&assembled(machine.isa, store)).unwrap().err(), Some(Unobservable::Code), "{store}");
     }
 }
 

@@ -10,7 +10,7 @@ pub enum Unobservable {
     Memory,
     /// It reaches for the page at address 0, as compilers make a certain null dereference do.
     NullPage(u64),
-    /// What lies there is the program's, and the probe's own bytes would pass for constants.
+    /// It writes over itself, or no variant of it reaches data that is clear of the code.
     Code,
     Crash,
 }
@@ -25,7 +25,7 @@ impl fmt::Display for Unobservable {
                 Unobservable::Strays => "it changes machine state that forklift does not model",
                 Unobservable::Memory => "its use of memory could not be observed",
                 Unobservable::NullPage(_) => "it always faults",
-                Unobservable::Code => "it uses data that lies among the code",
+                Unobservable::Code => "the data that it uses lies too close to it",
                 Unobservable::Crash => "it crashed the reference machine",
             }
         )

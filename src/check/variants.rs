@@ -90,7 +90,7 @@ pub fn at_page_edges(rng: &mut SmallRng, isa: &'static Isa, subject: &Subject) -
 }
 
 /// `parent` with `value` for the immediate at `index`.
-fn with_immediate(
+pub fn with_immediate(
     rng: &mut SmallRng,
     isa: &'static Isa,
     parent: &Decoded,
