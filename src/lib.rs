@@ -24,28 +24,41 @@ mod cli;
 #[cfg(feature = "llvm")]
 mod compare;
 #[cfg(feature = "llvm")]
-mod compose;
-#[cfg(feature = "llvm")]
 mod dataset;
 #[cfg(feature = "llvm")]
 mod diagnose;
 mod effect;
 #[cfg(feature = "llvm")]
+mod emit;
+#[cfg(feature = "llvm")]
 mod eval;
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub mod filetest;
 #[cfg(all(feature = "llvm", any(test, fuzzing)))]
 pub mod fuzzing;
 #[cfg(feature = "llvm")]
 mod headers;
+#[cfg(feature = "llvm")]
+mod ir;
 mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
 #[cfg(feature = "llvm")]
 mod llvm;
+#[cfg(feature = "llvm")]
+mod metadata;
 mod model;
+#[cfg(feature = "llvm")]
+mod passes;
+#[cfg(feature = "llvm")]
+mod program;
 #[cfg(feature = "llvm")]
 mod read;
 #[cfg(feature = "llvm")]
 mod recompile;
+#[cfg(feature = "llvm")]
+mod recover;
 #[cfg(feature = "llvm")]
 mod refusal;
 #[cfg(feature = "llvm")]

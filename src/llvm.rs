@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::CString;
+use std::fmt::Write;
 use std::sync::{Mutex, Once};
 
 use anyhow::{Context as _, Result, anyhow};
@@ -51,6 +52,18 @@ pub fn set_option(option: &str) {
         // SAFETY: there are as many strings as it is told, and they outlive the call.
         unsafe { LLVMParseCommandLineOptions(2, [c"forklift".as_ptr(), option.as_ptr()].as_ptr(), c"".as_ptr()) };
     }
+}
+
+/// Any bytes as an LLVM string, so that no name can be read as syntax.
+pub fn quoted(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::from('"');
+    for &byte in bytes.as_ref() {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte.into()),
+            _ => _ = write!(text, "\\{byte:02X}"),
+        }
+    }
+    text + "\""
 }
 
 pub fn instructions<'c>(module: &Module<'c>) -> Vec<InstructionValue<'c>> {

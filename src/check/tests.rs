@@ -8,7 +8,7 @@ fn assembled(isa: &'static Isa, assembly: &str) -> Decoded {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, assembly).unwrap();
     let program = crate::read::Files::open(&[file.path()], Default::default()).unwrap().read(isa).unwrap();
-    Decoded::clone(program.instructions[0].decoded.as_ref().unwrap())
+    Decoded::clone(crate::read::Decoder::new(&program).sweep()[0].decoded.as_ref().unwrap())
 }
 
 pub fn runs_of(machine: &Machine, assembly: &str) -> (Decoded, Vec<Run>) {

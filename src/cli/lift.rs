@@ -5,11 +5,12 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
 
 use super::output::Output;
 use super::report::{Format, UNCHECKED};
 use crate::isa::Isa;
-use crate::lift::lift_and_record;
+use crate::lift::{Observer, lift_and_watch};
 use crate::{LiftOptions, Lifted, Standing, Unit};
 
 const EXAMPLES: &str = "\
@@ -59,6 +60,12 @@ pub struct Arguments {
     /// Carry the assembly's line numbers through to a debugger
     #[arg(short = 'g')]
     debug_info: bool,
+    /// Print forklift's own IR as it is after this pass. The module is then written only if -o names a file
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(Observer::stages()))]
+    dump_after: Option<String>,
+    /// Say how long each stage took
+    #[arg(long)]
+    timings: bool,
     #[command(flatten)]
     translating: Translating,
 }
@@ -107,6 +114,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         keep_going,
         assume_single_threaded,
         debug_info,
+        dump_after,
+        timings,
         translating,
     } = arguments;
     if files.is_empty() {
@@ -116,7 +125,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let named = files.iter().filter(|file| file.as_os_str() != "-");
     let inputs: Vec<PathBuf> = named.chain(&headers).cloned().collect();
     let output = match output {
-        None if files[0].as_os_str() != "-" && std::io::stdout().is_terminal() => {
+        None if dump_after.is_none() && files[0].as_os_str() != "-" && std::io::stdout().is_terminal() => {
             Output::by_default(PathBuf::from(files[0].file_name().unwrap_or_default()).with_extension("ll"), &inputs)?
         }
         named => Output::new(named.unwrap_or("-".into()), &inputs)?,
@@ -139,14 +148,25 @@ pub fn run(arguments: Arguments) -> Result<()> {
         debug_info,
         ..translating.options()
     };
-    let mut record = None;
-    let lifted = lift_and_record(&files, &options, report.as_ref().map(|_| &mut record));
+    let (mut record, mut observer) = (None, Observer { dump_after, ..Observer::default() });
+    let lifted = lift_and_watch(&files, &options, report.as_ref().map(|_| &mut record), &mut observer);
     output.spare_inputs()?;
     if let Some(((format, report), record)) = report.zip(record) {
         report.write(format.show(&record)?.as_bytes(), false)?;
     }
+    if let Some(dump) = &observer.dump {
+        Output::new("-".into(), &inputs)?.write(dump.as_bytes(), false)?;
+    }
+    if timings {
+        observer
+            .timings
+            .iter()
+            .for_each(|(stage, time)| super::messages::always(format!("{:8.3} s  {stage}", time.as_secs_f64())));
+    }
     let lifted = lifted?;
-    output.write(lifted.ir.as_bytes(), false)?;
+    if observer.dump.is_none() || !output.is_standard_output() {
+        output.write(lifted.ir.as_bytes(), false)?;
+    }
     summarise(&lifted, options.no_check);
     summarise_standings(&lifted.standings);
     Ok(())

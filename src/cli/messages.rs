@@ -24,8 +24,13 @@ pub fn set_quiet(is_quiet: bool) {
 
 pub fn note(text: impl Display) {
     if !IS_QUIET.load(Ordering::Relaxed) {
-        let _ = writeln!(std::io::stderr(), "{text}");
+        always(text);
     }
+}
+
+/// For what the user has asked to see.
+pub fn always(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
 }
 
 pub fn warning(text: impl Display) {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::output::Output;
 use super::report::UNCHECKED;
-use crate::compose::UNCHECKED_HEADING;
 use crate::isa::Isa;
+use crate::metadata::UNCHECKED_HEADING;
 use crate::{Emit, Level, RecompileOptions, recompile, system, tools};
 
 const EXAMPLES: &str = "\

@@ -9,7 +9,8 @@ use include_dir::{Dir, include_dir};
 use rayon::prelude::*;
 
 use crate::isa::Isa;
-use crate::read::{self, Decoded, Program};
+use crate::program::Program;
+use crate::read::{self, Decoded, Decoder};
 use crate::system;
 use crate::tools::{self, Compiler};
 
@@ -80,7 +81,7 @@ impl Forms {
     }
 
     pub(super) fn add_program(&mut self, program: Program) {
-        let all = program.instructions.into_iter().flat_map(|instruction| instruction.decoded);
+        let all = Decoder::new(&program).sweep().into_iter().flat_map(|instruction| instruction.decoded);
         all.for_each(|decoded| self.add(Arc::unwrap_or_clone(decoded), 1));
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::check::{Machine, Stepped};
 use crate::effect::low_bits;
 use crate::isa::{Class, Isa, Slot};
-use crate::read::{self, Decoded, Role};
+use crate::read::{self, Decoded, Decoder, Role};
 use crate::tools::{self, Compiler};
 
 const FLAGS: &str = "-S -O2 -fomit-frame-pointer -fno-stack-protector -fcf-protection=none";
@@ -29,7 +29,7 @@ impl Bench {
         let assembly = tools::compile_text(&mut Compiler::Gcc.start(self.isa, FLAGS), c)?;
         let program = read::assembly(self.isa, "check.s", assembly)?;
         let mut body = Vec::new();
-        for instruction in &program.instructions {
+        for instruction in Decoder::new(&program).sweep() {
             match &instruction.decoded {
                 Ok(decoded) if decoded.role == Role::Return => return Ok(body),
                 Ok(decoded) => body.extend(decoded.role.has_effect().then(|| decoded.clone())),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use crate::isa::Isa;
-use crate::read::{self};
+use crate::read::{self, Decoder};
 use crate::tools::{self, Compiler};
 
 const SAMPLE: &str = include_str!("sample.c");
@@ -17,10 +17,9 @@ pub fn check(isa: &'static Isa) -> Result<()> {
     {
         let assembly = tools::compile_text(compiler.start(isa, level).arg("-S"), SAMPLE)?;
         let program = read::assembly(isa, "sample.s", assembly)?;
-        let in_code = program
-            .instructions
-            .iter()
-            .filter_map(|found| Some(program.refusal(found.place, found.decoded.as_ref().err()?)));
+        let instructions = Decoder::new(&program).sweep();
+        let in_code =
+            instructions.iter().filter_map(|found| Some(program.refusal(found.place, found.decoded.as_ref().err()?)));
         // Compilers also put tables among the code, which are no instructions.
         let all = in_code.filter(|refusal| !refusal.source.starts_with('.')).chain(program.refusals.iter().cloned());
         faults.extend(all.map(|refusal| format!("{}, in `{}`", refusal.cause, refusal.source)));

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::isa::Isa;
-use crate::read::{self, Program};
+use crate::program::Program;
+use crate::read::{self, Decoder};
 use crate::system;
 use crate::tools::{self, Compiler};
 
@@ -60,12 +61,15 @@ impl Subject {
             Code::File(path) => {
                 let assembly = compiler.assembly(isa, path, flags)?;
                 // If it cannot be read, the lift will say so, and that counts against forklift.
-                let length = parse(&assembly).map_or(0, |program| program.instructions.len());
+                let length = parse(&assembly).map_or(0, |program| Decoder::new(&program).sweep().len());
                 Ok((assembly, length))
             }
             Code::Tested(Tested { function, tests }) => {
                 let alone = parse(&of_text(function)?)?;
-                Ok((of_text(&format!("{}{function}\n{tests}", out_of_reach(&alone)?))?, alone.instructions.len()))
+                Ok((
+                    of_text(&format!("{}{function}\n{tests}", out_of_reach(&alone)?))?,
+                    Decoder::new(&alone).sweep().len(),
+                ))
             }
         }
     }

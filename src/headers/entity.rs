@@ -21,7 +21,7 @@ pub struct DeclaredFunction {
 }
 
 /// How a function of the printf or scanf family finds its further arguments.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq)]
 pub struct Format {
     pub parameter: usize,
     pub scans: bool,

@@ -15,7 +15,7 @@ mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -33,8 +33,9 @@ const CONFIG: &str = include_str!("../../configs/libc.toml");
 const VERSION: u8 = 5;
 
 /// What else may change memory while lifted code runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Concurrency {
+    #[default]
     None,
     Signals,
     Threads,
@@ -86,6 +87,17 @@ impl Externals {
             entities.extend(declared);
         }
         Ok(Externals { config: config.into(), entities, own })
+    }
+
+    /// With the facts of the C library's configuration, and nothing declared.
+    pub fn empty() -> Externals {
+        static SHARED: LazyLock<Arc<Config>> = LazyLock::new(|| Arc::new(toml::from_str(CONFIG).expect("it is valid")));
+        Externals { config: SHARED.clone(), entities: Table::new(), own: BTreeSet::new() }
+    }
+
+    pub fn declare(&mut self, symbol: &str, entity: Entity, is_users: bool) {
+        self.own.extend(is_users.then(|| symbol.to_owned()));
+        self.entities.insert(symbol.to_owned(), Ok(entity));
     }
 
     /// With `declared` as if a header of the user's had them. Only `defined` takes the place of the library's own.

@@ -36,7 +36,7 @@ pub struct Prototype {
 }
 
 /// A struct, union, complex number or 128-bit integer, passed by value.
-#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Aggregate {
     pub bytes: u64,
     pub alignment: u64,
@@ -47,15 +47,16 @@ pub struct Aggregate {
     pub c_type: String,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Field {
     pub offset: u64,
     pub bytes: u64,
     pub kind: FieldKind,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FieldKind {
+    #[default]
     Integer,
     Pointer,
     Float,

@@ -1,5 +1,7 @@
 //! The calling convention, with its registers by number.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 
 use super::registers::{RegisterNames, expand};
@@ -53,6 +55,17 @@ impl Abi {
     /// register is free to serve where a call pushes the address.
     pub fn return_address_slot(&self) -> Slot {
         self.link_register.unwrap_or(self.stack_pointer)
+    }
+
+    /// The register in which a signal's handler gets its context.
+    pub fn context_argument(&self) -> Option<Slot> {
+        self.integer_arguments.get(2).copied()
+    }
+
+    /// Where a caller leaves a word for each argument register, below the stack arguments. Most ABIs have no room there.
+    pub fn argument_homes(&self) -> Range<i64> {
+        let first = self.arguments_offset - 8 * self.integer_arguments.len() as i64;
+        first.max(self.return_address_bytes)..self.arguments_offset
     }
 
     /// How a 32-bit integer fills its register.

@@ -14,7 +14,6 @@ use anyhow::Result;
 pub use abi::Abi;
 pub use description::{
     AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn, ThreadPointerUse,
-    TrapSignal,
 };
 use registers::RegisterNames;
 pub use registers::{Register, RegisterName};

@@ -1,12 +1,13 @@
 //! The user's cache of what has passed the check: an effect for each form, and single instructions.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use super::translate::Translation;
+use super::translation::Translation;
 use crate::check;
 use crate::effect::Effect;
 use crate::isa::Isa;
@@ -25,10 +26,16 @@ pub struct Cache {
     pub instructions: Shelf<usize>,
 }
 
-pub struct Shelf<T> {
+/// Its file is read once, and what is new is added as it is dropped.
+pub struct Shelf<T: Entry> {
     file: Cached,
-    entry: std::marker::PhantomData<T>,
+    known: OnceLock<BTreeMap<String, T>>,
+    fresh: Mutex<BTreeMap<String, T>>,
 }
+
+pub trait Entry: Clone + DeserializeOwned + Serialize {}
+
+impl<T: Clone + DeserializeOwned + Serialize> Entry for T {}
 
 impl Cache {
     pub fn of(isa: &Isa, checkpoint: &Checkpoint) -> Cache {
@@ -44,25 +51,35 @@ pub fn fingerprint(instruction: &Decoded, effect: &Effect) -> String {
     hex::encode(&digest[..12])
 }
 
-impl<T> Shelf<T> {
+impl<T: Entry> Shelf<T> {
     fn at(file: Cached) -> Self {
-        Shelf { file, entry: std::marker::PhantomData }
+        Shelf { file, known: OnceLock::new(), fresh: Mutex::default() }
+    }
+
+    pub fn get(&self, key: &str) -> Option<T> {
+        let fresh = self.fresh.lock().expect("adding does not panic").get(key).cloned();
+        fresh.or_else(|| self.known.get_or_init(|| self.read()).get(key).cloned())
+    }
+
+    pub fn add(&self, fresh: BTreeMap<String, T>) {
+        self.fresh.lock().expect("adding does not panic").extend(fresh);
+    }
+
+    fn read(&self) -> BTreeMap<String, T> {
+        self.file.read().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 }
 
-impl<T> Default for Shelf<T> {
+impl<T: Entry> Default for Shelf<T> {
     fn default() -> Self {
         Shelf::at(Cached::default())
     }
 }
 
-impl<T: DeserializeOwned + Serialize> Shelf<T> {
-    pub fn read(&self) -> BTreeMap<String, T> {
-        self.file.read().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
-    }
-
+impl<T: Entry> Drop for Shelf<T> {
     /// Runs that add at once take turns, and a reader never sees half a file.
-    pub fn add(&self, fresh: BTreeMap<String, T>) {
+    fn drop(&mut self) {
+        let fresh = self.fresh.get_mut().map(std::mem::take).unwrap_or_default();
         if fresh.is_empty() {
             return;
         }

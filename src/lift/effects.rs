@@ -1,24 +1,26 @@
-//! The effect of each distinct instruction in a program, and second tries for those that fall short.
+//! Decodes instructions as they are asked for, gets an effect for each distinct one, and has second tries for those
+//! that fall short.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::translate::{Attempt, BEAM_WIDTH, Origin, Translation, Translator};
+use super::translate::{BEAM_WIDTH, Translator};
+use super::translated::{Distinct, Form, Key, Translated, keyed};
+use super::translation::Attempt;
 use super::unchecked;
-use crate::compose::Analysis;
-use crate::effect::Effect;
-use crate::headers::Externals;
+use crate::ir::Operation;
 use crate::isa::SlotSet;
 use crate::model::{Guess, Model};
-use crate::read::{Decoded, Instruction, Program};
-
-/// Instructions that are the same but for their place: the bytes, and which immediates are relocated.
-type Key<'a> = (&'a [u8], u32);
+use crate::program::{Place, Program};
+use crate::read::{Decoded, Instruction};
+use crate::recover::Code;
 
 /// Instructions, each with the flags that its effect must give.
-type Wanted<'a> = Vec<(Key<'a>, SlotSet)>;
+type Wanted<'a> = Vec<(&'a Key, SlotSet)>;
 
 pub enum Method {
     Checked(Translator),
@@ -26,118 +28,122 @@ pub enum Method {
 }
 
 pub struct Effects<'a> {
-    program: &'a Program,
+    pub done: Translated<'a>,
     method: &'a Method,
     model: &'a Model,
-    distinct: BTreeMap<Key<'a>, &'a Decoded>,
-    forms: BTreeMap<&'a str, Vec<&'a Decoded>>,
-    attempts: BTreeMap<Key<'a>, Attempt>,
-    /// The flags that each second try was asked for.
-    retried: BTreeMap<Key<'a>, SlotSet>,
+    /// On decoding and translating, since it was last taken.
+    pub time_spent: Duration,
 }
 
 impl<'a> Effects<'a> {
-    pub fn find(program: &'a Program, method: &'a Method, model: &'a Model) -> Result<Self> {
-        let distinct: BTreeMap<Key, &Decoded> = program.instructions.iter().filter_map(keyed).collect();
-        let mut forms: BTreeMap<&str, Vec<&Decoded>> = BTreeMap::new();
-        distinct.values().for_each(|&decoded| forms.entry(&decoded.form).or_default().push(decoded));
-        let instructions: Vec<&Decoded> = distinct.values().copied().collect();
-        let attempts = match method {
-            Method::Checked(translator) => translator.confirm_all(&instructions, &translator.forms(model, &forms)?)?,
-            Method::Unchecked { min_trust } => {
-                ensure!(
-                    model.has_trust(),
-                    "lifting unchecked needs a trust score; `forklift trust fit` gives the model one"
-                );
-                let by_form = unchecked::translate(program.isa, model, &forms, *min_trust);
-                instructions.iter().map(|decoded| by_form[decoded.form.as_str()].clone()).collect()
-            }
-        };
-        let attempts = distinct.keys().copied().zip(attempts).collect();
-        Ok(Effects { program, method, model, distinct, forms, attempts, retried: BTreeMap::new() })
+    pub fn new(program: &'a Program, method: &'a Method, model: &'a Model) -> Result<Self> {
+        let has_score = matches!(method, Method::Checked(_)) || model.has_trust();
+        ensure!(has_score, "lifting unchecked needs a trust score; `forklift trust fit` gives the model one");
+        Ok(Effects { done: Translated::new(program), method, model, time_spent: Duration::ZERO })
     }
 
-    /// What is reached, and which flags are read, shows only once the effects are put together.
-    pub fn analyse(&mut self, externals: &'a Externals) -> Result<Analysis<'a>> {
-        loop {
-            let analysis = Analysis::new(self.program, externals, self.by_instruction());
-            if !self.retry(analysis.shortcomings().collect())? {
-                return Ok(analysis);
-            }
-        }
-    }
-
-    /// `None` if the instruction with that index needs no effect.
-    pub fn attempt(&self, index: usize) -> Option<&Attempt> {
-        keyed(&self.program.instructions[index]).map(|(key, _)| &self.attempts[&key])
+    /// Translates all the code, whether or not anything reaches it.
+    pub fn sweep(&mut self) -> Result<()> {
+        self.add(self.done.decoder.sweep())
     }
 
     pub fn reference_machine(&self) -> Option<String> {
         let Method::Checked(_) = self.method else { return None };
-        Some(self.program.isa.emulator().first().map_or("this machine's CPU".into(), String::clone))
+        Some(self.done.program.isa.emulator().first().map_or("this machine's CPU".into(), String::clone))
     }
 
-    /// Gives the effect of the instruction with an index, or why there is none.
-    pub fn by_instruction<'s>(&'s self) -> impl Fn(usize) -> Result<&'s Effect, String> + Sync {
-        let (instructions, attempts) = (&self.program.instructions, &self.attempts);
-        move |index| {
-            let (key, _) = keyed(&instructions[index]).expect("it has an effect");
-            attempts[&key].as_ref().map(|found| &found.effect).map_err(|failure| failure.cause.clone())
+    fn add(&mut self, instructions: Vec<Instruction>) -> Result<()> {
+        let keys = instructions.iter().filter_map(keyed).filter(|(key, _)| !self.done.distinct.contains_key(key));
+        let fresh: BTreeMap<Key, &Arc<Decoded>> = keys.collect();
+        self.translate_forms(fresh.values().copied())?;
+        let with_form = |decoded: &&'_ Arc<Decoded>| (Arc::clone(decoded), &self.done.forms[&decoded.form].attempt);
+        let subjects: Vec<(Arc<Decoded>, &Attempt)> = fresh.values().map(with_form).collect();
+        let attempts = match self.method {
+            Method::Checked(translator) => translator.confirm_all(&subjects)?,
+            Method::Unchecked { .. } => subjects.iter().map(|&(_, attempt)| attempt.clone()).collect(),
+        };
+        for ((key, decoded), attempt) in fresh.into_iter().zip(attempts) {
+            self.done.distinct.insert(key, Distinct { decoded: decoded.clone(), attempt, retried: None });
         }
+        self.done.instructions.extend(instructions.into_iter().map(|instruction| (instruction.place, instruction)));
+        Ok(())
+    }
+
+    /// A form is checked again if its instructions so far have tied operands that a new one keeps apart.
+    fn translate_forms<'d>(&mut self, instructions: impl Iterator<Item = &'d Arc<Decoded>>) -> Result<()> {
+        let mut open: BTreeMap<String, Vec<Arc<Decoded>>> = BTreeMap::new();
+        for decoded in instructions {
+            let known = self.done.forms.get(&decoded.form).map_or(&[][..], |form| &form.seeds);
+            if !known.iter().any(|seed| seed.is_as_general_as(decoded)) {
+                open.entry(decoded.form.clone()).or_insert_with(|| known.to_vec()).push(decoded.clone());
+            }
+        }
+        let forms = open.iter().map(|(form, seeds)| (form.as_str(), seeds.iter().map(Arc::as_ref).collect())).collect();
+        let attempts: Vec<Attempt> = match self.method {
+            _ if open.is_empty() => return Ok(()),
+            Method::Checked(translator) => translator.forms(self.model, &forms)?.into_values().collect(),
+            Method::Unchecked { min_trust } => {
+                unchecked::translate(self.done.program.isa, self.model, &forms, *min_trust).into_values().collect()
+            }
+        };
+        self.done
+            .forms
+            .extend(open.into_iter().zip(attempts).map(|((form, seeds), attempt)| (form, Form { seeds, attempt })));
+        Ok(())
     }
 
     /// Tries again for instructions that have no effect, or one without the flags given. Says whether any was new.
-    pub fn retry(&mut self, shortcomings: Vec<(usize, SlotSet)>) -> Result<bool> {
+    pub fn retry(&mut self, shortcomings: Vec<(Place, SlotSet)>) -> Result<bool> {
         let Method::Checked(translator) = self.method else { return Ok(false) };
         let mut wanted: BTreeMap<Key, SlotSet> = BTreeMap::new();
-        for (index, flags) in shortcomings {
-            let Some((key, _)) = keyed(&self.program.instructions[index]) else { continue };
-            let earlier = self.retried.get(&key).copied();
+        for (place, flags) in shortcomings {
+            let Some((key, _)) = keyed(&self.done.instructions[&place]) else { continue };
+            let earlier = self.done.distinct[&key].retried;
             if earlier.is_none_or(|earlier| !(flags - earlier).is_empty()) {
                 *wanted.entry(key).or_default() |= flags | earlier.unwrap_or_default();
             }
         }
-        let mut by_form: BTreeMap<&str, Wanted> = BTreeMap::new();
+        let (forms, distinct, mut by_form) = (&self.done.forms, &self.done.distinct, BTreeMap::<&str, Wanted>::new());
         wanted
             .iter()
-            .for_each(|(key, &flags)| by_form.entry(&self.distinct[key].form).or_default().push((*key, flags)));
+            .for_each(|(key, &flags)| by_form.entry(&distinct[key].decoded.form).or_default().push((key, flags)));
         let guesses = self.model.guess(&by_form.keys().copied().collect::<Vec<_>>(), BEAM_WIDTH);
 
-        let (forms, distinct) = (&self.forms, &self.distinct);
-        let retry_form = |((form, keys), guesses): ((&str, Wanted<'a>), Vec<Guess>)| {
+        let retry_form = |((form, keys), guesses): ((&str, Wanted), Vec<Guess>)| {
             // One better effect for the whole form saves a thorough check of each instruction.
             let needed = keys.iter().fold(SlotSet::EMPTY, |all, &(_, flags)| all | flags);
-            let shared =
-                if needed.is_empty() { None } else { translator.with_flags(&forms[form], &guesses, needed)? };
-            let retry_one = |(key, needed): (Key<'a>, SlotSet)| {
+            let own = keys.iter().map(|(key, _)| &distinct[*key].decoded);
+            let seeds: Vec<&Decoded> = forms[form].seeds.iter().chain(own).map(Arc::as_ref).collect();
+            let shared = if needed.is_empty() { None } else { translator.with_flags(&seeds, &guesses, needed)? };
+            let retry_one = |(key, needed): (&Key, SlotSet)| {
+                let decoded = &distinct[key].decoded;
                 let confirmed =
-                    shared.as_ref().map(|shared| translator.confirm(distinct[&key], shared, needed)).transpose()?;
-                let alone = || translator.alone(distinct[&key], &guesses, !key.1, needed);
-                Ok((key, confirmed.filter(Result::is_ok).map_or_else(alone, Ok)?))
+                    shared.as_ref().map(|shared| translator.confirm(decoded, shared, needed)).transpose()?;
+                let alone = || translator.alone(decoded, &guesses, !key.1, needed);
+                Ok((key.clone(), needed, confirmed.filter(Result::is_ok).map_or_else(alone, Ok)?))
             };
             keys.into_par_iter().map(retry_one).collect::<Result<Vec<_>>>()
         };
         let jobs: Vec<_> = by_form.into_iter().zip(guesses).collect();
-        let attempts = jobs.into_par_iter().map(retry_form).collect::<Result<Vec<_>>>()?;
-        self.attempts.extend(attempts.into_iter().flatten().filter(|(_, attempt)| attempt.is_ok()));
-        self.retried.extend(&wanted);
-        Ok(!wanted.is_empty())
-    }
-
-    /// For each form, the last resort that any of its instructions needed.
-    pub fn origins(&self) -> Vec<Origin> {
-        let mut origins: BTreeMap<&str, Origin> = BTreeMap::new();
-        for (key, attempt) in &self.attempts {
-            let Ok(&Translation { origin, .. }) = attempt.as_ref() else { continue };
-            origins.entry(&self.distinct[key].form).and_modify(|worst| *worst = origin.max(*worst)).or_insert(origin);
+        for (key, needed, attempt) in jobs.into_par_iter().map(retry_form).collect::<Result<Vec<_>>>()?.concat() {
+            let known = self.done.distinct.get_mut(&key).expect("it has been tried");
+            known.retried = Some(needed);
+            if attempt.is_ok() {
+                known.attempt = attempt;
+            }
         }
-        origins.into_values().collect()
+        Ok(!wanted.is_empty())
     }
 }
 
-/// `None` if the instruction needs no effect.
-fn keyed(instruction: &Instruction) -> Option<(Key<'_>, &Decoded)> {
-    let decoded = instruction.decoded.as_deref().ok().filter(|decoded| decoded.role.has_effect())?;
-    let relocated = instruction.relocations.iter().fold(0, |mask, relocation| mask | 1 << relocation.immediate);
-    Some(((&decoded.bytes, relocated), decoded))
+impl Code for Effects<'_> {
+    fn operations(&mut self, places: &[Place]) -> Result<Vec<Operation>> {
+        let (start, done) = (Instant::now(), &self.done);
+        let fresh = places.par_iter().filter(|place| !done.instructions.contains_key(place));
+        self.add(fresh.flat_map_iter(|&place| done.run_from(place, places)).collect())?;
+        let done = &self.done;
+        let operations = places.par_iter().flat_map_iter(|&place| done.operations_from(place, places)).collect();
+        self.time_spent += start.elapsed();
+        Ok(operations)
+    }
 }

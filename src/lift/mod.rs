@@ -1,11 +1,17 @@
-//! The whole way from assembly files to a module: read, translate, check, compose.
+//! The whole way from assembly files to a module: read, translate, check, recover, run the passes, emit.
 
+mod bind;
 mod cache;
 mod effects;
 pub mod functions;
+mod observer;
 mod options;
+pub mod pipeline;
+mod reach;
 mod record;
 mod translate;
+mod translated;
+mod translation;
 mod unchecked;
 
 use std::path::Path;
@@ -13,15 +19,20 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 pub use functions::Standing;
+pub use observer::Observer;
 pub use options::LiftOptions;
 pub use record::{Record, Row};
-pub use translate::{BEAM_WIDTH, Miss, Origin};
+pub use translate::BEAM_WIDTH;
+pub use translation::{Miss, Origin};
 
-use crate::compose::Style;
+use crate::emit::Style;
 use crate::headers::Externals;
+use crate::ir::Fault;
 use crate::isa::Isa;
 use crate::model::{Model, Unit};
-use crate::read::{self, Files, Lister, Program, Settings};
+use crate::program::Program;
+use crate::read::{self, Files, Lister, Settings};
+use crate::recover::{self, Code};
 use crate::refusal::{Refusal, Refusals};
 use effects::{Effects, Method};
 
@@ -73,7 +84,7 @@ impl Lifter {
     }
 
     pub fn effects<'a>(&'a self, program: &'a Program) -> Result<Effects<'a>> {
-        Effects::find(program, &self.method, &self.model)
+        Effects::new(program, &self.method, &self.model)
     }
 }
 
@@ -81,22 +92,23 @@ impl Lifter {
 ///
 /// If the program is refused, the error is a [`Refusals`].
 pub fn lift(files: &[impl AsRef<Path>], options: &LiftOptions) -> Result<Lifted> {
-    lift_and_record(files, options, None)
+    lift_and_watch(files, options, None, &mut Observer::default())
 }
 
 /// Also fills in `record`, even if the program is then refused.
-pub fn lift_and_record(
+pub fn lift_and_watch(
     files: &[impl AsRef<Path>],
     options: &LiftOptions,
     record: Option<&mut Option<Record>>,
+    observer: &mut Observer,
 ) -> Result<Lifted> {
     let settings = Settings { include_folders: &options.include_folders, definitions: &options.definitions };
     let files = &Files::open(files, settings)?;
-    let isa = options.isa.map_or_else(|| files.detect_isa(), Ok)?;
+    let isa = options.isa.map_or_else(|| observer.time("read", || files.detect_isa()), Ok)?;
     std::thread::scope(|scope| {
         // With an empty cache, reading the headers takes as long as all the rest for a small program.
         let externals = scope.spawn(|| Externals::load(isa, &options.headers));
-        lift_with(isa, files, options, record, || externals.join().expect("reading headers does not panic"))
+        lift_with(isa, files, options, record, observer, || externals.join().expect("reading headers does not panic"))
     })
 }
 
@@ -105,56 +117,68 @@ fn lift_with(
     files: &Files,
     options: &LiftOptions,
     mut record: Option<&mut Option<Record>>,
+    observer: &mut Observer,
     externals: impl FnOnce() -> Result<Externals>,
 ) -> Result<Lifted> {
-    let guesser = (options.unit == Unit::Function).then(|| options.guesser(isa)).transpose()?;
-    let (mut program, lifter) = (files.read(isa)?, Lifter::new(isa, options)?);
+    let guesser =
+        (options.unit == Unit::Function).then(|| observer.time("model", || options.guesser(isa))).transpose()?;
+    let mut program = observer.time("read", || files.read(isa))?;
+    let lifter = observer.time("model", || Lifter::new(isa, options))?;
     let mut effects = lifter.effects(&program)?;
-    let externals = externals()?;
+    // This much needs no headers, which may not have been read yet.
+    observer.time("effects", || effects.operations(&recover::roots(&program)))?;
+    effects.time_spent = Default::default();
+    let externals = observer.time("headers", externals)?;
     if !options.functions.is_empty() {
-        let part = effects.analyse(&externals)?.reach(&options.functions)?;
-        program.keep_only(&part);
+        let part = reach::reach(&pipeline::functions(&mut effects, &externals, observer)?, &options.functions)?;
+        program.keep_only(part);
         effects = lifter.effects(&program)?;
     }
-    let mut analysis = effects.analyse(&externals)?;
-    let (of_data, refused) = (analysis.refusals_of_data(), analysis.refusals_of_functions());
-    let stops = !options.keep_going || !of_data.is_empty();
-    let refusals: Vec<Refusal> = of_data.into_iter().chain(refused.values().flatten().cloned()).collect();
+    let module = pipeline::analyse(&mut effects, &externals, options.assume_single_threaded, observer)?;
+
+    let located = |faults: &[Fault]| {
+        Vec::from_iter(faults.iter().map(|found| effects.done.decoder.refusal(found.place, &*found.cause)))
+    };
+    let faulty = module.functions.values().filter(|function| !function.faults.is_empty());
+    let refused: Vec<(String, Vec<Refusal>)> =
+        faulty.map(|function| (function.name.clone(), located(&function.faults))).collect();
+    let mut refusals = [program.refusals.clone(), located(&module.faults)].concat();
+    let (stops, origins) = (!options.keep_going || !refusals.is_empty(), effects.done.origins());
+    refusals.extend(refused.iter().flat_map(|(_, causes)| causes).cloned());
     if let Some(record) = &mut record {
-        **record = Some(Record::new(&program, &effects, Some(&refusals)));
+        effects.sweep()?;
+        **record = Some(Record::new(&effects, Some(&refusals)));
     }
     if stops {
         Refusals::check(refusals)?;
     }
-    if options.assume_single_threaded {
-        analysis.assume_single_threaded();
-    }
-    let first_causes = refused.iter().map(|(&function, causes)| (function, causes[0].cause.clone())).collect();
 
     let listings;
     let (mut standings, mut typed) = (Vec::new(), Vec::new());
     if let Some(guesser) = &guesser {
-        listings = functions::listings(&analysis, &Lister::new(&program), |index| refused.contains_key(&index));
-        (standings, typed) = functions::choose(&analysis, &listings, guesser, options.repair_threshold())?;
+        listings = functions::listings(&module, &Lister::new(&program));
+        let chosen;
+        (chosen, typed) =
+            observer.time("types", || functions::choose(&module, &listings, guesser, options.repair_threshold()))?;
+        standings.extend(chosen.into_iter().map(|(id, standing)| (module.functions[id].name.clone(), standing)));
     }
-    let name = |function: usize| analysis.function_name(function).to_owned();
-    let standings: Vec<(String, Standing)> = (0..standings.len()).map(name).zip(standings).collect();
     if let Some(Some(record)) = record {
         record.add_functions(&standings);
     }
-    let style = Style { is_checked: !options.no_check, has_debug_info: options.debug_info };
-    let ir = analysis.write(&first_causes, &typed, style)?;
-    let refused = refused.into_iter().map(|(function, causes)| (name(function), causes)).collect();
-    Ok(Lifted { refused, standings, ..Lifted::new(ir, analysis.n_functions(), &effects.origins()) })
+    let style = Style { is_unchecked: options.no_check, has_debug_info: options.debug_info };
+    let ir = pipeline::write(&module, &typed, style, observer)?;
+    Ok(Lifted { refused, standings, ..Lifted::new(ir, module.functions.len(), &origins) })
 }
 
 /// Translates the instructions in `text`, each by itself.
 pub fn explain(isa: &'static Isa, text: &str, options: &LiftOptions) -> Result<Record> {
     let lifter = Lifter::new(isa, options)?;
     let program = read::assembly(isa, "instruction", text)?;
-    ensure!(!program.instructions.is_empty(), "instruction:1: there is no instruction to explain");
     let mut effects = lifter.effects(&program)?;
-    let missing = (0..program.instructions.len()).filter(|&index| matches!(effects.attempt(index), Some(Err(_))));
-    effects.retry(missing.map(|index| (index, Default::default())).collect())?;
-    Ok(Record::new(&program, &effects, None))
+    effects.sweep()?;
+    let instructions = effects.done.in_order();
+    ensure!(!instructions.is_empty(), "instruction:1: there is no instruction to explain");
+    let missing = instructions.into_iter().filter(|found| matches!(effects.done.attempt(found), Some(Err(_))));
+    effects.retry(missing.map(|instruction| (instruction.place, Default::default())).collect())?;
+    Ok(Record::new(&effects, None))
 }

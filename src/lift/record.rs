@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::effects::Effects;
-use super::translate::{Miss, Origin};
-use crate::compose::listing;
+use super::functions::Standing;
+use super::translation::{Miss, Origin};
 use crate::effect::Effect;
-use crate::read::Program;
+use crate::emit::listing;
+use crate::read::Instruction;
 use crate::refusal::Refusal;
 
 const FORMAT: u32 = 1;
@@ -30,7 +31,7 @@ pub struct Record {
 pub struct FunctionRow {
     pub name: String,
     #[serde(flatten)]
-    pub standing: super::Standing,
+    pub standing: Standing,
 }
 
 /// An instruction, or a refused line that holds none.
@@ -57,23 +58,24 @@ pub struct Row {
 }
 
 impl Record {
-    pub fn add_functions(&mut self, standings: &[(String, super::Standing)]) {
+    pub fn add_functions(&mut self, standings: &[(String, Standing)]) {
         self.functions.extend(standings.iter().cloned().map(|(name, standing)| FunctionRow { name, standing }));
     }
 
     /// `refusals` are those of the whole program, if it was put together.
-    pub(super) fn new(program: &Program, effects: &Effects, refusals: Option<&[Refusal]>) -> Record {
+    pub(super) fn new(effects: &Effects, refusals: Option<&[Refusal]>) -> Record {
+        let program = effects.done.program;
         let mut lines: BTreeMap<_, Vec<Row>> = BTreeMap::new();
         let key = |at: &Refusal| {
             (
-                program.sources.iter().position(|source| source.path == at.file).unwrap_or(usize::MAX),
+                program.sources.values().position(|source| source.path == at.file).unwrap_or(usize::MAX),
                 at.file.clone(),
                 at.line,
             )
         };
-        for (index, instruction) in program.instructions.iter().enumerate() {
-            let at = program.refusal(instruction.place, "");
-            lines.entry(key(&at)).or_default().push(Row::of_instruction(program, effects, index, &at));
+        for instruction in effects.done.in_order() {
+            let at = effects.done.decoder.refusal(instruction.place, "");
+            lines.entry(key(&at)).or_default().push(Row::of_instruction(effects, instruction, &at));
         }
         if let Some(refusals) = refusals {
             let refused: BTreeSet<_> = refusals.iter().map(key).collect();
@@ -101,23 +103,22 @@ impl Row {
         Row { file: line.file.display().to_string(), line: line.line, source: line.source.clone(), ..Row::default() }
     }
 
-    fn of_instruction(program: &Program, effects: &Effects, index: usize, at: &Refusal) -> Row {
-        let (instruction, mut row) = (&program.instructions[index], Row::at(at));
+    fn of_instruction(effects: &Effects, instruction: &Instruction, at: &Refusal) -> Row {
+        let mut row = Row::at(at);
         let decoded = match &instruction.decoded {
             Ok(decoded) => decoded,
             Err(cause) => return Row { refusals: vec![cause.clone()], ..row },
         };
         row.instruction = Some(decoded.text.clone());
-        let Some(attempt) = effects.attempt(index) else { return row };
+        let Some(attempt) = effects.done.attempt(instruction) else { return row };
         row.form = Some(decoded.form.clone());
         let found = match attempt.clone() {
             Ok(found) => found,
             Err(failure) => return Row { rejected: failure.miss, refusals: vec![failure.cause], ..row },
         };
-        match listing(program, instruction, decoded, &found.effect) {
-            Ok(ir) => row.ir = Some(ir),
-            Err(cause) => row.refusals.push(cause),
-        }
+        let operation = effects.done.operation(instruction);
+        row.ir = operation.refusal.is_none().then(|| listing(effects.done.program, &operation));
+        row.refusals.extend(operation.refusal);
         let (effect, origin) = (Some(found.effect), Some(found.origin));
         Row { effect, origin, trust: found.trust, runs: found.n_runs, rejected: found.miss, ..row }
     }

@@ -5,12 +5,13 @@
 //! briefly as it stands, so that no placeholder is taken on trust.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, fingerprint};
+use super::translation::{Attempt, Failure, Miss, Origin, Translation};
 use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
 use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty};
 use crate::isa::SlotSet;
@@ -20,65 +21,11 @@ use crate::solve::{self, sketch};
 
 pub const BEAM_WIDTH: usize = 12;
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    FirstGuess,
-    /// A later guess, or one that was right but for flags that the program may never read.
-    Beam,
-    Sketch,
-    Search,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Translation {
-    pub effect: Effect,
-    pub origin: Origin,
-    /// That of the guess which it is, or was repaired from.
-    pub trust: Option<f32>,
-    /// How many runs of the real instruction it has agreed with.
-    pub n_runs: usize,
-    /// The first guess, if that failed.
-    pub miss: Option<Miss>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Miss {
-    pub effect: Effect,
-    pub trust: f32,
-    /// `None` if it was never run.
-    pub counterexample: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub cause: String,
-    pub miss: Option<Miss>,
-}
-
-pub type Attempt = Result<Translation, Failure>;
-
 pub struct Translator {
     pub machine: Machine,
     pub cache: Cache,
     /// The sketch's threshold; `None` allows neither sketch nor search.
     pub gamma: Option<f32>,
-}
-
-impl Translation {
-    pub fn new(effect: Effect, origin: Origin, trust: Option<f32>) -> Translation {
-        Translation { effect, origin, trust, n_runs: 0, miss: None }
-    }
-
-    fn no_earlier_than(self, origin: Origin) -> Translation {
-        Translation { origin: self.origin.max(origin), ..self }
-    }
-}
-
-impl<T: ToString> From<T> for Failure {
-    fn from(cause: T) -> Failure {
-        Failure { cause: cause.to_string(), miss: None }
-    }
 }
 
 impl Translator {
@@ -88,9 +35,8 @@ impl Translator {
         model: &Model,
         forms: &BTreeMap<&'a str, Vec<&Decoded>>,
     ) -> Result<BTreeMap<&'a str, Attempt>> {
-        let mut cached = self.cache.forms.read();
         let is_allowed = |found: &Translation| self.gamma.is_some() || found.origin <= Origin::Beam;
-        let usable = |form: &&'a str| Some((*form, Ok(cached.remove(*form).filter(is_allowed)?)));
+        let usable = |form: &&'a str| Some((*form, Ok(self.cache.forms.get(form).filter(is_allowed)?)));
         let mut attempts: BTreeMap<&str, Attempt> = forms.keys().filter_map(usable).collect();
         let fresh: Vec<&str> = forms.keys().copied().filter(|form| !attempts.contains_key(form)).collect();
 
@@ -118,17 +64,16 @@ impl Translator {
         Ok(attempts)
     }
 
-    /// [`Self::confirm`] for each of `instructions`, less those that the cache knows to pass.
-    pub fn confirm_all(&self, instructions: &[&Decoded], by_form: &BTreeMap<&str, Attempt>) -> Result<Vec<Attempt>> {
-        let known = self.cache.instructions.read();
-        let confirm = |instruction: &&Decoded| {
-            let found = match &by_form[instruction.form.as_str()] {
+    /// [`Self::confirm`] for each instruction and its form's attempt, less those that the cache knows to pass.
+    pub fn confirm_all(&self, instructions: &[(Arc<Decoded>, &Attempt)]) -> Result<Vec<Attempt>> {
+        let confirm = |(instruction, attempt): &(Arc<Decoded>, &Attempt)| {
+            let found = match *attempt {
                 Ok(found) => found,
                 failed => return Ok((failed.clone(), None)),
             };
             let key = fingerprint(instruction, &found.effect);
-            if let Some(n_runs) = known.get(&key) {
-                return Ok((Ok(Translation { n_runs: found.n_runs.saturating_add(*n_runs), ..found.clone() }), None));
+            if let Some(n_runs) = self.cache.instructions.get(&key) {
+                return Ok((Ok(Translation { n_runs: found.n_runs.saturating_add(n_runs), ..found.clone() }), None));
             }
             let attempt = self.confirm(instruction, found, SlotSet::EMPTY)?;
             let unchanged = attempt.as_ref().ok().filter(|passed| passed.effect == found.effect);

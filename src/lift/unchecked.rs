@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::translate::{Attempt, Failure, Miss, Origin, Translation};
+use super::translation::{Attempt, Failure, Miss, Origin, Translation};
 use crate::check::malformed;
 use crate::isa::Isa;
 use crate::model::{Guess, Model};

@@ -6,14 +6,13 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::Source;
 use super::confined::{self, Outcome};
+use super::lines::OWN_ERROR;
 use crate::isa::Isa;
+use crate::program::Source;
 use crate::refusal::Refusal;
 use crate::system;
 
-/// Starts the `.error` that stands for a line which forklift itself refuses, if the assembler gets to it.
-pub const OWN_ERROR: &str = "forklift: ";
 const HIDDEN_INCLUDE: &str = "`.include` and `.incbin` must start a line, and name their file in quotes";
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {

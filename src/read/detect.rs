@@ -48,7 +48,9 @@ pub fn isa_of(inputs: &[Input], settings: Settings) -> Result<&'static Isa> {
     let most = candidates.iter().map(|&(_, found)| found).max();
     if most == Some(Yield::Nothing) {
         let fault = faults.into_iter().find_map(|(input, rejected)| likeliest_fault(input, rejected, settings));
-        return Err(fault.unwrap_or_else(|| Refusals::from(Refusal::of_file(&inputs[0].path, super::NOTHING)).into()));
+        return Err(
+            fault.unwrap_or_else(|| Refusals::from(Refusal::of_file(&inputs[0].path, super::input::NOTHING)).into())
+        );
     }
     candidates.retain(|&(_, found)| Some(found) == most);
     if let [(only, _)] = candidates[..] {

@@ -12,7 +12,7 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, SectionKind};
 use rustc_hash::FxHashMap;
 
-use super::Decoded;
+use super::form::Decoded;
 use crate::isa::Isa;
 
 thread_local! {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::Source;
+use crate::program::Source;
 use crate::refusal::Refusal;
 
 #[derive(Deserialize)]

@@ -137,6 +137,10 @@ impl Decoded {
         Some(Decoded { role: Role::Trap, ..Decoded::new(isa, word, "", 0) })
     }
 
+    pub(super) fn with_role(self, role: Role) -> Decoded {
+        Decoded { role, ..self }
+    }
+
     /// Why it is refused where it has no stand-in.
     pub fn cause_of_refusal(&self, isa: &'static Isa) -> &'static str {
         let refused = isa.description.syntax.refused.iter().find(|refused| refused.pattern.is_match(&self.text));
@@ -146,6 +150,12 @@ impl Decoded {
     /// The registers that it names.
     pub fn slots(&self) -> SlotSet {
         self.registers.iter().copied().collect()
+    }
+
+    /// Whether it keeps apart each two operands that `other`, which has its form, does.
+    pub fn is_as_general_as(&self, other: &Decoded) -> bool {
+        let pairs = || self.registers.iter().zip(&other.registers);
+        pairs().all(|(mine, theirs)| pairs().all(|(my_other, their_other)| mine != my_other || theirs == their_other))
     }
 
     /// The registers that it names, and their upper halves.

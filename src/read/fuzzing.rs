@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::includes::{self, Reach};
-use super::source::Line;
-use super::{Source, foreign, input, link, members, preprocess};
+use super::{Decoder, foreign, input, link, members, preprocess};
 use crate::isa::Isa;
+use crate::program::{Line, Source};
 
 pub fn text(bytes: &[u8]) {
     let path = Path::new("/nonexistent/input.s");
@@ -26,8 +26,8 @@ pub fn object(bytes: &[u8]) {
     let Some(isa) = Isa::targets().iter().find(is_its).filter(|_| foreign::binary(bytes).is_none()) else { return };
     members::needed(&[(bytes, false), (bytes, true)]);
     let Ok(program) = link::link(isa, vec![Source::of_object("input.o".into())], &[bytes.into()]) else { return };
-    assert!(program.instructions.is_sorted_by(|a, b| a.place < b.place));
-    for section in &program.sections {
+    assert!(Decoder::new(&program).sweep().is_sorted_by(|a, b| a.place < b.place));
+    for section in program.sections.values() {
         let mut ends = section.pointers.iter().map(|pointer| pointer.offset + i64::from(pointer.bytes));
         assert!(ends.all(|end| (0..=section.size as i64).contains(&end)));
     }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 
-use super::source::Line;
 use super::{limits, text};
+use crate::program::Line;
 use crate::refusal::Refusal;
 use crate::system;
 
@@ -36,7 +36,7 @@ impl Reach {
         let path = path.ok_or_else(|| {
             format!("there is no file {} in the input's folder; name its folder with -I", name.display())
         })?;
-        let bytes = super::input::read_limited(&path).map_err(|error| format!("{error:#}"))?;
+        let bytes = limits::read_limited(&path).map_err(|error| format!("{error:#}"))?;
         Ok((path, bytes))
     }
 }

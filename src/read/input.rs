@@ -1,23 +1,24 @@
 //! The files that the user names: assembly in any dress, objects and archives.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use object::read::archive::ArchiveFile;
 use object::{archive, elf};
 use regex::bytes::Regex;
 
 use super::assemble::{Assembled, Until, assemble_until};
+use super::foreign;
 use super::includes::{self, Reach, Tally};
+use super::limits::{read_limited, take_limited};
 use super::preprocess::preprocess;
-use super::source::Line;
-use super::{Source, foreign, limits};
 use crate::isa::Isa;
+use crate::program::{Line, Source};
 use crate::refusal::{Refusal, Refusals};
 use crate::system;
 
+pub const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
 const STANDARD_INPUT: &str = "standard input";
 const MACHINE_OFFSET: usize = 18;
 
@@ -124,20 +125,4 @@ impl Input {
 
 pub fn elf_machine(object: &[u8]) -> Option<u16> {
     object.get(MACHINE_OFFSET..)?.first_chunk().map(|&bytes| u16::from_le_bytes(bytes))
-}
-
-pub fn read_limited(path: &Path) -> Result<Vec<u8>> {
-    system::note_input(path);
-    take_limited(std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?, path)
-}
-
-fn take_limited(reader: impl Read, path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader
-        .take(limits::FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    let cause = format!("it is past the limit of {} MiB for a file", limits::FILE_BYTES >> 20);
-    ensure!(bytes.len() <= limits::FILE_BYTES, Refusals::from(Refusal::of_file(path, cause)));
-    Ok(bytes)
 }

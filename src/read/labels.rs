@@ -4,11 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Address, Instruction, Place, Program, Symbol};
-use crate::isa::RelocationRole;
-
-/// How many instructions before the low part of an address its high part is sought.
-const REACH: usize = 64;
+use crate::program::{Address, Place, Program, Symbol};
 
 /// The places in code that have a local label and a name of another kind, each with its labels.
 pub struct SharedPlaces<'a> {
@@ -25,28 +21,16 @@ impl<'a> SharedPlaces<'a> {
         for symbol in in_code().filter(|symbol| is_label(symbol)) {
             labels.entry(symbol.place).and_modify(|names| names.push(&symbol.name));
         }
+        labels.retain(|_, names| !names.is_empty());
         SharedPlaces { program, labels }
     }
 
-    /// What the instruction `index` means by `address`.
-    pub fn meant_by_instruction(&self, index: usize, address: &Address) -> Address {
-        let instructions = &self.program.instructions;
-        let has_part = |instruction: &Instruction, role| {
-            instruction.relocations.iter().any(|found| found.role == role && found.address == *address)
-        };
-        // A low part may name only its high part.
-        let before = instructions[..index].iter().rev().take(REACH);
-        let high = before
-            .take_while(|_| has_part(&instructions[index], RelocationRole::Low))
-            .find(|earlier| has_part(earlier, RelocationRole::High));
-        self.meant_at(high.unwrap_or(&instructions[index]).place, address)
-    }
-
-    fn meant_at(&self, user: Place, address: &Address) -> Address {
+    /// What the line that produced `user` means by `address`.
+    pub fn meant_at(&self, user: Place, address: &Address) -> Address {
         let label = address.place().filter(|place| {
             self.labels.get(place).is_some_and(|labels| {
                 let (source, line) = self.program.origin(user);
-                source.names(line).iter().any(|name| labels.contains(&name.as_str()))
+                source.may_name_label(line) && source.names(line).iter().any(|name| labels.contains(&name.as_str()))
             })
         });
         label.map_or_else(|| address.clone(), Address::Label)
@@ -57,7 +41,7 @@ impl<'a> SharedPlaces<'a> {
 pub fn settle_data(program: &mut Program) {
     let shared = SharedPlaces::of(program);
     let mut labels = Vec::new();
-    for (section, found) in program.sections.iter().enumerate() {
+    for (section, found) in &program.sections {
         for (index, pointer) in found.pointers.iter().enumerate() {
             let meant = shared.meant_at(Place { section, offset: pointer.offset }, &pointer.plus);
             labels.extend((meant != pointer.plus).then_some((section, index, meant)));
@@ -75,12 +59,12 @@ pub fn settle_data(program: &mut Program) {
 /// The data that names a function, though it is no pointer to one that a linker could fill in.
 fn distances_of_functions(program: &Program) -> impl Iterator<Item = Place> {
     let functions = program.symbols.iter().filter(|symbol| symbol.is_function);
-    let functions: rustc_hash::FxHashSet<(usize, &str)> =
+    let functions: rustc_hash::FxHashSet<_> =
         functions.map(|symbol| (program.sections[symbol.place.section].source, symbol.name.as_str())).collect();
-    let lines =
-        program.sections.iter().enumerate().flat_map(|(section, found)| {
-            found.lines.iter().map(move |&(offset, line)| (Place { section, offset }, line))
-        });
+    let lines = program
+        .sections
+        .iter()
+        .flat_map(|(section, found)| found.lines.iter().map(move |&(offset, line)| (Place { section, offset }, line)));
     let is_distance = move |&(place, line): &(Place, usize)| {
         let section = &program.sections[place.section];
         let names = program.sources[section.source].names_in_data(line);

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use cranelift_entity::PrimaryMap;
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind, elf};
 use rustc_hash::FxHashMap;
 
-use super::relocate::{self, RawRelocation};
-use super::source::LINE_LABEL;
-use super::{Address, Place, Program, Section, SectionKind, Source, Symbol, decode, labels, limits, weak};
+use super::lines::LINE_LABEL;
+use super::{facts, labels, limits, relocate, weak};
 use crate::isa::Isa;
+use crate::program::{Address, Place, Program, Relocation, Section, SectionId, SectionKind, Source, SourceId, Symbol};
 use crate::refusal::{Refusal, Refusals};
 
 type File<'a> = ElfFile64<'a, LittleEndian>;
@@ -21,8 +22,9 @@ const STACK_NOTE: &str = ".note.GNU-stack";
 const THREAD_DATA: &str = "_TLS_MODULE_BASE_";
 
 pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Result<Program> {
-    let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
-    let damaged = |source: usize| {
+    let sources: PrimaryMap<SourceId, Source> = sources.into();
+    let paths: PrimaryMap<SourceId, _> = sources.values().map(|source| source.path.clone()).collect();
+    let damaged = |source: SourceId| {
         let path = &paths[source];
         move |error: anyhow::Error| match error.downcast::<object::Error>() {
             Ok(fault) => Refusals::from(Refusal::of_file(path, format!("its object code is damaged: {fault}"))).into(),
@@ -31,36 +33,26 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     };
     let files = objects
         .iter()
-        .zip(0..)
+        .zip(paths.keys())
         .map(|(bytes, source)| File::parse(&bytes[..]).map_err(Into::into).map_err(damaged(source)));
-    let files = files.collect::<Result<Vec<_>>>()?;
+    let files = files.collect::<Result<PrimaryMap<SourceId, _>>>()?;
     let mut linker = Linker {
-        program: Program {
-            isa,
-            sources,
-            sections: Vec::new(),
-            symbols: Vec::new(),
-            instructions: Vec::new(),
-            named_in_data: BTreeSet::new(),
-            weak_references: BTreeSet::new(),
-            absent: BTreeSet::new(),
-            needs_low_addresses: false,
-            refusals: Vec::new(),
-        },
+        program: Program { sources, ..Program::empty(isa) },
+        symbols: Vec::new(),
         section_numbers: FxHashMap::default(),
         globals: FxHashMap::default(),
     };
-    for (source, file) in files.iter().enumerate() {
+    for (source, file) in &files {
         linker.add_sections(source, file).and_then(|()| linker.add_symbols(source, file)).map_err(damaged(source))?;
     }
     check_sizes(&linker.program)?;
-    for (source, file) in files.iter().enumerate() {
+    for (source, file) in &files {
         linker.relocate(source, file).map_err(damaged(source))?;
     }
+    facts::of_names(&mut linker.program, linker.symbols);
     labels::settle_data(&mut linker.program);
-    list_objects(&mut linker.program);
     let undefined = |is_weak: bool| -> BTreeSet<String> {
-        let symbols = files.iter().flat_map(|file| file.symbols());
+        let symbols = files.values().flat_map(|file| file.symbols());
         let wanted = symbols.filter(|symbol| symbol.is_undefined() && symbol.is_weak() == is_weak);
         wanted.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
     };
@@ -72,7 +64,7 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
 
 fn check_sizes(program: &Program) -> Result<(), Refusals> {
     let (mut code, mut all) = (0u64, 0u64);
-    for section in &program.sections {
+    for section in program.sections.values() {
         all = all.saturating_add(section.size);
         code = code.saturating_add(if section.kind == SectionKind::Code { section.size } else { 0 });
         let cause = match section.alignment {
@@ -87,31 +79,6 @@ fn check_sizes(program: &Program) -> Result<(), Refusals> {
     Ok(())
 }
 
-/// Gives each object file lines to point to: one for each instruction, and for each pointer in data.
-fn list_objects(program: &mut Program) {
-    let is_listed = |place: &Place| program.source_of(*place).is_object;
-    let names = program.names();
-    let line = |place: Place, text: &str| {
-        let nearest = names.range(..=place).next_back().filter(|(start, _)| start.section == place.section);
-        let (name, start) =
-            nearest.map_or((&program.sections[place.section].name, 0), |(start, symbol)| (&symbol.name, start.offset));
-        (place, format!("<{name}+{:#x}> {text}", place.offset.wrapping_sub(start)))
-    };
-    let code = program.instructions.iter().filter(|found| is_listed(&found.place)).map(|found| {
-        let bytes = &program.sections[found.place.section].bytes[found.place.offset as usize..];
-        line(found.place, &decode(program.isa, bytes).map(|decoded| decoded.text).unwrap_or_default())
-    });
-    let sections = program.sections.iter().enumerate().filter(|(_, found)| found.kind != SectionKind::Code);
-    let data = sections.flat_map(|(section, found)| {
-        found.pointers.iter().map(move |pointer| Place { section, offset: pointer.offset })
-    });
-    let lines: Vec<(Place, String)> = code.chain(data.filter(is_listed).map(|place| line(place, ""))).collect();
-    for (place, text) in lines {
-        let section = &mut program.sections[place.section];
-        section.lines.push((place.offset, program.sources[section.source].push(text)));
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Strength {
     Weak,
@@ -121,15 +88,16 @@ enum Strength {
 
 struct Linker {
     program: Program,
+    symbols: Vec<Symbol>,
     /// From a source and its object's section index.
-    section_numbers: FxHashMap<(usize, usize), usize>,
+    section_numbers: FxHashMap<(SourceId, usize), SectionId>,
     /// The index of the symbol that each global name stands for.
     globals: FxHashMap<String, (Strength, usize)>,
 }
 
 impl Linker {
-    fn add_sections(&mut self, source: usize, file: &File) -> Result<()> {
-        self.program.sources[source].is_compiled |= file.section_by_name(".comment").is_some();
+    fn add_sections(&mut self, source: SourceId, file: &File) -> Result<()> {
+        let is_by_hand = file.section_by_name(".comment").is_none() && !self.program.sources[source].has_ident();
         for section in file.sections() {
             if section.name().is_ok_and(|name| name.starts_with(".gnu.lto_.decls"))
                 && file.symbol_by_name("__gnu_lto_slim").is_some()
@@ -142,24 +110,24 @@ impl Linker {
                 self.program.refusals.push(self.program.sources[source].refusal_at(STACK_NOTE, cause));
             }
             let Some(kind) = section_kind(&section) else { continue };
-            self.section_numbers.insert((source, section.index().0), self.program.sections.len());
+            self.section_numbers.insert((source, section.index().0), self.program.sections.next_key());
             self.program.sections.push(Section {
                 name: section.name()?.to_owned(),
                 source,
                 kind,
                 size: section.size(),
                 alignment: section.align().max(1),
-                padded: Default::default(),
                 is_writable_code: kind == SectionKind::Code && flags(&section) & elf::SHF_WRITE != 0,
                 bytes: section.data()?.to_vec(),
-                pointers: Vec::new(),
-                lines: Vec::new(),
+                is_by_hand,
+                lacks_labels: self.program.sources[source].is_object,
+                ..Section::default()
             });
         }
         Ok(())
     }
 
-    fn add_symbols(&mut self, source: usize, file: &File) -> Result<()> {
+    fn add_symbols(&mut self, source: SourceId, file: &File) -> Result<()> {
         let mut labels = FxHashMap::default();
         let mut data_lines = Vec::new();
         for symbol in file.symbols() {
@@ -171,7 +139,12 @@ impl Linker {
                 labels.insert(name, place);
             }
         }
-        self.program.sections.iter_mut().for_each(|section| section.lines.sort_unstable());
+        let inline_bounds = self.program.sources[source].inline_bounds();
+        for section in file.sections() {
+            if let Some(&section) = self.section_numbers.get(&(source, section.index().0)) {
+                facts::of_lines(&mut self.program.sections[section], &self.program.sources[source], &inline_bounds);
+            }
+        }
         let names = data_lines.into_iter().flat_map(|line| self.program.sources[source].names_in_data(line));
         self.program.named_in_data.extend(names.filter_map(|name| labels.get(name.as_str())));
 
@@ -188,29 +161,23 @@ impl Linker {
         Ok(())
     }
 
-    fn allocate_common(&mut self, source: usize, symbol: &FileSymbol) -> Result<Place> {
+    fn allocate_common(&mut self, source: SourceId, symbol: &FileSymbol) -> Result<Place> {
         let (size, alignment) = (symbol.size(), symbol.elf_symbol().st_value.get(LittleEndian).max(1));
         if let Some(&(Strength::Common, earlier)) = self.globals.get(symbol.name()?) {
-            let place = self.program.symbols[earlier].place;
+            let place = self.symbols[earlier].place;
             let shared = &mut self.program.sections[place.section];
             (shared.size, shared.alignment) = (shared.size.max(size), shared.alignment.max(alignment));
             return Ok(place);
         }
         let (name, kind) = (format!(".bss.{}", symbol.name()?), SectionKind::Writable);
-        let (padded, is_writable_code, bytes, pointers, lines) = Default::default();
-        self.program.sections.push(Section {
+        Ok(Place::start_of(self.program.sections.push(Section {
             name,
             source,
             kind,
             size,
             alignment,
-            padded,
-            is_writable_code,
-            bytes,
-            pointers,
-            lines,
-        });
-        Ok(Place { section: self.program.sections.len() - 1, offset: 0 })
+            ..Section::default()
+        })))
     }
 
     fn define(&mut self, symbol: &FileSymbol, place: Place) -> Result<()> {
@@ -235,32 +202,32 @@ impl Linker {
             };
             let rival = self.globals.get(name).copied();
             if let (Some((Strength::Strong, first)), Strength::Strong) = (rival, strength) {
-                let (source, line) = self.program.origin(self.program.symbols[first].place);
+                let (source, line) = self.program.origin(self.symbols[first].place);
                 self.refuse(place, format!("`{name}` is already defined at {}:{line}", source.path.display()));
             }
             is_global = rival.is_none_or(|(other, _)| other < strength);
-            if is_global
-                && let Some((_, loser)) = self.globals.insert(name.to_owned(), (strength, self.program.symbols.len()))
+            if is_global && let Some((_, loser)) = self.globals.insert(name.to_owned(), (strength, self.symbols.len()))
             {
-                self.program.symbols[loser].is_global = false;
+                self.symbols[loser].is_global = false;
             }
         }
         let (source, line) = self.program.origin(place);
         let is_variable = symbol.kind() == SymbolKind::Data;
         let is_data = is_variable || source.is_data(line);
         let is_function = self.program.is_code(place) && (symbol.kind() == SymbolKind::Text || (is_global && !is_data));
-        self.program.symbols.push(Symbol {
+        self.symbols.push(Symbol {
             name: name.to_owned(),
             place,
             size: symbol.size(),
             is_function,
             is_variable,
             is_global,
+            ..Symbol::default()
         });
         Ok(())
     }
 
-    fn relocate(&mut self, source: usize, file: &File) -> Result<()> {
+    fn relocate(&mut self, source: SourceId, file: &File) -> Result<()> {
         for section in file.sections() {
             let Some(&number) = self.section_numbers.get(&(source, section.index().0)) else { continue };
             let start = Place { section: number, offset: 0 };
@@ -281,7 +248,7 @@ impl Linker {
                     RelocationTarget::Symbol(index) => self.resolve(source, &file.symbol_by_index(index)?)?,
                     _ => Err("a relocation names no symbol".to_owned()),
                 };
-                relocations.push(RawRelocation { offset: offset as i64, r_type, target, addend: relocation.addend() });
+                relocations.push(Relocation { offset: offset as i64, r_type, target, addend: relocation.addend() });
             }
             relocations.sort_by_key(|relocation| relocation.offset);
             relocate::apply(&mut self.program, number, &relocations);
@@ -289,11 +256,10 @@ impl Linker {
         Ok(())
     }
 
-    fn resolve(&self, source: usize, symbol: &FileSymbol) -> Result<Result<Address, String>> {
+    fn resolve(&self, source: SourceId, symbol: &FileSymbol) -> Result<Result<Address, String>> {
         let name = symbol.name()?;
         let global = self.globals.get(name).filter(|_| !symbol.is_local());
-        let place =
-            global.map(|&(_, index)| self.program.symbols[index].place).or_else(|| self.place_of(source, symbol));
+        let place = global.map(|&(_, index)| self.symbols[index].place).or_else(|| self.place_of(source, symbol));
         Ok(match place {
             Some(place) => Ok(Address::Defined(place)),
             None if symbol.kind() == SymbolKind::Tls && name != THREAD_DATA => {
@@ -319,15 +285,15 @@ impl Linker {
             Some(whole) if found.kind.lists_functions() => found.name.starts_with(whole),
             whole => Some(&*found.name) == whole,
         };
-        let mut parts = self.program.sections.iter().zip(0..).filter(|(found, _)| is_part(found));
-        let (found, section) = parts.next()?;
+        let mut parts = self.program.sections.iter().filter(|(_, found)| is_part(found));
+        let (section, found) = parts.next()?;
         Some(match parts.next() {
             None => Ok(Address::Defined(Place { section, offset: stop.map_or(0, |_| found.size as i64) })),
             Some(_) => Err(format!("`{name}` bounds a section that several files add to, which is not supported")),
         })
     }
 
-    fn place_of(&self, source: usize, symbol: &FileSymbol) -> Option<Place> {
+    fn place_of(&self, source: SourceId, symbol: &FileSymbol) -> Option<Place> {
         let section = *self.section_numbers.get(&(source, symbol.section_index()?.0))?;
         Some(Place { section, offset: symbol.address() as i64 })
     }

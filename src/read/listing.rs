@@ -11,16 +11,20 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Address, Decoded, Instruction, Place, Program, SectionKind};
+use super::decoder::Decoder;
+use super::form::Decoded;
+use super::instruction::Instruction;
 use crate::headers::Prototype;
 use crate::isa::{Class, RelocationRole, Slot};
+use crate::program::{Address, Place, Program, SourceId};
 use crate::typed::{self, Legend, numbered};
 
 /// What lies where in a program's code.
 pub struct Lister<'a> {
     program: &'a Program,
+    instructions: Vec<Instruction>,
     /// By source and name.
-    labels: FxHashMap<(usize, &'a str), Place>,
+    labels: FxHashMap<(SourceId, &'a str), Place>,
     functions: BTreeMap<Place, &'a str>,
 }
 
@@ -41,6 +45,7 @@ impl<'a> Lister<'a> {
         let source = |place: Place| program.sections[place.section].source;
         Lister {
             program,
+            instructions: Decoder::new(program).sweep(),
             labels: in_code().map(|symbol| ((source(symbol.place), &*symbol.name), symbol.place)).collect(),
             functions: in_code()
                 .filter(|symbol| symbol.is_function)
@@ -60,8 +65,8 @@ impl<'a> Lister<'a> {
         let next = self.functions.range(entry.plus(1)..).next().map(|(&place, _)| place);
         let is_inside =
             |place: Place| place.section == entry.section && entry <= place && next.is_none_or(|next| place < next);
-        let all =
-            program.instructions[program.instruction_at(entry)?..].iter().take_while(|found| is_inside(found.place));
+        let first = self.instructions.binary_search_by_key(&entry, |instruction| instruction.place).ok()?;
+        let all = self.instructions[first..].iter().take_while(|found| is_inside(found.place));
         let is_padding = |instruction: &&Instruction| {
             let (source, line) = program.origin(instruction.place);
             source.is_bare_directive(line)
@@ -91,7 +96,7 @@ impl<'a> Lister<'a> {
             }
             passed = instruction.place.plus(1);
             // The low part of a split address says it all.
-            if instruction.relocations.iter().all(|relocation| relocation.role != RelocationRole::High) {
+            if instruction.operands.iter().all(|relocation| relocation.role != RelocationRole::High) {
                 writer.instruction(instruction.decoded.as_ref().ok()?, |writer, immediate| {
                     let address = addresses.get(&immediate)?;
                     Some(writer.address(address, label(address), prototype(address.referent())))
@@ -113,20 +118,8 @@ impl<'a> Lister<'a> {
             Some((index, Address::Defined(*named.iter().find(|place| reached.contains(place))?)))
         });
         let mut addresses: BTreeMap<usize, Address> = nearby.next_back().into_iter().collect();
-        addresses.extend(instruction.relocations.iter().map(|found| (found.immediate, found.address.clone())));
+        addresses.extend(instruction.operands.iter().map(|found| (found.immediate, found.address.clone())));
         addresses
-    }
-}
-
-impl Program {
-    /// The bytes from `address` on, if they never change.
-    pub fn constant_bytes(&self, address: &Address) -> &[u8] {
-        match *address {
-            Address::Defined(Place { section, offset }) if self.sections[section].kind == SectionKind::ReadOnly => {
-                self.sections[section].bytes.get(offset as usize..).unwrap_or_default()
-            }
-            _ => &[],
-        }
     }
 }
 

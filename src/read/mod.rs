@@ -1,28 +1,29 @@
-//! Assembly and object files to a [`Program`], and instructions to forms.
+//! Assembly and object files to a [`Program`], and its bytes to instructions and their forms.
 //!
 //! A real assembler reads the text. Sections, symbols and relocations come from the object it
 //! writes, and instructions from LLVM's disassembler, so no compiler's spelling matters here.
 
 mod assemble;
 mod confined;
+mod decoder;
 mod detect;
 mod disassemble;
+mod facts;
 mod foreign;
 mod form;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod includes;
 mod input;
+mod instruction;
 mod labels;
 pub mod limits;
+mod lines;
 mod link;
 mod listing;
 mod members;
-mod part;
 mod preprocess;
-mod program;
 mod relocate;
-mod source;
 mod stand_in;
 mod text;
 mod weak;
@@ -32,21 +33,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
+pub use decoder::Decoder;
 pub use disassemble::{decode, decode_library};
 pub use form::{Decoded, Role};
 pub use input::Settings;
-pub use labels::SharedPlaces;
+pub use instruction::{AddressOperand, Instruction};
 pub use listing::{Lister, Listing};
-pub use part::Part;
-pub use program::*;
-pub use source::Source;
 
 use crate::isa::Isa;
+use crate::program::{Program, Source};
 use crate::refusal::{Refusal, Refusals};
 use assemble::{Assembled, Until, assemble};
-use input::{Assembly, Input};
-
-const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
+use input::{Assembly, Input, NOTHING};
 
 /// The parts of one program, as the user has them.
 pub struct Files<'a> {
@@ -83,7 +81,7 @@ impl<'a> Files<'a> {
         let is_linked = members::needed(&kinds);
         let program =
             join(isa, all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)))?;
-        let is_empty = program.sections.iter().all(|section| section.size == 0);
+        let is_empty = program.sections.values().all(|section| section.size == 0);
         ensure!(!is_empty, Refusals::from(Refusal::of_file(&self.inputs[0].path, NOTHING)));
         Ok(program)
     }
@@ -109,7 +107,5 @@ fn objects(units: Vec<Assembly>) -> Result<Vec<(Source, Vec<u8>)>, Refusals> {
 
 fn join(isa: &'static Isa, all: impl Iterator<Item = (Source, Vec<u8>)>) -> Result<Program> {
     let (sources, objects): (Vec<Source>, Vec<Vec<u8>>) = all.unzip();
-    let mut program = link::link(isa, sources, &objects)?;
-    stand_in::replace_all(&mut program)?;
-    Ok(program)
+    link::link(isa, sources, &objects)
 }

@@ -10,9 +10,9 @@ use regex::bytes::{Captures, Regex};
 
 use super::confined::{self, Outcome};
 use super::includes::{Reach, Tally, too_deep};
-use super::source::Line;
-use super::{input, limits};
+use super::limits;
 use crate::isa::Isa;
+use crate::program::Line;
 use crate::refusal::{Refusal, Refusals};
 use crate::system;
 use crate::tools;
@@ -90,7 +90,7 @@ impl Inclusion {
             return Err(too_deep());
         }
         // A pipe has been drained.
-        let bytes = self.file.is_file().then(|| input::read_limited(&self.file)).transpose();
+        let bytes = self.file.is_file().then(|| limits::read_limited(&self.file)).transpose();
         let cause = |error: anyhow::Error| error.to_string();
         tally.add(&bytes.map_err(cause)?.unwrap_or_default(), true)
     }

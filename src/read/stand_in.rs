@@ -1,34 +1,41 @@
 //! Replaces the instructions that cannot be run alone, as the ISA's description directs.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
 use super::assemble::{Assembled, assemble};
-use super::{Address, Decoded, Instruction, Program, Relocation, Role, Source, decode};
+use super::disassemble::decode;
+use super::form::{Decoded, Role};
+use super::instruction::{AddressOperand, Instruction};
 use crate::isa::{Isa, RelocationRole, StandIn, ThreadPointerUse};
+use crate::program::{Address, Source};
 
-pub fn replace_all(program: &mut Program) -> Result<()> {
-    let isa = program.isa;
-    let mut assembled: FxHashMap<String, Option<Decoded>> = FxHashMap::default();
-    for index in 0..program.instructions.len() {
-        let Ok(original) = program.instructions[index].decoded.clone() else { continue };
-        let Role::Replaced(number) = original.role else { continue };
+/// Those that have been assembled, by their text.
+#[derive(Default)]
+pub struct StandIns(Mutex<FxHashMap<String, Result<Option<Decoded>, String>>>);
+
+impl StandIns {
+    /// `later` are the instructions after it.
+    pub fn replace(&self, isa: &'static Isa, instruction: &mut Instruction, later: impl Iterator<Item = Instruction>) {
+        let Ok(original) = instruction.decoded.clone() else { return };
+        let Role::Replaced(number) = original.role else { return };
         let stand_in = &isa.description.syntax.stand_ins[number];
-        let text = stand_in.pattern.replace(&original.text, &stand_in.replacement).into_owned();
-        if !assembled.contains_key(&text) {
-            assembled.insert(text.clone(), assemble_one(isa, &text)?);
-        }
-        let is_undone = is_undone(&program.instructions, index, stand_in);
-        let instruction = &mut program.instructions[index];
-        let decoded = assembled[&text].clone().filter(|_| is_undone);
-        let adopted = decoded.and_then(|decoded| adopt(isa, instruction, stand_in, decoded));
+        let assembled = self.assembled(isa, &stand_in.pattern.replace(&original.text, &stand_in.replacement));
         instruction.stand_in = Some(stand_in);
-        instruction.decoded = adopted.ok_or_else(|| original.cause_of_refusal(isa).to_owned());
+        instruction.decoded = assembled.and_then(|decoded| {
+            let decoded = decoded.filter(|_| is_undone(&original, later, stand_in));
+            let adopted = decoded.and_then(|decoded| adopt(isa, instruction, stand_in, decoded));
+            adopted.ok_or_else(|| original.cause_of_refusal(isa).to_owned())
+        });
     }
-    Ok(())
+
+    fn assembled(&self, isa: &'static Isa, text: &str) -> Result<Option<Decoded>, String> {
+        let assemble = || assemble_one(isa, text).map_err(|error| format!("{error:#}"));
+        self.0.lock().expect("assembling does not panic").entry(text.into()).or_insert_with(assemble).clone()
+    }
 }
 
 fn assemble_one(isa: &'static Isa, text: &str) -> Result<Option<Decoded>> {
@@ -43,15 +50,15 @@ fn assemble_one(isa: &'static Isa, text: &str) -> Result<Option<Decoded>> {
 /// Moves the instruction's relocations over to `decoded`, and gives it its role.
 fn adopt(isa: &Isa, instruction: &mut Instruction, stand_in: &StandIn, mut decoded: Decoded) -> Option<Arc<Decoded>> {
     let original = instruction.decoded.as_ref().ok()?;
-    for relocation in &mut instruction.relocations {
-        let value = original.immediates[relocation.immediate];
-        relocation.immediate = decoded.immediates.iter().position(|&other| other == value)?;
+    for operand in &mut instruction.operands {
+        let value = original.immediates[operand.immediate];
+        operand.immediate = decoded.immediates.iter().position(|&other| other == value)?;
     }
     let symbol = stand_in.symbol.as_deref().map(|name| Address::External { name: name.into(), offset: 0 });
     let thread_pointer = (stand_in.thread_pointer == Some(ThreadPointerUse::Operand)).then_some(Address::ThreadPointer);
     if let Some(address) = symbol.or(thread_pointer) {
         let role = RelocationRole::Relative;
-        instruction.relocations.push(Relocation { immediate: 0, role, address, is_thread_offset: false });
+        instruction.operands.push(AddressOperand { immediate: 0, role, address, is_thread_offset: false });
     }
     if let Some(status) = &stand_in.status {
         let register = isa.register_named(&expand(stand_in, original, status)?);
@@ -61,9 +68,9 @@ fn adopt(isa: &Isa, instruction: &mut Instruction, stand_in: &StandIn, mut decod
 }
 
 /// Whether the instruction has the partner that its stand-in asks for, with no other use of their register between.
-fn is_undone(instructions: &[Instruction], index: usize, stand_in: &StandIn) -> bool {
-    let (Some(template), Ok(original)) = (&stand_in.undone_by, &instructions[index].decoded) else { return true };
-    let later = instructions[index + 1..].iter().map_while(|instruction| instruction.decoded.as_ref().ok());
+fn is_undone(original: &Decoded, later: impl Iterator<Item = Instruction>, stand_in: &StandIn) -> bool {
+    let Some(template) = &stand_in.undone_by else { return true };
+    let later = later.map_while(|instruction| instruction.decoded.ok());
     let mut straight = later.take_while(|next| !matches!(next.role, Role::Call | Role::Return));
     let next_use = straight.find(|next| !(next.slots() & original.slots()).is_empty());
     next_use.is_some_and(|next| Some(&next.text) == expand(stand_in, original, template).as_ref())

@@ -8,10 +8,10 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::GlobalValue;
 use regex::Regex;
 
-use crate::compose::Metadata;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
+use crate::metadata::Metadata;
 use crate::tools;
 
 /// `module` must already have the target's triple and data layout.

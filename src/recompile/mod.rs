@@ -4,6 +4,7 @@
 mod boundary;
 mod codegen;
 mod faithful;
+mod options;
 mod target;
 
 use anyhow::{Context as _, Result, ensure};
@@ -12,9 +13,11 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::FileType;
 
-use crate::compose::Metadata;
+pub use options::{Emit, Level, RecompileOptions};
+
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
+use crate::metadata::Metadata;
 use crate::system;
 use crate::tools;
 use target::Target;
@@ -22,51 +25,6 @@ use target::Target;
 /// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
 pub fn ident(emit: Emit) -> String {
     format!("forklift {emit:?}").to_lowercase()
-}
-
-/// What [`recompile`] makes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Emit {
-    /// A linked executable
-    #[default]
-    Exe,
-    /// An object file
-    Obj,
-    /// Assembly
-    Asm,
-    /// Optimised LLVM IR for the target
-    Llvm,
-}
-
-/// How hard LLVM optimises, as with a C compiler's `-O`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Level {
-    #[value(name = "0")]
-    O0,
-    #[value(name = "1")]
-    O1,
-    #[default]
-    #[value(name = "2")]
-    O2,
-    #[value(name = "3")]
-    O3,
-    #[value(name = "s")]
-    Os,
-    #[value(name = "z")]
-    Oz,
-}
-
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RecompileOptions {
-    pub emit: Emit,
-    pub level: Level,
-    /// Passed to the target's C compiler when it links.
-    pub linker_arguments: Vec<String>,
-    /// The CPU to make code for, by LLVM's name for it. `None` is the target's baseline.
-    pub cpu: Option<String>,
 }
 
 /// Why a sound module cannot run on a target, as opposed to a tool's failure.

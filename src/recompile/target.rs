@@ -8,7 +8,8 @@ use inkwell::module::{Linkage, Module};
 use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
 use inkwell::values::FunctionValue;
 
-use super::{Level, faithful};
+use super::faithful;
+use super::options::Level;
 use crate::isa::Isa;
 use crate::llvm;
 

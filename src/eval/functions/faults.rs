@@ -6,15 +6,17 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::compare::{compare, differ_somewhere};
-use crate::compose::{Analysis, Candidate, Probes};
 use crate::effect::{Binary, Cast, Compare, FloatBinary, FloatCompare, Op};
+use crate::emit::Candidate;
+use crate::ir::Module;
+use crate::lift::functions::Probes;
 use crate::lift::functions::judge;
 use crate::typed::{Exit, Kind, TypedFunction, Value};
 
 const ATTEMPTS_PER_FAULT: usize = 20;
 
 /// Plants up to `count`. Returns how many change behaviour, and how many of those are accepted.
-pub fn plant(analysis: &Analysis, truth: Candidate, count: usize) -> Result<(usize, usize)> {
+pub fn plant(module: &Module, truth: Candidate, count: usize) -> Result<(usize, usize)> {
     let (mut rng, mut group) = (SmallRng::seed_from_u64(truth.function.nodes.len() as u64), vec![truth]);
     for _ in 0..ATTEMPTS_PER_FAULT * count {
         let faulty =
@@ -29,7 +31,7 @@ pub fn plant(analysis: &Analysis, truth: Candidate, count: usize) -> Result<(usi
             faulty.iter().flatten().filter(|pair| differ_somewhere(&truth.candidate, &pair.candidate)).collect();
         (changed.len(), changed.iter().filter(|pair| compare(&pair.reference, &pair.candidate).is_accepted()).count())
     };
-    Ok(if group.len() > 1 { judge::examine(analysis, &[group], work)?.remove(0).unwrap_or_default() } else { (0, 0) })
+    Ok(if group.len() > 1 { judge::examine(module, &[group], work)?.remove(0).unwrap_or_default() } else { (0, 0) })
 }
 
 /// `None` if the place that was drawn can hold no fault of the kind that was drawn.

@@ -12,22 +12,25 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use serde::Serialize;
 
 pub use summary::{Group, Results};
 
 use crate::compare::agree_on_plain_inputs;
-use crate::compose::{Analysis, Candidate, Probes};
 use crate::dataset::functions::compile;
+use crate::emit::Candidate;
 use crate::headers::{DeclaredFunction, Entity, Externals, Prototype};
+use crate::ir::{FunctionId, Module};
 use crate::isa::Isa;
+use crate::lift::functions::Probes;
 use crate::lift::functions::guesser::{Guess, Guesser};
 use crate::lift::functions::{self, Standing, judge};
 use crate::lift::{LiftOptions, Lifter};
+use crate::lift::{Observer, pipeline};
 use crate::read::{self, Lister, Listing};
 use crate::tools::Compiler;
 use crate::train::rows::{self, Origin, Recipe, Row};
 use crate::typed::{self, Declaration};
+use summary::Measured;
 
 /// Real functions are measured up to this length.
 pub const MAX_REAL_INSTRUCTIONS: usize = 30;
@@ -45,27 +48,6 @@ pub struct Plan<'a> {
     /// How many faults to plant in each real function whose true IR is accepted.
     pub n_faults: usize,
     pub lift: LiftOptions,
-}
-
-#[derive(Default, Serialize)]
-pub struct Measured {
-    pub name: String,
-    pub n_instructions: usize,
-    /// The model's first guess that verifies, and the spelling of the source's own IR.
-    pub guess: Option<String>,
-    pub truth: Option<String>,
-    /// The rank of the first guess that gives the right outputs, as it is and after a repair.
-    pub first_right: Option<usize>,
-    pub first_right_with_sketch: Option<usize>,
-    /// Whether a lift would use the model's IR.
-    pub is_accepted: bool,
-    /// Why the comparison did not accept the true IR.
-    pub truth_rejected: Option<String>,
-    /// Why the instruction unit refused it.
-    pub refusal: Option<String>,
-    /// Planted faults that change behaviour, and how many of them were accepted.
-    pub n_faults: usize,
-    pub n_faults_accepted: usize,
 }
 
 /// `progress` is told how many functions are done, and of how many.
@@ -128,21 +110,23 @@ impl Bench<'_> {
                 .filter_map(|(symbol, found)| entity(symbol, found, || ir.prototype(name, symbol))),
             name,
         );
-        let mut analysis = self.lifter.effects(&program)?.analyse(&externals)?;
-        analysis.assume_single_threaded();
-        let index = (0..analysis.n_functions()).find(|&index| analysis.function_name(index) == name);
-        let mut refusals = analysis.refusals_of_functions().into_values().flatten().chain(analysis.refusals_of_data());
-        if let Some(refusal) = refusals.next() {
-            return Ok(Measured { refusal: Some(refusal.cause), ..missed("its instructions are refused") });
+        let module =
+            pipeline::analyse(&mut self.lifter.effects(&program)?, &externals, true, &mut Observer::default())?;
+        let index = module.functions.iter().find(|(_, function)| function.name == *name).map(|(index, _)| index);
+        let faults = module.functions.values().flat_map(|function| &function.faults).chain(&module.faults);
+        if let Some(cause) =
+            faults.map(|fault| &fault.cause).chain(program.refusals.iter().map(|found| &found.cause)).next()
+        {
+            return Ok(Measured { refusal: Some(cause.clone()), ..missed("its instructions are refused") });
         }
         let Some(index) = index.filter(|_| externals.function(name).is_ok()) else {
             return Ok(missed("it takes or returns more than scalars"));
         };
-        match analysis.listing(&Lister::new(&program), index) {
-            Ok(listing) => match judge::obstacles(&analysis, &[(index, &listing)])?[0] {
+        match functions::listing(&module, &Lister::new(&program), index) {
+            Ok(listing) => match judge::obstacles(&module, &[(index, &listing)])?[0] {
                 Some(cause) => Ok(missed(cause)),
                 None => self.measure_listed(
-                    &analysis,
+                    &module,
                     (index, &listing),
                     ir.spelling(name, &program, &listing),
                     row.origin,
@@ -155,27 +139,27 @@ impl Bench<'_> {
 
     fn measure_listed(
         &self,
-        analysis: &Analysis,
-        subject: (usize, &Listing),
+        module: &Module,
+        subject: (FunctionId, &Listing),
         truth: Option<String>,
         origin: Origin,
         blank: Measured,
     ) -> Result<Measured> {
-        let guesses = [self.guesser.guess(analysis, &[subject]).remove(0).unwrap_or_default()];
+        let guesses = [self.guesser.guess(module, &[subject]).remove(0).unwrap_or_default()];
         let plain: Vec<Option<Candidate>> = guesses[0].iter().map(Guess::finished).collect();
-        let (first_right, is_accepted) = try_ranked(analysis, plain)?;
+        let (first_right, is_accepted) = try_ranked(module, plain)?;
         let (first_repaired, is_repair_accepted) =
             match self.plan.lift.repair_threshold().filter(|_| first_right != Some(0) || !is_accepted) {
-                Some(gamma) => try_ranked(analysis, judge::repair(analysis, &guesses, gamma)?.remove(0))?,
+                Some(gamma) => try_ranked(module, judge::repair(module, &guesses, gamma)?.remove(0))?,
                 None => (None, false),
             };
         let true_guess = truth.as_deref().and_then(|spelling| Guess::spelled(subject.0, subject.1, spelling));
         let (truth_rejected, (n_faults, n_faults_accepted)) =
-            match true_guess.map(|guess| judge_truth(analysis, guess)).transpose()? {
+            match true_guess.map(|guess| judge_truth(module, guess)).transpose()? {
                 None => (Some("the spelling cannot express its IR"), (0, 0)),
                 Some(Err(cause)) => (Some(cause), (0, 0)),
                 Some(Ok(truth)) => {
-                    (None, faults::plant(analysis, truth, if origin == Origin::Real { self.plan.n_faults } else { 0 })?)
+                    (None, faults::plant(module, truth, if origin == Origin::Real { self.plan.n_faults } else { 0 })?)
                 }
             };
         Ok(Measured {
@@ -195,7 +179,7 @@ impl Bench<'_> {
 }
 
 /// The rank of the first candidate that gives the right outputs, and whether any is accepted.
-fn try_ranked(analysis: &Analysis, ranked: Vec<Option<Candidate>>) -> Result<(Option<usize>, bool)> {
+fn try_ranked(module: &Module, ranked: Vec<Option<Candidate>>) -> Result<(Option<usize>, bool)> {
     let (ranks, candidates): (Vec<usize>, Vec<Candidate>) =
         ranked.into_iter().enumerate().filter_map(|(rank, found)| Some((rank, found?))).unzip();
     let work = |_, pairs: &[Option<Probes>]| {
@@ -207,17 +191,17 @@ fn try_ranked(analysis: &Analysis, ranked: Vec<Option<Candidate>>) -> Result<(Op
             functions::best(pairs).is_some_and(|found| found.0.is_accepted()),
         )
     };
-    Ok(judge::examine(analysis, &[candidates], work)?.remove(0).unwrap_or_default())
+    Ok(judge::examine(module, &[candidates], work)?.remove(0).unwrap_or_default())
 }
 
 /// The true IR has holes where it names a global that the assembly does not.
-fn judge_truth<'a>(analysis: &Analysis, truth: Guess<'a>) -> Result<Result<Candidate<'a>, &'static str>> {
+fn judge_truth<'a>(module: &Module, truth: Guess<'a>) -> Result<Result<Candidate<'a>, &'static str>> {
     let finished = match truth.finished() {
-        None => judge::repair(analysis, &[vec![truth]], 0.0)?.remove(0).pop().flatten(),
+        None => judge::repair(module, &[vec![truth]], 0.0)?.remove(0).pop().flatten(),
         finished => finished,
     };
     let group = [Vec::from_iter(finished)];
-    let verdict = judge::examine(analysis, &group, |_, pairs| functions::best(pairs))?.remove(0);
+    let verdict = judge::examine(module, &group, |_, pairs| functions::best(pairs))?.remove(0);
     Ok(match verdict.map(|found| found.map_or(crate::compare::Verdict::Differs, |found| found.0).into()) {
         Some(Standing::Proved) => Ok(group[0][0].clone()),
         Some(Standing::Instructions(cause)) => Err(cause),

@@ -4,11 +4,31 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Measured;
 use crate::eval::{FORMAT, Share};
 use crate::train::rows::Origin;
 
 const LENGTHS: [(usize, usize); 4] = [(1, 10), (11, 20), (21, 30), (31, usize::MAX)];
+
+#[derive(Default, Serialize)]
+pub struct Measured {
+    pub name: String,
+    pub n_instructions: usize,
+    /// The model's first guess that verifies, and the spelling of the source's own IR.
+    pub guess: Option<String>,
+    pub truth: Option<String>,
+    /// The rank of the first guess that gives the right outputs, as it is and after a repair.
+    pub first_right: Option<usize>,
+    pub first_right_with_sketch: Option<usize>,
+    /// Whether a lift would use the model's IR.
+    pub is_accepted: bool,
+    /// Why the comparison did not accept the true IR.
+    pub truth_rejected: Option<String>,
+    /// Why the instruction unit refused it.
+    pub refusal: Option<String>,
+    /// Planted faults that change behaviour, and how many of them were accepted.
+    pub n_faults: usize,
+    pub n_faults_accepted: usize,
+}
 
 #[derive(Serialize)]
 pub struct Results {

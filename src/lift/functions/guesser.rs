@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::published;
-use crate::compose::{Analysis, Candidate};
+use crate::emit::Candidate;
+use crate::ir::{FunctionId, Module};
 use crate::isa::Isa;
 use crate::model::bart::Bart;
 use crate::model::{Checkpoint, FunctionModel, Sentence, Syntax};
@@ -41,16 +42,16 @@ impl Guesser {
     }
 
     /// For each function, its likeliest guesses first. `None` if it is too long.
-    pub fn guess<'a>(&self, analysis: &Analysis, subjects: &[(usize, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
+    pub fn guess<'a>(&self, module: &Module, subjects: &[(FunctionId, &'a Listing)]) -> Vec<Option<Vec<Guess<'a>>>> {
         let model = match self {
             Guesser::Own(model) => model,
             Guesser::Imported(model) => {
-                return subjects.iter().map(|&subject| ask_imported(model, analysis, subject)).collect();
+                return subjects.iter().map(|&subject| ask_imported(model, module, subject)).collect();
             }
         };
         let sources: Vec<(&str, Parser)> =
             subjects.iter().map(|(_, listing)| (&*listing.text, Parser::new(&listing.legend))).collect();
-        let guesses = |(beam, &(index, listing)): (Option<Vec<Sentence>>, &(usize, &'a Listing))| {
+        let guesses = |(beam, &(index, listing)): (Option<Vec<Sentence>>, &(FunctionId, &'a Listing))| {
             Some(beam?.into_iter().filter_map(|sentence| Guess::new(index, listing, sentence)).collect())
         };
         model.translate(&sources, BEAM_WIDTH).into_iter().zip(subjects).map(guesses).collect()
@@ -60,10 +61,10 @@ impl Guesser {
 /// Its answers are spelled as Clang's would be, so that all that follows is the same for both models.
 fn ask_imported<'a>(
     model: &Bart,
-    analysis: &Analysis,
-    (index, listing): (usize, &'a Listing),
+    module: &Module,
+    (index, listing): (FunctionId, &'a Listing),
 ) -> Option<Vec<Guess<'a>>> {
-    let (program, name) = (analysis.program(), analysis.function_name(index));
+    let (program, name) = (module.program, &module.functions[index].name);
     let answers = model.translate(&published::prompt(program, name, listing), BEAM_WIDTH)?;
     let guess =
         |answer: &String| Guess::spelled(index, listing, &published::module(answer)?.spelling(name, program, listing)?);
@@ -82,14 +83,14 @@ impl Syntax for Parser<'_> {
 
 impl<'a> Guess<'a> {
     /// `None` unless it parses and verifies.
-    pub fn new(index: usize, listing: &'a Listing, sentence: Sentence) -> Option<Guess<'a>> {
+    pub fn new(index: FunctionId, listing: &'a Listing, sentence: Sentence) -> Option<Guess<'a>> {
         let words: Vec<&str> = sentence.iter().map(|(word, _)| &**word).collect();
         let candidate = Candidate { index, listing, function: Parser::parse(&words.join(" "), &listing.legend)? };
         candidate.verifies().then_some(Guess { candidate, sentence })
     }
 
     /// A guess in which nothing is in doubt.
-    pub fn spelled(index: usize, listing: &'a Listing, spelling: &str) -> Option<Guess<'a>> {
+    pub fn spelled(index: FunctionId, listing: &'a Listing, spelling: &str) -> Option<Guess<'a>> {
         Guess::new(index, listing, spelling.split(' ').map(|word| (word.into(), 1.0)).collect())
     }
 

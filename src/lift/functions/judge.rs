@@ -6,8 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::guesser::Guess;
+use super::probes::{self, Probes};
 use crate::compare::{Filling, fill_holes, isolated};
-use crate::compose::{Analysis, Candidate, Probes};
+use crate::emit::Candidate;
+use crate::ir::{FunctionId, Module};
 use crate::read::Listing;
 use crate::typed::{Parser, Type, Value};
 
@@ -18,29 +20,30 @@ const FUNCTIONS_PER_MODULE: usize = 16;
 type Repair = (usize, Vec<Filling>);
 
 /// For each function, why no candidate could be compared with it.
-pub fn obstacles(analysis: &Analysis, subjects: &[(usize, &Listing)]) -> Result<Vec<Option<&'static str>>> {
-    let try_some = |subjects: &[(usize, &Listing)]| {
-        let empty = |&(index, listing): &(usize, _)| Candidate {
+pub fn obstacles(module: &Module, subjects: &[(FunctionId, &Listing)]) -> Result<Vec<Option<&'static str>>> {
+    let try_some = |subjects: &[(FunctionId, &Listing)]| {
+        let empty = |&(index, listing): &(FunctionId, _)| Candidate {
             index,
             listing,
             function: Parser::parse("ret.void", &listing.legend).expect("it is a function"),
         };
         let candidates: Vec<Candidate> = subjects.iter().map(empty).collect();
-        Ok(analysis.pairs(&candidates.iter().collect::<Vec<_>>())?.into_iter().map(Result::err).collect::<Vec<_>>())
+        Ok(probes::of(module, &candidates.iter().collect::<Vec<_>>())?.into_iter().map(Result::err).collect::<Vec<_>>())
     };
     Ok(subjects.par_chunks(4 * FUNCTIONS_PER_MODULE).map(try_some).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Runs `work` on each group's pairs, with the group's position. `None` where the child failed.
 pub fn examine<T: Serialize + DeserializeOwned + Send>(
-    analysis: &Analysis,
+    module: &Module,
     groups: &[Vec<Candidate>],
     work: impl Fn(usize, &[Option<Probes>]) -> T + Sync,
 ) -> Result<Vec<Option<T>>> {
     let examine_some = |(chunk, groups): (usize, &[Vec<Candidate>])| {
         let candidates: Vec<&Candidate> = groups.iter().flatten().collect();
-        let mut pairs =
-            if candidates.is_empty() { Vec::new() } else { analysis.pairs(&candidates)? }.into_iter().map(Result::ok);
+        let mut pairs = if candidates.is_empty() { Vec::new() } else { probes::of(module, &candidates)? }
+            .into_iter()
+            .map(Result::ok);
         let examine_one = |(group, position): (&Vec<Candidate>, usize)| match &pairs
             .by_ref()
             .take(group.len())
@@ -56,11 +59,7 @@ pub fn examine<T: Serialize + DeserializeOwned + Send>(
 }
 
 /// For each guess, its first sketch whose holes could be filled. The result is yet to be compared.
-pub fn repair<'a>(
-    analysis: &Analysis,
-    guesses: &[Vec<Guess<'a>>],
-    gamma: f32,
-) -> Result<Vec<Vec<Option<Candidate<'a>>>>> {
+pub fn repair<'a>(module: &Module, guesses: &[Vec<Guess<'a>>], gamma: f32) -> Result<Vec<Vec<Option<Candidate<'a>>>>> {
     let sketches_of = |guesses: &Vec<Guess<'a>>| {
         let ranked = guesses
             .iter()
@@ -84,7 +83,7 @@ pub fn repair<'a>(
             .map(|found| found.map(|(at, fillings)| filled(sketches[at].clone(), &fillings)))
             .collect()
     };
-    Ok(examine(analysis, &sketches, fill)?.into_iter().zip(&sketches).map(filled).collect())
+    Ok(examine(module, &sketches, fill)?.into_iter().zip(&sketches).map(filled).collect())
 }
 
 /// Whether each hole is a pointer.

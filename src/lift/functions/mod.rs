@@ -2,22 +2,28 @@
 
 pub mod guesser;
 pub mod judge;
+mod probes;
 mod published;
 mod source_ir;
+mod subjects;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
 use anyhow::Result;
+use cranelift_entity::PrimaryMap;
 use serde::Serialize;
 
 pub use source_ir::SourceIr;
+pub use subjects::listing;
 
 use crate::compare::{Verdict, compare};
-use crate::compose::{Analysis, Candidate, Probes};
+use crate::emit::Candidate;
+use crate::ir::{FunctionId, Module};
 use crate::read::{Lister, Listing};
 use guesser::{Guess, Guesser};
+pub use probes::Probes;
 
 const TOO_LONG: &str = "it is longer than the model can read";
 
@@ -53,46 +59,43 @@ impl From<Verdict> for Standing {
 }
 
 /// A listing for each function, or why it keeps its instructions.
-pub fn listings(
-    analysis: &Analysis,
-    lister: &Lister,
-    is_refused: impl Fn(usize) -> bool,
-) -> Vec<Result<Listing, &'static str>> {
-    let list = |index| if is_refused(index) { Err("it was refused") } else { analysis.listing(lister, index) };
-    (0..analysis.n_functions()).map(list).collect()
+type Listings = PrimaryMap<FunctionId, Result<Listing, &'static str>>;
+
+pub fn listings(module: &Module, lister: &Lister) -> Listings {
+    module.functions.keys().map(|function| listing(module, lister, function)).collect()
 }
 
 /// Returns each function's standing, and the typed functions that were accepted. Without `gamma` nothing is repaired.
 pub fn choose<'a>(
-    analysis: &Analysis,
-    listings: &'a [Result<Listing, &'static str>],
+    module: &Module,
+    listings: &'a Listings,
     guesser: &Guesser,
     gamma: Option<f32>,
-) -> Result<(Vec<Standing>, Vec<Candidate<'a>>)> {
-    let mut standings: Vec<Standing> =
-        listings.iter().map(|listing| Standing::Instructions(listing.as_ref().err().unwrap_or(&TOO_LONG))).collect();
-    let listed = listings.iter().enumerate().filter_map(|(index, listing)| Some((index, listing.as_ref().ok()?)));
-    let mut subjects: Vec<(usize, &Listing)> = listed.filter(|(_, listing)| guesser.might_read(listing)).collect();
+) -> Result<(PrimaryMap<FunctionId, Standing>, Vec<Candidate<'a>>)> {
+    let mut standings: PrimaryMap<FunctionId, Standing> =
+        listings.values().map(|listing| Standing::Instructions(listing.as_ref().err().unwrap_or(&TOO_LONG))).collect();
+    let listed = listings.iter().filter_map(|(index, listing)| Some((index, listing.as_ref().ok()?)));
+    let mut subjects: Vec<(FunctionId, &Listing)> = listed.filter(|(_, listing)| guesser.might_read(listing)).collect();
     // Decoding is the slow part, so it is spared the functions that no guess could be compared with.
-    let mut obstacles = judge::obstacles(analysis, &subjects)?.into_iter();
+    let mut obstacles = judge::obstacles(module, &subjects)?.into_iter();
     subjects.retain(|&(index, _)| {
         obstacles.next().flatten().inspect(|cause| standings[index] = Standing::Instructions(cause)).is_none()
     });
 
     let (mut open, mut accepted): (Vec<Vec<Guess>>, _) = (Vec::new(), Vec::new());
-    for (&(index, _), guesses) in subjects.iter().zip(guesser.guess(analysis, &subjects)) {
+    for (&(index, _), guesses) in subjects.iter().zip(guesser.guess(module, &subjects)) {
         open.extend(guesses.inspect(|_| standings[index] = Verdict::Differs.into()));
     }
     for repair in [None].into_iter().chain(gamma.map(Some)) {
         let groups = match repair {
             None => open.iter().map(|guesses| guesses.iter().filter_map(Guess::finished).collect()).collect(),
-            Some(gamma) => judge::repair(analysis, &open, gamma)?
+            Some(gamma) => judge::repair(module, &open, gamma)?
                 .into_iter()
                 .map(|repaired| repaired.into_iter().flatten().collect())
                 .collect::<Vec<Vec<_>>>(),
         };
         let mut is_settled = Vec::new();
-        for (found, group) in judge::examine(analysis, &groups, |_, pairs| best(pairs))?.into_iter().zip(groups) {
+        for (found, group) in judge::examine(module, &groups, |_, pairs| best(pairs))?.into_iter().zip(groups) {
             let found = found.unwrap_or(Some((Verdict::Undecided, 0))).filter(|found| found.0 != Verdict::Differs);
             if let Some((verdict, position)) = found {
                 standings[group[position].index] = verdict.into();

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::lift::functions::SourceIr;
-use crate::read::{Address, Listing, Program};
+use super::source_ir::SourceIr;
+use crate::program::{Address, Program};
+use crate::read::Listing;
 
 /// How many functions and globals an answer may leave undeclared.
 const MAX_UNDECLARED: usize = 64;
@@ -23,12 +24,13 @@ pub fn prompt(program: &Program, name: &str, listing: &Listing) -> String {
     lines.extend(
         body.scan(false, |is_over, code| (!std::mem::replace(is_over, code == ".cfi_endproc")).then_some(code)),
     );
-    let names = program.names();
     for global in listing.globals.iter().filter(|global| !program.constant_bytes(global).is_empty()) {
         let Address::Defined(place) = global else { continue };
         let (source, line) = program.origin(*place);
         let data = (line..=source.n_lines()).take_while(|&line| source.is_data(line)).map(|line| source.code(line));
-        lines.extend(names.get(place).map(|symbol| format!("{}:", symbol.name)).into_iter().chain(data));
+        lines.extend(
+            program.symbols.at(*place).first().map(|symbol| format!("{}:", symbol.name)).into_iter().chain(data),
+        );
     }
     lines.retain(|line| !line.is_empty());
     format!("<ir> <mask:0> </ir> <intel> <opt3> {} <opt3> </intel>", lines.join(" <eol> ").replace('\t', " <tab> "))

@@ -9,7 +9,8 @@ use inkwell::targets::TargetData;
 
 use crate::headers::{self, Prototype};
 use crate::isa::{Abi, AggregateRule};
-use crate::read::{Address, Listing, Program};
+use crate::program::{Address, Program};
+use crate::read::Listing;
 use crate::typed::{self, Declaration, Kind, Local, Node, Parser, Type, TypedFunction, Value};
 
 pub struct SourceIr {

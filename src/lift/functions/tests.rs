@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use super::*;
-use crate::compose::Style;
+use crate::emit::Style;
 use crate::headers::Externals;
 use crate::isa::Isa;
-use crate::lift::{LiftOptions, Lifter};
+use crate::lift::{LiftOptions, Lifter, Observer, pipeline};
 use crate::read;
 
 const USES_RESULT: &str = ".globl main\nmain: jmp f";
@@ -20,15 +20,16 @@ fn modules<const N: usize>(caller: &str, body: &str, spellings: [&str; N]) -> [O
     let program = read::assembly(isa, "f.s", format!("{caller}\n.type f, @function\nf: {body}\n")).unwrap();
     let lifter = Lifter::new(isa, &LiftOptions { no_cache: true, ..LiftOptions::default() }).unwrap();
     let mut effects = lifter.effects(&program).unwrap();
-    let mut analysis = effects.analyse(&EXTERNALS).unwrap();
-    analysis.assume_single_threaded();
-    let index = (0..analysis.n_functions()).find(|&index| analysis.function_name(index) == "f").unwrap();
-    let listing = analysis.listing(&Lister::new(&program), index).unwrap();
+    let module = &pipeline::analyse(&mut effects, &EXTERNALS, true, &mut Observer::default()).unwrap();
+    let (index, _) = module.functions.iter().find(|(_, function)| function.name == "f").unwrap();
+    let listing = listing(module, &Lister::new(&program), index).unwrap();
     spellings.map(|spelling| {
         let candidate = Guess::spelled(index, &listing, spelling).expect(spelling).candidate;
-        let pair = analysis.pairs(&[&candidate]).unwrap().remove(0);
-        let style = Style { is_checked: true, has_debug_info: false };
-        best(&[pair.ok()])?.0.is_accepted().then(|| analysis.write(&Default::default(), &[candidate], style).unwrap())
+        let pair = probes::of(module, &[&candidate]).unwrap().remove(0);
+        best(&[pair.ok()])?
+            .0
+            .is_accepted()
+            .then(|| pipeline::write(module, &[candidate], Style::default(), &mut Observer::default()).unwrap())
     })
 }
 

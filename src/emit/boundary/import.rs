@@ -1,0 +1,197 @@
+//! Calls from lifted code to native functions.
+
+use super::crossing::Crossing;
+use super::glue::Glue;
+use super::types::{extension, ir_type, outline, scalar_result};
+use crate::emit::builder::Builder;
+use crate::emit::convention::Registers;
+use crate::emit::writer::Writer;
+use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
+use crate::ir::Formatted;
+use crate::ir::Signature;
+use crate::ir::placement::{Free, Home, Passing, Placement};
+use crate::isa::Slot;
+
+/// How a native function gets the arguments that its prototype does not name.
+#[derive(Clone, Copy)]
+pub enum Extra {
+    None,
+    /// As a `va_list`, made at run time by walking a format.
+    Listed(Format),
+    /// As the call's last parameters, after this many.
+    After(usize),
+}
+
+impl Writer<'_> {
+    /// A function in the lifted convention that calls the external `name`.
+    pub fn import(&self, name: &str) -> String {
+        self.require(&format!("{name} import"), |global| {
+            let entity = self.module.externals.find(name).expect("what is refused is not written");
+            let function = entity.function.as_ref().expect("only functions are called");
+            let (prototype, mut symbol) = (&function.prototype, entity.symbol.clone());
+            if prototype.needs_glue() {
+                let plain = format!("{PREFIX}call_{name}");
+                self.add_glue(Glue { prototype, native: &symbol, plain: &plain }.import());
+                symbol = plain;
+            }
+            let callee = self.declare(&symbol, &result_type(prototype), &parameter_types(prototype).join(", "));
+            let extra = function.format.map_or(Extra::None, Extra::Listed);
+            self.define_import(global, self.module.library_signature(name), &callee, prototype, extra)
+        })
+    }
+
+    pub fn import_formatted(&self, call: &Formatted) -> String {
+        let Formatted { name, prototype, n_named } = call;
+        self.require(&format!("{name} import {}", outline(prototype)), |global| {
+            let callee = self.declare(name, &result_type(prototype), &variadic_types(prototype, *n_named));
+            self.define_import(
+                global,
+                Placement::of_call(&self.isa().abi, prototype, *n_named).imported(prototype),
+                &callee,
+                prototype,
+                Extra::After(*n_named),
+            )
+        })
+    }
+
+    fn define_import(
+        &self,
+        global: &str,
+        signature: Signature,
+        callee: &str,
+        prototype: &Prototype,
+        extra: Extra,
+    ) -> String {
+        let mut builder = Builder::default();
+        let registers = self.parameters(&mut builder, signature);
+        let results = self.call_native(&mut builder, callee, prototype, extra, registers);
+        self.ret(&mut builder, signature, &results);
+        builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
+    }
+
+    /// Returns the registers as the call leaves them.
+    pub fn call_native(
+        &self,
+        builder: &mut Builder,
+        callee: &str,
+        prototype: &Prototype,
+        extra: Extra,
+        registers: Registers,
+    ) -> Registers {
+        let (n_named, call_type) = match extra {
+            Extra::After(n_named) => {
+                (n_named, format!("{} ({})", result_type(prototype), variadic_types(prototype, n_named)))
+            }
+            _ => (prototype.parameters.len(), result_type(prototype)),
+        };
+        let placement = Placement::of_call(&self.isa().abi, prototype, n_named);
+        let mut crossing = Crossing { writer: self, builder, registers };
+        let mut values: Vec<String> = Vec::new();
+        for (ty, passing) in prototype.parameters.iter().zip(&placement.parameters) {
+            let mut value = match passing {
+                Passing::Scalar(home) => crossing.take(ty, *home),
+                Passing::Rest => crossing.rest(&placement.rest),
+                _ => crossing.aggregate(ty, passing, true),
+            };
+            if let (Extra::Listed(format), Type::Arguments | Type::VaList) = (extra, ty) {
+                value = crossing.target_list(ty, &value, &values[format.parameter], format.scans);
+            }
+            values.push(value);
+        }
+        let result = prototype.result.as_ref().zip(placement.result.as_ref());
+        let storage = result
+            .filter(|_| scalar_result(prototype).is_none())
+            .map(|(ty, passing)| crossing.aggregate(ty, passing, false));
+        let typed = parameter_types(prototype).into_iter().zip(storage.iter().chain(&values));
+        let arguments: Vec<String> = typed.map(|(ty, value)| format!("{ty} {value}")).collect();
+        let call = format!("call {call_type} {callee}({})", arguments.join(", "));
+        match result {
+            Some((ty, Passing::Scalar(home))) => {
+                let value = crossing.builder.assign(call);
+                crossing.give(ty, &value, *home);
+            }
+            Some((ty, Passing::Pair(homes))) => {
+                let pair = crossing.builder.assign(call);
+                for (index, (half, &home)) in prototype.results().iter().zip(homes).enumerate() {
+                    let value = crossing.builder.assign(format_args!("extractvalue {} {pair}, {index}", ir_type(ty)));
+                    crossing.give(half, &value, home);
+                }
+            }
+            _ => crossing.builder.line(call),
+        }
+        match (&placement.result, storage) {
+            (Some(Passing::Pieces(pieces)), Some(storage)) => crossing.give_pieces(pieces, &storage),
+            (_, Some(storage)) => {
+                crossing.give(&Type::Pointer, &storage, Home::Register(self.isa().abi.integer_results[0]))
+            }
+            _ => {}
+        }
+        crossing.registers
+    }
+}
+
+impl Crossing<'_> {
+    /// The address of an aggregate, which `is_input` or is yet to be written.
+    fn aggregate(&mut self, ty: &Type, passing: &Passing, is_input: bool) -> String {
+        match (ty, passing) {
+            (Type::Aggregate(aggregate), Passing::Pieces(pieces)) => {
+                let storage = self.builder.assign(format_args!("alloca [{} x i8], align 16", aggregate.bytes));
+                self.take_pieces(if is_input { pieces } else { &[] }, &storage);
+                storage
+            }
+            (_, Passing::Address(home)) => self.take(&Type::Pointer, *home),
+            _ => unreachable!("an aggregate travels in pieces or by address"),
+        }
+    }
+
+    /// The boundary's `struct forklift_arguments`.
+    fn rest(&mut self, free: &Free) -> String {
+        let mut spill = |slots: &[Slot]| {
+            let array = self.builder.assign(format_args!("alloca [{} x i64]", slots.len()));
+            for (&slot, offset) in slots.iter().zip((0..).step_by(8)) {
+                let (word, element) = (self.word(Home::Register(slot)), self.builder.offset(&array, offset));
+                self.builder.line(format_args!("store {word}, ptr {element}"));
+            }
+            [format!("ptr {array}"), format!("i64 {}", slots.len())]
+        };
+        let mut fields = [spill(free.integers), spill(free.floats)].concat();
+        let stack = self.bytes_at(Home::Stack(free.stack_bytes));
+        let stack_bytes = self.builder.assign(format_args!("sub i64 %stack.size, {}", free.stack_bytes));
+        let stack_words = self.builder.assign(format_args!("ashr i64 {stack_bytes}, 3"));
+        let floats_as_integers = u8::from(self.writer.isa().abi.floats_in_integer_registers);
+        fields.extend([format!("ptr {stack}"), format!("i64 {stack_words}"), format!("i64 {floats_as_integers}")]);
+        let rest = self.builder.assign(format_args!("alloca [{} x i64]", fields.len()));
+        for (field, offset) in fields.iter().zip((0..).step_by(8)) {
+            let place = self.builder.offset(&rest, offset);
+            self.builder.line(format_args!("store {field}, ptr {place}"));
+        }
+        rest
+    }
+
+    /// The target's `va_list` for `arguments`, found by walking `format` at run time.
+    fn target_list(&mut self, ty: &Type, arguments: &str, format: &str, scans: bool) -> String {
+        let source = if *ty == Type::VaList { "list" } else { "arguments" };
+        let measure = self.writer.declare(&format!("{PREFIX}list_words"), "i64", "ptr");
+        let build = self.writer.declare(&format!("{PREFIX}list_of_{source}"), "ptr", "ptr, ptr, i64, ptr");
+        let n_words = self.builder.assign(format_args!("call i64 {measure}(ptr {format})"));
+        let storage = self.builder.assign(format_args!("alloca i64, i64 {n_words}, align 16"));
+        let scans = u8::from(scans);
+        self.builder.assign(format_args!("call ptr {build}(ptr {storage}, ptr {format}, i64 {scans}, ptr {arguments})"))
+    }
+}
+
+fn result_type(prototype: &Prototype) -> String {
+    scalar_result(prototype).map_or("void".into(), ir_type)
+}
+
+fn variadic_types(prototype: &Prototype, n_named: usize) -> String {
+    prototype.parameters[..n_named].iter().map(|ty| ir_type(ty) + ", ").collect::<String>() + "..."
+}
+
+fn parameter_types(prototype: &Prototype) -> Vec<String> {
+    let hidden = prototype.result.iter().filter(|_| scalar_result(prototype).is_none());
+    hidden
+        .chain(&prototype.parameters)
+        .map(|ty| format!("{} {}", ir_type(ty), extension(ty)).trim().to_owned())
+        .collect()
+}

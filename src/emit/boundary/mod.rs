@@ -1,0 +1,18 @@
+//! Where lifted code meets C: registers become typed arguments for calls out, and arguments become
+//! registers when native code calls in.
+//!
+//! Only the target's C compiler knows how it passes an aggregate. So the module handles aggregates
+//! by address, and carries a few lines of C glue that `recompile` compiles for the target.
+
+mod callbacks;
+mod crossing;
+mod export;
+mod glue;
+mod guards;
+mod import;
+mod kernel;
+mod types;
+mod watch;
+
+pub use import::Extra;
+pub use types::ir_type;

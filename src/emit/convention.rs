@@ -1,0 +1,266 @@
+//! How lifted functions call one another.
+//!
+//! Most take and return just the registers that they use. Those called through pointers, or by
+//! tail calls that form a cycle, share one LLVM type: as many integers and doubles as every target
+//! passes in registers, with the rest in a thread-local block. So such a tail call needs no stack,
+//! and native code can call the pointer too, where each argument fills its register.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::builder::{Builder, Operand, llvm, register_type};
+use super::carrier::Carrier;
+use super::writer::Writer;
+use crate::effect::{Ty, Upper};
+use crate::headers::Prototype;
+use crate::ir::Demand;
+use crate::ir::Signature;
+use crate::isa::{Slot, SlotSet};
+
+pub type Registers = BTreeMap<Slot, Operand>;
+
+/// The boundary's signal handlers save the block, so they know its name and size too.
+const BLOCK: &str = "forklift_registers";
+const BLOCK_BYTES: usize = 16 + 16 * SlotSet::CAPACITY;
+const SHARED_RESULT: &str = "{ i64, double }";
+const DOUBLE: Ty = Ty::float(64);
+
+/// A pointer to a call's stack arguments, and how many bytes they can span.
+pub struct StackArguments {
+    pub pointer: String,
+    pub size: String,
+}
+
+impl StackArguments {
+    /// Those that the function being written was given.
+    pub fn parameters() -> Self {
+        StackArguments { pointer: "%stack".into(), size: "%stack.size".into() }
+    }
+}
+
+impl fmt::Display for StackArguments {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "ptr {}, i64 {}", self.pointer, self.size)
+    }
+}
+
+/// A call in the making.
+pub struct CallSite<'a> {
+    pub function: &'a str,
+    pub signature: Signature,
+    /// Registers that this lacks are passed as zero.
+    pub registers: &'a Registers,
+    pub stack: &'a StackArguments,
+}
+
+impl Writer<'_> {
+    pub fn register_type(&self, slot: Slot) -> Ty {
+        register_type(self.isa().register(slot).bits)
+    }
+
+    /// A null pointer must fault, as it did in the source, and not count as unreachable.
+    pub fn heading(&self, global: &str, signature: Signature) -> String {
+        let parameters: Vec<String> = match signature.shared {
+            true => {
+                self.native_arguments().map(|(slot, ty)| format!("{} {}", llvm(ty), self.parameter(slot))).collect()
+            }
+            false => {
+                let typed = self.carriers(signature.inputs).map(|(slot, ty)| format!("{ty} {}", self.parameter(slot)));
+                typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
+            }
+        };
+        format!("{} {global}({}) nounwind null_pointer_is_valid", self.result_type(signature), parameters.join(", "))
+    }
+
+    /// The inputs of the function being written. This also defines [`StackArguments::parameters`].
+    pub fn parameters(&self, builder: &mut Builder, signature: Signature) -> Registers {
+        if !signature.shared {
+            return self
+                .carriers(signature.inputs)
+                .map(|(slot, ty)| (slot, ty.widen(builder, &self.parameter(slot))))
+                .collect();
+        }
+        if signature.stack {
+            builder.line(format_args!("%stack = load ptr, ptr {}", self.in_block(0)));
+            builder.line(format_args!("%stack.size = load i64, ptr {}", self.in_block(8)));
+        }
+        let native = self.native_arguments().map(|(slot, ty)| (slot, Operand::new(ty, self.parameter(slot)))).collect();
+        let mut registers = self.unpack(builder, signature.inputs, &native);
+        // Native code leaves none in the block.
+        if let Some(passed) = registers.get_mut(&self.isa().abi.return_address_slot()) {
+            let (is_missing, own) =
+                (builder.compare("eq", passed, &Operand::constant(Ty::I64, 0)), builder.return_address());
+            *passed = builder.select(&is_missing, &own, passed);
+        }
+        registers
+    }
+
+    pub fn call(&self, builder: &mut Builder, call: &CallSite) -> Registers {
+        let (signature, result_type) = (call.signature, self.result_type(call.signature));
+        let text = self.call_text(builder, call);
+        let n_outputs = signature.outputs.slots().len();
+        if n_outputs == 0 && !signature.shared {
+            builder.line(text);
+            return Registers::new();
+        }
+        let result = builder.assign(text);
+        let field = |builder: &mut Builder, index: usize| match signature.shared || n_outputs > 1 {
+            true => builder.assign(format_args!("extractvalue {result_type} {result}, {index}")),
+            false => result.clone(),
+        };
+        if signature.shared {
+            let native = self.native_results().into_iter().enumerate();
+            let native = native.map(|(index, (slot, ty))| (slot, Operand::new(ty, field(builder, index)))).collect();
+            return self.unpack(builder, signature.outputs, &native);
+        }
+        let output = |(index, (slot, ty)): (usize, (Slot, Carrier))| {
+            let value = field(builder, index);
+            (slot, ty.widen(builder, &value))
+        };
+        self.carriers(signature.outputs).enumerate().map(output).collect()
+    }
+
+    /// Ends the block. Both functions must have the shared type.
+    pub fn tail_call(&self, builder: &mut Builder, call: &CallSite) {
+        let text = self.call_text(builder, call);
+        let result = builder.assign(format_args!("musttail {text}"));
+        builder.line(format_args!("ret {SHARED_RESULT} {result}"));
+    }
+
+    pub fn ret(&self, builder: &mut Builder, signature: Signature, registers: &Registers) {
+        let result_type = self.result_type(signature);
+        let values = match signature.shared {
+            true => self.pack(builder, signature.outputs, registers, self.native_results(), "zeroinitializer"),
+            false => self.narrow(builder, signature.outputs, registers),
+        };
+        let result = match &values[..] {
+            [] => result_type.clone(),
+            [only] => only.clone(),
+            values => builder.structure(&result_type, values),
+        };
+        builder.line(format_args!("ret {result}"));
+    }
+
+    /// An offset from the stack pointer on entry, as an address in the caller's frame or in the function's own.
+    pub fn in_frame(&self, builder: &mut Builder, is_callers: bool, offset: i64) -> String {
+        builder.offset(
+            if is_callers { "%stack" } else { "%arguments" },
+            offset.wrapping_sub(self.isa().abi.arguments_offset),
+        )
+    }
+
+    pub fn value(&self, slot: Slot, registers: &Registers) -> Operand {
+        registers.get(&slot).cloned().unwrap_or_else(|| Operand::constant(self.register_type(slot), 0))
+    }
+
+    fn call_text(
+        &self,
+        builder: &mut Builder,
+        &CallSite { function, signature, registers, stack }: &CallSite,
+    ) -> String {
+        let arguments = if signature.shared {
+            self.announce_call(builder, function);
+            if signature.stack {
+                builder.line(format_args!("store ptr {}, ptr {}", stack.pointer, self.in_block(0)));
+                builder.line(format_args!("store i64 {}, ptr {}", stack.size, self.in_block(8)));
+            }
+            self.pack(builder, signature.inputs, registers, self.native_arguments(), "poison")
+        } else {
+            let values = self.narrow(builder, signature.inputs, registers);
+            values.into_iter().chain(signature.stack.then(|| stack.to_string())).collect()
+        };
+        format!("call {} {function}({})", self.result_type(signature), arguments.join(", "))
+    }
+
+    /// In the order of the ABI's arguments, and then any others.
+    pub fn carriers(&self, demand: Demand) -> impl Iterator<Item = (Slot, Carrier)> {
+        let abi = &self.isa().abi;
+        let lists = [&abi.integer_arguments, &abi.float_arguments];
+        let mut all: Vec<_> = demand.iter().map(|(slot, need)| (slot, Carrier::of(self.isa(), slot, need))).collect();
+        all.sort_by_key(|(slot, _)| {
+            lists.into_iter().flatten().position(|listed| listed == slot).unwrap_or(usize::MAX)
+        });
+        all.into_iter()
+    }
+
+    pub fn narrow(&self, builder: &mut Builder, demand: Demand, registers: &Registers) -> Vec<String> {
+        self.carriers(demand).map(|(slot, ty)| ty.narrow(builder, &self.value(slot, registers))).collect()
+    }
+
+    fn result_type(&self, signature: Signature) -> String {
+        match &self.carriers(signature.outputs).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>()[..] {
+            _ if signature.shared => SHARED_RESULT.into(),
+            [] => "void".into(),
+            [only] => only.clone(),
+            types => format!("{{ {} }}", types.join(", ")),
+        }
+    }
+
+    fn parameter(&self, slot: Slot) -> String {
+        let is_pushed = slot == self.isa().abi.stack_pointer;
+        format!("%{}", if is_pushed { "return.address" } else { &self.isa().register(slot).name })
+    }
+
+    /// The registers whose low words the shared type holds.
+    fn native_arguments(&self) -> impl Iterator<Item = (Slot, Ty)> {
+        let abi = &self.isa().abi;
+        let integers = abi.integer_arguments.iter().take(Prototype::N_COMMON_INTEGERS).map(|&slot| (slot, Ty::I64));
+        integers.chain(abi.float_arguments.iter().take(Prototype::N_COMMON_FLOATS).map(|&slot| (slot, DOUBLE)))
+    }
+
+    fn native_results(&self) -> [(Slot, Ty); 2] {
+        let abi = &self.isa().abi;
+        [(abi.integer_results[0], Ty::I64), (abi.float_results[0], DOUBLE)]
+    }
+
+    /// Returns a value for each of `native`, and puts in the block what they leave out of `demand`.
+    fn pack(
+        &self,
+        builder: &mut Builder,
+        demand: Demand,
+        registers: &Registers,
+        native: impl IntoIterator<Item = (Slot, Ty)>,
+        unused: &str,
+    ) -> Vec<String> {
+        let (mut values, mut rest) = (Vec::new(), demand.slots());
+        for (slot, ty) in native {
+            let whole = self.value(slot, registers);
+            values
+                .push(if rest.contains(slot) { builder.low(&whole, ty) } else { Operand::new(ty, unused) }.to_string());
+            if self.fits(demand, slot, ty) {
+                rest = rest - SlotSet::of(slot);
+            }
+        }
+        for slot in rest.iter() {
+            builder.line(format_args!("store {}, ptr {}", self.value(slot, registers), self.home(slot)));
+        }
+        values
+    }
+
+    fn unpack(&self, builder: &mut Builder, demand: Demand, native: &Registers) -> Registers {
+        let register = |slot| {
+            let (ty, low) = (self.register_type(slot), native.get(&slot));
+            let above = match low {
+                Some(low) if self.fits(demand, slot, low.ty) => Operand::constant(ty, 0),
+                _ => builder.value(ty, format_args!("load {}, ptr {}", llvm(ty), self.home(slot))),
+            };
+            (slot, low.map_or(above.clone(), |low| builder.widen(low, Upper::Keep, &above)))
+        };
+        demand.slots().iter().map(register).collect()
+    }
+
+    fn fits(&self, demand: Demand, slot: Slot, ty: Ty) -> bool {
+        demand.get(slot).is_none_or(|need| need.bits.min(self.isa().register(slot).bits) <= ty.bits())
+    }
+
+    fn home(&self, slot: Slot) -> String {
+        self.in_block(16 + 16 * usize::from(slot))
+    }
+
+    fn in_block(&self, offset: usize) -> String {
+        let block = self.require(BLOCK, |global| {
+            format!("{global} = weak thread_local global [{BLOCK_BYTES} x i8] zeroinitializer, align 16")
+        });
+        format!("getelementptr (i8, ptr {block}, i64 {offset})")
+    }
+}

@@ -1,0 +1,62 @@
+//! What a function pointer points to: a function of the type that all calls through pointers share.
+
+use super::builder::Builder;
+use super::convention::{CallSite, Registers, StackArguments};
+use super::writer::Writer;
+use crate::ir::Callee;
+use crate::llvm::quoted;
+
+impl Writer<'_> {
+    /// For the functions that do not have that type themselves.
+    pub fn entries(&self) -> impl Iterator<Item = String> {
+        self.module.pointers.targets.iter().filter_map(|callee| self.entry(callee))
+    }
+
+    pub fn entry_name(&self, callee: &Callee) -> String {
+        let kind = if matches!(callee, Callee::Library(_)) { "import entry" } else { "entry" };
+        match self.module.signature(callee).shared {
+            true => self.function(callee),
+            false => format!("@{}", quoted(format!("{} {kind}", self.name_of(callee)))),
+        }
+    }
+
+    /// The tests that an entry starts with.
+    pub fn enter_by_pointer(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
+        self.test_caller(builder, &self.entry_name(callee));
+        self.guard_context(builder, callee, registers);
+    }
+
+    pub fn entry_placement(&self, callee: &Callee) -> String {
+        self.entry_section() + &self.alignment(callee)
+    }
+
+    /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.
+    pub fn alignment(&self, callee: &Callee) -> String {
+        let alignment =
+            callee.lifted().map_or(1, |id| self.module.program.alignment_at(self.module.functions[id].entry));
+        if alignment > 1 { format!(" align {alignment}") } else { String::new() }
+    }
+
+    /// Stands for a library function that cannot be ported, so that a weak reference to it is not null.
+    pub fn stub_of_weak(&self, name: &str) -> String {
+        self.require(&format!("{name} stub"), |global| {
+            let mut builder = Builder::default();
+            self.abort(&mut builder, &self.module.externals.find(name).err().unwrap_or_default());
+            builder.define(&format!("internal void {global}(){}", self.entry_section()))
+        })
+    }
+
+    fn entry(&self, callee: &Callee) -> Option<String> {
+        let (own, signature, mut builder) =
+            (self.module.signature(callee), self.module.entry_signature(callee)?, Builder::default());
+        let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
+        self.enter_by_pointer(&mut builder, callee, registers);
+        let results = self.call(
+            &mut builder,
+            &CallSite { function, signature: own, registers, stack: &StackArguments::parameters() },
+        );
+        self.ret(&mut builder, signature, &results);
+        let heading = self.heading(&self.entry_name(callee), signature);
+        Some(builder.define(&format!("internal {heading}{}", self.entry_placement(callee))))
+    }
+}

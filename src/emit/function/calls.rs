@@ -1,0 +1,119 @@
+//! Calls, tail calls and returns.
+
+use super::flow::TARGET;
+use super::state::FunctionWriter;
+use crate::effect::Ty;
+use crate::emit::builder::{Operand, integer};
+use crate::emit::convention::{CallSite, StackArguments};
+use crate::ir::{BlockId, Call, Callee, Lent};
+use crate::program::Place;
+
+const STRAY_RETURN: &str = "left for somewhere other than its caller, or on another stack, which is not supported";
+const LOOSE_LABEL: &str = "went to code that is no known function or case; give it a label, and a function a `.type`";
+
+impl FunctionWriter<'_> {
+    pub fn ret(&mut self) {
+        self.write_back_arguments();
+        let registers = self.registers(self.function.signature.outputs.slots());
+        self.writer.ret(&mut self.builder, self.function.signature, &registers);
+    }
+
+    /// Stops unless the function leaves with the stack and return address that it came with.
+    pub fn check_return(&mut self, is_by_jump: bool, site: Place) {
+        let Some(expected) = self.return_address.clone().filter(|_| self.function.checks_return) else { return };
+        let abi = &self.isa.abi;
+        let (start, stack_pointer) =
+            (self.frame_address(if is_by_jump { abi.return_address_bytes } else { 0 }), self.get(abi.stack_pointer));
+        let mut strays = self.builder.compare("ne", &stack_pointer, &start);
+        if !is_by_jump {
+            let found = abi.link_register.map(|link| self.get(link)).unwrap_or_else(|| {
+                let pushed = self.writer.in_frame(&mut self.builder, false, 0);
+                self.builder.value(Ty::I64, format_args!("load i64, ptr {pushed}"))
+            });
+            let is_replaced = self.builder.compare("ne", &found, &expected);
+            strays = self.builder.plain("or", &strays, &is_replaced);
+        }
+        self.only_if(&strays, |this| this.stop(site, STRAY_RETURN));
+    }
+
+    /// For the call that ends `block`.
+    pub fn call_and_go_on(&mut self, block: BlockId, call: &Call) {
+        if call.returns_twice {
+            return self.call_returning_twice(block, &call.callee);
+        }
+        let site = self.function.blocks[block].exit;
+        let mut address =
+            call.gives_return_address.then(|| Operand::new(Ty::I64, integer(&self.writer.in_section(site.end()))));
+        if let Some(link) = call.link
+            && let Some(address) = address.take()
+        {
+            self.set(link, address);
+        }
+        self.call(call, address, site.start);
+    }
+
+    /// Ends the block. The callee takes over the caller's own arguments, with what this function wrote there.
+    pub fn tail_call(&mut self, call: &Call, site: Place) {
+        self.check_return(false, site);
+        if call.is_final {
+            self.write_back_arguments();
+        }
+        self.call(call, self.return_address.clone().filter(|_| call.gives_return_address), site);
+        if !call.is_final {
+            self.ret();
+        }
+    }
+
+    fn call(&mut self, call: &Call, pushed_address: Option<Operand>, site: Place) {
+        let stack = &self.lent(&call.lent);
+        let function =
+            &if call.callee == Callee::Pointer { self.target(site) } else { self.writer.function(&call.callee) };
+        let mut registers = self.registers(call.passed);
+        registers.extend(pushed_address.map(|address| (self.isa.abi.stack_pointer, address)));
+        let site =
+            CallSite { function, signature: self.writer.module.signature(&call.callee), registers: &registers, stack };
+        if call.is_final {
+            return self.writer.tail_call(&mut self.builder, &site);
+        }
+        self.clear(call.cleared);
+        let results = self.writer.call(&mut self.builder, &site);
+        results
+            .into_iter()
+            .filter(|(slot, _)| call.results.contains(*slot))
+            .for_each(|(slot, value)| self.set(slot, value));
+    }
+
+    fn target(&mut self, site: Place) -> String {
+        let target = self.recall(TARGET);
+        if let Some(is_label) = self.writer.is_loose_label(&mut self.builder, &target) {
+            self.only_if(&is_label, |this| this.stop(site, LOOSE_LABEL));
+        }
+        self.builder.pointer(&target)
+    }
+
+    fn lent(&mut self, lent: &Lent) -> StackArguments {
+        let (pointer, size) = match *lent {
+            Lent::Nothing => ("null".into(), "0".into()),
+            Lent::Own => return StackArguments::parameters(),
+            Lent::Copy => ("%arguments".into(), StackArguments::parameters().size),
+            Lent::Fixed(ref offsets) => (
+                self.writer.in_frame(&mut self.builder, false, offsets.start),
+                (offsets.end - offsets.start).to_string(),
+            ),
+            Lent::Top(most) => self.top_of_stack(most, "0"),
+            Lent::TopAndOwn(most) => self.top_of_stack(most, "%stack.size"),
+        };
+        StackArguments { pointer, size }
+    }
+
+    /// Where the arguments start, and how many bytes lie between there and `beyond` bytes above the frame.
+    fn top_of_stack(&mut self, most: i64, beyond: &str) -> (String, String) {
+        let (abi, word) = (&self.isa.abi, |number: i64| Operand::constant(Ty::I64, number as u128));
+        let stack_pointer = self.get(abi.stack_pointer);
+        let first = self.builder.plain("add", &stack_pointer, &word(abi.arguments_offset - abi.return_address_bytes));
+        let top = self.builder.offset("%arguments", beyond);
+        let (pointer, top) = (self.builder.pointer(&first), self.builder.integer(&top));
+        let all = self.builder.intrinsic("usub.sat", Ty::I64, &[top, first]);
+        (pointer, self.builder.intrinsic("umin", Ty::I64, &[all, word(most)]).name)
+    }
+}

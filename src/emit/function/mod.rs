@@ -1,0 +1,32 @@
+//! Writes one lifted function, a block at a time.
+
+mod atomics;
+mod calls;
+mod flow;
+mod frame;
+mod labels;
+mod landing;
+mod memory;
+mod operations;
+mod registers;
+mod state;
+
+use super::writer::Writer;
+use crate::ir::{BlockId, Callee, FunctionId};
+use state::FunctionWriter;
+
+pub fn write(writer: &Writer, id: FunctionId) -> String {
+    let (function, mut output) = (&writer.module.functions[id], FunctionWriter::new(writer, id));
+    output.locate(function.entry);
+    let parameters = writer.parameters(&mut output.builder, function.signature);
+    if function.signature.shared {
+        writer.enter_by_pointer(&mut output.builder, &Callee::Lifted(id), &parameters);
+    }
+    output.return_address = parameters.get(&writer.isa().abi.return_address_slot()).cloned();
+    parameters.into_iter().for_each(|(slot, value)| output.set(slot, value));
+    output.allocate_landings();
+    output.open_frame();
+    output.follow(BlockId::ENTRY);
+    function.blocks.keys().for_each(|block| output.block_in_turn(block));
+    writer.define(id, output.builder)
+}

@@ -1,0 +1,31 @@
+//! Writes a module as LLVM IR. The passes have made every choice; this only spells them.
+//!
+//! It writes text, so that functions can be written in parallel, which one LLVM context does not allow.
+
+mod boundary;
+mod builder;
+mod carrier;
+mod convention;
+mod data;
+mod debug;
+mod division;
+mod entries;
+mod function;
+mod listing;
+mod low_addresses;
+#[cfg(test)]
+mod lowering_tests;
+mod module;
+mod names;
+pub mod tidy;
+mod typed;
+mod widened;
+mod writer;
+
+pub use boundary::Extra;
+pub use builder::Builder;
+pub use convention::{CallSite, Registers, StackArguments};
+pub use listing::listing;
+pub use module::{Style, emit};
+pub use typed::{Candidate, hole_declaration};
+pub use writer::Writer;

@@ -1,0 +1,63 @@
+//! Puts the module together: its functions, what native code can reach, its data and its metadata.
+
+use rayon::prelude::*;
+
+use super::builder::Builder;
+use super::debug::DebugInfo;
+use super::function;
+use super::typed::Candidate;
+use super::writer::Writer;
+use crate::ir::{FunctionId, Module};
+use crate::llvm::{DATA_LAYOUT, quoted};
+use crate::metadata::Metadata;
+
+/// How a module is to be written.
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    pub is_unchecked: bool,
+    pub has_debug_info: bool,
+}
+
+/// A function with a fault becomes one that stops, and each of `typed` takes the place of its function.
+/// The text is yet to be [tidied](super::tidy).
+pub fn emit(module: &Module, typed: &[Candidate], style: Style) -> String {
+    let (isa, program, writer) = (module.isa, module.program, Writer::new(module, style.has_debug_info, typed));
+    let define = |id: FunctionId| match module.functions[id].faults.first() {
+        Some(fault) => writer.stub(id, &fault.cause),
+        None if let Some(candidate) = writer.typed.get(&id) => writer.write_typed(candidate),
+        None => function::write(&writer, id),
+    };
+    let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
+    parts.par_extend(Vec::from_iter(module.functions.keys()).into_par_iter().map(define));
+    parts.extend(writer.entries().chain(writer.exports()).chain(writer.data()));
+    parts.extend(writer.kept_for_analysis().into_iter().chain(writer.label_guard()));
+    parts.extend(program.needs_low_addresses.then(|| writer.low_address_check()));
+    parts.extend(writer.debug.iter().map(DebugInfo::metadata));
+    parts.extend(writer.extras());
+    let metadata = Metadata {
+        isa: isa.name().into(),
+        needs_low_addresses: program.needs_low_addresses,
+        glue: writer.glue(),
+        shares_words: module.process.shares_words.as_deref().unwrap_or_default().into(),
+        triple: isa.description.triple.clone(),
+        word_extension: isa.abi.word_extension(),
+    };
+    parts.push(metadata.to_ir(style.is_unchecked));
+    parts.join("\n")
+}
+
+impl Writer<'_> {
+    fn stub(&self, function: FunctionId, cause: &str) -> String {
+        let (mut builder, name) = (Builder::default(), &self.module.functions[function].name);
+        self.abort(&mut builder, &format!("`{name}` was not lifted: {cause}"));
+        self.define(function, builder)
+    }
+
+    /// They do not follow the C ABI, so they are kept from the optimiser, and not offered to the linker.
+    fn kept_for_analysis(&self) -> Option<String> {
+        let kept = self.module.functions.iter().filter(|(_, function)| function.is_kept_for_analysis);
+        let kept: Vec<String> = kept.map(|(id, _)| format!("ptr @{}", quoted(self.names.function(id)))).collect();
+        let list = format!("[{} x ptr] [{}]", kept.len(), kept.join(", "));
+        (!kept.is_empty()).then(|| format!(r#"@llvm.compiler.used = appending global {list}, section "llvm.metadata""#))
+    }
+}

@@ -1,0 +1,77 @@
+//! The source's names, made unique for the module.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::headers::boundary::PREFIX;
+use crate::ir::{FunctionId, Module};
+use crate::program::{Place, Program, SectionKind, Symbol};
+
+/// How much of a string goes into its name.
+const EXCERPT: usize = 48;
+
+/// None of these is quoted yet.
+pub struct Names {
+    functions: PrimaryMap<FunctionId, String>,
+    objects: BTreeMap<Place, String>,
+}
+
+impl Names {
+    pub fn of(module: &Module) -> Self {
+        // Each name in use, with the last number that was added to it.
+        let (program, mut used) = (module.program, FxHashMap::<String, usize>::default());
+        let mut unique = |name: &str| {
+            // Code generation calls library routines by name, and must not find a lifted one.
+            let is_reserved = name == "main"
+                || ["__", "llvm.", PREFIX].iter().any(|prefix| name.starts_with(prefix))
+                || module.externals.declares(name);
+            let stem = format!("{}{name}", if is_reserved { "lifted." } else { "" });
+            let mut free = stem.clone();
+            while used.contains_key(&free) {
+                let number = used.entry(stem.clone()).and_modify(|number| *number += 1).or_default();
+                free = format!("{stem}.{number}");
+            }
+            used.insert(free.clone(), 1);
+            free
+        };
+
+        let functions = module.functions.values().map(|function| unique(&function.name)).collect();
+        let in_data = program.symbols.best().filter(|Symbol { place, .. }| {
+            !program.is_code(*place) && (0..program.section_of(*place).size as i64).contains(&place.offset)
+        });
+        let objects = in_data.map(|symbol| (symbol.place, unique(&with_text(program, symbol)))).collect();
+        Names { functions, objects }
+    }
+
+    pub fn function(&self, function: FunctionId) -> &str {
+        &self.functions[function]
+    }
+
+    /// Where each named object starts.
+    pub fn in_data(&self) -> impl Iterator<Item = Place> {
+        self.objects.keys().copied()
+    }
+
+    /// The start and the name of the last object that starts no later than `place`.
+    pub fn object_around(&self, place: Place) -> Option<(Place, &str)> {
+        let (&start, name) = self.objects.range(..=place).next_back()?;
+        (start.section == place.section).then_some((start, name))
+    }
+}
+
+/// A compiler's label for a string says nothing, so the string is added, to be read where it is used.
+fn with_text(program: &Program, symbol: &Symbol) -> String {
+    let section = &program.sections[symbol.place.section];
+    let bytes = section.bytes.get(symbol.place.offset as usize..).unwrap_or_default();
+    let is_plain = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let length = bytes.iter().take(EXCERPT).take_while(is_plain).count();
+    let is_string = section.kind == SectionKind::ReadOnly
+        && (length == EXCERPT || (bytes.get(length) == Some(&0) && (length > 1 || section.name.contains(".str"))));
+    let text = String::from_utf8_lossy(&bytes[..length]).replace(['"', '\\'], "'").replace(char::is_whitespace, " ");
+    match text.trim() {
+        text if is_string && symbol.is_temporary && !text.is_empty() => format!("{}: {text}", symbol.name),
+        _ => symbol.name.clone(),
+    }
+}

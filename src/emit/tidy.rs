@@ -1,0 +1,69 @@
+//! Clears away the scaffolding that functions are written with.
+
+use anyhow::{Context as _, Result, anyhow};
+use inkwell::context::Context;
+use inkwell::llvm_sys::core::LLVMSetMetadata;
+use inkwell::module::Module;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{TargetMachine, TargetMachineOptions};
+use inkwell::values::{AsValueRef, BasicValue};
+
+use crate::llvm::{self, parse_and_verify};
+
+/// Marks a load that is to stay volatile only if its value goes nowhere, since LLVM would then drop it, and its fault.
+pub const MAY_FAULT: &str = "forklift.may_fault";
+
+/// Ends the name of a guarded function's instructions, which are dropped if no call is left to them.
+pub const FALLBACK: &str = " by instruction";
+
+/// These show which values go nowhere.
+const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
+/// None of these changes what a function does or how its loops run, and none brings in a target.
+const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
+    sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+
+/// Settles which calls of a guarded typed function go to its instructions.
+const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce)";
+
+/// Returns the module's text, verified by LLVM.
+pub fn tidy(text: &str, name: &str) -> Result<String> {
+    let context = Context::create();
+    let module = parse(&context, text, name)?;
+    run_passes(&module)?;
+    if module.get_function("llvm.is.constant.i1").is_some() {
+        run(&module, SETTLE_GUARDS)?;
+    }
+    for function in module.get_functions().collect::<Vec<_>>() {
+        let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
+        if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
+            // SAFETY: nothing refers to it.
+            unsafe { function.delete() };
+        }
+    }
+    Ok(module.print_to_string().to_string())
+}
+
+pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<'c>> {
+    parse_and_verify(context, text.as_bytes(), name).context("forklift wrote IR that LLVM rejects, which is a bug")
+}
+
+pub fn run_passes(module: &Module) -> Result<()> {
+    run(module, FIRST_PASSES)?;
+    release_used_loads(module);
+    run(module, PASSES)
+}
+
+fn run(module: &Module, passes: &str) -> Result<()> {
+    let machine = llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())?;
+    llvm::run_passes(module, passes, &machine, PassBuilderOptions::create())?;
+    module.verify().map_err(|error| anyhow!("{error}"))
+}
+
+fn release_used_loads(module: &Module) {
+    let mark = module.get_context().get_kind_id(MAY_FAULT);
+    for load in llvm::instructions(module).into_iter().filter(|found| found.get_metadata(mark).is_some()) {
+        load.set_volatile(load.get_first_use().is_none()).expect("only loads are marked");
+        // SAFETY: a null node takes the mark off, for which inkwell has no method.
+        unsafe { LLVMSetMetadata(load.as_value_ref(), mark, std::ptr::null_mut()) };
+    }
+}

@@ -1,0 +1,126 @@
+//! What the writing of a module keeps track of: its names, and the declarations that its code turns out to need.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use super::builder::Builder;
+use super::debug::DebugInfo;
+use super::names::Names;
+use super::typed::Candidate;
+use crate::ir::{Callee, FunctionId, Module};
+use crate::isa::Isa;
+use crate::llvm::quoted;
+
+pub struct Writer<'a> {
+    pub module: &'a Module<'a>,
+    pub names: Names,
+    pub debug: Option<DebugInfo<'a>>,
+    /// Whether functions are written to be compared, and not run.
+    pub is_probing: bool,
+    /// The typed functions that take the place of lifted ones.
+    pub typed: BTreeMap<FunctionId, &'a Candidate<'a>>,
+    /// Declarations and helpers, added by name as code turns out to need them.
+    extras: Mutex<BTreeMap<String, String>>,
+    glue: Mutex<BTreeSet<String>>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(module: &'a Module<'a>, has_debug_info: bool, typed: &'a [Candidate]) -> Self {
+        let typed = typed.iter().map(|candidate| (candidate.index, candidate)).collect();
+        let (names, debug) = (Names::of(module), has_debug_info.then_some(DebugInfo { module }));
+        Writer { module, names, debug, is_probing: false, typed, extras: Mutex::default(), glue: Mutex::default() }
+    }
+
+    pub fn for_probes(module: &'a Module<'a>) -> Self {
+        Writer { is_probing: true, ..Writer::new(module, false, &[]) }
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.module.isa
+    }
+
+    /// All that has been required so far.
+    pub fn extras(&self) -> Vec<String> {
+        self.extras.lock().expect("writing does not panic").values().cloned().collect()
+    }
+
+    pub fn glue(&self) -> String {
+        self.glue.lock().expect("writing does not panic").iter().map(String::as_str).collect()
+    }
+
+    /// The global `name`, which `define` writes the first time that it is asked for.
+    pub fn require(&self, name: &str, define: impl FnOnce(&str) -> String) -> String {
+        let (global, extras) = (format!("@{}", quoted(name)), || self.extras.lock().expect("writing does not panic"));
+        // The name is entered first, since definitions can refer to one another.
+        let is_new = {
+            let mut extras = extras();
+            !extras.contains_key(name) && extras.insert(name.to_owned(), String::new()).is_none()
+        };
+        if is_new {
+            let definition = define(&global);
+            extras().insert(name.to_owned(), definition);
+        }
+        global
+    }
+
+    /// LLVM must not assume what it does: it would take a `malloc` that failed in the source for one that works.
+    pub fn declare(&self, name: &str, result: &str, parameters: &str) -> String {
+        self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin"))
+    }
+
+    pub fn add_glue(&self, c: String) {
+        self.glue.lock().expect("writing does not panic").insert(c);
+    }
+
+    pub fn name_of<'s>(&'s self, callee: &'s Callee) -> &'s str {
+        match callee {
+            Callee::Lifted(index) => self.names.function(*index),
+            Callee::Library(name) => name,
+            Callee::Formatted(call) => &call.name,
+            Callee::Pointer => unreachable!("a pointer has no name"),
+        }
+    }
+
+    /// The function to call for a lifted or library callee.
+    pub fn function(&self, callee: &Callee) -> String {
+        match callee {
+            Callee::Library(name) => self.import(name),
+            Callee::Formatted(call) => self.import_formatted(call),
+            Callee::Lifted(index) if self.typed.contains_key(index) => {
+                format!("@{}", quoted(format!("{} adapter", self.name_of(callee))))
+            }
+            _ => format!("@{}", quoted(self.name_of(callee))),
+        }
+    }
+
+    /// Wraps the text of the lifted function `index`.
+    pub fn define(&self, index: FunctionId, builder: Builder) -> String {
+        let heading = self.heading(&self.function(&Callee::Lifted(index)), self.module.functions[index].signature);
+        let is_pointed_to = self.module.functions[index].signature.shared;
+        let placement = if is_pointed_to { self.entry_placement(&Callee::Lifted(index)) } else { String::new() };
+        let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
+        builder.define(&format!("internal {heading}{}{placement}{debug}", self.attributes(index)))
+    }
+
+    /// What keeps the function `index` using the stack as its source does.
+    pub fn attributes(&self, index: FunctionId) -> String {
+        if self.is_probing {
+            return " alwaysinline".into();
+        }
+        let function = &self.module.functions[index];
+        let all = [(function.is_never_inlined, " noinline"), (function.keeps_calls, r#" "disable-tail-calls"="true""#)];
+        all.into_iter().filter_map(|(applies, attribute)| applies.then_some(attribute)).collect()
+    }
+
+    /// Ends the block.
+    pub fn abort(&self, builder: &mut Builder, message: &str) {
+        let line = format!("forklift: {message}\n");
+        let text = self.require(line.trim_end(), |global| {
+            format!("{global} = private unnamed_addr constant [{} x i8] c{}", line.len(), quoted(&line))
+        });
+        let (write, abort) = (self.declare("write", "i64", "i32 signext, ptr, i64"), self.declare("abort", "void", ""));
+        builder.assign(format_args!("call i64 {write}(i32 signext 2, ptr {text}, i64 {}) cold", line.len()));
+        builder.line(format_args!("call void {abort}()"));
+        builder.line("unreachable");
+    }
+}

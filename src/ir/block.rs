@@ -1,0 +1,105 @@
+//! Blocks, and the ways in which they end.
+
+use std::borrow::Cow;
+
+use cranelift_entity::entity_impl;
+
+use super::call::Call;
+use super::demand::Demand;
+use super::known::State;
+use super::operation::{Operation, Signal, Span};
+use crate::program::Place;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "block");
+
+impl BlockId {
+    pub const ENTRY: BlockId = BlockId(0);
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    pub start: Place,
+    /// What the code from its start on needs of the registers.
+    pub needs: Demand,
+    /// Only the last may jump or skip.
+    pub operations: Vec<Operation>,
+    pub terminator: Terminator,
+    /// The instruction that the terminator comes from.
+    pub exit: Span,
+    /// What holds just before the terminator.
+    pub known: State,
+}
+
+/// Conditions and computed targets are those of the last operation that jumped, since an instruction works them out
+/// before it changes anything. A block with no operations takes them from the one before.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Terminator {
+    Goto(BlockId),
+    Branch {
+        taken: BlockId,
+        otherwise: BlockId,
+    },
+    /// On the index at which a jump table was last read.
+    Switch {
+        cases: Vec<BlockId>,
+        otherwise: BlockId,
+    },
+    /// To the one of `labels` that starts at the computed target.
+    Dispatch {
+        labels: Vec<BlockId>,
+        otherwise: BlockId,
+    },
+    Call {
+        call: Call,
+        next: BlockId,
+    },
+    TailCall(Call),
+    Return {
+        /// Whether it is a jump to the return address, which has been popped already.
+        is_by_jump: bool,
+    },
+    /// The source faults here.
+    Raise(Signal),
+    /// The source never gets here, unless it is broken. The text says what happened.
+    Stop(Cow<'static, str>),
+}
+
+impl Default for Terminator {
+    fn default() -> Self {
+        Terminator::Return { is_by_jump: false }
+    }
+}
+
+impl Terminator {
+    pub fn successors(&self) -> impl Iterator<Item = BlockId> {
+        let some = match self {
+            Terminator::Branch { taken, .. } => std::slice::from_ref(taken),
+            Terminator::Switch { cases: some, .. } | Terminator::Dispatch { labels: some, .. } => some,
+            _ => &[],
+        };
+        some.iter().copied().chain(self.onward())
+    }
+
+    /// Where it goes if nothing picks another way, and if the last operation is skipped.
+    pub fn onward(&self) -> Option<BlockId> {
+        match *self {
+            Terminator::Goto(next)
+            | Terminator::Call { next, .. }
+            | Terminator::Branch { otherwise: next, .. }
+            | Terminator::Switch { otherwise: next, .. }
+            | Terminator::Dispatch { otherwise: next, .. } => Some(next),
+            _ => None,
+        }
+    }
+
+    /// Its call, be that a tail call or not.
+    pub fn call(&self) -> Option<&Call> {
+        if let Terminator::Call { call, .. } | Terminator::TailCall(call) = self { Some(call) } else { None }
+    }
+
+    pub fn call_mut(&mut self) -> Option<&mut Call> {
+        if let Terminator::Call { call, .. } | Terminator::TailCall(call) = self { Some(call) } else { None }
+    }
+}

@@ -1,0 +1,122 @@
+//! Calls: what they call, what they pass, and what a caller can count on.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cranelift_entity::entity_impl;
+
+use super::demand::Demand;
+use crate::headers::{Externals, Prototype};
+use crate::isa::{Isa, Slot, SlotSet};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "function");
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callee {
+    Lifted(FunctionId),
+    Library(Arc<str>),
+    Formatted(Arc<Formatted>),
+    /// Whatever the last jump's target holds.
+    #[default]
+    Pointer,
+}
+
+/// A call to the printf or scanf families, with the prototype that its constant format gives it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Formatted {
+    pub name: Arc<str>,
+    pub prototype: Prototype,
+    /// How many of the parameters come before the `...`.
+    pub n_named: usize,
+}
+
+/// A call pushes and pops its own return address, so no operation does.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub callee: Callee,
+    /// The register that gets the return address, unless that is pushed.
+    pub link: Option<Slot>,
+    /// Whether anything has a use for that address.
+    pub gives_return_address: bool,
+    pub passed: SlotSet,
+    pub lent: Lent,
+    /// The registers that take the callee's results.
+    pub results: SlotSet,
+    /// Those that may be read later, and that the call leaves holding nothing of use.
+    pub cleared: SlotSet,
+    /// Whether it is a tail call that must give up its frame.
+    pub is_final: bool,
+    /// Whether it is `setjmp` or `vfork`.
+    pub returns_twice: bool,
+}
+
+/// The part of the stack in which a callee may find arguments.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Lent {
+    #[default]
+    Nothing,
+    /// The caller's own arguments.
+    Own,
+    /// The caller's copy of them.
+    Copy,
+    /// These offsets in the caller's frame.
+    Fixed(Range<i64>),
+    /// At most so many bytes from the stack pointer up, in the caller's frame.
+    Top(i64),
+    /// The same, and on into the caller's own arguments.
+    TopAndOwn(i64),
+}
+
+/// What a lifted function takes and returns in registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Signature {
+    pub inputs: Demand,
+    pub outputs: Demand,
+    /// Whether it also takes a pointer to its stack arguments, and how many bytes they can span.
+    pub stack: bool,
+    /// Whether it has the LLVM type that calls through pointers share.
+    pub shared: bool,
+}
+
+/// What a call does, as far as its caller can tell. No calling convention is assumed between lifted functions,
+/// because GCC keeps values in scratch registers across calls that it can see into.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Summary {
+    pub returns: bool,
+    pub modified: SlotSet,
+    /// Whether it may write where its stack arguments would be.
+    pub writes_arguments: bool,
+}
+
+impl Callee {
+    pub fn lifted(&self) -> Option<FunctionId> {
+        if let Callee::Lifted(function) = self { Some(*function) } else { None }
+    }
+
+    pub fn library(&self) -> Option<&str> {
+        match self {
+            Callee::Library(name) => Some(name),
+            Callee::Formatted(call) => Some(&call.name),
+            Callee::Lifted(_) | Callee::Pointer => None,
+        }
+    }
+}
+
+impl Call {
+    pub fn to(callee: Callee) -> Call {
+        Call { callee, ..Call::default() }
+    }
+}
+
+impl Summary {
+    /// For a library function or a pointer, which may change the preserved registers `by_pointers` too.
+    pub fn by_convention(isa: &Isa, externals: &Externals, callee: &Callee, by_pointers: SlotSet) -> Summary {
+        let (returns, modified) = match callee.library() {
+            Some(name) => (externals.function(name).map_or(true, |function| function.returns), isa.scratch()),
+            None => (true, isa.scratch() | by_pointers),
+        };
+        Summary { returns, modified, writes_arguments: false }
+    }
+}

@@ -1,0 +1,123 @@
+//! What code needs of each register: how many bits, and for what.
+
+use std::ops::{BitOr, BitOrAssign};
+
+use super::expressions::{displacement, slot_of};
+use crate::effect::{Binary, Cast, Expr, Op, Ty};
+use crate::isa::{Slot, SlotSet};
+
+const WIDTHS: [u32; 5] = [8, 16, 32, 64, 128];
+
+/// What is needed of one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Need {
+    /// How many of its low bits.
+    pub bits: u32,
+    /// Whether memory is reached through it. This only picks a type.
+    pub is_pointer: bool,
+    /// Whether it is known to be read. If not, it may be a variadic argument, or be read at some other
+    /// target of an indirect call or jump.
+    pub is_firm: bool,
+}
+
+impl Need {
+    pub const WHOLE: Need = Need::bits(128);
+    pub const POINTER: Need = Need { is_pointer: true, ..Need::bits(64) };
+    pub const SPARE_WORD: Need = Need { is_firm: false, ..Need::bits(64) };
+
+    pub const fn bits(bits: u32) -> Need {
+        Need { bits, is_pointer: false, is_firm: true }
+    }
+}
+
+/// A [`Need`] for each of some registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Demand {
+    /// For each of [`WIDTHS`], the registers that need at least that much.
+    widths: [SlotSet; WIDTHS.len()],
+    pointers: SlotSet,
+    firm: SlotSet,
+}
+
+impl Demand {
+    pub fn of(slots: SlotSet, need: Need) -> Demand {
+        let when = |holds: bool| if holds { slots } else { SlotSet::EMPTY };
+        let widths = WIDTHS.map(|width| when(width == WIDTHS[0] || need.bits > width / 2));
+        Demand { widths, pointers: when(need.is_pointer), firm: when(need.is_firm) }
+    }
+
+    pub fn slots(self) -> SlotSet {
+        self.widths[0]
+    }
+
+    pub fn firm(self) -> SlotSet {
+        self.firm
+    }
+
+    /// The same needs, none of them known to be real.
+    pub fn doubted(self) -> Demand {
+        Demand { firm: SlotSet::EMPTY, ..self }
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<Need> {
+        let widest = self.widths.iter().rposition(|slots| slots.contains(slot))?;
+        Some(Need { bits: WIDTHS[widest], is_pointer: self.pointers.contains(slot), is_firm: self.firm.contains(slot) })
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = (Slot, Need)> {
+        self.slots().iter().filter_map(move |slot| Some((slot, self.get(slot)?)))
+    }
+
+    pub fn only(self, slots: SlotSet) -> Demand {
+        Demand { widths: self.widths.map(|all| all & slots), pointers: self.pointers & slots, firm: self.firm & slots }
+    }
+
+    pub fn without(self, slots: SlotSet) -> Demand {
+        self.only(self.slots() - slots)
+    }
+
+    pub fn add(&mut self, slot: Slot, need: Need) {
+        *self |= Demand::of(SlotSet::of(slot), need);
+    }
+
+    /// Adds what it takes to meet `need` for `expr`.
+    pub fn add_for(&mut self, expr: &Expr, need: Need) {
+        let (ty, bits) = (expr.ty, need.bits.min(expr.ty.bits()));
+        let is_pointer = need.is_pointer && ty == Ty::I64;
+        let (same, low) = (Need { bits, is_pointer, ..need }, Need::bits(bits));
+        let low_lanes = Need::bits(bits.next_multiple_of(ty.lane_bits));
+        let mut pass = |needs: &[Need]| expr.args.iter().zip(needs).for_each(|(arg, &need)| self.add_for(arg, need));
+        match expr.op {
+            Op::Read(reg) => self.add(slot_of(reg), same),
+            Op::Load => pass(&[Need::POINTER]),
+            _ if let Some((base, _)) = displacement(expr) => self.add_for(base, same),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => {
+                pass(&[low; 2])
+            }
+            Op::Binary(Binary::Shl) => pass(&[low, Need::WHOLE]),
+            Op::Select => pass(&[Need::WHOLE, same, same]),
+            Op::Cast(Cast::Bitcast) => pass(&[low]),
+            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt) if !ty.is_vector() => pass(&[low]),
+            Op::Extract(lane) => pass(&[Need::bits((u32::from(lane) + 1) * ty.lane_bits)]),
+            Op::Insert(0) if bits <= ty.lane_bits => self.add_for(&expr.args[1], low),
+            Op::Insert(_) => pass(&[low, Need::WHOLE]),
+            Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma => pass(&[low_lanes; 3]),
+            _ => pass(&[Need::WHOLE; 3]),
+        }
+    }
+}
+
+impl BitOr for Demand {
+    type Output = Demand;
+
+    fn bitor(self, other: Demand) -> Demand {
+        let widths = std::array::from_fn(|index| self.widths[index] | other.widths[index]);
+        Demand { widths, pointers: self.pointers | other.pointers, firm: self.firm | other.firm }
+    }
+}
+
+impl BitOrAssign for Demand {
+    fn bitor_assign(&mut self, other: Demand) {
+        *self = *self | other;
+    }
+}

@@ -1,0 +1,31 @@
+//! The function IR: what [`crate::recover`] finds in a program, the passes work on, and [`crate::emit`] writes out.
+//!
+//! It is plain data. A [`Module`] holds [`Function`]s, made of [`Block`]s of [`Operation`]s, each block ended by a
+//! [`Terminator`]. Operations work on the source's registers; SSA is left to LLVM. docs/ir.md describes the text form.
+
+mod block;
+mod call;
+mod demand;
+mod expressions;
+mod frame;
+mod function;
+mod known;
+mod module;
+mod operation;
+pub mod placement;
+mod stack_use;
+pub mod text;
+mod transfer;
+mod verify;
+
+pub use block::{Block, BlockId, Terminator};
+pub use call::{Call, Callee, Formatted, FunctionId, Lent, Signature, Summary};
+pub use demand::{Demand, Need};
+pub use expressions::{ARGUMENTS, FRAME, STATUS, displacement, is_float_resize, replace, slot_of, slots_read};
+pub use frame::{Arguments, Frame, STACK_ALIGNMENT};
+pub use function::{Fault, Function};
+pub use known::{State, Value};
+pub use module::{Module, Process, Watch};
+pub use operation::{Access, Kind, Operation, Signal, Span};
+pub use stack_use::StackUse;
+pub use verify::verify;

@@ -1,0 +1,224 @@
+//! A program's functions, and what holds across them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use rayon::prelude::*;
+
+use super::call::{Call, Callee, FunctionId, Signature, Summary};
+use super::demand::Demand;
+use super::function::{Fault, Function};
+use super::operation::Operation;
+use super::placement::Placement;
+use crate::headers::{Concurrency, Externals, Prototype};
+use crate::isa::{Isa, SlotSet};
+use crate::program::{Address, Place, Pointer, Program, SectionId, Symbol};
+
+pub struct Module<'a> {
+    pub isa: &'static Isa,
+    pub program: &'a Program,
+    pub externals: &'a Externals,
+    /// The definitions that native code may use by name.
+    pub exports: Vec<&'a Symbol>,
+    /// In order of entry.
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub process: Process,
+    pub pointers: Pointers,
+    /// What is wrong outside any function.
+    pub faults: Vec<Fault>,
+}
+
+/// How the program runs as a whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Process {
+    /// Where it begins.
+    pub main: Option<FunctionId>,
+    /// Whether it begins without the C library.
+    pub is_freestanding: bool,
+    /// The user's word that no thread or signal handler shares its memory.
+    pub is_single_threaded: bool,
+    pub concurrency: Concurrency,
+    /// Whether frames must keep the chain of frame pointers and return addresses.
+    pub walks_frames: bool,
+    /// Whether they must hold all that is stored in them.
+    pub scans_stack: bool,
+    /// A symbol that needs the target to extend 32-bit integers as the source does.
+    pub shares_words: Option<Arc<str>>,
+}
+
+/// What holds of function pointers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pointers {
+    /// The functions whose address is taken.
+    pub targets: BTreeSet<Callee>,
+    /// The preserved registers that a hand-written one of those changes.
+    pub may_change: SlotSet,
+    /// Whether one can lead to native code.
+    pub may_be_native: bool,
+    /// What native code may take back from one.
+    pub native_results: Demand,
+    /// Which of them may have crossed to or from native code as data.
+    pub watch: Option<Watch>,
+    /// What a call through one passes.
+    pub signature: Signature,
+    /// The sections of code that one may lead into by mistake.
+    pub loose_labels: BTreeSet<SectionId>,
+    /// Whether a signal's handler must be tested for that.
+    pub guards_handlers: bool,
+}
+
+/// The function pointers that only their own side of the boundary may call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watch {
+    /// All that were not passed or returned with a prototype.
+    AllButTyped,
+    /// Those passed or returned as `void *`. Any other may have crossed in memory, with its prototype.
+    VoidPointers,
+}
+
+impl<'a> Module<'a> {
+    pub fn new(program: &'a Program, externals: &'a Externals) -> Self {
+        let is_exported = |symbol: &&Symbol| {
+            let is_wanted = || externals.is_exported(&symbol.name, program.is_code(symbol.place));
+            symbol.is_global && symbol.name != "main" && is_wanted()
+        };
+        let exports = program.symbols.iter().filter(is_exported).collect();
+        let (functions, process, pointers, faults) = Default::default();
+        Module { isa: program.isa, program, externals, exports, functions, process, pointers, faults }
+    }
+
+    /// Has `change` work on all functions at once.
+    pub fn change_each(&mut self, change: impl Fn(&mut Function) + Sync + Send) {
+        self.functions.values_mut().into_slice().par_iter_mut().for_each(change);
+    }
+
+    /// Has `find` look at all functions at once, and then gives each to `apply` with what was found.
+    pub fn find_and_apply<T: Send>(
+        &mut self,
+        find: impl Fn(&Self, FunctionId) -> T + Sync,
+        apply: impl Fn(&mut Function, T) + Sync,
+    ) {
+        let found: Vec<T> = Vec::from_iter(self.functions.keys()).into_par_iter().map(|id| find(self, id)).collect();
+        let functions = self.functions.values_mut().into_slice();
+        functions.par_iter_mut().zip(found).for_each(|(function, found)| apply(function, found));
+    }
+
+    /// Adds to each function the faults that `find` sees in it.
+    pub fn refuse(&mut self, find: impl Fn(&Self, &Function) -> Vec<Fault> + Sync) {
+        self.find_and_apply(
+            |module, id| find(module, &module.functions[id]),
+            |function, faults| function.faults.extend(faults),
+        );
+    }
+
+    pub fn function_at(&self, entry: Place) -> Option<FunctionId> {
+        self.functions.binary_search_values_by_key(&entry, |function| function.entry).ok()
+    }
+
+    /// The function that `address` is a pointer to.
+    pub fn callee_at(&self, address: &Address) -> Option<Callee> {
+        match address {
+            Address::Defined(place) => self.function_at(*place).map(Callee::Lifted),
+            Address::External { name, offset: 0 } => {
+                self.externals.function(name).ok().map(|_| Callee::Library(name.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    /// What `function` calls directly. Where one address is called in several ways, the first stands for all.
+    pub fn callees_by_address(&self, function: FunctionId) -> BTreeMap<Address, &Callee> {
+        let mut callees = BTreeMap::new();
+        for callee in self.functions[function].callees() {
+            let external = || callee.library().map(|name| Address::External { name: name.into(), offset: 0 });
+            let address = callee.lifted().map(|id| Address::Defined(self.functions[id].entry)).or_else(external);
+            address.into_iter().for_each(|address| _ = callees.entry(address).or_insert(callee));
+        }
+        callees
+    }
+
+    pub fn is_compiled(&self, function: &Function) -> bool {
+        self.program.is_compiled_at(function.entry)
+    }
+
+    pub fn summary(&self, callee: &Callee) -> Summary {
+        match callee {
+            Callee::Lifted(function) => self.functions[*function].summary,
+            _ => Summary::by_convention(self.isa, self.externals, callee, self.pointers.may_change),
+        }
+    }
+
+    /// The registers that `call` and its callee may change.
+    pub fn changed_by(&self, call: &Call) -> SlotSet {
+        self.summary(&call.callee).modified | SlotSet::from_iter(call.link)
+    }
+
+    pub fn signature(&self, callee: &Callee) -> Signature {
+        match callee {
+            Callee::Lifted(function) => self.functions[*function].signature,
+            Callee::Library(name) => self.library_signature(name),
+            Callee::Formatted(call) => {
+                Placement::of_call(&self.isa.abi, &call.prototype, call.n_named).imported(&call.prototype)
+            }
+            Callee::Pointer => self.pointers.signature,
+        }
+    }
+
+    /// What a call to the external `name` takes and gives, in the source's registers.
+    pub fn library_signature(&self, name: &str) -> Signature {
+        let Ok(function) = self.externals.function(name) else { return Signature::default() };
+        Placement::of(&self.isa.abi, &function.prototype).imported(&function.prototype)
+    }
+
+    pub fn signature_of(&self, prototype: &Prototype) -> Signature {
+        Placement::of(&self.isa.abi, prototype).signature(prototype)
+    }
+
+    /// That of what a pointer to `callee` points to, unless that is `callee` itself.
+    pub fn entry_signature(&self, callee: &Callee) -> Option<Signature> {
+        let (own, pointer) = (self.signature(callee), self.pointers.signature);
+        let outputs = (pointer.outputs | self.pointers.native_results).only(own.outputs.slots());
+        let inputs = own.inputs.only(pointer.inputs.slots());
+        (!own.shared).then_some(Signature { inputs, outputs, stack: own.stack, shared: true })
+    }
+
+    /// Each address that code or data uses as a value.
+    pub fn named_addresses(&self) -> impl Iterator<Item = &Address> {
+        let in_code = self.functions.values().flat_map(Function::operations).flat_map(Operation::named_addresses);
+        in_code.chain(self.addresses_in_data().map(|(_, address)| address))
+    }
+
+    pub fn addresses_in_data(&self) -> impl Iterator<Item = (Place, &Address)> {
+        let pointers = self.program.pointers().filter(|(_, pointer)| !self.is_distance_to_label(pointer));
+        pointers.map(|(place, pointer)| (place, &pointer.plus))
+    }
+
+    /// Whether `pointer` holds a difference that must keep its value in the source, as a jump table's do.
+    pub fn is_distance_to_label(&self, pointer: &Pointer) -> bool {
+        let is_from_code = |minus: &Address| minus.place().is_some_and(|place| self.program.is_code(place));
+        let is_to_label = |minus: &Address| is_from_code(minus) || self.callee_at(&pointer.plus).is_none();
+        pointer.plus.place().is_some() && pointer.minus.as_ref().is_some_and(is_to_label)
+    }
+
+    /// The names that the program uses and does not define, and those that it exports.
+    pub fn crossing_symbols(&self) -> BTreeSet<&str> {
+        let called = self.functions.values().flat_map(Function::callees).filter_map(Callee::library);
+        let named = self.named_addresses().filter_map(|address| match address.referent() {
+            Address::External { name, .. } => Some(&**name),
+            _ => None,
+        });
+        called.chain(named).chain(self.exports.iter().map(|symbol| symbol.name.as_str())).collect()
+    }
+
+    /// Whether `name` is a weak reference that nothing defines, and so is null.
+    pub fn is_absent(&self, name: &str) -> bool {
+        self.program.absent.contains(name) && self.externals.find(name).is_err()
+    }
+
+    /// Whether `name` is a weak reference to a library function that cannot be ported. Programs test those far more
+    /// often than they call them, so it gets an address, and a call stops.
+    pub fn is_stubbed(&self, name: &str) -> bool {
+        self.program.weak_references.contains(name) && !self.is_absent(name) && self.externals.refusal(name).is_some()
+    }
+}

@@ -1,0 +1,100 @@
+//! The facts that are written by name. A new field of the IR needs only to be listed here.
+
+use anyhow::Result;
+
+use super::names::Names;
+use super::syntax::{Cursor, Record, Text, record, unless_default, words};
+use crate::headers::{Aggregate, Callbacks, Concurrency, Field, FieldKind, Format};
+use crate::ir::block::Block;
+use crate::ir::call::{Call, Signature, Summary};
+use crate::ir::frame::{Arguments, Frame};
+use crate::ir::function::{Fault, Function};
+use crate::ir::module::{Pointers, Process, Watch};
+use crate::ir::operation::{Access, Kind, Operation, Signal};
+use crate::ir::stack_use::StackUse;
+use crate::program::{Program, Section, SectionKind, Symbol};
+
+record!(Process { main, is_freestanding, is_single_threaded, concurrency, walks_frames, scans_stack, shares_words });
+record!(Pointers {
+    targets,
+    may_change,
+    may_be_native,
+    native_results,
+    watch,
+    signature,
+    loose_labels,
+    guards_handlers
+});
+words!(Concurrency { None = "none", Signals = "signals", Threads = "threads" });
+words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers" });
+
+record!(Function {
+    is_global, odd_link, summary, checks_return, stack, has_start_stack, reads_linkage, passes_linkage_on,
+    counts_floats, clobbered, is_kept_for_analysis, signature, wanted, context_spans, frame, spills_registers,
+    is_never_inlined, keeps_calls, faults,
+} but { name, entry, blocks });
+record!(Fault { place, cause });
+record!(Summary { returns, modified, writes_arguments });
+record!(Signature { inputs, outputs, stack, shared });
+record!(StackUse {
+    lowest,
+    highest,
+    highest_written,
+    loaded,
+    stored,
+    escaped,
+    escapes,
+    indexes,
+    reaches_below,
+    is_open,
+    strays,
+    is_dynamic,
+    spans_arguments,
+    walks_frames,
+});
+record!(Frame {
+    low,
+    high,
+    idle_saves,
+    arguments,
+    least_copy,
+    slack,
+    writes_back,
+    copies_linkage,
+    holds_return_address,
+    is_hidden,
+    red_zone,
+});
+words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
+
+record!(Block { needs } but { start, operations, terminator, exit, known });
+record!(Call { link, gives_return_address, passed, lent, results, cleared, is_final, returns_twice } but { callee });
+record!(Operation {
+    kind, refusal, link, signal, table, pointers, loads, stores, resizes_frame, moves_floats, stop,
+} but { span, effect, addresses, known });
+record!(Signal { number, code, resumes });
+words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", Ordered = "ordered" });
+words!(Kind {
+    Plain = "plain", Call = "call", Return = "return", Trap = "trap", Fence = "fence", Atomic = "atomic",
+    LoadLinked = "load_linked", StoreConditional = "store_conditional", Masked = "masked",
+    SystemCall = "system_call", Unreadable = "unreadable",
+});
+
+// What only reading, decoding and messages use is left out.
+record!(Program {
+    main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses,
+} but { isa, sources, sections, symbols, refusals });
+record!(Section {
+    alignment, is_writable_code, is_by_hand, lacks_labels, inline, directives, data,
+} but { name, source, kind, size, padded, bytes, pointers, relocations, lines });
+record!(Symbol { size, is_function, is_variable, is_global, is_temporary, is_outlined, part_of } but { name, place });
+words!(SectionKind {
+    Code = "code", ReadOnly = "read_only", Writable = "writable", ThreadLocal = "thread_local",
+    Constructors = "constructors", Destructors = "destructors",
+});
+
+record!(Format { parameter, scans });
+record!(Aggregate { bytes, alignment, fields, has_union, c_type });
+record!(Field { offset, bytes, kind });
+words!(FieldKind { Integer = "integer", Pointer = "pointer", Float = "float" });
+words!(Callbacks { None = "none", Plain = "plain", WithWords = "with_words" });

@@ -1,0 +1,79 @@
+//! The middle of a lift, from a program to LLVM's text.
+//!
+//! ```text
+//! Program ─ recover ─► Module ─ passes ─► Module ─ emit ─► text ─ tidy ─► text
+//!              ▲▼
+//!            effects
+//! ```
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::effects::Effects;
+use super::observer::{Observer, RECOVER};
+use crate::emit::{Candidate, Style, emit, tidy};
+use crate::headers::Externals;
+use crate::ir::{Function, Module, verify};
+use crate::isa::SlotSet;
+use crate::metadata::UNCHECKED_HEADING;
+use crate::passes::PASSES;
+use crate::program::Place;
+use crate::recover::recover;
+
+/// A module that is ready to be written, or that has faults.
+pub fn analyse<'a>(
+    effects: &mut Effects<'a>,
+    externals: &'a Externals,
+    is_single_threaded: bool,
+    observer: &mut Observer,
+) -> Result<Module<'a>> {
+    // Which flags are read shows only once the passes have run, and may call for better effects.
+    loop {
+        let mut module = functions(effects, externals, observer)?;
+        module.process.is_single_threaded = is_single_threaded;
+        observer.see(RECOVER, &module);
+        for pass in PASSES {
+            observer.time(pass.name, || (pass.run)(&mut module));
+            observer.see(pass.name, &module);
+        }
+        if !observer.time("effects", || effects.retry(shortcomings(&module, true)))? {
+            observer.time("verify", || verify(&module)).context("forklift's own IR is ill-formed, which is a bug")?;
+            return Ok(module);
+        }
+    }
+}
+
+/// A module on which no pass has run. Only instructions that are reached get a second try for an effect.
+pub fn functions<'a>(
+    effects: &mut Effects<'a>,
+    externals: &'a Externals,
+    observer: &mut Observer,
+) -> Result<Module<'a>> {
+    loop {
+        let start = Instant::now();
+        let module = recover(effects.done.program, externals, effects)?;
+        let translating = std::mem::take(&mut effects.time_spent);
+        observer.add("effects", translating);
+        observer.add(RECOVER, start.elapsed().saturating_sub(translating));
+        if !observer.time("effects", || effects.retry(shortcomings(&module, false)))? {
+            return Ok(module);
+        }
+    }
+}
+
+/// The module's text, verified by LLVM.
+pub fn write(module: &Module, typed: &[Candidate], style: Style, observer: &mut Observer) -> Result<String> {
+    let text = observer.time("emit", || emit(module, typed, style));
+    let name = module.program.sources.values().next().and_then(|source| source.path.file_name()).unwrap_or_default();
+    let tidied = observer.time("tidy", || tidy::tidy(&text, &name.to_string_lossy()))?;
+    Ok(if style.is_unchecked { UNCHECKED_HEADING.to_owned() + &tidied } else { tidied })
+}
+
+/// The instructions that need a better effect, each with the flags that it must give.
+/// An unknown flag is one that is read only once the module `is_pruned`.
+fn shortcomings(module: &Module, is_pruned: bool) -> Vec<(Place, SlotSet)> {
+    let operations = module.functions.values().flat_map(Function::operations);
+    let short = operations.filter(|found| found.refusal.is_some() || (is_pruned && !found.unknown_flags().is_empty()));
+    short.map(|operation| (operation.span.start, operation.unknown_flags())).collect()
+}

@@ -1,0 +1,58 @@
+//! What a lifted module says about itself, so that `recompile` needs no description of its source.
+
+use anyhow::{Context, Result};
+use inkwell::module::Module;
+use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
+
+use crate::llvm::quoted;
+use crate::system;
+
+/// The version of what lifted modules ask of `recompile`.
+const FORMAT: u32 = 2;
+const NAME: &str = "forklift";
+pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
+
+/// The fields follow the format, in this order.
+pub struct Metadata {
+    pub isa: String,
+    /// Whether the program must be linked at a fixed low address.
+    pub needs_low_addresses: bool,
+    /// C to compile for the target.
+    pub glue: String,
+    /// A symbol that needs the target to extend 32-bit integers as the source does, or else empty.
+    pub shares_words: String,
+    pub triple: String,
+    pub word_extension: [bool; 2],
+}
+
+impl Metadata {
+    pub fn to_ir(&self, is_unchecked: bool) -> String {
+        let Metadata { needs_low_addresses: low, word_extension: [extended, unsigned], .. } = self;
+        let [isa, glue, words, triple] = [&self.isa, &self.glue, &self.shares_words, &self.triple].map(quoted);
+        let fields =
+            format!("i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}");
+        let mark = if is_unchecked { format!("!{NAME}.unchecked = !{{}}\n") } else { String::new() };
+        format!("!{NAME} = !{{!0}}\n!0 = !{{{fields}}}\n{mark}")
+    }
+
+    pub fn read(module: &Module) -> Result<Metadata> {
+        let fields =
+            module.get_global_metadata(NAME).first().and_then(|node| node.get_node_values()).unwrap_or_default();
+        let number = |index: usize| {
+            if let Some(IntValue(value)) = fields.get(index) { value.get_zero_extended_constant() } else { None }
+        };
+        let text = |index: usize| match fields.get(index) {
+            Some(MetadataValue(value)) => {
+                value.get_string_value().map(|text| String::from_utf8_lossy(text).into_owned())
+            }
+            _ => None,
+        };
+        let format = number(0).context("`forklift lift` did not write this module: it has no !forklift metadata")?;
+        system::require_format(format, FORMAT)?;
+        let isa = text(1).context("its !forklift metadata names no source ISA")?;
+        let triple = text(5).context("its !forklift metadata names no source triple")?;
+        let word_extension = [6, 7].map(|index| number(index) == Some(1));
+        let [glue, shares_words] = [3, 4].map(|index| text(index).unwrap_or_default());
+        Ok(Metadata { isa, needs_low_addresses: number(2) == Some(1), glue, shares_words, triple, word_extension })
+    }
+}

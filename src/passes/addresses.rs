@@ -1,0 +1,69 @@
+//! Puts each address that is known in the place of the sum that gives it, so that LLVM sees which object is meant.
+
+use crate::effect::{Binary, Expr, Op, Statement, Ty};
+use crate::ir::{ARGUMENTS, Arguments, FRAME, Module, Operation, displacement, replace};
+use crate::program::{Address, Program};
+
+pub fn run(module: &mut Module) {
+    let program = module.program;
+    module.change_each(|function| {
+        let arguments = function.frame.arguments;
+        for operation in function.operations_mut() {
+            let mut statements = std::mem::take(&mut operation.effect.statements);
+            let mut rewriter = Rewriter { program, arguments, operation };
+            statements.iter_mut().for_each(|statement| rewriter.statement(statement));
+            operation.effect.statements = statements;
+        }
+    });
+}
+
+struct Rewriter<'a> {
+    program: &'a Program,
+    arguments: Arguments,
+    operation: &'a mut Operation,
+}
+
+impl Rewriter<'_> {
+    fn statement(&mut self, statement: &mut Statement) {
+        match statement {
+            Statement::Set { value, .. } => *value = self.written(value),
+            Statement::Store { address, value } => (*address, *value) = (self.accessed(address), self.loads_in(value)),
+            Statement::Jump { condition, target } => {
+                (*condition, *target) = (self.loads_in(condition), self.loads_in(target))
+            }
+            Statement::Skip(condition) | Statement::Trap(condition) => *condition = self.loads_in(condition),
+            Statement::Unknown(_) => {}
+        }
+    }
+
+    fn loads_in(&mut self, expr: &Expr) -> Expr {
+        replace(expr, &mut |part| (part.op == Op::Load).then(|| part.with_args(vec![self.accessed(&part.args[0])])))
+    }
+
+    /// An address that is loaded from or stored to.
+    fn accessed(&mut self, address: &Expr) -> Expr {
+        let Some(offset) = self.operation.known.value(address).offset() else { return self.in_data(address) };
+        in_frame(offset, self.arguments != Arguments::Copied && offset >= self.program.isa.abi.arguments_offset)
+    }
+
+    /// A value for a register, which must be the address that the program would see.
+    fn written(&mut self, value: &Expr) -> Expr {
+        match self.operation.known.value(value).offset().filter(|_| value.ty == Ty::I64) {
+            Some(offset) => in_frame(offset, self.arguments.is_addressed_in_caller(&self.program.isa.abi, offset)),
+            None if displacement(value).is_some() => self.in_data(value),
+            None => self.loads_in(value),
+        }
+    }
+
+    fn in_data(&mut self, address: &Expr) -> Expr {
+        match self.operation.place(address).filter(|&place| !self.program.is_code(place)) {
+            Some(place) => self.operation.leaf(Address::Defined(place), Ty::I64),
+            None => self.loads_in(address),
+        }
+    }
+}
+
+fn in_frame(offset: i64, is_callers: bool) -> Expr {
+    let base = Expr::leaf(if is_callers { ARGUMENTS } else { FRAME }, Ty::I64);
+    base.binary(Binary::Add, &Expr::constant(Ty::I64, offset as u128))
+}

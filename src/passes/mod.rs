@@ -1,0 +1,79 @@
+//! The passes, in the order in which they run. Each is a function in a file of its own, and writes what it finds
+//! into the module, where `lift --dump-after` shows it. Each is tested by the files in `tests/passes/NAME`.
+
+mod addresses;
+mod analysis;
+mod calls;
+mod clobbers;
+mod code_addresses;
+mod concurrency;
+mod contexts;
+mod exclusives;
+mod flags;
+mod float_counts;
+mod float_moves;
+mod formats;
+mod inlining;
+mod layout;
+mod lending;
+mod linkage;
+mod loose_labels;
+mod native_pointers;
+mod ordering;
+mod prune;
+mod saves;
+mod scanning;
+mod self_modification;
+mod signatures;
+mod start_stack;
+mod struct_arguments;
+mod symbols;
+mod values;
+
+use crate::ir::Module;
+
+pub struct Pass {
+    pub name: &'static str,
+    pub run: fn(&mut Module),
+}
+
+macro_rules! in_order {
+    ($($name:ident,)*) => { &[$(Pass { name: stringify!($name), run: $name::run }),*] };
+}
+
+/// A pass may count on all that those before it have found.
+pub const PASSES: &[Pass] = in_order![
+    // What the registers hold.
+    values,
+    formats,
+    // How each function uses the stack.
+    linkage,
+    struct_arguments,
+    float_counts,
+    start_stack,
+    lending,
+    scanning,
+    // What native code asks of the program.
+    concurrency,
+    native_pointers,
+    // What passes between functions.
+    clobbers,
+    saves,
+    signatures,
+    contexts,
+    loose_labels,
+    // What cannot be ported.
+    symbols,
+    code_addresses,
+    exclusives,
+    // How it is to be written. From `prune` on, operations no longer show all that the source does.
+    layout,
+    calls,
+    inlining,
+    float_moves,
+    prune,
+    flags,
+    ordering,
+    addresses,
+    self_modification,
+];

@@ -1,0 +1,229 @@
+//! Gives each function its signature, and each block its needs, from liveness over the call graph.
+//!
+//! It starts from what native code asks of each function, and only grows from there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use super::analysis::call_graph::CallGraph;
+use super::analysis::liveness::{self, Exits, counts_floats};
+use crate::effect::Op;
+use crate::ir::{BlockId, Callee, Demand, Function, FunctionId, Module, Need, Operation, Signature};
+use crate::isa::SlotSet;
+
+pub fn run(module: &mut Module) {
+    start(module);
+    let mut live: PrimaryMap<FunctionId, Live> = module.functions.values().map(Live::new).collect();
+    let mut callers = BTreeMap::<Callee, BTreeSet<FunctionId>>::new();
+    for (id, function) in &module.functions {
+        function.callees().for_each(|callee| _ = callers.entry(callee.clone()).or_default().insert(id));
+    }
+    let mut stale: BTreeSet<FunctionId> = module.functions.keys().collect();
+    loop {
+        if match_pointers(module, &mut stale) {
+            stale.extend(callers.get(&Callee::Pointer).into_iter().flatten());
+        }
+        if stale.is_empty() {
+            break;
+        }
+        for function in stale.clone() {
+            stale.remove(&function);
+            live[function].propagate(module, &module.functions[function]);
+            ask_for_results(module, function, &live[function], &mut stale);
+            if take_inputs(module, function, &live[function]) {
+                stale.extend(callers.get(&Callee::Lifted(function)).into_iter().flatten());
+            }
+        }
+    }
+    for (id, live) in live {
+        let function = &mut module.functions[id];
+        function.blocks.iter_mut().for_each(|(id, block)| block.needs = live.needs[id]);
+        function.frame.idle_saves = live.idle_saves;
+    }
+}
+
+fn start(module: &mut Module) {
+    let (abi, cyclic) = (&module.isa.abi, in_tail_cycles(module));
+    for (id, function) in &mut module.functions {
+        // With no `main`, and no header that declares it, nothing else would keep a function in the module.
+        function.is_kept_for_analysis =
+            function.is_global && module.process.main.is_none() && !module.externals.is_exported(&function.name, true);
+        let results =
+            if function.is_kept_for_analysis { function.summary.modified & abi.results } else { SlotSet::EMPTY };
+        function.signature = Signature {
+            inputs: Demand::default(),
+            outputs: Demand::of(results, Need::WHOLE),
+            stack: function.stack.is_open || function.stack.highest > abi.arguments_offset || function.reads_linkage,
+            shared: cyclic.contains(&id),
+        };
+    }
+    for symbol in &module.exports {
+        if let (Some(id), Ok(declared)) = (module.function_at(symbol.place), module.externals.function(&symbol.name)) {
+            let results = module.signature_of(&declared.prototype).outputs;
+            module.functions[id].signature.outputs |= results;
+        }
+    }
+    if let Some(main) = module.process.main {
+        module.functions[main].signature.outputs.add(abi.integer_results[0], Need::bits(32));
+    }
+    let stack = module.pointers.may_be_native;
+    let inputs = Demand::of(if stack { abi.arguments } else { SlotSet::EMPTY }, Need::SPARE_WORD);
+    module.pointers.signature = Signature { inputs, outputs: Demand::default(), stack, shared: true };
+}
+
+/// The functions that tail calls alone can lead back to.
+fn in_tail_cycles(module: &Module) -> BTreeSet<FunctionId> {
+    let calls = module.functions.iter().flat_map(|(from, function)| function.tail_callees().map(move |to| (from, to)));
+    CallGraph::of(module, calls).components().into_iter().filter(|group| group.len() > 1).flatten().flatten().collect()
+}
+
+/// Has calls through pointers pass all that any function might take, and those functions give all that is wanted.
+/// Says whether such calls have changed.
+fn match_pointers(module: &mut Module, stale: &mut BTreeSet<FunctionId>) -> bool {
+    let (abi, old) = (&module.isa.abi, module.pointers.signature);
+    let wanted = (old.outputs | module.pointers.native_results).doubted();
+    let chain = module.process.walks_frames.then_some(abi.frame_pointer);
+    let linkage: SlotSet = chain.into_iter().chain([abi.return_address_slot()]).collect();
+    // A callee that leaves one of these alone hands it back as it came.
+    let unusual = wanted.without(abi.results);
+    let mut pointer = Signature { inputs: old.inputs | unusual, ..old };
+    for callee in &module.pointers.targets {
+        let Signature { inputs, outputs, stack, .. } = module.signature(callee);
+        let unused_count =
+            abi.float_count.filter(|&count| !counts_floats(module, callee) && !inputs.firm().contains(count));
+        let is_by_hand = callee.lifted().is_some_and(|id| !module.is_compiled(&module.functions[id]));
+        let usual = abi.arguments - SlotSet::from_iter(unused_count);
+        pointer.inputs |=
+            inputs.only(usual | linkage | if is_by_hand { inputs.firm() } else { SlotSet::EMPTY }).doubted();
+        pointer.stack |= stack;
+        // An argument may be the result just as it is.
+        let may_give = module.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count));
+        let given = outputs | unusual | wanted.only(may_give);
+        if let Some(id) = callee.lifted().filter(|_| given != outputs) {
+            module.functions[id].signature.outputs = given;
+            stale.insert(id);
+        }
+    }
+    module.pointers.signature = pointer;
+    pointer != old
+}
+
+/// Adds to `stale` the callees that must now return more.
+fn ask_for_results(module: &mut Module, caller: FunctionId, live: &Live, stale: &mut BTreeSet<FunctionId>) {
+    let function = &module.functions[caller];
+    let exits = Exits { module, function, needs: |block| live.needs[block] };
+    let own_calls = function.calls_and_tail_calls().filter(|(_, call)| call.callee.library().is_none());
+    let wants: Vec<_> = own_calls.map(|(block, call)| (call.callee.lifted(), exits.wanted(block, call))).collect();
+    let is_compiled = module.is_compiled(function);
+    for (callee, wanted) in wants {
+        if let Some(id) = callee {
+            let Function { signature, wanted: all_wanted, .. } = &mut module.functions[id];
+            stale.extend((signature.outputs | wanted != signature.outputs).then_some(id));
+            signature.outputs |= wanted;
+            *all_wanted |= wanted;
+        } else {
+            let own_choice = if is_compiled { SlotSet::EMPTY } else { wanted.firm() };
+            let (pointers, results) = (&mut module.pointers, module.isa.abi.results);
+            let added = wanted.only(results | pointers.may_change | own_choice);
+            pointers.signature.outputs |= added;
+        }
+    }
+}
+
+/// Says whether callers must now pass more.
+fn take_inputs(module: &mut Module, id: FunctionId, live: &Live) -> bool {
+    let (abi, function) = (&module.isa.abi, &module.functions[id]);
+    let (old, return_address) = (function.signature, abi.return_address_slot());
+    let tail_callees = || function.tail_callees().map(|callee| module.signature(callee));
+    // The function makes its own stack pointer.
+    let mut inputs = old.inputs | live.needs[BlockId::ENTRY].without(SlotSet::of(abi.stack_pointer));
+    let reads_pushed = abi.link_register.is_none() && !live.idle_saves.contains(&0);
+    if reads_pushed
+        || function.checks_return
+        || tail_callees().any(|callee| callee.inputs.get(return_address).is_some())
+    {
+        inputs.add(return_address, Need::POINTER);
+    }
+    let new = Signature { inputs, stack: old.stack || tail_callees().any(|callee| callee.stack), ..old };
+    module.functions[id].signature = new;
+    new != old
+}
+
+/// What one function is known to need so far.
+struct Live {
+    needs: SecondaryMap<BlockId, Demand>,
+    /// What was needed at each block's end when its needs were last worked out.
+    at_end: SecondaryMap<BlockId, Option<Demand>>,
+    idle_saves: BTreeSet<i64>,
+    predecessors: SecondaryMap<BlockId, Vec<BlockId>>,
+}
+
+impl Live {
+    fn new(function: &Function) -> Live {
+        let (idle_saves, predecessors) = (function.frame.idle_saves.clone(), function.predecessors());
+        Live { needs: SecondaryMap::new(), at_end: SecondaryMap::new(), idle_saves, predecessors }
+    }
+
+    /// Brings it up to date with the signatures.
+    fn propagate(&mut self, module: &Module, function: &Function) {
+        if !self.idle_saves.is_empty() && may_share_saves(module, function) {
+            self.idle_saves.clear();
+            self.at_end.clear();
+        }
+        loop {
+            let n_idle_saves = self.idle_saves.len();
+            self.sweep(module, function);
+            if self.idle_saves.len() == n_idle_saves {
+                return;
+            }
+            self.at_end.clear();
+        }
+    }
+
+    /// Goes backwards round the blocks in turn, so that one with many successors waits for them all.
+    fn sweep(&mut self, module: &Module, function: &Function) {
+        let (mut stale, mut last): (BTreeSet<BlockId>, _) =
+            (function.blocks.keys().collect(), function.blocks.next_key());
+        while let Some(&id) = stale.range(..last).next_back().or(stale.last()) {
+            stale.remove(&id);
+            last = id;
+            let block = &function.blocks[id];
+            let mut needs = Exits { module, function, needs: |block| self.needs[block] }.before(block);
+            if self.at_end[id].replace(needs) == Some(needs) {
+                continue;
+            }
+            for operation in block.operations.iter().rev() {
+                self.keep_saves_loaded_by(operation, needs.slots());
+                needs = liveness::before(module.isa, operation, needs, &self.idle_saves);
+            }
+            if std::mem::replace(&mut self.needs[id], needs) != needs {
+                stale.extend(&self.predecessors[id]);
+            }
+        }
+    }
+
+    fn keep_saves_loaded_by(&mut self, operation: &Operation, live: SlotSet) {
+        for statement in &operation.effect.statements {
+            if self.idle_saves.is_empty() || !liveness::matters(operation, statement, live, &self.idle_saves) {
+                continue;
+            }
+            statement.expressions().for_each(|expr| {
+                expr.visit(&mut |part| {
+                    if part.op == Op::Load
+                        && let Some(start) = operation.known.value(&part.args[0]).offset()
+                    {
+                        let end = start.saturating_add(i64::from(part.ty.bits() / 8));
+                        self.idle_saves.retain(|&save| save.saturating_add(8) <= start || end <= save);
+                    }
+                });
+            });
+        }
+    }
+}
+
+/// Hand-written code may push registers for a callee to read, and pop them again.
+fn may_share_saves(module: &Module, function: &Function) -> bool {
+    !module.is_compiled(function)
+        && (function.stack.escapes || function.calls().any(|(_, call)| module.signature(&call.callee).stack))
+}

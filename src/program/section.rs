@@ -1,0 +1,90 @@
+//! Sections, and what is known of their bytes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::address::Address;
+use super::source::SourceId;
+
+#[derive(Debug, Default)]
+pub struct Section {
+    pub name: String,
+    pub source: SourceId,
+    pub kind: SectionKind,
+    pub size: u64,
+    pub alignment: u64,
+    /// What the linker would align some offsets to, by cutting the padding before them.
+    pub padded: BTreeMap<i64, u64>,
+    /// Whether it is code that the program may write to.
+    pub is_writable_code: bool,
+    /// Empty if the section is all zeros.
+    pub bytes: Vec<u8>,
+    pub pointers: Vec<Pointer>,
+    /// Those in instructions, in order.
+    pub relocations: Vec<Relocation>,
+    /// Where each source line's bytes start, in order.
+    pub lines: Vec<(i64, usize)>,
+    /// Whether no compiler has signed its file.
+    pub is_by_hand: bool,
+    /// Whether its local labels are lost, as an object file's are.
+    pub lacks_labels: bool,
+    /// The inline assembly among a compiler's code.
+    pub inline: Spans,
+    /// The bytes of code that were not written as instructions. They may still spell some.
+    pub directives: Spans,
+    /// Those of them that are surely data: strings, and tables of labels.
+    pub data: Spans,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SectionKind {
+    #[default]
+    Code,
+    ReadOnly,
+    Writable,
+    ThreadLocal,
+    Constructors,
+    Destructors,
+}
+
+/// A field of data that holds an address, or the difference of two.
+#[derive(Debug)]
+pub struct Pointer {
+    pub offset: i64,
+    pub bytes: u8,
+    pub plus: Address,
+    pub minus: Option<Address>,
+}
+
+/// As an object file has it, but for its symbol, which is resolved.
+#[derive(Clone, Debug)]
+pub struct Relocation {
+    pub offset: i64,
+    pub r_type: u32,
+    pub target: Result<Address, String>,
+    pub addend: i64,
+}
+
+/// Ranges of offsets, in order.
+#[derive(Debug, Default, PartialEq)]
+pub struct Spans(pub Vec<Range<i64>>);
+
+impl SectionKind {
+    pub fn lists_functions(self) -> bool {
+        matches!(self, SectionKind::Constructors | SectionKind::Destructors)
+    }
+}
+
+impl Spans {
+    pub fn contains(&self, offset: i64) -> bool {
+        self.0.get(self.0.partition_point(|span| span.end <= offset)).is_some_and(|span| span.contains(&offset))
+    }
+
+    /// `span` must lie after all the others.
+    pub fn push(&mut self, span: Range<i64>) {
+        match self.0.last_mut() {
+            Some(last) if last.end == span.start => last.end = span.end,
+            _ => self.0.push(span),
+        }
+    }
+}

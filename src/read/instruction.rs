@@ -1,0 +1,36 @@
+//! An instruction where it lies in a program.
+
+use std::sync::Arc;
+
+use super::form::Decoded;
+use crate::isa::{RelocationRole, StandIn};
+use crate::program::{Address, Place};
+
+#[derive(Debug)]
+pub struct Instruction {
+    pub place: Place,
+    pub length: i64,
+    /// The instruction, with a stand-in value in each relocated field, or why it is refused.
+    pub decoded: Result<Arc<Decoded>, String>,
+    pub operands: Vec<AddressOperand>,
+    /// Set if `decoded` only stands in for it.
+    pub stand_in: Option<&'static StandIn>,
+    /// Where the instruction lies that names its address: it may itself name only that one, which has the high part.
+    pub namer: Place,
+}
+
+/// An immediate that stands for an address.
+#[derive(Debug)]
+pub struct AddressOperand {
+    pub immediate: usize,
+    pub role: RelocationRole,
+    pub address: Address,
+    /// Whether the thread pointer is taken off the address.
+    pub is_thread_offset: bool,
+}
+
+impl Instruction {
+    pub fn end(&self) -> Place {
+        self.place.plus(self.length)
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds where jumps through a register may lead: to the cases of a table, to any label, or to another function.
+
+use anyhow::Result;
+
+use super::graph::{Choice, Edge, Exits, Fork, ForkId, UNKNOWN_ADDRESS};
+use super::tables::Table;
+use super::tracer::Tracer;
+use crate::ir::{Callee, State};
+use crate::program::Place;
+
+impl Tracer<'_, '_, '_> {
+    pub(super) fn jump_indirectly(&mut self, jump: Place, state: &State, exits: &mut Exits) {
+        let is_frameless = state.height(self.isa) == Some(0);
+        let may_leave = state.height(self.isa).is_none()
+            || (is_frameless && (self.stack.is_dynamic || state.holds_return_address(self.isa)));
+        let otherwise = if may_leave { Edge::TailCall(Callee::Pointer) } else { Edge::Stop(UNKNOWN_ADDRESS) };
+        let anywhere = self.fork(Choice::ByAddress { is_frameless, otherwise });
+        let Some(table) = self.tables.find(&self.graph, jump) else { return exits.taken = Some(anywhere) };
+
+        self.tables.starts.insert(table.read.start);
+        let (cases, is_proved) = self.cases(&table, state);
+        let n_labels = self.labels.len();
+        self.labels.extend(cases.iter().flatten());
+        if self.labels.len() > n_labels {
+            self.stale_forks.extend(self.forks_by_address());
+        }
+        exits.table = (!cases.is_empty()).then_some(table.read);
+        exits.taken = Some(match is_proved {
+            _ if cases.is_empty() => anywhere,
+            true => self.fork(Choice::ByIndex { cases, otherwise: Edge::Stop("jumped past the end of a table") }),
+            false => self.fork(Choice::ByIndex { cases, otherwise: anywhere }),
+        });
+    }
+
+    /// Also says whether they are proved to be all.
+    fn cases(&self, table: &Table, state: &State) -> (Vec<Option<Place>>, bool) {
+        // A compiler's text names every label that a table holds.
+        let are_named = |place: Place| self.is_compiled() && !self.program.section_of(place).lacks_labels;
+        let is_case = |&place: &Place| {
+            self.around.outline.owner_of(place) == Some(self.function)
+                && self.edge_to(place, state) == Edge::To(place)
+                && !self.program.section_of(place).data.contains(place.offset)
+                && (!are_named(place) || self.labels.contains(&place))
+        };
+        let n_unnamed = self.tables.n_unnamed(table, &self.explorer.taken);
+        let entries = self.tables.entries(table, table.n_proved.unwrap_or(n_unnamed).min(n_unnamed));
+        let mut cases: Vec<Option<Place>> = entries.into_iter().map(|entry| entry.filter(is_case)).collect();
+        let is_proved = table.n_proved == Some(cases.iter().flatten().count());
+        cases.truncate(cases.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        (cases, is_proved)
+    }
+
+    fn fork(&mut self, choice: Choice) -> Edge {
+        let add =
+            |choice: &Choice| self.graph.forks.push(Fork { choice: choice.clone(), state: None, labels: Vec::new() });
+        Edge::Fork(*self.forks.entry(choice).or_insert_with_key(add))
+    }
+
+    /// Those that a jump has reached.
+    fn forks_by_address(&self) -> Vec<(bool, ForkId)> {
+        let key = |(choice, &fork): (&Choice, &ForkId)| match *choice {
+            Choice::ByAddress { is_frameless, .. } => Some((is_frameless, fork)),
+            Choice::ByIndex { .. } => None,
+        };
+        // They sort after all those by index.
+        self.forks.iter().rev().map_while(key).filter(|&(_, fork)| self.graph.forks[fork].state.is_some()).collect()
+    }
+
+    pub(super) fn enter_fork(&mut self, id: ForkId, state: &State) -> Result<()> {
+        let fork = &mut self.graph.forks[id];
+        let is_first = fork.state.is_none();
+        if !self.stack.join(self.isa, fork.state.get_or_insert_with(|| state.clone()), state) && !is_first {
+            return Ok(());
+        }
+        match fork.choice {
+            Choice::ByAddress { is_frameless, .. } => _ = self.stale_forks.insert((is_frameless, id)),
+            Choice::ByIndex { .. } => self.leave_fork(id)?,
+        }
+        Ok(())
+    }
+
+    /// Makes the first choice by address that is waiting.
+    pub(super) fn choose_labels(&mut self) -> Result<()> {
+        let Some((is_frameless, fork)) = self.stale_forks.pop_first() else { return Ok(()) };
+        let needs_frame = |label: &Place| {
+            let height = self.graph.visits.get(label).and_then(|visit| visit.state.height(self.isa));
+            height.is_some_and(|height| height != 0)
+        };
+        let entry = self.around.outline[self.function].place;
+        let fits = |label: &&Place| if is_frameless { !needs_frame(label) } else { **label != entry };
+        let mut labels = Vec::new();
+        for &label in self.labels.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)) {
+            labels.extend(self.explorer.may_be_code(label)?.then_some(label));
+        }
+        self.graph.forks[fork].labels = labels;
+        self.leave_fork(fork)
+    }
+
+    fn leave_fork(&mut self, fork: ForkId) -> Result<()> {
+        let fork = &self.graph.forks[fork];
+        let (targets, otherwise) = (fork.targets(), fork.otherwise().clone());
+        let state = fork.state.clone().expect("a jump has reached it");
+        self.explorer.explore(targets.clone())?;
+        targets.into_iter().map(Edge::To).chain([otherwise]).try_for_each(|edge| self.follow(&edge, None, &state))
+    }
+}

@@ -1,0 +1,352 @@
+//! Walks one function from its entry: which instructions it reaches, where each leads, and what its callers can
+//! count on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use cranelift_entity::SecondaryMap;
+
+use super::explorer::Explorer;
+use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
+use super::outline::Outline;
+use super::system_calls;
+use super::tables::Tables;
+use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
+use crate::isa::{Isa, SlotSet};
+use crate::program::{Address, Place, Program};
+
+const MOST_INSTRUCTIONS: usize = 250_000;
+const CALLED_ABSENT: &str = "called a weak function that is not defined, or that cannot be ported";
+
+/// What is known of all else.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// It has no functions yet.
+    pub module: &'a Module<'a>,
+    pub outline: &'a Outline,
+    pub summaries: &'a SecondaryMap<FunctionId, Summary>,
+}
+
+pub fn trace(
+    around: Surroundings,
+    function: FunctionId,
+    tables: &mut Tables,
+    explorer: &mut Explorer,
+) -> Result<Graph> {
+    loop {
+        let (graph, stack, pending, forks, stale_forks) = Default::default();
+        let (isa, program, labels) =
+            (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
+        let tracer = Tracer {
+            around,
+            isa,
+            program,
+            function,
+            tables,
+            explorer,
+            graph,
+            stack,
+            labels,
+            pending,
+            forks,
+            stale_forks,
+        };
+        let graph = tracer.run()?;
+        // A label may have been followed before it was seen to be a table.
+        if !graph.forks.values().flat_map(|fork| &fork.labels).any(|label| tables.starts.contains(label)) {
+            return Ok(graph);
+        }
+    }
+}
+
+pub(super) struct Tracer<'a, 't, 'e> {
+    pub around: Surroundings<'a>,
+    pub isa: &'static Isa,
+    pub program: &'a Program,
+    pub function: FunctionId,
+    pub tables: &'a mut Tables<'t>,
+    pub explorer: &'a mut Explorer<'e>,
+    pub graph: Graph,
+    pub stack: StackUse,
+    /// The outline's, and the cases of the tables that have been read.
+    pub labels: BTreeSet<Place>,
+    pending: BTreeSet<Place>,
+    pub forks: BTreeMap<Choice, ForkId>,
+    /// The choices by address that must be made again, each after whether its jumps have given up the frame.
+    /// Those wait until the rest has shown which labels need one, since they cannot lead to such a label.
+    pub stale_forks: BTreeSet<(bool, ForkId)>,
+}
+
+impl Tracer<'_, '_, '_> {
+    fn run(mut self) -> Result<Graph> {
+        let entry = &self.around.outline[self.function];
+        self.reach(entry.place, None, &State::on_entry(self.isa, entry.link))?;
+        while !(self.pending.is_empty() && self.stale_forks.is_empty()) {
+            self.drain()?;
+            if self.graph.visits.len() > MOST_INSTRUCTIONS {
+                return Ok(self.too_large());
+            }
+            // What led to a table may no longer be the only way there, or hold what it did.
+            for jump in self.graph.indirect_jumps() {
+                self.visit(jump)?;
+            }
+        }
+        let (abi, stack, summary) = (&self.isa.abi, &self.stack, &mut self.graph.summary);
+        summary.modified = summary.modified - SlotSet::of(abi.stack_pointer);
+        summary.writes_arguments |= stack.is_open
+            || stack.indexes
+            || stack.highest_written > abi.arguments_offset
+            || stack.stored.range(abi.argument_homes()).next().is_some();
+        if !self.is_compiled() {
+            self.distrust_saves();
+        }
+        Ok(self.graph)
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        while self.graph.visits.len() <= MOST_INSTRUCTIONS {
+            match self.pending.pop_first() {
+                Some(place) => self.visit(place)?,
+                None if self.stale_forks.is_empty() => break,
+                None => self.choose_labels()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn too_large(mut self) -> Graph {
+        let entry = self.around.outline[self.function].place;
+        let fault = Some(format!("this function is past the limit of {MOST_INSTRUCTIONS} instructions"));
+        let visit = self.graph.visits.remove(&entry).map(|visit| {
+            let operation = Operation { span: visit.operation.span, ..Operation::default() }.into();
+            (entry, Visit { operation, exits: Exits { fault, ..Exits::default() }, ..visit })
+        });
+        let summary = Summary { returns: true, ..Summary::default() };
+        Graph { visits: visit.into_iter().collect(), summary, ..Graph::default() }
+    }
+
+    /// Hand-written code may change what it has pushed, through a pointer or in a callee.
+    fn distrust_saves(&mut self) {
+        let (abi, visits) = (&self.isa.abi, || self.graph.visits.values());
+        let mut calls = visits().flat_map(|visit| &visit.exits.call);
+        let may_change = self.stack.escapes || calls.any(|call| self.summary(&call.callee).writes_arguments);
+        if may_change && self.graph.summary.returns {
+            let anchors = visits().any(|visit| visit.state.get(abi.frame_pointer).is_in_frame());
+            let written = visits().fold(SlotSet::EMPTY, |all, visit| all | visit.operation.written());
+            self.graph.summary.modified |=
+                (written & abi.preserved) - SlotSet::from_iter(anchors.then_some(abi.frame_pointer));
+            self.graph.checks_return = true;
+        }
+    }
+
+    pub(super) fn is_compiled(&self) -> bool {
+        self.program.is_compiled_at(self.around.outline[self.function].place)
+    }
+
+    fn summary(&self, callee: &Callee) -> Summary {
+        callee.lifted().map_or_else(|| self.around.module.summary(callee), |function| self.around.summaries[function])
+    }
+
+    fn reach(&mut self, place: Place, source: Option<Place>, state: &State) -> Result<()> {
+        let is_news = match self.graph.visits.get_mut(&place) {
+            Some(visit) => {
+                visit.only_source.take_if(|known| Some(*known) != source);
+                self.stack.join(self.isa, &mut visit.state, state)
+            }
+            None => {
+                let (operation, state) = (self.explorer.reach(place)?, state.clone());
+                self.graph
+                    .visits
+                    .insert(place, Visit { operation, state, only_source: source, exits: Exits::default() });
+                true
+            }
+        };
+        self.pending.extend(is_news.then_some(place));
+        Ok(())
+    }
+
+    fn visit(&mut self, place: Place) -> Result<()> {
+        let Visit { operation, state, .. } = &self.graph.visits[&place];
+        let (operation, mut state, mut exits) = (operation.clone(), state.clone(), Exits::default());
+        exits.fault = self.connect(&operation, &mut state, &mut exits).err();
+        let edges: Vec<Edge> = exits.edges().cloned().collect();
+        self.graph.visits.entry(place).and_modify(|visit| visit.exits = exits);
+        edges.iter().try_for_each(|edge| self.follow(edge, Some(place), &state))
+    }
+
+    pub(super) fn follow(&mut self, edge: &Edge, source: Option<Place>, state: &State) -> Result<()> {
+        match *edge {
+            Edge::To(next) => return self.reach(next, source, state),
+            Edge::Fork(fork) => return self.enter_fork(fork, state),
+            Edge::TailCall(ref callee) => self.leave(state, self.summary(callee)),
+            Edge::Return { .. } => self.leave(state, Summary { returns: true, ..Summary::default() }),
+            Edge::Raise(_) | Edge::Stop(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Accounts for a return, or for a tail call whose callee does `rest`.
+    fn leave(&mut self, state: &State, rest: Summary) {
+        let (preserved, summary) = (self.isa.abi.preserved, &mut self.graph.summary);
+        if rest.returns {
+            summary.returns = true;
+            summary.writes_arguments |= rest.writes_arguments;
+            summary.modified |=
+                rest.modified | preserved.iter().filter(|&slot| state.get(slot) != Value::Entry(slot)).collect();
+        }
+    }
+
+    /// Fills in where `operation` leads, and moves `state` past it. The error is why it is refused.
+    fn connect(&mut self, operation: &Operation, state: &mut State, exits: &mut Exits) -> Result<(), String> {
+        let (isa, next) = (self.isa, operation.span.end());
+        if let Some(cause) = &operation.refusal {
+            // Going on finds the other causes in this function.
+            let is_own = self.program.may_run(next) && self.around.outline.owner_of(next) == Some(self.function);
+            exits.onward =
+                (is_own && !self.program.section_of(next).data.contains(next.offset)).then_some(Edge::To(next));
+            return Err(cause.clone());
+        }
+        if overruns_return_address(isa, state, operation) {
+            exits.onward = Some(Edge::Stop("overwrote its return address"));
+            return Ok(());
+        }
+        let system_call =
+            (operation.kind == Kind::SystemCall).then(|| system_calls::returns(self.around.module, state));
+        let is_by_jump = operation.is_indirect_jump()
+            && operation.computed_target().is_some_and(|target| state.value(target) == Value::ReturnAddress);
+        *state = self.stack.follow(isa, state, operation);
+        self.graph.summary.modified |= operation.written() - isa.abi.preserved;
+        exits.onward = operation.goes_on().then(|| self.edge_to(next, state));
+        match operation.kind {
+            _ if system_call == Some(Ok(false)) => exits.onward = Some(Edge::Stop("returned from an exit")),
+            Kind::Trap if exits.onward.is_none() => {
+                exits.onward = Some(operation.signal.map_or(Edge::Stop("reached a trap instruction"), Edge::Raise));
+            }
+            Kind::Call => self.call(operation, state, exits)?,
+            Kind::Return => exits.taken = Some(Edge::Return { is_by_jump: false }),
+            _ if is_by_jump => exits.taken = Some(Edge::Return { is_by_jump }),
+            _ if let Some(destination) = operation.destination() => exits.taken = Some(self.jump(destination, state)?),
+            _ if operation.jump().is_some() => self.jump_indirectly(operation.span.start, state, exits),
+            _ => {}
+        }
+        if exits.edges().any(|edge| self.may_leave_by(edge)) {
+            exits.imbalance = self.imbalance(state, is_by_jump);
+        }
+        system_call.transpose().map(drop)
+    }
+
+    fn may_leave_by(&self, edge: &Edge) -> bool {
+        match *edge {
+            Edge::Fork(fork) => self.may_leave_by(self.graph.forks[fork].otherwise()),
+            _ => matches!(edge, Edge::Return { .. } | Edge::TailCall(_)),
+        }
+    }
+
+    /// What is wrong with leaving the function in `state`. What cannot be told is left to a test.
+    fn imbalance(&mut self, state: &State, is_by_jump: bool) -> Option<String> {
+        // Such a jump has popped the address already.
+        let popped = if is_by_jump { self.isa.abi.return_address_bytes } else { 0 };
+        let height = state.height(self.isa).map(|height| height.wrapping_sub(popped));
+        let goes_back = is_by_jump || state.holds_return_address(self.isa);
+        self.graph.checks_return |= !(height == Some(0) && goes_back);
+        match height? {
+            0 if self.stack.is_dynamic || goes_back => None,
+            0 => Some("it does not return to its caller".into()),
+            height => Some(format!("it leaves the function with the stack pointer {height} bytes from where it began")),
+        }
+    }
+
+    fn call(&mut self, operation: &Operation, state: &mut State, exits: &mut Exits) -> Result<(), String> {
+        let Surroundings { module, outline, .. } = self.around;
+        if operation.destination().is_some_and(|destination| self.is_absent(destination)) {
+            exits.onward = Some(Edge::Stop(CALLED_ABSENT));
+            return Ok(());
+        }
+        let callee = operation.destination().map_or(Ok(Callee::Pointer), |destination| self.callee(destination));
+        let summary = self.summary(callee.as_ref().unwrap_or(&Callee::Pointer));
+        let changed = summary.modified | SlotSet::from_iter(operation.link);
+        self.graph.summary.modified |= changed - self.isa.abi.preserved;
+        *state = self.stack.follow_call(self.isa, state, changed);
+        if !summary.returns {
+            exits.onward = Some(Edge::Stop("returned from a call that never returns"));
+        }
+        let callee = callee?;
+        let expected = callee.lifted().map_or(self.isa.abi.link_register, |function| outline[function].link);
+        let returns_twice = callee.library().is_some_and(|name| module.externals.returns_twice(name));
+        exits.call = Some(Call { link: operation.link, returns_twice, ..Call::to(callee) });
+        match operation.link == expected {
+            true => Ok(()),
+            false => Err("it leaves the return address in another register than its callee expects".into()),
+        }
+    }
+
+    fn is_absent(&self, destination: &Address) -> bool {
+        let module = self.around.module;
+        matches!(destination, Address::External { name, .. } if module.is_absent(name) || module.is_stubbed(name))
+    }
+
+    fn callee(&self, destination: &Address) -> Result<Callee, String> {
+        match destination {
+            Address::External { name, offset: 0 } => {
+                self.around.module.externals.function(name).map(|_| Callee::Library(name.clone()))
+            }
+            Address::Defined(place) => {
+                let function = self.around.outline.function_at(*place);
+                function.map(Callee::Lifted).ok_or("it calls something that is not code".into())
+            }
+            _ => Err("it calls into the middle of a library function".into()),
+        }
+    }
+
+    fn jump(&self, destination: &Address, state: &State) -> Result<Edge, String> {
+        let (program, has_frame) = (self.program, state.height(self.isa).is_some_and(|height| height != 0));
+        match *destination {
+            // Hand-written code may share another function's body, frame and all.
+            Address::Defined(place) if program.may_run(place) && has_frame && !self.is_compiled() => {
+                Ok(Edge::To(place))
+            }
+            // Compilers leave a label at the very end for paths that cannot be taken.
+            Address::Defined(place)
+                if program.may_run(place) || place.offset == program.section_of(place).size as i64 =>
+            {
+                Ok(self.edge_to(place, state))
+            }
+            Address::Defined(_) => Err("it jumps to something that is not the start of an instruction".into()),
+            _ if self.is_absent(destination) => Ok(Edge::Stop(CALLED_ABSENT)),
+            Address::External { ref name, .. } if self.around.module.externals.returns_twice(name) => {
+                Err(format!("`{name}` needs a frame to return to, so it cannot be jumped to"))
+            }
+            _ => self.callee(destination).map(Edge::TailCall),
+        }
+    }
+
+    pub(super) fn edge_to(&self, place: Place, state: &State) -> Edge {
+        let can_leave = state.height(self.isa).is_none_or(|height| height == 0);
+        match self.around.outline.function_at(place) {
+            None if self.program.may_run(place) && !self.program.left_out.contains(&place) => Edge::To(place),
+            Some(function) if can_leave && function == self.function => Edge::To(place),
+            Some(function) if can_leave => Edge::TailCall(Callee::Lifted(function)),
+            _ => Edge::Stop("ran past the end of a function"),
+        }
+    }
+}
+
+/// Whether `operation` runs over the only copy of the return address, as opposed to replacing it on purpose.
+/// Compilers unroll loops past the end of an array, on paths that the program never takes.
+fn overruns_return_address(isa: &Isa, state: &State, operation: &Operation) -> bool {
+    let is_live = |offset: i64| state.height(isa).is_some_and(|height| offset >= height);
+    let mut slots = state.saved().iter().filter(|&(&offset, &value)| value == Value::ReturnAddress && is_live(offset));
+    let slot = match isa.abi.link_register {
+        _ if operation.store().is_none() => None,
+        Some(link) => slots.next().filter(|_| slots.next().is_none() && state.get(link) != Value::ReturnAddress),
+        None => slots.next_back(),
+    };
+    let Some((&slot, _)) = slot else { return false };
+    operation.stores().any(|(address, value)| {
+        let (Value::Frame(offset), bytes) = (state.value(address), i64::from(value.ty.bits() / 8)) else {
+            return false;
+        };
+        let overlaps = offset < slot + 8 && slot < offset.saturating_add(bytes);
+        overlaps && (offset, bytes) != (slot, 8) && slots_read(address).len() == 1 && !operation.is_atomic()
+    })
+}
