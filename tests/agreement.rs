@@ -30,7 +30,7 @@ macro_rules! programs {
 programs!(ISAS =>
     arrays_in_a_loop cancelled_thread context_fields deep_recursion endless_recursion fatal_traps file_tree forking_recursion handler_changes_mask jump_buffers late_roots
     least_thread_stack leftover_context own_streams process_calls return_addresses roots_below_an_argument scanned_stack signal_in_growing_frame small_signal_stack store_to_constant
-    structs_by_value tagged_functions thread_offsets two_views unused_loads unwritten_bytes variadic_recursion vfork_and_exec weak_references
+    structs_by_value tagged_functions thread_offsets two_tables two_views unused_loads unwritten_bytes variadic_recursion vfork_and_exec weak_references
 );
 programs!(["x86_64"] => breakpoints huge_result odd_atomics);
 

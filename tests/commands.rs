@@ -41,6 +41,20 @@ fn lift_detects_the_isa_and_pipes_into_recompile() {
 }
 
 #[test]
+fn lift_shows_its_own_ir_and_its_times() {
+    let folder = Folder::new();
+    folder.shell("x86_64-linux-gnu-gcc -O2 -S \"$PROJECT/tests/programs/switches.c\"").ok();
+    let shown = folder.shell("forklift lift switches.s --dump-after signatures --timings --quiet").ok();
+    assert!(shown.stdout.contains(": switch [block") && shown.stdout.contains("signature={"), "{}", shown.stdout);
+    assert!(!shown.stdout.contains("\ndefine ") && !shown.stdout.contains("frame={low"));
+    assert!(["read", "recover", "prune", "tidy"].iter().all(|stage| shown.stderr.contains(&format!(" s  {stage}\n"))));
+    assert_eq!(forklift::filetest::run("emit", &shown.stdout).map(drop).map_err(|error| format!("{error:#}")), Ok(()));
+
+    folder.shell("forklift lift switches.s --dump-after recover -o app.ll && llvm-as-19 app.ll").ok();
+    folder.shell("forklift lift switches.s --dump-after tidy").refused(&["recover, values"]);
+}
+
+#[test]
 fn each_kind_of_output_builds_into_the_same_program() {
     let folder = with_example();
     folder.shell("forklift lift --isa arm64 app.s -o app.ll").ok();

@@ -102,8 +102,8 @@ fn control_flow_that_no_function_has() {
         ret !-8 bytes from where it began
         diverted: mov %rdi, (%rsp)
         ret !does not return to its caller
-        midway: jmp 1f+1 !not the start of an instruction
-        1: mov $195, %eax
+        midway: jmp 1f+2
+        1: mov $unbalanced, %eax !starts inside another one's address
         ret",
     );
 }
@@ -128,11 +128,8 @@ fn a_store_conditional_that_could_see_an_unchanged_value() {
 }
 
 #[test]
-fn variables_among_writable_code() {
-    check(
-        "x86",
-        ".section .both,\"awx\"\n.globl f\nf: lea hits(%rip), %rax !both code and writable\nincl (%rax)\nret\nhits: .long 0",
-    );
+fn a_store_through_a_function_in_writable_code() {
+    check("x86", ".section .both,\"awx\"\n.globl f\nf: lea f(%rip), %rax\nmovb $0xc3, 9(%rax) !writes to code\nret");
 }
 
 #[test]

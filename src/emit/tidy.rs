@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
 use inkwell::llvm_sys::core::LLVMSetMetadata;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{TargetMachine, TargetMachineOptions};
 use inkwell::values::{AsValueRef, BasicValue};
@@ -38,6 +38,13 @@ pub fn tidy(text: &str, name: &str) -> Result<String> {
         if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
             // SAFETY: nothing refers to it.
             unsafe { function.delete() };
+        }
+    }
+    // These are the messages of stops that LLVM has shown cannot happen.
+    for text in module.get_globals().filter(|global| global.get_linkage() == Linkage::Private).collect::<Vec<_>>() {
+        if text.as_pointer_value().get_first_use().is_none() {
+            // SAFETY: nothing refers to it.
+            unsafe { text.delete() };
         }
     }
     Ok(module.print_to_string().to_string())

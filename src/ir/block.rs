@@ -41,7 +41,7 @@ pub enum Terminator {
         taken: BlockId,
         otherwise: BlockId,
     },
-    /// On the index at which a jump table was last read.
+    /// On the index of the table's entry that the computed target came from.
     Switch {
         cases: Vec<BlockId>,
         otherwise: BlockId,

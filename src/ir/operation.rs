@@ -22,6 +22,8 @@ pub struct Operation {
     pub signal: Option<Signal>,
     /// The jump table that it loads an entry of.
     pub table: Option<Place>,
+    /// For a jump through a table: where the operation lies that has loaded the entry.
+    pub index_from: Option<Place>,
     /// What holds just before it.
     pub known: State,
 
@@ -127,9 +129,10 @@ impl Operation {
         self.stores().map(|(address, value)| (self.known.value(address), self.known.value(value)))
     }
 
-    /// These are made even if nothing needs their values.
-    pub fn loads_that_may_fault(&self, isa: &Isa) -> impl Iterator<Item = Expr> {
-        self.loads().into_iter().filter(|load| self.may_fault(isa, &load.args[0]))
+    /// A load may fault, or be ordered with others, so these are made even if nothing needs their values.
+    pub fn needed_loads(&self, isa: &Isa) -> impl Iterator<Item = Expr> {
+        let is_needed = |load: &Expr| self.is_atomic() || self.may_fault(isa, &load.args[0]);
+        self.loads().into_iter().filter(is_needed)
     }
 
     pub fn may_fault(&self, isa: &Isa, address: &Expr) -> bool {

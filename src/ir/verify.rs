@@ -4,6 +4,8 @@
 //! operation it needs, and that atomic and masked operations have their shapes. It does not check that what a
 //! pass has found is true.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use cranelift_entity::EntitySet;
 
@@ -14,6 +16,7 @@ use super::function::Function;
 use super::module::Module;
 use super::operation::{Kind, Operation};
 use crate::effect::{Op, Reg, Statement};
+use crate::program::Place;
 
 pub fn verify(module: &Module) -> Result<()> {
     let entries = module.functions.values().map(|function| function.entry);
@@ -36,15 +39,18 @@ fn verify_function(module: &Module, function: &Function) -> Result<()> {
             pending.extend(block.terminator.successors());
         }
     }
-    let reads_table = function.operations().any(|operation| operation.table.is_some());
+    let readers: BTreeSet<Place> =
+        function.operations().filter(|found| found.table.is_some()).map(|found| found.span.start).collect();
+    let used: BTreeSet<Place> = function.operations().filter_map(|operation| operation.index_from).collect();
+    ensure!(used.is_subset(&readers), "a jump takes its index from an operation that reads no table");
     for (id, block) in &function.blocks {
         ensure!(reached.contains(id), "nothing leads to {id}");
-        verify_block(module, block, id == BlockId::ENTRY, reads_table).with_context(|| format!("in {id}"))?;
+        verify_block(module, block, id == BlockId::ENTRY, !used.is_empty()).with_context(|| format!("in {id}"))?;
     }
     Ok(())
 }
 
-fn verify_block(module: &Module, block: &Block, is_entry: bool, reads_table: bool) -> Result<()> {
+fn verify_block(module: &Module, block: &Block, is_entry: bool, has_index: bool) -> Result<()> {
     block.operations.iter().try_for_each(|operation| verify_operation(module, operation))?;
     let (last, mut earlier) = (block.operations.last(), block.operations.iter().rev().skip(1));
     ensure!(
@@ -58,7 +64,12 @@ fn verify_block(module: &Module, block: &Block, is_entry: bool, reads_table: boo
         Terminator::Branch { .. } => {
             ensure!(last.is_some_and(|last| last.jump().is_some()), "a branch needs an operation that jumps");
         }
-        Terminator::Switch { .. } => ensure!(reads_table, "a switch needs an operation that reads a table"),
+        Terminator::Switch { .. } => {
+            ensure!(
+                last.map_or(has_index, |last| last.index_from.is_some()),
+                "a switch needs a jump that has an index"
+            );
+        }
         Terminator::Dispatch { .. } => ensure!(has_target, "a dispatch needs a computed target"),
         Terminator::Call { call, .. } | Terminator::TailCall(call) => {
             verify_callee(module, &call.callee)?;

@@ -23,7 +23,7 @@ use crate::recover::Code;
 type Wanted<'a> = Vec<(&'a Key, SlotSet)>;
 
 pub enum Method {
-    Checked(Translator),
+    Checked(Box<Translator>),
     Unchecked { min_trust: f32 },
 }
 

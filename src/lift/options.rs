@@ -77,6 +77,6 @@ impl LiftOptions {
             return Ok(Method::Unchecked { min_trust });
         }
         let cache = if self.no_cache { Cache::default() } else { Cache::of(isa, checkpoint) };
-        Ok(Method::Checked(Translator { machine: Machine::start(isa)?, cache, gamma: self.repair_threshold() }))
+        Ok(Method::Checked(Translator { machine: Machine::start(isa)?, cache, gamma: self.repair_threshold() }.into()))
     }
 }

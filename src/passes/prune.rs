@@ -31,12 +31,7 @@ pub fn run(module: &mut Module) {
 }
 
 fn prune(isa: &Isa, operation: &mut Operation, after: Demand, idle_saves: &BTreeSet<i64>) {
-    // A load may fault, or be ordered with others, so it is made even if nothing has asked for its value.
-    let needed_loads: Vec<Expr> = match operation.kind {
-        Kind::Masked => Vec::new(),
-        _ if operation.is_atomic() => operation.loads(),
-        _ => operation.loads_that_may_fault(isa).collect(),
-    };
+    let needed_loads: Vec<Expr> = operation.needed_loads(isa).filter(|_| operation.kind != Kind::Masked).collect();
     let matters = |statement: &&Statement| liveness::matters(operation, statement, after.slots(), idle_saves);
     operation.effect.statements = operation.effect.statements.iter().filter(matters).cloned().collect();
     for load in needed_loads {

@@ -4,6 +4,7 @@
 mod boundary;
 mod codegen;
 mod faithful;
+mod growth;
 mod options;
 mod target;
 
@@ -68,6 +69,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     }
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
+    growth::limit_inlining(&context, &module);
     boundary::link(&context, &module, &metadata, target)?;
     set_flags(&context, &module, target, options.emit);
     generator.mark(&module, &target.description.llvm.features);
@@ -81,6 +83,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     crate::llvm::run_passes(&module, &format!("default<{:?}>", options.level), &machine, passes)?;
     faithful::count_zeros_without_branches(&context, &module)?;
     faithful::select_floats_as_integers(&context, &module)?;
+    growth::cut_long_lives(&context, &module)?;
     generator.simplify_names(&module);
 
     let bytes = |kind| generator.emit(&module, kind);

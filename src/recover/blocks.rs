@@ -131,7 +131,8 @@ impl Builder<'_> {
         loop {
             if !is_only_an_exit(&visit.operation, &visit.exits) {
                 let table = self.reached.tables.get(&visit.operation.span.start).copied();
-                operations.push(Operation { table, ..Operation::clone(&visit.operation) });
+                let index_from = visit.exits.table.map(|table| table.reader);
+                operations.push(Operation { table, index_from, ..Operation::clone(&visit.operation) });
             }
             match visit.exits.onward {
                 Some(Edge::To(next)) if !self.at.contains_key(&next) => visit = &self.graph.visits[&next],

@@ -49,12 +49,14 @@ pub struct Explorer<'a> {
     pub called: BTreeMap<Place, Option<Slot>>,
     /// The places that it takes the address of.
     pub taken: BTreeSet<Place>,
+    /// Those found since this was last emptied.
+    pub newly_taken: Vec<Place>,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(program: &'a Program, externals: &'a Externals, code: &'a mut dyn Code) -> Self {
-        let (fetched, explored, called, taken) = Default::default();
-        Explorer { program, externals, code, fetched, explored, called, taken }
+        let (fetched, explored, called, taken, newly_taken) = Default::default();
+        Explorer { program, externals, code, fetched, explored, called, taken, newly_taken }
     }
 
     pub fn explore(&mut self, mut waiting: Vec<Place>) -> Result<()> {
@@ -115,13 +117,13 @@ impl<'a> Explorer<'a> {
     /// Returns where `operation` may lead.
     fn note(&mut self, operation: &Operation) -> impl Iterator<Item = Place> + use<'a> {
         let (program, next) = (self.program, operation.span.end());
-        self.taken.extend(taken_by(operation));
+        self.newly_taken.extend(taken_by(operation).into_iter().filter(|&place| self.taken.insert(place)));
         let destination = operation.destination().and_then(Address::place).filter(|&place| program.may_run(place));
         if let Some(callee) = destination.filter(|_| operation.kind == Kind::Call) {
             self.called.entry(callee).or_insert(operation.link);
         }
         // Whether these go on is not known yet, and data may follow one that does not.
-        let is_doubtful = operation.kind == Kind::Call || operation.refusal.is_some();
+        let is_doubtful = matches!(operation.kind, Kind::Call | Kind::SystemCall) || operation.refusal.is_some();
         let ends = match operation.destination() {
             _ if is_doubtful && program.section_of(next).directives.contains(next.offset) => true,
             Some(Address::External { name, .. }) if is_doubtful => {

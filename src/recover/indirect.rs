@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::graph::{Choice, Edge, Exits, Fork, ForkId, UNKNOWN_ADDRESS};
+use super::graph::{Choice, Edge, Exits, Fork, ForkId, TableRead, UNKNOWN_ADDRESS};
 use super::tables::Table;
 use super::tracer::Tracer;
 use crate::ir::{Callee, State};
@@ -14,46 +14,55 @@ impl Tracer<'_, '_, '_> {
         let may_leave = state.height(self.isa).is_none()
             || (is_frameless && (self.stack.is_dynamic || state.holds_return_address(self.isa)));
         let otherwise = if may_leave { Edge::TailCall(Callee::Pointer) } else { Edge::Stop(UNKNOWN_ADDRESS) };
-        let anywhere = self.fork(Choice::ByAddress { is_frameless, otherwise });
-        let Some(table) = self.tables.find(&self.graph, jump) else { return exits.taken = Some(anywhere) };
+        let fork = self.fork(Choice::ByAddress { is_frameless, otherwise });
+        let anywhere = Edge::Fork(fork);
+        let Some((table, reader)) = self.tables.find(&self.graph, jump) else { return exits.taken = Some(anywhere) };
+        // An interpreter has as many jumps through its table as the table has entries.
+        let key = (table, fork, state.height(self.isa).is_none());
+        let edge = self.tables_read.get(&key).cloned().unwrap_or_else(|| self.through(&key.0, &anywhere, state));
+        exits.table = (edge != anywhere).then_some(TableRead { start: key.0.start, reader });
+        exits.taken = Some(self.tables_read.entry(key).or_insert(edge).clone());
+    }
 
-        self.tables.starts.insert(table.read.start);
-        let (cases, is_proved) = self.cases(&table, state);
-        let n_labels = self.labels.len();
+    /// `anywhere` is the way that a jump takes if it is not known to go through a table.
+    fn through(&mut self, table: &Table, anywhere: &Edge, state: &State) -> Edge {
+        self.tables.starts.insert(table.start);
+        let ((cases, is_proved), n_labels) = (self.cases(table, state), self.labels.len());
         self.labels.extend(cases.iter().flatten());
         if self.labels.len() > n_labels {
             self.stale_forks.extend(self.forks_by_address());
         }
-        exits.table = (!cases.is_empty()).then_some(table.read);
-        exits.taken = Some(match is_proved {
-            _ if cases.is_empty() => anywhere,
-            true => self.fork(Choice::ByIndex { cases, otherwise: Edge::Stop("jumped past the end of a table") }),
-            false => self.fork(Choice::ByIndex { cases, otherwise: anywhere }),
-        });
+        let otherwise = if is_proved { Edge::Stop("jumped past the end of a table") } else { anywhere.clone() };
+        if cases.is_empty() { otherwise } else { Edge::Fork(self.fork(Choice::ByIndex { cases, otherwise })) }
     }
 
     /// Also says whether they are proved to be all.
     fn cases(&self, table: &Table, state: &State) -> (Vec<Option<Place>>, bool) {
         // A compiler's text names every label that a table holds.
         let are_named = |place: Place| self.is_compiled() && !self.program.section_of(place).lacks_labels;
-        let is_case = |&place: &Place| {
-            self.around.outline.owner_of(place) == Some(self.function)
-                && self.edge_to(place, state) == Edge::To(place)
+        let is_own = |&place: &Place| self.around.outline.owner_of(place) == Some(self.function);
+        let is_label = |&place: &Place| {
+            self.edge_to(place, state) == Edge::To(place)
                 && !self.program.section_of(place).data.contains(place.offset)
                 && (!are_named(place) || self.labels.contains(&place))
         };
         let n_unnamed = self.tables.n_unnamed(table, &self.explorer.taken);
         let entries = self.tables.entries(table, table.n_proved.unwrap_or(n_unnamed).min(n_unnamed));
-        let mut cases: Vec<Option<Place>> = entries.into_iter().map(|entry| entry.filter(is_case)).collect();
-        let is_proved = table.n_proved == Some(cases.iter().flatten().count());
+        let mut cases: Vec<Option<Place>> = entries.into_iter().map(|entry| entry.filter(is_label)).collect();
+        // A table of whole addresses, used with no frame, may be one of functions that no symbol shows.
+        let may_hold_functions = table.entry_bytes == 8 && state.height(self.isa) == Some(0);
+        let n_sure = cases.iter().flatten().filter(|case| !may_hold_functions || is_own(case)).count();
+        let is_proved = table.n_proved == Some(n_sure);
+        // Where the end is not known, an entry that leads to another function is more likely to lie past it.
+        cases.iter_mut().for_each(|case| *case = case.filter(|case| is_proved || is_own(case)));
         cases.truncate(cases.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
         (cases, is_proved)
     }
 
-    fn fork(&mut self, choice: Choice) -> Edge {
+    fn fork(&mut self, choice: Choice) -> ForkId {
         let add =
             |choice: &Choice| self.graph.forks.push(Fork { choice: choice.clone(), state: None, labels: Vec::new() });
-        Edge::Fork(*self.forks.entry(choice).or_insert_with_key(add))
+        *self.forks.entry(choice).or_insert_with_key(add)
     }
 
     /// Those that a jump has reached.

@@ -48,7 +48,7 @@ pub fn recover<'a>(program: &'a Program, externals: &'a Externals, code: &mut dy
         let entries = untyped::entries(program, &outline, &graphs, &mut explorer)?;
         if !entries.is_empty() {
             untyped.extend(&entries);
-            explorer.explore(entries)?;
+            untyped::explore(program, &outline, &mut explorer, entries)?;
             continue;
         }
         module.functions = graphs.iter().map(|(id, graph)| blocks::function(program, &outline[id], graph)).collect();
@@ -77,22 +77,20 @@ fn trace_all(
     let mut graphs: PrimaryMap<FunctionId, Graph> = outline.functions().map(|_| Graph::default()).collect();
     let mut summaries = SecondaryMap::<FunctionId, Summary>::new();
     let mut callers = SecondaryMap::<FunctionId, BTreeSet<FunctionId>>::new();
-    let (mut stale, mut last): (BTreeSet<FunctionId>, _) = (outline.functions().collect(), FunctionId::default());
-    // Going round in turn lets a caller wait for many callees, not start over for each.
-    while let Some(&function) = stale.range(last..).find(|&&next| next != last).or(stale.first()) {
-        stale.remove(&function);
-        last = function;
+    // The smallest goes first, so that a large caller waits for many callees, and does not start over for each.
+    let mut stale: BTreeSet<(usize, FunctionId)> = outline.functions().map(|function| (0, function)).collect();
+    while let Some((_, function)) = stale.pop_first() {
         let surroundings = Surroundings { module, outline, summaries: &summaries };
         let (mut graph, old) = (tracer::trace(surroundings, function, tables, explorer)?, summaries[function]);
         graph.callees().filter_map(Callee::lifted).for_each(|callee| _ = callers[callee].insert(function));
         graph.summary.returns |= old.returns;
         graph.summary.modified |= old.modified;
         graph.summary.writes_arguments |= old.writes_arguments;
-        if graph.summary != old {
-            stale.extend(&callers[function]);
-        }
         summaries[function] = graph.summary;
         graphs[function] = graph;
+        if summaries[function] != old {
+            stale.extend(callers[function].iter().map(|&caller| (graphs[caller].visits.len(), caller)));
+        }
     }
     Ok(graphs)
 }

@@ -4,14 +4,16 @@
 //! where something else is named, and past that end the general jump still applies.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
 use cranelift_entity::PrimaryMap;
+use rustc_hash::FxBuildHasher;
 
 use super::bounds::Bounds;
-use super::graph::{Edge, Graph, TableRead, Visit};
+use super::graph::{Edge, Graph, Visit};
 use super::slice::before;
 use crate::effect::{Binary, Expr, Op, Ty, low_bits};
-use crate::ir::{Value, replace, slot_of, slots_read};
+use crate::ir::{Kind, Value, replace, slot_of, slots_read};
 use crate::program::{Address, Place, Program, SectionId, SectionKind};
 
 /// How many instructions before a jump are looked at.
@@ -20,8 +22,9 @@ const MOST_ENTRIES: usize = 1 << 16;
 /// Sections are laid out this far apart, to give the evaluation numbers to work on.
 const GAP: u64 = 4096;
 
-const ENTRY: Op = Op::Hole(0);
-const UNKNOWN: Op = Op::Hole(1);
+/// An entry of the table, and what was loaded before a store. No operation holds either.
+const ENTRY: Op = Op::Hole(8);
+const UNKNOWN: Op = Op::Hole(9);
 
 pub struct Tables<'a> {
     program: &'a Program,
@@ -31,11 +34,12 @@ pub struct Tables<'a> {
     pub starts: BTreeSet<Place>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
 pub struct Table {
-    pub read: TableRead,
+    pub start: Place,
     /// How many entries the index can reach, if that is proved.
     pub n_proved: Option<usize>,
-    entry_bytes: usize,
+    pub entry_bytes: usize,
     /// The jump's target, in terms of [`ENTRY`] alone.
     target: Expr,
 }
@@ -50,8 +54,8 @@ impl<'a> Tables<'a> {
         Tables { program, addresses, starts: BTreeSet::new() }
     }
 
-    /// The one that the indirect jump at `jump` goes through.
-    pub fn find(&self, graph: &Graph, jump: Place) -> Option<Table> {
+    /// The one that the indirect jump at `jump` goes through, and the instruction that reads it.
+    pub fn find(&self, graph: &Graph, jump: Place) -> Option<(Table, Place)> {
         let (last, mut steps) = (&graph.visits[&jump], steps_to(graph, jump));
         let mut slice = Slice::default();
         let (mut visit, mut target) = (last, self.settle(last, last.operation.jump()?.1));
@@ -73,30 +77,32 @@ impl<'a> Tables<'a> {
         };
         let (reader, entry) = read?;
         let entry_bytes = entry.bits() as usize / 8;
+        // An index that seems constant may only have been made of made-up addresses.
         let n_entries = |slice: &Slice| {
             let last = Bounds::given(&slice.conditions)
                 .most(slice.address.as_ref()?)
                 .checked_sub(self.number(start).into())?;
-            usize::try_from(last / entry_bytes as u128 + 1).ok().filter(|&count| count <= MOST_ENTRIES)
+            usize::try_from(last / entry_bytes as u128 + 1).ok().filter(|count| (2..=MOST_ENTRIES).contains(count))
         };
         let first = n_entries(&slice);
         let further = steps.map(|step| n_entries(slice.step_back(self, step)));
         let n_proved = further.chain([first]).flatten().min();
-        Some(Table { read: TableRead { start, reader }, n_proved, entry_bytes, target })
+        Some((Table { start, n_proved, entry_bytes, target }, reader))
     }
 
     /// Where the first `count` entries lead.
     pub fn entries(&self, table: &Table, count: usize) -> Vec<Option<Place>> {
         let target = |index: usize| {
-            let entry = self.entry(table.read.start.plus((index * table.entry_bytes) as i64), table.entry_bytes)?;
-            self.place(table.target.eval(&[entry][..])? as u64)
+            let entry = self.entry(table.start.plus((index * table.entry_bytes) as i64), table.entry_bytes)?;
+            let entry = |part: &Expr| (part.op == ENTRY).then(|| Expr::constant(part.ty, entry));
+            self.place(replace(&table.target, &mut { entry }).eval(&[] as &[u128])? as u64)
         };
         (0..count).map(target).collect()
     }
 
     /// How many entries lie before the next symbol, or the next place that code names, such as one of `taken`.
     pub fn n_unnamed(&self, table: &Table, taken: &BTreeSet<Place>) -> usize {
-        let start = table.read.start;
+        let start = table.start;
         let named = [taken, &self.program.named_in_code].map(|places| places.range(start.plus(1)..).next());
         let ends = named.into_iter().flatten().filter(|next| next.section == start.section).map(|next| next.offset);
         let bytes = ends.fold(self.program.end_of_object(start), i64::min).saturating_sub(start.offset).max(0);
@@ -110,7 +116,9 @@ impl<'a> Tables<'a> {
     fn place(&self, number: u64) -> Option<Place> {
         let index = self.addresses.as_values_slice().partition_point(|&start| start <= number).checked_sub(1)?;
         let section = SectionId::from_u32(index as u32);
-        Some(Place { section, offset: (number - self.addresses[section]) as i64 })
+        let offset =
+            Some(number - self.addresses[section]).filter(|&offset| offset <= self.program.sections[section].size)?;
+        Some(Place { section, offset: offset as i64 })
     }
 
     /// Puts numbers for the addresses and constants that are known before `visit`.
@@ -121,10 +129,13 @@ impl<'a> Tables<'a> {
                     Value::Constant(number) => number,
                     other => self.number(other.place().filter(|_| part.ty == Ty::I64)?),
                 },
-                Op::Immediate(index) => match visit.operation.addresses.get(usize::from(index))?.place() {
-                    Some(place) => self.number(place),
-                    None => return Some(Expr::leaf(UNKNOWN, part.ty)),
-                },
+                Op::Immediate(index) => {
+                    let address = visit.operation.addresses.get(usize::from(index))?;
+                    // Any other address lies far from all sections, and apart from the rest.
+                    address
+                        .place()
+                        .map_or_else(|| FxBuildHasher.hash_one(address) | 1 << 63, |place| self.number(place))
+                }
                 _ => return None,
             };
             Some(Expr::constant(part.ty, number.into()))
@@ -168,7 +179,7 @@ fn steps_to(graph: &Graph, mut last: Place) -> impl Iterator<Item = Step<'_>> {
         let (operation, here) =
             (&visit.operation, Some(Edge::To(std::mem::replace(&mut last, visit.operation.span.start))));
         let (is_taken, is_onward) = (visit.exits.taken == here, visit.exits.onward == here);
-        let is_plain = visit.exits.call.is_none() && !operation.is_atomic() && !operation.may_skip();
+        let is_plain = operation.kind == Kind::Plain && !operation.may_skip();
         (is_plain && operation.refusal.is_none()).then_some((visit, (is_taken != is_onward).then_some(is_taken)))
     };
     std::iter::from_fn(step).fuse().take(REACH)

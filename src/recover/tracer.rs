@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
 use super::system_calls;
-use super::tables::Tables;
+use super::tables::{Table, Tables};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Place, Program};
@@ -34,7 +35,7 @@ pub fn trace(
     explorer: &mut Explorer,
 ) -> Result<Graph> {
     loop {
-        let (graph, stack, pending, forks, stale_forks) = Default::default();
+        let (graph, stack, pending, forks, stale_forks, tables_read) = Default::default();
         let (isa, program, labels) =
             (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
         let tracer = Tracer {
@@ -50,6 +51,7 @@ pub fn trace(
             pending,
             forks,
             stale_forks,
+            tables_read,
         };
         let graph = tracer.run()?;
         // A label may have been followed before it was seen to be a table.
@@ -72,6 +74,8 @@ pub(super) struct Tracer<'a, 't, 'e> {
     pub labels: BTreeSet<Place>,
     pending: BTreeSet<Place>,
     pub forks: BTreeMap<Choice, ForkId>,
+    /// The way through each, by the choice by address that would take its place, and whether the height is unknown.
+    pub tables_read: FxHashMap<(Table, ForkId, bool), Edge>,
     /// The choices by address that must be made again, each after whether its jumps have given up the frame.
     /// Those wait until the rest has shown which labels need one, since they cannot lead to such a label.
     pub stale_forks: BTreeSet<(bool, ForkId)>,

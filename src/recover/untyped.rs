@@ -39,6 +39,21 @@ pub fn entries(
     Ok(entries)
 }
 
+/// Explores `entries`, and any code that they take the address of, so that a chain of them takes one round to find.
+pub fn explore(program: &Program, outline: &Outline, explorer: &mut Explorer, mut entries: Vec<Place>) -> Result<()> {
+    let is_untyped = program.untyped_test();
+    while !entries.is_empty() {
+        explorer.newly_taken.clear();
+        explorer.explore(std::mem::take(&mut entries))?;
+        for place in std::mem::take(&mut explorer.newly_taken) {
+            let is_code =
+                program.may_run(place) && is_untyped(place) && is_code_from(program, outline, explorer, place)?;
+            entries.extend(is_code.then_some(place));
+        }
+    }
+    Ok(())
+}
+
 /// How the traced code comes to instructions.
 #[derive(Default)]
 struct Arrivals {
@@ -76,9 +91,11 @@ fn is_code_from(program: &Program, outline: &Outline, explorer: &mut Explorer, s
     if !section.lacks_labels {
         return Ok(!section.directives.contains(start.offset));
     }
-    let starts_another = |place: Place| outline.function_at(place).is_some() || outline.taken.contains(&place);
+    let is_taken = |explorer: &Explorer, place| outline.taken.contains(&place) || explorer.taken.contains(&place);
     let (mut place, mut has_ended) = (start, false);
-    while program.may_run(place) && (place == start || !starts_another(place)) {
+    while program.may_run(place)
+        && (place == start || (outline.function_at(place).is_none() && !is_taken(explorer, place)))
+    {
         let operation = explorer.peek(place)?;
         if operation.kind == Kind::Unreadable {
             return Ok(false);

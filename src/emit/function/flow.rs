@@ -14,7 +14,7 @@ use crate::program::Place;
 
 const LIKELY: &str = r#", !prof !{!"branch_weights", i32 2000, i32 1}"#;
 
-/// The variables that hold the target of the last computed jump, and the index at which a table was last read.
+/// The variables that hold the target of the last computed jump, and the index of its entry in a table.
 pub const TARGET: &str = "target";
 pub const INDEX: &str = "index";
 

@@ -48,6 +48,10 @@ impl FunctionWriter<'_> {
             let target = self.builder.lower(target, &site);
             self.remember(TARGET, &target);
         }
+        if let Some(reader) = operation.index_from {
+            let index = self.recall(&index_read_at(reader));
+            self.remember(INDEX, &index);
+        }
         if let Some((.., new)) =
             writes.iter().find(|(slot, ..)| *slot == self.isa.abi.stack_pointer && operation.resizes_frame)
         {
@@ -96,6 +100,11 @@ impl FunctionWriter<'_> {
                 self.builder.plain("or", &whole, &rest)
             }
         };
-        self.remember(INDEX, &index);
+        self.remember(&index_read_at(site.operation.span.start), &index);
     }
+}
+
+/// Another table may be read before the jump, so each read has a variable of its own.
+fn index_read_at(reader: Place) -> String {
+    format!("{INDEX}.{}.{}", reader.section.as_u32(), reader.offset)
 }

@@ -70,7 +70,7 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { needs } but { start, operations, terminator, exit, known });
 record!(Call { link, gives_return_address, passed, lent, results, cleared, is_final, returns_twice } but { callee });
 record!(Operation {
-    kind, refusal, link, signal, table, pointers, loads, stores, resizes_frame, moves_floats, stop,
+    kind, refusal, link, signal, table, index_from, pointers, loads, stores, resizes_frame, moves_floats, stop,
 } but { span, effect, addresses, known });
 record!(Signal { number, code, resumes });
 words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", Ordered = "ordered" });

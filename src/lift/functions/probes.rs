@@ -54,9 +54,9 @@ pub fn of(module: &Module, candidates: &[&Candidate]) -> Result<Vec<Result<Probe
         let is_filled = |upper: &Upper| {
             typed::read_trusted(&probes, &name(&format!("{upper:?}"))).is_ok_and(|rest| gives_only_zeros(&rest))
         };
-        let drops_result =
-            !claim.fillings.is_empty() && !(claim.sets_every_result && claim.fillings.iter().any(is_filled));
-        Ok(Probes { reference, candidate: guess, drops_result })
+        let keeps_results =
+            claim.fillings.is_empty() || (claim.sets_every_result && claim.fillings.iter().any(is_filled));
+        Ok(Probes { reference, candidate: guess, drops_result: !keeps_results })
     };
     Ok(candidates.iter().zip(0..).map(read).collect())
 }

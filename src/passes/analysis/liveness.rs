@@ -48,7 +48,7 @@ pub fn before(isa: &Isa, operation: &Operation, after: Demand, idle_saves: &BTre
             before |= after;
         }
     }
-    operation.loads_that_may_fault(isa).for_each(|load| before.add_for(&load.args[0], Need::POINTER));
+    operation.needed_loads(isa).for_each(|load| before.add_for(&load.args[0], Need::POINTER));
     before
 }
 

@@ -138,7 +138,7 @@ impl<'a> Follower<'a> {
                 None
             }
             Callee::Library(name) => self.lend(name, arguments.collect(), uses),
-            Callee::Formatted(_) => None,
+            Callee::Formatted(call) => self.lend(&call.name, arguments.collect(), uses),
         };
         let modified = module.changed_by(call);
         holders.retain(|holder, _| !matches!(holder, Holder::Register(slot) if modified.contains(*slot)));
