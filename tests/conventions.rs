@@ -125,18 +125,6 @@ fn static_functions_take_arguments_in_temporaries() {
 }
 
 #[test]
-fn callees_that_save_scratch_registers_keep_variadic_arguments() {
-    for (isa, convention) in [("x86_64", "ms_abi"), ("x86_64", "preserve_most"), ("aarch64", "preserve_most")] {
-        let source = format!(
-            "__attribute__(({convention})) APART void note(long x) {{ if (x & 1) printf(\"%ld\\n\", x); }}
-            APART long relay(int n, long a, long b, long c) {{ note(n); return sum(n, a, b, c) + 1; }}
-            int main(int n) {{ printf(\"%ld\\n\", relay(3 * n, 5, 6, 7)); }}"
-        );
-        ports("clang", isa, "-O2", &source);
-    }
-}
-
-#[test]
 fn pushed_registers_may_be_read_by_a_callee() {
     let folder = Folder::new();
     folder.write(

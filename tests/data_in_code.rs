@@ -28,6 +28,20 @@ fn a_table_of_distances_among_the_code() {
     let source = "main: and x0, x0, #1\nadr x1, 1f\nldrb w2, [x1, x0]\nadd x1, x1, x2\nbr x1
         1: .byte 2f - 1b, 3f - 1b, 0, 0\n2: mov w0, #20\nret\n3: mov w0, #21\nret";
     assert_eq!(port("aarch64", source).status, Some(21));
+    let unmarked = "main: and $1, %edi\nlea 1f(%rip), %rcx\nmovzbl (%rcx,%rdi), %eax\nadd %rcx, %rax\njmp *%rax
+        1: .byte 2f - 1b, 3f - 1b\n2: mov $20, %eax\nret\n3: mov $21, %eax\nret";
+    assert_eq!(port("x86_64", unmarked).status, Some(21));
+}
+
+#[test]
+fn a_row_of_cases_with_no_table() {
+    let masked = "main: and x1, x0, #3\nadr x2, 1f\nadd x2, x2, x1, lsl #3\nbr x2
+        1: mov w0, #20\nret\nmov w0, #21\nret\nmov w0, #22\nret\nmov w0, #23\nret";
+    assert_eq!(port("aarch64", masked).status, Some(21));
+    let backwards =
+        "main: mov $5, %eax\nmov %edi, %edi\ncmp $2, %edi\nja 1f\nlea (%rdi,%rdi,2), %rdi\nlea 1f(%rip), %rcx
+        sub %rdi, %rcx\njmp *%rcx\nadd $16, %eax\nadd $2, %eax\n1: ret";
+    assert_eq!(port("x86_64", backwards).status, Some(7));
 }
 
 #[test]

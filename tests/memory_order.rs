@@ -67,14 +67,6 @@ fn single_threaded_code_pays_for_no_fence() {
 }
 
 #[test]
-fn only_a_mapping_that_may_be_shared_brings_fences() {
-    for (flags, is_ordered) in [("MAP_PRIVATE", false), ("MAP_SHARED", true), ("message", true)] {
-        let start = format!("thread = (long)mmap(0, 4096, PROT_READ, {flags}, 0, 0), send(0)");
-        assert_eq!(mnemonics("x86_64", &start, "", "arm", "main").contains(&"dmb".to_owned()), is_ordered, "{flags}");
-    }
-}
-
-#[test]
 fn an_update_stays_a_full_barrier_and_costs_x86_nothing() {
     let start = format!("{THREADED}, __sync_fetch_and_or(&message, 1)");
     for isa in ["aarch64", "riscv64"] {

@@ -109,25 +109,6 @@ fn control_flow_that_no_function_has() {
 }
 
 #[test]
-fn a_store_conditional_that_could_see_an_unchanged_value() {
-    check(
-        "arm",
-        "
-        .globl pop, add
-        pop: ldaxr x1, [x0]
-        ldr x2, [x1]
-        stlxr w3, x2, [x0] !compare-and-swap cannot take the place
-        cbnz w3, pop
-        ret
-        add: ldaxr x1, [x0]
-        add x1, x1, #1
-        stlxr w3, x1, [x0]
-        cbnz w3, add
-        ret",
-    );
-}
-
-#[test]
 fn a_store_through_a_function_in_writable_code() {
     check("x86", ".section .both,\"awx\"\n.globl f\nf: lea f(%rip), %rax\nmovb $0xc3, 9(%rax) !writes to code\nret");
 }

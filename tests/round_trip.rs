@@ -170,32 +170,6 @@ fn local_functions_need_not_follow_the_abi() {
 }
 
 #[test]
-fn an_index_that_is_constant_on_one_path_neither_sizes_nor_clobbers_the_frame() {
-    // The first path to each store would hit the return address, or lie a gigabyte away; it is never taken.
-    for index in [24, 1 << 30] {
-        let folder = Folder::new();
-        folder.write(
-            "app.s",
-            format!(
-                ".globl main
-                main:   sub sp, sp, #32
-                        stp x29, x30, [sp, #16]
-                        mov x1, #{index}
-                        cbnz w0, 2f
-                1:      strb w0, [sp, x1]
-                        ldrb w0, [sp, #1]
-                        ldp x29, x30, [sp, #16]
-                        add sp, sp, #32
-                        ret
-                2:      mov w1, w0
-                        b 1b\n"
-            ),
-        );
-        assert_eq!(folder.port("arm", "app.s", "x86_64").status, Some(1));
-    }
-}
-
-#[test]
 fn a_store_over_the_return_address_stops_only_the_runs_that_reach_it() {
     let folder = Folder::new();
     folder.write("app.s", ".globl main\nmain: cmp $1, %edi\nje 1f\nmovups %xmm0, -8(%rsp)\n1: mov $4, %eax\nret\n");

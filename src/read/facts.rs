@@ -1,8 +1,10 @@
 //! Turns what only text and names show into facts of the program, so that no later stage looks at either.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
-use crate::program::{Program, Section, SectionKind, Source, Symbol};
+use crate::program::{Place, Program, Section, SectionKind, Source, Symbol};
 
 /// Follows its function's name in that of a part that a compiler has split off.
 const COLD: &str = ".cold";
@@ -25,6 +27,22 @@ pub fn of_lines(section: &mut Section, source: &Source, inline_bounds: &[usize])
         }
         if source.holds_string_or_table(line) {
             section.data.push(start..end);
+        }
+    }
+}
+
+/// Whether a symbol called `name` marks the start of data among the code, if it marks that of either.
+pub fn marks_data(name: &str) -> Option<bool> {
+    [("$d", true), ("$x", false)].into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, is_data)| is_data)
+}
+
+/// An object has no lines to show its data, but some assemblers leave such marks.
+pub fn of_marks(program: &mut Program, marks: &BTreeMap<Place, bool>) {
+    for (&start, _) in marks.iter().filter(|(_, is_data)| **is_data) {
+        let section = &mut program.sections[start.section];
+        let next = marks.range(start..).nth(1).filter(|(next, _)| next.section == start.section);
+        if section.lacks_labels {
+            section.directives.push(start.offset..next.map_or(section.size as i64, |(next, _)| next.offset));
         }
     }
 }

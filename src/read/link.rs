@@ -1,6 +1,6 @@
 //! Joins object files into one program: sections stay whole, and global names are resolved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use cranelift_entity::PrimaryMap;
@@ -129,7 +129,7 @@ impl Linker {
 
     fn add_symbols(&mut self, source: SourceId, file: &File) -> Result<()> {
         let mut labels = FxHashMap::default();
-        let mut data_lines = Vec::new();
+        let (mut data_lines, mut marks) = (Vec::new(), BTreeMap::new());
         for symbol in file.symbols() {
             let (name, Some(place)) = (symbol.name()?, self.place_of(source, &symbol)) else { continue };
             if let Some(line) = name.strip_prefix(LINE_LABEL).and_then(|digits| digits.parse().ok()) {
@@ -137,8 +137,10 @@ impl Linker {
                 data_lines.push(line);
             } else if self.program.is_code(place) {
                 labels.insert(name, place);
+                marks.extend(facts::marks_data(name).map(|is_data| (place, is_data)));
             }
         }
+        facts::of_marks(&mut self.program, &marks);
         let inline_bounds = self.program.sources[source].inline_bounds();
         for section in file.sections() {
             if let Some(&section) = self.section_numbers.get(&(source, section.index().0)) {

@@ -92,12 +92,11 @@ impl<'a> Explorer<'a> {
     pub fn may_be_code(&mut self, place: Place) -> Result<bool> {
         let section = self.program.section_of(place);
         Ok(match () {
-            () if section.lacks_labels => self.peek(place)?.kind != Kind::Unreadable,
             () if section.directives.contains(place.offset) => {
                 let operation = self.peek(place)?;
                 operation.refusal.is_none() && operation.kind != Kind::Trap
             }
-            () => true,
+            () => !section.lacks_labels || self.peek(place)?.kind != Kind::Unreadable,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::arithmetic;
 use super::graph::{Choice, Edge, Exits, Fork, ForkId, TableRead, UNKNOWN_ADDRESS};
 use super::tables::Table;
 use super::tracer::Tracer;
@@ -16,7 +17,12 @@ impl Tracer<'_, '_, '_> {
         let otherwise = if may_leave { Edge::TailCall(Callee::Pointer) } else { Edge::Stop(UNKNOWN_ADDRESS) };
         let fork = self.fork(Choice::ByAddress { is_frameless, otherwise });
         let anywhere = Edge::Fork(fork);
-        let Some((table, reader)) = self.tables.find(&self.graph, jump) else { return exits.taken = Some(anywhere) };
+        let Some((table, reader)) = self.tables.find(&self.graph, jump) else {
+            let computed = arithmetic::targets(&self.tables.numbers, &self.graph, jump);
+            let is_own = |&place: &Place| self.around.outline.owner_of(place) == Some(self.function);
+            self.add_labels(computed.into_iter().filter(is_own).collect());
+            return exits.taken = Some(anywhere);
+        };
         // An interpreter has as many jumps through its table as the table has entries.
         let key = (table, fork, state.height(self.isa).is_none());
         let edge = self.tables_read.get(&key).cloned().unwrap_or_else(|| self.through(&key.0, &anywhere, state));
@@ -27,13 +33,18 @@ impl Tracer<'_, '_, '_> {
     /// `anywhere` is the way that a jump takes if it is not known to go through a table.
     fn through(&mut self, table: &Table, anywhere: &Edge, state: &State) -> Edge {
         self.tables.starts.insert(table.start);
-        let ((cases, is_proved), n_labels) = (self.cases(table, state), self.labels.len());
-        self.labels.extend(cases.iter().flatten());
+        let (cases, is_proved) = self.cases(table, state);
+        self.add_labels(cases.iter().flatten().copied().collect());
+        let otherwise = if is_proved { Edge::Stop("jumped past the end of a table") } else { anywhere.clone() };
+        if cases.is_empty() { otherwise } else { Edge::Fork(self.fork(Choice::ByIndex { cases, otherwise })) }
+    }
+
+    fn add_labels(&mut self, labels: Vec<Place>) {
+        let n_labels = self.labels.len();
+        self.labels.extend(labels);
         if self.labels.len() > n_labels {
             self.stale_forks.extend(self.forks_by_address());
         }
-        let otherwise = if is_proved { Edge::Stop("jumped past the end of a table") } else { anywhere.clone() };
-        if cases.is_empty() { otherwise } else { Edge::Fork(self.fork(Choice::ByIndex { cases, otherwise })) }
     }
 
     /// Also says whether they are proved to be all.

@@ -24,6 +24,10 @@ pub fn fault(
         return Ok(None);
     };
     while program.may_run(place) && outline.owner_of(place) == Some(function) {
+        if program.section_of(place).directives.contains(place.offset) {
+            place = place.plus(program.isa.description.probe.alignment as i64);
+            continue;
+        }
         let operation = explorer.peek(place)?;
         let does_something = operation.kind == Kind::Return
             || (operation.kind == Kind::Plain && !operation.effect.statements.is_empty());

@@ -3,12 +3,14 @@
 //! It works from bytes and the facts in a [`Program`], never from text or names. Stack heights and constants belong
 //! to the same fixed point as the control flow, since they tell a jump from a tail call and find a table.
 
+mod arithmetic;
 mod blocks;
 mod bounds;
 mod explorer;
 mod graph;
 mod indirect;
 mod lost_cases;
+mod numbering;
 mod outline;
 mod slice;
 mod system_calls;
@@ -45,7 +47,7 @@ pub fn recover<'a>(program: &'a Program, externals: &'a Externals, code: &mut dy
         if Outline::find(program, &explorer, &untyped) != outline {
             continue;
         }
-        let entries = untyped::entries(program, &outline, &graphs, &mut explorer)?;
+        let entries = untyped::entries(program, &outline, &graphs, &tables.starts, &mut explorer)?;
         if !entries.is_empty() {
             untyped.extend(&entries);
             untyped::explore(program, &outline, &mut explorer, entries)?;

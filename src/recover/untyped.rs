@@ -11,18 +11,19 @@ use super::outline::Outline;
 use crate::ir::{FunctionId, Kind};
 use crate::program::{Place, Program};
 
-/// The labels whose address is taken, and that are of no use to the function around them.
+/// The labels whose address is taken, and that are of no use to the function around them. None starts one of `tables`.
 pub fn entries(
     program: &Program,
     outline: &Outline,
     graphs: &PrimaryMap<FunctionId, Graph>,
+    tables: &BTreeSet<Place>,
     explorer: &mut Explorer,
 ) -> Result<Vec<Place>> {
     let is_untyped = program.untyped_test();
     let is_open = |place: &Place| {
         is_untyped(*place) && outline.function_at(*place).is_none() && !program.left_out.contains(place)
     };
-    let labels: Vec<Place> = outline.taken.iter().copied().filter(is_open).collect();
+    let labels: Vec<Place> = outline.taken.difference(tables).copied().filter(is_open).collect();
     if labels.is_empty() {
         return Ok(labels);
     }
@@ -85,15 +86,17 @@ impl Arrivals {
     }
 }
 
-/// An object does not mark its data. But data that decodes, and ends as a function does, is most unlikely.
+/// An object may not mark its data. But data that decodes, and ends as a function does, is most unlikely.
 fn is_code_from(program: &Program, outline: &Outline, explorer: &mut Explorer, start: Place) -> Result<bool> {
     let section = program.section_of(start);
-    if !section.lacks_labels {
-        return Ok(!section.directives.contains(start.offset));
+    let is_marked = |place: Place| section.directives.contains(place.offset);
+    if is_marked(start) || !section.lacks_labels {
+        return Ok(!is_marked(start));
     }
     let is_taken = |explorer: &Explorer, place| outline.taken.contains(&place) || explorer.taken.contains(&place);
     let (mut place, mut has_ended) = (start, false);
     while program.may_run(place)
+        && !is_marked(place)
         && (place == start || (outline.function_at(place).is_none() && !is_taken(explorer, place)))
     {
         let operation = explorer.peek(place)?;

@@ -1,0 +1,96 @@
+//! Made-up addresses for a program's places, to give an evaluation numbers to work on.
+
+use std::hash::BuildHasher;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxBuildHasher;
+
+use super::graph::Visit;
+use crate::effect::{Binary, Expr, Op, Ty, low_bits};
+use crate::ir::{Value, replace, slot_of};
+use crate::program::{Address, Place, Program, SectionId, SectionKind};
+
+/// Sections are laid out this far apart.
+const GAP: u64 = 4096;
+
+pub struct Numbering<'a> {
+    pub program: &'a Program,
+    addresses: PrimaryMap<SectionId, u64>,
+}
+
+impl<'a> Numbering<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let sizes = program.sections.values().map(|section| (section.size + GAP).next_multiple_of(GAP));
+        let addresses = sizes.scan(1 << 28, |next, size| Some(std::mem::replace(next, *next + size))).collect();
+        Numbering { program, addresses }
+    }
+
+    pub fn number(&self, place: Place) -> u64 {
+        self.addresses[place.section].wrapping_add_signed(place.offset)
+    }
+
+    pub fn place(&self, number: u64) -> Option<Place> {
+        let index = self.addresses.as_values_slice().partition_point(|&start| start <= number).checked_sub(1)?;
+        let section = SectionId::from_u32(index as u32);
+        let offset =
+            Some(number - self.addresses[section]).filter(|&offset| offset <= self.program.sections[section].size)?;
+        Some(Place { section, offset: offset as i64 })
+    }
+
+    /// The place that `address` is, once `value` is put for the parts that `is_variable` picks.
+    pub fn evaluate(&self, address: &Expr, is_variable: &impl Fn(&Expr) -> bool, value: u128) -> Option<Place> {
+        let filled = replace(address, &mut |part| is_variable(part).then(|| Expr::constant(part.ty, value)));
+        self.place(filled.eval(&[] as &[u128])? as u64)
+    }
+
+    /// Puts numbers for the addresses and constants that are known before `visit`.
+    pub fn settle(&self, visit: &Visit, expr: &Expr) -> Expr {
+        replace(expr, &mut |part| {
+            let number = match part.op {
+                Op::Read(reg) if part.ty == Ty::int(part.ty.bits()) => match visit.state.get(slot_of(reg)) {
+                    Value::Constant(number) => number,
+                    other => self.number(other.place().filter(|_| part.ty == Ty::I64)?),
+                },
+                Op::Immediate(index) => {
+                    let address = visit.operation.addresses.get(usize::from(index))?;
+                    // Any other address lies far from all sections, and apart from the rest.
+                    address
+                        .place()
+                        .map_or_else(|| FxBuildHasher.hash_one(address) | 1 << 63, |place| self.number(place))
+                }
+                _ => return None,
+            };
+            Some(Expr::constant(part.ty, number.into()))
+        })
+    }
+
+    /// The read-only place that an index is added to.
+    pub fn base_of(&self, address: &Expr) -> Option<Place> {
+        fn constant_part(expr: &Expr) -> u64 {
+            match expr.op {
+                Op::Const(number) => number as u64,
+                Op::Binary(Binary::Add) => expr.args.iter().map(constant_part).fold(0, u64::wrapping_add),
+                _ => 0,
+            }
+        }
+        self.place(constant_part(address)).filter(|&place| {
+            let section = self.program.section_of(place);
+            matches!(section.kind, SectionKind::ReadOnly | SectionKind::Code) && !section.is_writable_code
+        })
+    }
+
+    /// The number that the `bytes` at `place` hold.
+    pub fn read(&self, place: Place, bytes: usize) -> Option<u128> {
+        let section = self.program.section_of(place);
+        let number = |address: &Address| address.place().map(|place| self.number(place));
+        let next =
+            section.pointers.partition_point(|pointer| pointer.offset + i64::from(pointer.bytes) <= place.offset);
+        let Some(pointer) = section.pointers.get(next).filter(|next| next.offset < place.offset + bytes as i64) else {
+            let content = section.bytes.get(place.offset as usize..)?.get(..bytes)?;
+            return Some(content.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte)));
+        };
+        let value = number(&pointer.plus)?.wrapping_sub(pointer.minus.as_ref().map_or(Some(0), number)?);
+        let is_whole = (pointer.offset, usize::from(pointer.bytes)) == (place.offset, bytes);
+        is_whole.then(|| u128::from(value) & low_bits(8 * bytes as u32))
+    }
+}
