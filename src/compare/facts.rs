@@ -9,8 +9,8 @@ use super::machine::{self, Words};
 use super::path::Path;
 use super::trials::{Trial, constants};
 use crate::effect::bits::number;
-use crate::effect::{Op, low_bits, signed};
-use crate::typed::{Kind, Type, TypedFunction, Value, numbered};
+use crate::effect::{Op, low_bits, numbered, signed};
+use crate::typed::{Kind, Type, TypedFunction, Value};
 
 const MAX_FACTS: usize = 300;
 /// The longest step that a pointer may take for each of a counter's.

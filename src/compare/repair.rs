@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::machine::Domain;
 use super::trials::{Trial, constants};
 use super::world::{World, address_of};
-use crate::typed::{TypedFunction, Value, numbered};
+use crate::effect::numbered;
+use crate::typed::{TypedFunction, Value};
 
 const N_TRIALS: u64 = 60;
 const MAX_ATTEMPTS: usize = 6000;

@@ -133,3 +133,11 @@ impl Upper {
         (value & low_bits(bits) | above & !low_bits(bits)) & low_bits(width)
     }
 }
+
+/// The place of `item` in `list`, to which it is added if it is new. This is how placeholders get their numbers.
+pub fn numbered<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|known| *known == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}

@@ -32,8 +32,9 @@ impl Writer<'_> {
 
     /// The attribute that aligns the address of `callee` as it was, since programs keep tags in the low bits.
     pub fn alignment(&self, callee: &Callee) -> String {
-        let alignment =
-            callee.lifted().map_or(1, |id| self.module.program.alignment_at(self.module.functions[id].entry));
+        let alignment = callee.lifted().map_or(self.isa().description.probe.alignment, |id| {
+            self.module.program.alignment_at(self.module.functions[id].entry)
+        });
         if alignment > 1 { format!(" align {alignment}") } else { String::new() }
     }
 

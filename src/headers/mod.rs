@@ -60,12 +60,12 @@ struct Config {
 }
 
 /// By symbol: what it is, or why it cannot cross.
-type Table = BTreeMap<String, Result<Entity, String>>;
+type Entities = BTreeMap<String, Result<Entity, String>>;
 
 #[derive(Clone)]
 pub struct Externals {
     config: Arc<Config>,
-    entities: Table,
+    entities: Entities,
     /// The symbols that only the user's headers declare.
     own: BTreeSet<String>,
 }
@@ -92,7 +92,7 @@ impl Externals {
     /// With the facts of the C library's configuration, and nothing declared.
     pub fn empty() -> Externals {
         static SHARED: LazyLock<Arc<Config>> = LazyLock::new(|| Arc::new(toml::from_str(CONFIG).expect("it is valid")));
-        Externals { config: SHARED.clone(), entities: Table::new(), own: BTreeSet::new() }
+        Externals { config: SHARED.clone(), entities: Entities::new(), own: BTreeSet::new() }
     }
 
     pub fn declare(&mut self, symbol: &str, entity: Entity, is_users: bool) {
@@ -177,7 +177,7 @@ impl Config {
         includes + &self.declarations
     }
 
-    fn library(&self, isa: &'static Isa) -> Result<Table> {
+    fn library(&self, isa: &'static Isa) -> Result<Entities> {
         let source = format!("{}\n{}", boundary::current(), self.source());
         let own = if isa.is_target() { "" } else { &isa.source };
         let inputs = [CONFIG.as_bytes(), source.as_bytes(), own.as_bytes(), &[VERSION]];
@@ -203,7 +203,7 @@ impl Config {
     }
 
     /// By ISA. One target's table is no more work than all of theirs.
-    fn tables(&self, isa: &'static Isa, source: &str, headers: &[&Path]) -> Result<BTreeMap<&'static str, Table>> {
+    fn tables(&self, isa: &'static Isa, source: &str, headers: &[&Path]) -> Result<BTreeMap<&'static str, Entities>> {
         let isas: Vec<&Isa> = Isa::targets().iter().chain((!isa.is_target()).then_some(isa)).collect();
         let scan = |isa: &&Isa| scan::scan(isa, source, headers, &self.opaque);
         let scans = isas.par_iter().map(scan).collect::<Result<Vec<_>>>()?;

@@ -21,6 +21,7 @@ impl BlockId {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
     pub start: Place,
+    pub entrance: Entrance,
     /// What the code from its start on needs of the registers.
     pub needs: Demand,
     /// Only the last may jump or skip.
@@ -30,6 +31,26 @@ pub struct Block {
     pub exit: Span,
     /// What holds just before the terminator.
     pub known: State,
+}
+
+/// How the edges that lead to a block are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Entrance {
+    #[default]
+    Label,
+    /// It is a switch that several jumps share. Each tests the index itself, and comes to the label only with one that
+    /// has a case. What is shared is then a bare jump, which LLVM copies back to each.
+    InRange,
+    /// It is written straight after the block before it.
+    Straight,
+    /// It only leaves or chooses, and is written at its one edge.
+    AtEdge,
+}
+
+impl Entrance {
+    pub fn is_label(self) -> bool {
+        matches!(self, Entrance::Label | Entrance::InRange)
+    }
 }
 
 /// Conditions and computed targets are those of the last operation that jumped, since an instruction works them out

@@ -1,5 +1,6 @@
 //! Calls: what they call, what they pass, and what a caller can count on.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use cranelift_entity::entity_impl;
 use super::demand::Demand;
 use crate::headers::{Externals, Prototype};
 use crate::isa::{Isa, Slot, SlotSet};
+use crate::program::SectionId;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
@@ -50,6 +52,10 @@ pub struct Call {
     pub is_final: bool,
     /// Whether it is `setjmp` or `vfork`.
     pub returns_twice: bool,
+    /// Whether it is the first of those, whose caller gives it a buffer.
+    pub fills_buffer: bool,
+    /// The sections of code that its pointer may lead into by mistake, and must be tested for.
+    pub loose_labels: BTreeSet<SectionId>,
 }
 
 /// The part of the stack in which a callee may find arguments.

@@ -18,7 +18,7 @@ pub mod text;
 mod transfer;
 mod verify;
 
-pub use block::{Block, BlockId, Terminator};
+pub use block::{Block, BlockId, Entrance, Terminator};
 pub use call::{Call, Callee, Formatted, FunctionId, Lent, Signature, Summary};
 pub use demand::{Demand, Need};
 pub use expressions::{ARGUMENTS, FRAME, STATUS, displacement, is_float_resize, replace, slot_of, slots_read};
@@ -26,6 +26,6 @@ pub use frame::{Arguments, Frame, STACK_ALIGNMENT};
 pub use function::{Fault, Function};
 pub use known::{State, Value};
 pub use module::{Module, Process, Watch};
-pub use operation::{Access, Kind, Operation, Signal, Span};
+pub use operation::{Access, Kind, Operation, Signal, Span, TableRead, Update};
 pub use stack_use::StackUse;
 pub use verify::verify;

@@ -2,10 +2,9 @@
 
 use super::expressions::{slot_of, slots_read};
 use super::known::{State, Value};
-use crate::effect::{Binary, Effect, Expr, Op, Statement, Ty};
+use crate::effect::{Binary, Effect, Expr, Op, Statement, Ty, numbered};
 use crate::isa::{Isa, Slot, SlotSet};
 use crate::program::{Address, Place};
-use crate::typed::numbered;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Operation {
@@ -20,17 +19,23 @@ pub struct Operation {
     pub link: Option<Slot>,
     /// For a trap instruction: what Linux sends.
     pub signal: Option<Signal>,
-    /// The jump table that it loads an entry of.
-    pub table: Option<Place>,
-    /// For a jump through a table: where the operation lies that has loaded the entry.
-    pub index_from: Option<Place>,
+    /// For a jump: the low bits of its target that make no difference to where it goes.
+    pub ignored_bits: u64,
+    /// For a jump: the table that it goes through.
+    pub table: Option<TableRead>,
+    /// Whether its first load is of an entry of such a table.
+    pub reads_table: bool,
     /// What holds just before it.
     pub known: State,
 
     /// The registers that it writes addresses to.
     pub pointers: SlotSet,
-    pub loads: Access,
-    pub stores: Access,
+    pub load_access: Access,
+    pub store_access: Access,
+    /// For an atomic: whether it may be misaligned, which not every target can do.
+    pub tests_alignment: bool,
+    /// For an atomic that loads and stores: what it does, unless that takes a loop.
+    pub update: Option<Update>,
     /// Whether it moves the stack pointer to or from a height that is not fixed.
     pub resizes_frame: bool,
     /// Whether its casts only move a `float` in or out of a register that holds a double, and so keep a NaN's bits.
@@ -44,6 +49,26 @@ pub struct Operation {
 pub struct Span {
     pub start: Place,
     pub length: i64,
+}
+
+/// Where a jump finds its index.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TableRead {
+    pub start: Place,
+    pub entry_bytes: u32,
+    /// The operation that has loaded the entry.
+    pub reader: Place,
+}
+
+/// What an atomic stores: its operand, or the old value combined with that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Update {
+    Exchange,
+    Add,
+    Subtract,
+    And,
+    Or,
+    Xor,
 }
 
 /// What its effect cannot show.

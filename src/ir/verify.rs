@@ -9,12 +9,12 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use cranelift_entity::EntitySet;
 
-use super::block::{Block, BlockId, Terminator};
+use super::block::{Block, BlockId, Entrance, Terminator};
 use super::call::Callee;
 use super::expressions::{ARGUMENTS, FRAME, STATUS};
 use super::function::Function;
 use super::module::Module;
-use super::operation::{Kind, Operation};
+use super::operation::{Kind, Operation, TableRead};
 use crate::effect::{Op, Reg, Statement};
 use crate::program::Place;
 
@@ -40,8 +40,8 @@ fn verify_function(module: &Module, function: &Function) -> Result<()> {
         }
     }
     let readers: BTreeSet<Place> =
-        function.operations().filter(|found| found.table.is_some()).map(|found| found.span.start).collect();
-    let used: BTreeSet<Place> = function.operations().filter_map(|operation| operation.index_from).collect();
+        function.operations().filter(|found| found.reads_table).map(|found| found.span.start).collect();
+    let used: BTreeSet<Place> = function.operations().filter_map(|operation| Some(operation.table?.reader)).collect();
     ensure!(used.is_subset(&readers), "a jump takes its index from an operation that reads no table");
     for (id, block) in &function.blocks {
         ensure!(reached.contains(id), "nothing leads to {id}");
@@ -59,16 +59,18 @@ fn verify_block(module: &Module, block: &Block, is_entry: bool, has_index: bool)
     );
     let may_skip = last.is_some_and(Operation::may_skip);
     ensure!(!may_skip || block.terminator.onward().is_some(), "what is skipped has nowhere to go");
+    let is_bare_switch = last.is_none() && matches!(block.terminator, Terminator::Switch { .. });
+    ensure!(
+        block.entrance != Entrance::InRange || is_bare_switch,
+        "only a bare switch can have its index tested first"
+    );
     let has_target = last.map_or(!is_entry, |last| last.computed_target().is_some());
     match &block.terminator {
         Terminator::Branch { .. } => {
             ensure!(last.is_some_and(|last| last.jump().is_some()), "a branch needs an operation that jumps");
         }
         Terminator::Switch { .. } => {
-            ensure!(
-                last.map_or(has_index, |last| last.index_from.is_some()),
-                "a switch needs a jump that has an index"
-            );
+            ensure!(last.map_or(has_index, |last| last.table.is_some()), "a switch needs a jump that has an index");
         }
         Terminator::Dispatch { .. } => ensure!(has_target, "a dispatch needs a computed target"),
         Terminator::Call { call, .. } | Terminator::TailCall(call) => {
@@ -106,6 +108,8 @@ fn verify_operation(module: &Module, operation: &Operation) -> Result<()> {
         operation.kind != Kind::Masked || operation.masked_lanes().is_some(),
         "a masked access must show its lanes"
     );
-    ensure!(operation.table.is_none() || !loads().is_empty(), "an operation that reads a table must load");
+    ensure!(!operation.reads_table || !loads().is_empty(), "an operation that reads a table must load");
+    let is_sized = |table: TableRead| table.entry_bytes.is_power_of_two();
+    ensure!(operation.table.is_none_or(is_sized), "the size of a table's entries must be a power of two");
     Ok(())
 }

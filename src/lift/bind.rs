@@ -59,7 +59,11 @@ impl Binder<'_> {
                     *target = match branch {
                         Some(branch) => self.leaf(branch.address.clone(), Ty::I64),
                         None if decoded.role == Role::ConditionalReturn => Expr::constant(Ty::I64, 0),
-                        None => unaligned(target).clone(),
+                        None => {
+                            let whole;
+                            (whole, self.operation.ignored_bits) = unaligned(target);
+                            whole.clone()
+                        }
                     };
                 }
                 Statement::Store { address, .. } if adds_thread_pointer(instruction) => {
@@ -202,11 +206,16 @@ impl Binder<'_> {
     }
 }
 
-/// Some jumps ignore the lowest bits of their target. A lifted function's address may need them.
-fn unaligned(target: &Expr) -> &Expr {
+/// A jump's target with its lowest bits left in, and those that the jump would clear.
+fn unaligned(target: &Expr) -> (&Expr, u64) {
     match (target.op, &target.args[..]) {
-        (Op::Binary(Binary::And), [whole, mask]) if matches!(mask.op, Op::Const(bits) if !(bits as u64) < 4) => whole,
-        _ => target,
+        (Op::Binary(Binary::And), [whole, mask])
+            if let Op::Const(bits) = mask.op
+                && !(bits as u64) < 4 =>
+        {
+            (whole, !(bits as u64))
+        }
+        _ => (target, 0),
     }
 }
 

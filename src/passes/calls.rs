@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use super::analysis::filled::Filled;
 use super::analysis::liveness;
-use crate::ir::{Arguments, Block, Call, Callee, Function, Lent, Module, Terminator};
+use crate::ir::{Arguments, Block, Call, Callee, Demand, Function, Lent, Module, Terminator};
 use crate::isa::SlotSet;
 
 pub fn run(module: &mut Module) {
@@ -41,6 +41,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
             results,
             cleared: onward - results - (exits.surviving(block, call).slots() - modified),
             is_final,
+            fills_buffer: call.returns_twice && signature.inputs != Demand::default(),
             ..call.clone()
         }
     };

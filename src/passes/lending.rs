@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::analysis::call_graph::CallGraph;
 use super::analysis::pointers::Follower;
-use crate::ir::{Block, Call, FunctionId, Module};
+use crate::ir::{Block, Call, Callee, FunctionId, Module};
 
 pub fn run(module: &mut Module) {
     lend_arguments(module);
@@ -20,7 +20,7 @@ pub fn run(module: &mut Module) {
 fn lend_arguments(module: &mut Module) {
     let (start, mut callers) = (module.isa.abi.arguments_offset, SecondaryMap::<FunctionId, Vec<FunctionId>>::new());
     for (caller, function) in &module.functions {
-        function.calls().filter_map(|(_, call)| call.callee.lifted()).for_each(|callee| callers[callee].push(caller));
+        function.callees().filter_map(Callee::lifted).for_each(|callee| callers[callee].push(caller));
     }
     let mut stale: BTreeSet<FunctionId> = module.functions.keys().collect();
     while let Some(id) = stale.pop_first() {
@@ -30,12 +30,18 @@ fn lend_arguments(module: &mut Module) {
             // Recursion must not push it further for ever.
             (highest > start && end > start).then_some(end.min(highest))
         };
-        let Some(end) = module.functions[id].calls().filter_map(reach).max() else { continue };
+        let function = &module.functions[id];
+        let lent = function.calls().filter_map(reach).max();
+        let tail_callees = function.tail_callees().filter_map(Callee::lifted);
+        let handed_on = tail_callees.map(|callee| module.functions[callee].stack.highest).filter(|&end| end > start);
+        let Some(end) = handed_on.chain(lent).max() else { continue };
         let stack = &mut module.functions[id].stack;
         if end > stack.highest {
             stale.extend(&callers[id]);
         }
-        (stack.highest, stack.is_open, stack.spans_arguments) = (stack.highest.max(end), true, true);
+        stack.highest = stack.highest.max(end);
+        stack.is_open |= lent.is_some();
+        stack.spans_arguments |= lent.is_some();
     }
 }
 

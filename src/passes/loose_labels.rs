@@ -4,15 +4,32 @@
 use std::collections::BTreeSet;
 
 use crate::headers::Concurrency;
-use crate::ir::{Function, Module};
-use crate::program::{Address, SectionId};
+use crate::ir::{Callee, Function, Module, Terminator};
+use crate::program::{Address, Place, SectionId};
 
 pub fn run(module: &mut Module) {
     let sections: BTreeSet<SectionId> = with_labels(module).chain(returned_to_by_hand(module)).collect();
     let installs_handlers = |symbol: &str| module.externals.concurrency(symbol) == Concurrency::Signals;
     module.pointers.guards_handlers =
         !sections.is_empty() && module.crossing_symbols().into_iter().any(installs_handlers);
+    module.change_each(|function| guard_calls(function, &sections));
     module.pointers.loose_labels = sections;
+}
+
+/// A jump that has matched none of its function's labels may be meant for one that nothing shows.
+fn guard_calls(function: &mut Function, sections: &BTreeSet<SectionId>) {
+    let labels = function.blocks.values().flat_map(|block| match &block.terminator {
+        Terminator::Dispatch { labels, .. } => &labels[..],
+        _ => &[],
+    });
+    let own: BTreeSet<SectionId> = labels.map(|&label| function.blocks[label].start.section).collect();
+    for block in function.blocks.values_mut() {
+        match &mut block.terminator {
+            Terminator::Call { call, .. } if call.callee == Callee::Pointer => call.loose_labels = sections.clone(),
+            Terminator::TailCall(call) if call.callee == Callee::Pointer => call.loose_labels = sections | &own,
+            _ => {}
+        }
+    }
 }
 
 /// Those in which the program has the address of a label that might have been meant for a function.
@@ -22,7 +39,8 @@ fn with_labels(module: &Module) -> impl Iterator<Item = SectionId> {
         program.pointers().filter(|(_, pointer)| pointer.minus.is_some()).map(|(_, pointer)| &pointer.plus);
     let labels = module.named_addresses().map(Address::referent).filter(|found| module.callee_at(found).is_none());
     let places = labels.chain(differences).filter_map(Address::place);
-    places.filter(move |&place| program.is_code(place) && is_untyped(place)).map(|place| place.section)
+    let may_be_function = move |place: Place| is_untyped(place) || !program.is_compiled_at(place);
+    places.filter(move |&place| program.is_code(place) && may_be_function(place)).map(|place| place.section)
 }
 
 /// Hand-written code that keeps its return address may jump there later, as if to a label.

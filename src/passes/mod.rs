@@ -3,11 +3,13 @@
 
 mod addresses;
 mod analysis;
+mod atomics;
 mod calls;
 mod clobbers;
 mod code_addresses;
 mod concurrency;
 mod contexts;
+mod entrances;
 mod exclusives;
 mod flags;
 mod float_counts;
@@ -19,8 +21,10 @@ mod lending;
 mod linkage;
 mod loose_labels;
 mod native_pointers;
+mod odd_targets;
 mod ordering;
 mod prune;
+mod red_zone;
 mod saves;
 mod scanning;
 mod self_modification;
@@ -66,6 +70,7 @@ pub const PASSES: &[Pass] = in_order![
     symbols,
     code_addresses,
     exclusives,
+    red_zone,
     // How it is to be written. From `prune` on, operations no longer show all that the source does.
     layout,
     calls,
@@ -75,5 +80,8 @@ pub const PASSES: &[Pass] = in_order![
     flags,
     ordering,
     addresses,
+    atomics,
+    odd_targets,
     self_modification,
+    entrances,
 ];

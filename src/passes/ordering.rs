@@ -36,7 +36,7 @@ impl<'a> Memory<'a> {
             operation.kind = Kind::Plain;
         }
         let (loads, ordered_if) = (operation.loads(), |holds| if holds { Access::Ordered } else { Access::Plain });
-        (operation.loads, operation.stores) = match operation.kind {
+        (operation.load_access, operation.store_access) = match operation.kind {
             // These cannot be volatile, so fences hold them in place.
             Kind::Masked => {
                 (ordered_if(concurrency != Concurrency::None), ordered_if(concurrency != Concurrency::None))
@@ -60,7 +60,7 @@ impl<'a> Memory<'a> {
     fn load(&self, operation: &Operation, address: &Expr) -> Access {
         match self.shared(operation, address) {
             // A jump table is constant, and an index past its end is used, or stops the program.
-            _ if operation.table.is_some() => Access::Plain,
+            _ if operation.reads_table => Access::Plain,
             Access::Plain if operation.may_fault(self.program.isa, address) => Access::MayFault,
             access => access,
         }

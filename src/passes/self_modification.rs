@@ -26,7 +26,7 @@ fn test(program: &Program, span: Span, known: &State) -> Option<Operation> {
     let mut test = Operation {
         span,
         known: known.clone(),
-        loads: Access::Volatile,
+        load_access: Access::Volatile,
         stop: Some(CHANGED.into()),
         ..Operation::default()
     };

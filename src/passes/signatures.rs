@@ -19,20 +19,19 @@ pub fn run(module: &mut Module) {
     for (id, function) in &module.functions {
         function.callees().for_each(|callee| _ = callers.entry(callee.clone()).or_default().insert(id));
     }
-    let mut stale: BTreeSet<FunctionId> = module.functions.keys().collect();
+    let mut stale = Stale::all(module);
     loop {
         if match_pointers(module, &mut stale) {
-            stale.extend(callers.get(&Callee::Pointer).into_iter().flatten());
+            stale.extend(callers.get(&Callee::Pointer).into_iter().flatten().copied());
         }
-        if stale.is_empty() {
+        if stale.waiting.is_empty() {
             break;
         }
-        for function in stale.clone() {
-            stale.remove(&function);
+        while let Some((_, function)) = stale.waiting.pop_first() {
             live[function].propagate(module, &module.functions[function]);
             ask_for_results(module, function, &live[function], &mut stale);
             if take_inputs(module, function, &live[function]) {
-                stale.extend(callers.get(&Callee::Lifted(function)).into_iter().flatten());
+                stale.extend(callers.get(&Callee::Lifted(function)).into_iter().flatten().copied());
             }
         }
     }
@@ -80,7 +79,7 @@ fn in_tail_cycles(module: &Module) -> BTreeSet<FunctionId> {
 
 /// Has calls through pointers pass all that any function might take, and those functions give all that is wanted.
 /// Says whether such calls have changed.
-fn match_pointers(module: &mut Module, stale: &mut BTreeSet<FunctionId>) -> bool {
+fn match_pointers(module: &mut Module, stale: &mut Stale) -> bool {
     let (abi, old) = (&module.isa.abi, module.pointers.signature);
     let wanted = (old.outputs | module.pointers.native_results).doubted();
     let chain = module.process.walks_frames.then_some(abi.frame_pointer);
@@ -102,7 +101,7 @@ fn match_pointers(module: &mut Module, stale: &mut BTreeSet<FunctionId>) -> bool
         let given = outputs | unusual | wanted.only(may_give);
         if let Some(id) = callee.lifted().filter(|_| given != outputs) {
             module.functions[id].signature.outputs = given;
-            stale.insert(id);
+            stale.extend([id]);
         }
     }
     module.pointers.signature = pointer;
@@ -110,7 +109,7 @@ fn match_pointers(module: &mut Module, stale: &mut BTreeSet<FunctionId>) -> bool
 }
 
 /// Adds to `stale` the callees that must now return more.
-fn ask_for_results(module: &mut Module, caller: FunctionId, live: &Live, stale: &mut BTreeSet<FunctionId>) {
+fn ask_for_results(module: &mut Module, caller: FunctionId, live: &Live, stale: &mut Stale) {
     let function = &module.functions[caller];
     let exits = Exits { module, function, needs: |block| live.needs[block] };
     let own_calls = function.calls_and_tail_calls().filter(|(_, call)| call.callee.library().is_none());
@@ -148,6 +147,24 @@ fn take_inputs(module: &mut Module, id: FunctionId, live: &Live) -> bool {
     let new = Signature { inputs, stack: old.stack || tail_callees().any(|callee| callee.stack), ..old };
     module.functions[id].signature = new;
     new != old
+}
+
+/// The functions that must be looked at again. The smallest goes first, so that a large caller waits for many callees,
+/// and does not start over for each.
+struct Stale {
+    n_blocks: PrimaryMap<FunctionId, usize>,
+    waiting: BTreeSet<(usize, FunctionId)>,
+}
+
+impl Stale {
+    fn all(module: &Module) -> Stale {
+        let n_blocks: PrimaryMap<_, _> = module.functions.values().map(|function| function.blocks.len()).collect();
+        Stale { waiting: n_blocks.iter().map(|(id, &size)| (size, id)).collect(), n_blocks }
+    }
+
+    fn extend(&mut self, functions: impl IntoIterator<Item = FunctionId>) {
+        self.waiting.extend(functions.into_iter().map(|id| (self.n_blocks[id], id)));
+    }
 }
 
 /// What one function is known to need so far.

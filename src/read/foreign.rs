@@ -9,7 +9,7 @@ use crate::program::Source;
 use crate::refusal::Refusal;
 
 #[derive(Deserialize)]
-struct Table {
+struct Signs {
     binaries: Vec<Sign>,
     texts: Vec<Sign>,
 }
@@ -22,7 +22,7 @@ struct Sign {
     cause: String,
 }
 
-static TABLE: LazyLock<Table> =
+static TABLE: LazyLock<Signs> =
     LazyLock::new(|| toml::from_str(include_str!("../../configs/foreign.toml")).expect("the table is valid"));
 
 impl Sign {

@@ -14,10 +14,11 @@ use rustc_hash::FxHashMap;
 use super::decoder::Decoder;
 use super::form::Decoded;
 use super::instruction::Instruction;
+use crate::effect::numbered;
 use crate::headers::Prototype;
 use crate::isa::{Class, RelocationRole, Slot};
 use crate::program::{Address, Place, Program, SourceId};
-use crate::typed::{self, Legend, numbered};
+use crate::typed::{self, Legend};
 
 /// What lies where in a program's code.
 pub struct Lister<'a> {

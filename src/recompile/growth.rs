@@ -1,6 +1,6 @@
 //! Keeps LLVM's time in line with the size of a module, by handing it only shapes that it copes with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use inkwell::attributes::{Attribute, AttributeLoc};
@@ -25,13 +25,13 @@ const MOST_WAYS_CUT: u32 = 8;
 /// level. So a long chain of them costs the square of its length, and many in a row make one huge block.
 pub fn limit_inlining(context: &Context, module: &Module) {
     let mut callees: HashMap<FunctionValue, Vec<FunctionValue>> = HashMap::new();
-    let mut order = Vec::new();
-    for function in module.get_functions() {
-        match only_caller(function) {
-            Some(caller) => callees.entry(caller).or_default().push(function),
-            None => order.push(function),
-        }
+    for caller in module.get_functions() {
+        let instructions = caller.get_basic_block_iter().flat_map(BasicBlock::get_instructions);
+        let called = instructions.filter_map(|found| CallSiteValue::try_from(found).ok()?.get_called_fn_value());
+        callees.insert(caller, called.filter(|&callee| may_be_inlined_whole(callee)).collect());
     }
+    let called_once: HashSet<FunctionValue> = callees.values().flatten().copied().collect();
+    let mut order: Vec<FunctionValue> = module.get_functions().filter(|found| !called_once.contains(found)).collect();
     // Each comes after its caller.
     let mut next = 0;
     while let Some(caller) = order.get(next) {
@@ -56,19 +56,13 @@ pub fn limit_inlining(context: &Context, module: &Module) {
     }
 }
 
-/// `None` unless one call is all that uses `function`, and LLVM is free to choose whether to inline it.
-fn only_caller(function: FunctionValue) -> Option<FunctionValue> {
+/// Whether `function` has only one use, and LLVM is free to choose whether to inline it.
+fn may_be_inlined_whole(function: FunctionValue) -> bool {
     let has =
         |name| function.get_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id(name)).is_some();
     let is_free = function.get_linkage() == Linkage::Internal && !has("alwaysinline") && !has("noinline");
-    let only = function
-        .as_global_value()
-        .as_pointer_value()
-        .get_first_use()
-        .filter(|first| is_free && first.get_next_use().is_none())?;
-    let call = InstructionValue::try_from(only.get_user()).ok()?;
-    CallSiteValue::try_from(call).ok().filter(|site| site.get_called_fn_value() == Some(function))?;
-    call.get_parent()?.get_parent()
+    let first_use = function.as_global_value().as_pointer_value().get_first_use();
+    is_free && first_use.is_some_and(|first| first.get_next_use().is_none())
 }
 
 /// LLVM gives a value that runs through thousands of joins one register, at a cost of the square of their number.
@@ -124,8 +118,8 @@ mod tests {
     fn a_chain_is_inlined_a_stretch_at_a_time() {
         let chain = |length: usize| {
             let link =
-                |at: usize| format!("define internal void @f{at}() {{\ncall void @f{}()\nret void\n}}\n", at + 1);
-            (0..length).map(link).collect::<String>() + &format!("declare void @f{length}()")
+                |at: usize| format!("define internal i32 @f{at}() {{\n%x = call i32 @f{}()\nret i32 %x\n}}\n", at + 1);
+            (0..length).map(link).collect::<String>() + &format!("declare i32 @f{length}()")
         };
         assert_eq!(
             [DEEPEST_INLINED + 1, 10 * (DEEPEST_INLINED + 1)].map(|length| n_kept_apart(&chain(length))),

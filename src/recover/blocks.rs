@@ -71,8 +71,7 @@ struct Reached {
     forks: SecondaryMap<ForkId, usize>,
     /// The instructions that start blocks.
     leaders: BTreeSet<Place>,
-    /// The table that each of some instructions reads.
-    tables: BTreeMap<Place, Place>,
+    table_readers: BTreeSet<Place>,
 }
 
 impl Reached {
@@ -86,7 +85,7 @@ impl Reached {
                     reached.leaders.extend((!is_straight || *count > 1).then_some(place));
                     if *count == 1 {
                         pending.extend(visit.exits.edges().map(|edge| (edge.clone(), !ends_block(visit))));
-                        reached.tables.extend(visit.exits.table.map(|table| (table.reader, table.start)));
+                        reached.table_readers.extend(visit.exits.table.map(|table| table.reader));
                     }
                 }
                 Edge::Fork(id) => {
@@ -130,9 +129,12 @@ impl Builder<'_> {
         let (mut operations, mut visit) = (Vec::new(), &self.graph.visits[&start]);
         loop {
             if !is_only_an_exit(&visit.operation, &visit.exits) {
-                let table = self.reached.tables.get(&visit.operation.span.start).copied();
-                let index_from = visit.exits.table.map(|table| table.reader);
-                operations.push(Operation { table, index_from, ..Operation::clone(&visit.operation) });
+                let reads_table = self.reached.table_readers.contains(&visit.operation.span.start);
+                operations.push(Operation {
+                    table: visit.exits.table,
+                    reads_table,
+                    ..Operation::clone(&visit.operation)
+                });
             }
             match visit.exits.onward {
                 Some(Edge::To(next)) if !self.at.contains_key(&next) => visit = &self.graph.visits[&next],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Call, Callee, Operation, Signal, State, Summary};
+use crate::ir::{Call, Callee, Operation, Signal, State, Summary, TableRead};
 use crate::program::Place;
 
 pub const UNKNOWN_ADDRESS: &str = "jumped to an unknown address";
@@ -34,17 +34,10 @@ pub struct Exits {
     /// If its jump is taken, and if not.
     pub taken: Option<Edge>,
     pub onward: Option<Edge>,
-    /// The jump table that it goes through, and the instruction that reads that.
     pub table: Option<TableRead>,
     pub fault: Option<String>,
     /// What is wrong with the stack as it leaves the function.
     pub imbalance: Option<String>,
-}
-
-#[derive(Clone, Copy)]
-pub struct TableRead {
-    pub start: Place,
-    pub reader: Place,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::arithmetic;
-use super::graph::{Choice, Edge, Exits, Fork, ForkId, TableRead, UNKNOWN_ADDRESS};
-use super::tables::Table;
+use super::graph::{Choice, Edge, Exits, Fork, ForkId, UNKNOWN_ADDRESS};
+use super::tables::JumpTable;
 use super::tracer::Tracer;
-use crate::ir::{Callee, State};
+use crate::ir::{Callee, State, TableRead};
 use crate::program::Place;
 
 impl Tracer<'_, '_, '_> {
@@ -26,12 +26,13 @@ impl Tracer<'_, '_, '_> {
         // An interpreter has as many jumps through its table as the table has entries.
         let key = (table, fork, state.height(self.isa).is_none());
         let edge = self.tables_read.get(&key).cloned().unwrap_or_else(|| self.through(&key.0, &anywhere, state));
-        exits.table = (edge != anywhere).then_some(TableRead { start: key.0.start, reader });
+        let read = TableRead { start: key.0.start, entry_bytes: key.0.entry_bytes as u32, reader };
+        exits.table = (edge != anywhere).then_some(read);
         exits.taken = Some(self.tables_read.entry(key).or_insert(edge).clone());
     }
 
     /// `anywhere` is the way that a jump takes if it is not known to go through a table.
-    fn through(&mut self, table: &Table, anywhere: &Edge, state: &State) -> Edge {
+    fn through(&mut self, table: &JumpTable, anywhere: &Edge, state: &State) -> Edge {
         self.tables.starts.insert(table.start);
         let (cases, is_proved) = self.cases(table, state);
         self.add_labels(cases.iter().flatten().copied().collect());
@@ -43,12 +44,12 @@ impl Tracer<'_, '_, '_> {
         let n_labels = self.labels.len();
         self.labels.extend(labels);
         if self.labels.len() > n_labels {
-            self.stale_forks.extend(self.forks_by_address());
+            self.stale_forks.extend(self.forks_by_address.iter().copied());
         }
     }
 
     /// Also says whether they are proved to be all.
-    fn cases(&self, table: &Table, state: &State) -> (Vec<Option<Place>>, bool) {
+    fn cases(&self, table: &JumpTable, state: &State) -> (Vec<Option<Place>>, bool) {
         // A compiler's text names every label that a table holds.
         let are_named = |place: Place| self.is_compiled() && !self.program.section_of(place).lacks_labels;
         let is_own = |&place: &Place| self.around.outline.owner_of(place) == Some(self.function);
@@ -76,16 +77,6 @@ impl Tracer<'_, '_, '_> {
         *self.forks.entry(choice).or_insert_with_key(add)
     }
 
-    /// Those that a jump has reached.
-    fn forks_by_address(&self) -> Vec<(bool, ForkId)> {
-        let key = |(choice, &fork): (&Choice, &ForkId)| match *choice {
-            Choice::ByAddress { is_frameless, .. } => Some((is_frameless, fork)),
-            Choice::ByIndex { .. } => None,
-        };
-        // They sort after all those by index.
-        self.forks.iter().rev().map_while(key).filter(|&(_, fork)| self.graph.forks[fork].state.is_some()).collect()
-    }
-
     pub(super) fn enter_fork(&mut self, id: ForkId, state: &State) -> Result<()> {
         let fork = &mut self.graph.forks[id];
         let is_first = fork.state.is_none();
@@ -93,7 +84,10 @@ impl Tracer<'_, '_, '_> {
             return Ok(());
         }
         match fork.choice {
-            Choice::ByAddress { is_frameless, .. } => _ = self.stale_forks.insert((is_frameless, id)),
+            Choice::ByAddress { is_frameless, .. } => {
+                self.forks_by_address.insert((is_frameless, id));
+                self.stale_forks.insert((is_frameless, id));
+            }
             Choice::ByIndex { .. } => self.leave_fork(id)?,
         }
         Ok(())

@@ -28,7 +28,7 @@ pub use explorer::{Code, roots};
 use crate::headers::Externals;
 use crate::ir::{Callee, FunctionId, Module, Summary};
 use crate::isa::SlotSet;
-use crate::program::Program;
+use crate::program::{Place, Program};
 use explorer::Explorer;
 use graph::Graph;
 use outline::Outline;
@@ -45,6 +45,7 @@ pub fn recover<'a>(program: &'a Program, externals: &'a Externals, code: &mut dy
         module.process.is_freestanding = program.start.is_some_and(|start| outline.function_at(start).is_some());
         let graphs = trace_all(&module, &outline, &mut tables, &mut explorer)?;
         if Outline::find(program, &explorer, &untyped) != outline {
+            trace_new(&module, outline, &untyped, &mut tables, &mut explorer)?;
             continue;
         }
         let entries = untyped::entries(program, &outline, &graphs, &tables.starts, &mut explorer)?;
@@ -95,6 +96,27 @@ fn trace_all(
         }
     }
     Ok(graphs)
+}
+
+/// Traces just the functions that `known` lacks, for the code that they show. A chain of functions, each called from
+/// behind a computed jump, then takes one round.
+fn trace_new(
+    module: &Module,
+    mut known: Outline,
+    untyped: &BTreeSet<Place>,
+    tables: &mut Tables,
+    explorer: &mut Explorer,
+) -> Result<()> {
+    loop {
+        let outline = Outline::find(module.program, explorer, untyped);
+        let surroundings = Surroundings { module, outline: &outline, summaries: &SecondaryMap::new() };
+        let new: Vec<FunctionId> = outline.functions().filter(|&id| !known.has_same(&outline[id])).collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        new.into_iter().try_for_each(|function| tracer::trace(surroundings, function, tables, explorer).map(drop))?;
+        known = outline;
+    }
 }
 
 /// The preserved registers that a call through a pointer may change, since hand-written code need not follow the ABI.

@@ -10,6 +10,12 @@ use crate::effect::{Binary, Expr, Op, Ty, low_bits};
 use crate::ir::{Value, replace, slot_of};
 use crate::program::{Address, Place, Program, SectionId, SectionKind};
 
+/// These stand for what has no number: an entry of a table, what was loaded after a store, and an address that has no
+/// place. They follow the IR's own holes.
+pub const ENTRY: Op = Op::Hole(3);
+pub const RELOADED: Op = Op::Hole(4);
+const ELSEWHERE: Op = Op::Hole(5);
+
 /// Sections are laid out this far apart.
 const GAP: u64 = 4096;
 
@@ -53,10 +59,8 @@ impl<'a> Numbering<'a> {
                 },
                 Op::Immediate(index) => {
                     let address = visit.operation.addresses.get(usize::from(index))?;
-                    // Any other address lies far from all sections, and apart from the rest.
-                    address
-                        .place()
-                        .map_or_else(|| FxBuildHasher.hash_one(address) | 1 << 63, |place| self.number(place))
+                    let Some(place) = address.place() else { return Some(elsewhere(address, part.ty)) };
+                    self.number(place)
                 }
                 _ => return None,
             };
@@ -93,4 +97,9 @@ impl<'a> Numbering<'a> {
         let is_whole = (pointer.offset, usize::from(pointer.bytes)) == (place.offset, bytes);
         is_whole.then(|| u128::from(value) & low_bits(8 * bytes as u32))
     }
+}
+
+/// It has no value, since a weak reference may be null. The hash keeps it apart from the others.
+fn elsewhere(address: &Address, ty: Ty) -> Expr {
+    Expr::leaf(ELSEWHERE, ty).binary(Binary::Xor, &Expr::constant(ty, FxBuildHasher.hash_one(address).into()))
 }

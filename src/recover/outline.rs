@@ -73,6 +73,10 @@ impl Outline {
         self.entries.binary_search_values_by_key(&place, |entry| entry.place).ok()
     }
 
+    pub fn has_same(&self, entry: &Entry) -> bool {
+        self.function_at(entry.place).is_some_and(|function| self[function] == *entry)
+    }
+
     pub fn owner_of(&self, place: Place) -> Option<FunctionId> {
         *self.owners.range(..=place).next_back().filter(|(start, _)| start.section == place.section)?.1
     }

@@ -1,7 +1,7 @@
 //! Works an expression backwards through instructions, until it is in terms of earlier registers.
 
 use super::graph::{Edge, Graph, Visit};
-use super::numbering::Numbering;
+use super::numbering::{Numbering, RELOADED};
 use crate::effect::{Cast, Expr, Op, Statement, Ty, Upper};
 use crate::ir::{Kind, Operation, replace, slot_of};
 use crate::program::Place;
@@ -10,8 +10,6 @@ use crate::program::Place;
 const MOST_NODES: u32 = 400;
 /// How many instructions before a jump are looked at.
 const REACH: usize = 32;
-/// Stands for what was loaded after a store. No operation holds it.
-const UNKNOWN: Op = Op::Hole(9);
 
 /// An instruction on the only way to a jump, and the truth that its own jump's condition has on that way.
 pub type Step<'g> = (&'g Visit, Option<bool>);
@@ -54,7 +52,7 @@ impl Slice {
         );
         self.address = self.address.as_ref().and_then(|address| {
             earlier(&replace(address, &mut |part| {
-                (part.op == Op::Load && is_stale(part)).then(|| Expr::leaf(UNKNOWN, part.ty))
+                (part.op == Op::Load && is_stale(part)).then(|| Expr::leaf(RELOADED, part.ty))
             }))
         });
         self

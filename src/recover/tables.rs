@@ -7,15 +7,13 @@ use std::collections::BTreeSet;
 
 use super::bounds::Bounds;
 use super::graph::Graph;
-use super::numbering::Numbering;
+use super::numbering::{ENTRY, Numbering};
 use super::slice::{Slice, before, steps_to};
 use crate::effect::{Expr, Op, Ty};
 use crate::ir::{replace, slots_read};
 use crate::program::{Place, Program};
 
 const MOST_ENTRIES: usize = 1 << 16;
-/// Stands for an entry of the table. No operation holds it.
-const ENTRY: Op = Op::Hole(8);
 
 pub struct Tables<'a> {
     pub numbers: Numbering<'a>,
@@ -24,7 +22,7 @@ pub struct Tables<'a> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub struct Table {
+pub struct JumpTable {
     pub start: Place,
     /// How many entries the index can reach, if that is proved.
     pub n_proved: Option<usize>,
@@ -39,7 +37,7 @@ impl<'a> Tables<'a> {
     }
 
     /// The one that the indirect jump at `jump` goes through, and the instruction that reads it.
-    pub fn find(&self, graph: &Graph, jump: Place) -> Option<(Table, Place)> {
+    pub fn find(&self, graph: &Graph, jump: Place) -> Option<(JumpTable, Place)> {
         let (last, mut steps) = (&graph.visits[&jump], steps_to(graph, jump));
         let mut slice = Slice::default();
         let (mut visit, mut target) = (last, self.numbers.settle(last, last.operation.jump()?.1));
@@ -71,11 +69,11 @@ impl<'a> Tables<'a> {
         let first = n_entries(&slice);
         let further = steps.map(|step| n_entries(slice.step_back(&self.numbers, step)));
         let n_proved = further.chain([first]).flatten().min();
-        Some((Table { start, n_proved, entry_bytes, target }, reader))
+        Some((JumpTable { start, n_proved, entry_bytes, target }, reader))
     }
 
     /// Where the first `count` entries lead.
-    pub fn entries(&self, table: &Table, count: usize) -> Vec<Option<Place>> {
+    pub fn entries(&self, table: &JumpTable, count: usize) -> Vec<Option<Place>> {
         let target = |index: usize| {
             let entry = self.numbers.read(table.start.plus((index * table.entry_bytes) as i64), table.entry_bytes)?;
             self.numbers.evaluate(&table.target, &|part| part.op == ENTRY, entry)
@@ -84,7 +82,7 @@ impl<'a> Tables<'a> {
     }
 
     /// How many entries lie before the next symbol, or the next place that code names, such as one of `taken`.
-    pub fn n_unnamed(&self, table: &Table, taken: &BTreeSet<Place>) -> usize {
+    pub fn n_unnamed(&self, table: &JumpTable, taken: &BTreeSet<Place>) -> usize {
         let start = table.start;
         let named = [taken, &self.numbers.program.named_in_code].map(|places| places.range(start.plus(1)..).next());
         let ends = named.into_iter().flatten().filter(|next| next.section == start.section).map(|next| next.offset);

@@ -11,7 +11,7 @@ use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
 use super::system_calls;
-use super::tables::{Table, Tables};
+use super::tables::{JumpTable, Tables};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Place, Program};
@@ -35,7 +35,7 @@ pub fn trace(
     explorer: &mut Explorer,
 ) -> Result<Graph> {
     loop {
-        let (graph, stack, pending, forks, stale_forks, tables_read) = Default::default();
+        let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read) = Default::default();
         let (isa, program, labels) =
             (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
         let tracer = Tracer {
@@ -50,6 +50,7 @@ pub fn trace(
             labels,
             pending,
             forks,
+            forks_by_address,
             stale_forks,
             tables_read,
         };
@@ -74,10 +75,12 @@ pub(super) struct Tracer<'a, 't, 'e> {
     pub labels: BTreeSet<Place>,
     pending: BTreeSet<Place>,
     pub forks: BTreeMap<Choice, ForkId>,
-    /// The way through each, by the choice by address that would take its place, and whether the height is unknown.
-    pub tables_read: FxHashMap<(Table, ForkId, bool), Edge>,
-    /// The choices by address that must be made again, each after whether its jumps have given up the frame.
-    /// Those wait until the rest has shown which labels need one, since they cannot lead to such a label.
+    /// The way through each table, by the choice by address that would take its place, and whether the height is unknown.
+    pub tables_read: FxHashMap<(JumpTable, ForkId, bool), Edge>,
+    /// The choices by address that a jump has reached, each after whether its jumps have given up the frame.
+    pub forks_by_address: BTreeSet<(bool, ForkId)>,
+    /// Those of them that must be made again. The ones with no frame wait until the rest has shown which labels need
+    /// one, since they cannot lead to such a label.
     pub stale_forks: BTreeSet<(bool, ForkId)>,
 }
 

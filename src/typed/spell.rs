@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, is_literal, type_word};
-use super::{Exit, Kind, Legend, Local, Node, Type, TypedFunction, Value, numbered};
-use crate::effect::{Op, signed};
+use super::{Exit, Kind, Legend, Local, Node, Type, TypedFunction, Value};
+use crate::effect::{Op, numbered, signed};
 
 /// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
 /// A constant that the legend does not lead to is a hole with its filling, such as `?10`.

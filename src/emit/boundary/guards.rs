@@ -1,5 +1,7 @@
 //! Tests, made as the port runs, for calls that cannot be ported and that no analysis can rule out.
 
+use std::collections::BTreeSet;
+
 use crate::effect::Ty;
 use crate::emit::builder::integer;
 use crate::emit::builder::{Builder, Operand};
@@ -25,8 +27,8 @@ impl Writer<'_> {
         }
     }
 
-    /// A label's address is in a copy of its section, which cannot be run. `None` if no pointer can be one.
-    pub fn is_loose_label(&self, builder: &mut Builder, pointer: &Operand) -> Option<Operand> {
+    /// A label's address is in a copy of its section, which cannot be run. `None` if there are no `sections`.
+    pub fn lies_in(&self, builder: &mut Builder, pointer: &Operand, sections: &BTreeSet<SectionId>) -> Option<Operand> {
         let is_in = |&section: &SectionId| {
             let start = Operand::new(Ty::I64, integer(&self.in_section(Place { section, offset: 0 })));
             let offset = builder.plain("sub", pointer, &start);
@@ -36,12 +38,12 @@ impl Writer<'_> {
                 &Operand::constant(Ty::I64, self.module.program.sections[section].size.into()),
             )
         };
-        let tests: Vec<Operand> = self.module.pointers.loose_labels.iter().map(is_in).collect();
+        let tests: Vec<Operand> = sections.iter().map(is_in).collect();
         tests.into_iter().reduce(|any, next| builder.plain("or", &any, &next))
     }
 
     pub(super) fn stop_if_label(&self, builder: &mut Builder, callback: &Operand) {
-        let Some(is_label) = self.is_loose_label(builder, callback) else { return };
+        let Some(is_label) = self.lies_in(builder, callback, &self.module.pointers.loose_labels) else { return };
         let (stop, rest) = (builder.fresh_label(), builder.fresh_label());
         builder.line(format_args!("br {is_label}, label %{stop}, label %{rest}"));
         builder.label(&stop);

@@ -2,10 +2,10 @@
 
 use super::memory::{Site, fence};
 use super::state::FunctionWriter;
-use crate::effect::{Binary, Cast, Expr, Op, Ty};
+use crate::effect::{Cast, Expr, Ty};
 use crate::emit::builder::{Operand, llvm};
 use crate::headers::boundary::PREFIX;
-use crate::ir::{Kind, STATUS};
+use crate::ir::{Kind, STATUS, Update};
 
 impl FunctionWriter<'_> {
     /// Makes an atomic instruction's one access. The rest of its effect then finds the loaded value known.
@@ -15,7 +15,7 @@ impl FunctionWriter<'_> {
             return self.builder.line("fence seq_cst");
         };
         let pointer = site.pointer(&mut self.builder, address);
-        if self.isa.abi.misaligned_atomics {
+        if site.operation.tests_alignment {
             let ty = store.map(|(_, value)| value).or(load.as_ref()).expect("there is an access").ty;
             self.test_alignment(&pointer, ty.bits() / 8);
         }
@@ -57,7 +57,7 @@ impl FunctionWriter<'_> {
     }
 
     fn complete_barrier(&mut self, site: &Site) {
-        fence(&mut self.builder, site.operation.stores, "seq_cst");
+        fence(&mut self.builder, site.operation.store_access, "seq_cst");
     }
 
     fn store_conditional(&mut self, site: &Site, pointer: &str, value: &Operand) {
@@ -71,20 +71,16 @@ impl FunctionWriter<'_> {
 
     /// Replaces what `load` reads with `value`, which may depend on it.
     fn update(&mut self, site: &Site, pointer: &str, load: &Expr, value: &Expr) {
-        let is_independent = |expr: &Expr| !expr.any(&|part| part == load);
-        let direct = match (value.op, &value.args[..]) {
-            _ if is_independent(value) => Some(("xchg", value)),
-            (Op::Binary(op @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor)), [a, b]) if b == load => {
-                Some((op.name(), a))
-            }
-            (Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::And | Binary::Or | Binary::Xor)), [a, b])
-                if a == load =>
-            {
-                Some((op.name(), b))
-            }
-            _ => None,
-        };
-        if let Some((name, operand)) = direct.filter(|(_, operand)| is_independent(operand)) {
+        if let Some(update) = site.operation.update {
+            let other = || value.args.iter().find(|&side| side != load).expect("an update has an operand");
+            let (name, operand) = match update {
+                Update::Exchange => ("xchg", value),
+                Update::Add => ("add", other()),
+                Update::Subtract => ("sub", other()),
+                Update::And => ("and", other()),
+                Update::Or => ("or", other()),
+                Update::Xor => ("xor", other()),
+            };
             let operand = self.builder.lower(operand, site);
             let old = self.builder.value(load.ty, format_args!("atomicrmw {name} ptr {pointer}, {operand} seq_cst"));
             self.complete_barrier(site);

@@ -24,22 +24,24 @@ impl FunctionWriter<'_> {
         let abi = &self.isa.abi;
         let (start, stack_pointer) =
             (self.frame_address(if is_by_jump { abi.return_address_bytes } else { 0 }), self.get(abi.stack_pointer));
-        let mut strays = self.builder.compare("ne", &stack_pointer, &start);
-        if !is_by_jump {
-            let found = abi.link_register.map(|link| self.get(link)).unwrap_or_else(|| {
+        let found = match abi.link_register {
+            _ if is_by_jump => self.recall(TARGET),
+            Some(link) => self.get(link),
+            None => {
                 let pushed = self.writer.in_frame(&mut self.builder, false, 0);
                 self.builder.value(Ty::I64, format_args!("load i64, ptr {pushed}"))
-            });
-            let is_replaced = self.builder.compare("ne", &found, &expected);
-            strays = self.builder.plain("or", &strays, &is_replaced);
-        }
+            }
+        };
+        let is_moved = self.builder.compare("ne", &stack_pointer, &start);
+        let is_replaced = self.builder.compare("ne", &found, &expected);
+        let strays = self.builder.plain("or", &is_moved, &is_replaced);
         self.only_if(&strays, |this| this.stop(site, STRAY_RETURN));
     }
 
     /// For the call that ends `block`.
     pub fn call_and_go_on(&mut self, block: BlockId, call: &Call) {
         if call.returns_twice {
-            return self.call_returning_twice(block, &call.callee);
+            return self.call_returning_twice(block, call);
         }
         let site = self.function.blocks[block].exit;
         let mut address =
@@ -67,7 +69,7 @@ impl FunctionWriter<'_> {
     fn call(&mut self, call: &Call, pushed_address: Option<Operand>, site: Place) {
         let stack = &self.lent(&call.lent);
         let function =
-            &if call.callee == Callee::Pointer { self.target(site) } else { self.writer.function(&call.callee) };
+            &if call.callee == Callee::Pointer { self.target(call, site) } else { self.writer.function(&call.callee) };
         let mut registers = self.registers(call.passed);
         registers.extend(pushed_address.map(|address| (self.isa.abi.stack_pointer, address)));
         let site =
@@ -83,9 +85,9 @@ impl FunctionWriter<'_> {
             .for_each(|(slot, value)| self.set(slot, value));
     }
 
-    fn target(&mut self, site: Place) -> String {
+    fn target(&mut self, call: &Call, site: Place) -> String {
         let target = self.recall(TARGET);
-        if let Some(is_label) = self.writer.is_loose_label(&mut self.builder, &target) {
+        if let Some(is_label) = self.writer.lies_in(&mut self.builder, &target, &call.loose_labels) {
             self.only_if(&is_label, |this| this.stop(site, LOOSE_LABEL));
         }
         self.builder.pointer(&target)

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::labels::Label;
 use super::registers::Values;
 use super::state::FunctionWriter;
 use crate::effect::Ty;
 use crate::emit::builder::{Operand, integer};
 use crate::headers::boundary::PREFIX;
-use crate::ir::{BlockId, Signal, Terminator};
+use crate::ir::{BlockId, Entrance, Signal, Terminator};
 use crate::program::Place;
 
 const LIKELY: &str = r#", !prof !{!"branch_weights", i32 2000, i32 1}"#;
@@ -21,11 +20,11 @@ pub const INDEX: &str = "index";
 impl FunctionWriter<'_> {
     /// Writes a block, unless that is done at the edge that leads to it.
     pub fn block_in_turn(&mut self, id: BlockId) {
-        match &self.labels[id] {
-            Label::AtEdge => return,
-            Label::Next => {}
-            Label::Named(label) => {
-                self.builder.label(label);
+        match self.function.blocks[id].entrance {
+            Entrance::AtEdge => return,
+            Entrance::Straight => {}
+            Entrance::Label | Entrance::InRange => {
+                self.builder.label(&self.labels[id]);
                 self.values = Rc::new(Values::at_label(self.isa, self.function.blocks[id].needs));
             }
         }
@@ -45,7 +44,7 @@ impl FunctionWriter<'_> {
             Terminator::Switch { cases, .. } => {
                 let index = self.recall(INDEX);
                 self.switch(&index, (0..).zip(cases.iter().copied()));
-                if self.shared_table(id).is_some() {
+                if block.entrance == Entrance::InRange {
                     return self.builder.line("unreachable");
                 }
             }
@@ -64,27 +63,22 @@ impl FunctionWriter<'_> {
 
     /// Ends LLVM's block, unless `next` is written straight after it.
     pub fn follow(&mut self, next: BlockId) {
-        let Some((n_cases, otherwise)) = self.shared_table(next) else { return self.enter(next) };
-        // With the test made here, what is shared is a bare jump, which LLVM copies back to each place that leads to it.
-        let index = self.recall(INDEX);
-        let is_inside = self.builder.compare("ult", &index, &Operand::constant(Ty::I64, n_cases as u128));
-        self.branch(&is_inside, LIKELY, |this| this.enter(next));
-        self.follow(otherwise);
-    }
-
-    fn enter(&mut self, next: BlockId) {
-        match &self.labels[next] {
-            Label::Named(label) => self.values.carry(&mut self.builder, label, self.function.blocks[next].needs),
-            Label::Next => {}
-            Label::AtEdge => self.block(next),
+        let block = &self.function.blocks[next];
+        match (block.entrance, &block.terminator) {
+            (Entrance::Straight, _) => {}
+            (Entrance::AtEdge, _) => self.block(next),
+            (Entrance::InRange, Terminator::Switch { cases, otherwise }) => {
+                let index = self.recall(INDEX);
+                let is_inside = self.builder.compare("ult", &index, &Operand::constant(Ty::I64, cases.len() as u128));
+                self.branch(&is_inside, LIKELY, |this| this.go_to_label(next));
+                self.follow(*otherwise);
+            }
+            _ => self.go_to_label(next),
         }
     }
 
-    /// If several jumps share `block` to switch on an index: how many cases it has, and where any other index leads.
-    fn shared_table(&self, id: BlockId) -> Option<(usize, BlockId)> {
-        let block = &self.function.blocks[id];
-        let Terminator::Switch { cases, otherwise } = &block.terminator else { return None };
-        (block.operations.is_empty() && self.labels[id] != Label::AtEdge).then_some((cases.len(), *otherwise))
+    fn go_to_label(&mut self, next: BlockId) {
+        self.values.carry(&mut self.builder, &self.labels[next], self.function.blocks[next].needs);
     }
 
     /// `write` must end its block.

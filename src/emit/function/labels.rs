@@ -1,55 +1,22 @@
-//! Which blocks get a label. Registers cross to one through variables, so a block with one way in does without.
+//! The names of the blocks that get a label.
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Block, BlockId, Function, Operation, Terminator};
+use crate::ir::{Block, BlockId, Function};
 use crate::llvm::quoted;
 use crate::program::Program;
 
-pub type Labels = PrimaryMap<BlockId, Label>;
-
-#[derive(PartialEq)]
-pub enum Label {
-    Named(String),
-    /// It is written straight after the block before it.
-    Next,
-    /// It only leaves or chooses, and is written at the edge that leads to it.
-    AtEdge,
-}
+pub type Labels = SecondaryMap<BlockId, String>;
 
 pub fn labels(program: &Program, function: &Function) -> Labels {
-    let (predecessors, mut used) = (function.predecessors(), FxHashSet::default());
-    let is_at_edge = |id: BlockId| {
-        let Block { operations, terminator, .. } = &function.blocks[id];
-        let is_choice = matches!(terminator, Terminator::Switch { .. } | Terminator::Dispatch { .. });
-        operations.is_empty() && (is_choice || terminator.onward().is_none())
-    };
-    let label = |(id, block): (BlockId, &Block)| {
-        let only = predecessors[id].first().copied().filter(|_| predecessors[id].len() == 1 && id != BlockId::ENTRY);
-        // A skip, and the test before a shared table, go the onward way a second time.
-        let is_left_twice = |from: BlockId| {
-            let Block { operations, terminator, .. } = &function.blocks[from];
-            let is_shared_table = operations.is_empty() && matches!(terminator, Terminator::Switch { .. });
-            terminator.onward() == Some(id) && (is_shared_table || operations.last().is_some_and(Operation::may_skip))
-        };
-        match only.filter(|&from| !is_left_twice(from)) {
-            Some(_) if is_at_edge(id) => Label::AtEdge,
-            Some(from)
-                if from.as_u32() + 1 == id.as_u32()
-                    && !is_at_edge(from)
-                    && function.blocks[from].terminator.onward() == Some(id) =>
-            {
-                Label::Next
-            }
-            _ => Label::Named(
-                source_name(program, function, block)
-                    .filter(|name| used.insert(name.clone()))
-                    .unwrap_or_else(|| format!("line{}.{}", program.origin(block.start).1, id.as_u32())),
-            ),
-        }
-    };
-    function.blocks.iter().map(label).collect()
+    let (mut labels, mut used) = (Labels::new(), FxHashSet::default());
+    for (id, block) in function.blocks.iter().filter(|(_, block)| block.entrance.is_label()) {
+        labels[id] = source_name(program, function, block)
+            .filter(|name| used.insert(name.clone()))
+            .unwrap_or_else(|| format!("line{}.{}", program.origin(block.start).1, id.as_u32()));
+    }
+    labels
 }
 
 /// Names are unique only within a file, and must keep clear of the function's own.

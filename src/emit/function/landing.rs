@@ -5,7 +5,7 @@ use super::state::FunctionWriter;
 use crate::effect::{Ty, Upper};
 use crate::emit::builder::Operand;
 use crate::headers::boundary::PREFIX;
-use crate::ir::{BlockId, Callee};
+use crate::ir::{BlockId, Call};
 use crate::isa::{Slot, SlotSet};
 
 /// The boundary's `struct landing` holds the address of the source's buffer, then the target's own.
@@ -15,7 +15,7 @@ impl FunctionWriter<'_> {
     pub fn allocate_landings(&mut self) {
         for (site, block) in &self.function.blocks {
             let Some(call) = block.terminator.call().filter(|call| call.returns_twice) else { continue };
-            let bytes = if self.takes_buffer(&call.callee) {
+            let bytes = if call.fills_buffer {
                 let declare = |global: &str| format!("{global} = external constant i64");
                 let size = self.writer.require(&format!("{PREFIX}landing_bytes"), declare);
                 self.builder.assign(format_args!("load i64, ptr {size}"))
@@ -26,14 +26,9 @@ impl FunctionWriter<'_> {
         }
     }
 
-    fn takes_buffer(&self, callee: &Callee) -> bool {
-        let function = self.writer.module.externals.function(self.writer.name_of(callee));
-        !function.expect("what is refused is not written").prototype.parameters.is_empty()
-    }
-
-    pub fn call_returning_twice(&mut self, site: BlockId, callee: &Callee) {
-        let (abi, name, landing) = (&self.isa.abi, self.writer.name_of(callee), format!("%landing.{site}"));
-        let (result, buffer) = if !self.takes_buffer(callee) {
+    pub fn call_returning_twice(&mut self, site: BlockId, call: &Call) {
+        let (abi, name, landing) = (&self.isa.abi, self.writer.name_of(&call.callee), format!("%landing.{site}"));
+        let (result, buffer) = if !call.fills_buffer {
             self.save_registers(&landing);
             (self.call_twice(name, "", ""), landing)
         } else {

@@ -38,7 +38,7 @@ impl Leaves for Site<'_> {
 
 impl Site<'_> {
     fn load_as(&self, builder: &mut Builder, ty: &str, address: &Expr) -> String {
-        let (access, pointer) = (self.operation.loads, self.pointer(builder, address));
+        let (access, pointer) = (self.operation.load_access, self.pointer(builder, address));
         let mark = if access == Access::MayFault { format!(", !{MAY_FAULT} !{{}}") } else { String::new() };
         let value = builder.assign(format_args!("load {}{ty}, ptr {pointer}, align 1{mark}", keyword(access)));
         fence(builder, access, "acquire");
@@ -46,8 +46,8 @@ impl Site<'_> {
     }
 
     pub fn store(&self, builder: &mut Builder, pointer: &str, value: &Operand) {
-        fence(builder, self.operation.stores, "release");
-        builder.line(format_args!("store {}{value}, ptr {pointer}, align 1", keyword(self.operation.stores)));
+        fence(builder, self.operation.store_access, "release");
+        builder.line(format_args!("store {}{value}, ptr {pointer}, align 1", keyword(self.operation.store_access)));
     }
 
     /// A value for a register, made as a `ptr` if it is an address.
@@ -102,7 +102,7 @@ impl Site<'_> {
     }
 
     pub fn masked_accesses(&self, builder: &mut Builder) {
-        fence(builder, self.operation.stores, "release");
+        fence(builder, self.operation.store_access, "release");
         for select in self.operation.masked_lanes().unwrap_or_default() {
             let (mask, taken) = (builder.lower(&select.args[0], self), &select.args[1]);
             if taken.op == Op::Load {
@@ -115,7 +115,7 @@ impl Site<'_> {
                 builder.line(format_args!("call void @llvm.masked.store({value}, ptr {pointer}, i32 1, {mask})"));
             }
         }
-        fence(builder, self.operation.loads, "acquire");
+        fence(builder, self.operation.load_access, "acquire");
     }
 }
 

@@ -5,7 +5,7 @@ use super::memory::Site;
 use super::state::FunctionWriter;
 use crate::effect::{Expr, Statement, Ty};
 use crate::emit::builder::{Operand, integer};
-use crate::ir::{BlockId, Kind, Operation, STATUS, Signal, slot_of};
+use crate::ir::{BlockId, Kind, Operation, STATUS, Signal, TableRead, slot_of};
 use crate::program::Place;
 
 /// What a `trap` raises. The code is `FPE_INTDIV`.
@@ -48,9 +48,8 @@ impl FunctionWriter<'_> {
             let target = self.builder.lower(target, &site);
             self.remember(TARGET, &target);
         }
-        if let Some(reader) = operation.index_from {
-            let index = self.recall(&index_read_at(reader));
-            self.remember(INDEX, &index);
+        if let Some(table) = operation.table {
+            self.remember_index(table);
         }
         if let Some((.., new)) =
             writes.iter().find(|(slot, ..)| *slot == self.isa.abi.stack_pointer && operation.resizes_frame)
@@ -68,8 +67,9 @@ impl FunctionWriter<'_> {
     /// Does what the effect cannot show. The rest of it then finds those values known.
     fn prepare(&mut self, site: &Site) {
         let operation = site.operation;
-        if let Some(start) = operation.table {
-            self.remember_index(site, start, &operation.loads()[0]);
+        if operation.reads_table {
+            let address = self.builder.lower(&operation.loads()[0].args[0], site);
+            self.remember(&address_read_at(operation.span.start), &address);
         }
         match operation.kind {
             _ if operation.is_atomic() => self.atomic_access(site),
@@ -87,12 +87,12 @@ impl FunctionWriter<'_> {
         }
     }
 
-    /// Works out which entry of the table at `start` is loaded. One that is out of step gets a huge index.
-    fn remember_index(&mut self, site: &Site, start: Place, load: &Expr) {
-        let address = self.builder.lower(&load.args[0], site);
+    /// Works out which entry of the table was loaded. One that is out of step gets a huge index.
+    fn remember_index(&mut self, TableRead { start, entry_bytes, reader }: TableRead) {
+        let address = self.recall(&address_read_at(reader));
         let offset = self.builder.plain("sub", &address, &Operand::new(Ty::I64, integer(&self.writer.place(start))));
         let count = |bits: u32| Operand::constant(Ty::I64, bits.into());
-        let index = match (load.ty.bits() / 8).ilog2() {
+        let index = match entry_bytes.ilog2() {
             0 => offset,
             shift => {
                 let whole = self.builder.plain("lshr", &offset, &count(shift));
@@ -100,11 +100,11 @@ impl FunctionWriter<'_> {
                 self.builder.plain("or", &whole, &rest)
             }
         };
-        self.remember(&index_read_at(site.operation.span.start), &index);
+        self.remember(INDEX, &index);
     }
 }
 
 /// Another table may be read before the jump, so each read has a variable of its own.
-fn index_read_at(reader: Place) -> String {
-    format!("{INDEX}.{}.{}", reader.section.as_u32(), reader.offset)
+fn address_read_at(reader: Place) -> String {
+    format!("entry.{}.{}", reader.section.as_u32(), reader.offset)
 }

@@ -5,12 +5,12 @@ use anyhow::Result;
 use super::names::Names;
 use super::syntax::{Cursor, Record, Text, record, unless_default, words};
 use crate::headers::{Aggregate, Callbacks, Concurrency, Field, FieldKind, Format};
-use crate::ir::block::Block;
+use crate::ir::block::{Block, Entrance};
 use crate::ir::call::{Call, Signature, Summary};
 use crate::ir::frame::{Arguments, Frame};
 use crate::ir::function::{Fault, Function};
 use crate::ir::module::{Pointers, Process, Watch};
-use crate::ir::operation::{Access, Kind, Operation, Signal};
+use crate::ir::operation::{Access, Kind, Operation, Signal, TableRead, Update};
 use crate::ir::stack_use::StackUse;
 use crate::program::{Program, Section, SectionKind, Symbol};
 
@@ -67,11 +67,17 @@ record!(Frame {
 });
 words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
 
-record!(Block { needs } but { start, operations, terminator, exit, known });
-record!(Call { link, gives_return_address, passed, lent, results, cleared, is_final, returns_twice } but { callee });
+record!(Block { entrance, needs } but { start, operations, terminator, exit, known });
+words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
+record!(Call {
+    link, gives_return_address, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
+} but { callee });
 record!(Operation {
-    kind, refusal, link, signal, table, index_from, pointers, loads, stores, resizes_frame, moves_floats, stop,
+    kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,
+    tests_alignment, update, resizes_frame, moves_floats, stop,
 } but { span, effect, addresses, known });
+record!(TableRead { start, entry_bytes, reader });
+words!(Update { Exchange = "exchange", Add = "add", Subtract = "subtract", And = "and", Or = "or", Xor = "xor" });
 record!(Signal { number, code, resumes });
 words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", Ordered = "ordered" });
 words!(Kind {

@@ -146,11 +146,13 @@ impl Draw {
             refusal: self.maybe(Self::name),
             link: self.maybe(Self::slot),
             signal: self.maybe(Self::signal),
-            table: self.maybe(Self::place),
-            index_from: self.maybe(Self::place),
+            ignored_bits: self.one(&[0, 1, 3]),
+            table: self.maybe(|draw| TableRead { start: draw.place(), entry_bytes: 4, reader: draw.place() }),
+            reads_table: self.flag(),
+            update: self.maybe(|draw| draw.one(&[Update::Exchange, Update::Subtract, Update::Xor])),
             pointers: self.slots(),
-            loads: self.one(&accesses),
-            stores: self.one(&accesses),
+            load_access: self.one(&accesses),
+            store_access: self.one(&accesses),
             resizes_frame: self.flag(),
             moves_floats: self.flag(),
             stop: self.maybe(Self::name),
@@ -186,6 +188,8 @@ impl Draw {
             cleared: self.slots(),
             is_final: self.flag(),
             returns_twice: self.flag(),
+            fills_buffer: self.flag(),
+            loose_labels: self.some(|draw| draw.place().section),
         }
     }
 
@@ -203,7 +207,8 @@ impl Draw {
             _ => Terminator::Stop(self.name().into()),
         };
         let (start, needs, operations, exit) = (self.place(), self.demand(), self.some(Self::operation), self.span());
-        Block { start, needs, operations, terminator, exit, known: State::default() }
+        let entrance = self.one(&[Entrance::Label, Entrance::InRange, Entrance::Straight, Entrance::AtEdge]);
+        Block { start, entrance, needs, operations, terminator, exit, known: State::default() }
     }
 
     fn fault(&mut self) -> Fault {

@@ -11,10 +11,10 @@ const UNSEEN: f32 = 1e-4;
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(transparent)]
-pub struct Chain(Vec<State>);
+pub struct Chain(Vec<Tally>);
 
 #[derive(Clone, Default, Deserialize, Serialize)]
-struct State {
+struct Tally {
     /// How often guesses passed through it, and how many of those were right.
     visits: u32,
     right: u32,
@@ -25,7 +25,7 @@ struct State {
 impl Chain {
     /// Each trace comes with whether its guess was right.
     pub fn fit<'a>(n_states: usize, traces: impl Iterator<Item = (&'a [usize], bool)>) -> Chain {
-        let mut states = vec![State::default(); n_states];
+        let mut states = vec![Tally::default(); n_states];
         for (trace, is_right) in traces {
             for &state in trace {
                 states[state].visits += 1;
@@ -72,14 +72,14 @@ impl Chain {
 
     /// The entropy of the next step in bits, with each state weighted by how often it is left.
     pub fn entropy(&self) -> f32 {
-        let bits = |state: &State| {
+        let bits = |state: &Tally| {
             state.next.values().map(|&count| count as f32 * (state.n_steps() / count as f32).log2()).sum::<f32>()
         };
-        self.0.iter().map(bits).sum::<f32>() / self.0.iter().map(State::n_steps).sum::<f32>().max(1.0)
+        self.0.iter().map(bits).sum::<f32>() / self.0.iter().map(Tally::n_steps).sum::<f32>().max(1.0)
     }
 }
 
-impl State {
+impl Tally {
     fn n_steps(&self) -> f32 {
         self.next.values().map(|&count| count as f32).sum()
     }

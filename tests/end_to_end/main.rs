@@ -1,0 +1,26 @@
+//! Runs the real program, with the shipped model, real compilers and emulators. The tests are one executable, so that
+//! it is linked once and every core stays busy.
+#![cfg(feature = "llvm")]
+
+mod agreement;
+mod bad_input;
+mod commands;
+mod common;
+mod constant_time;
+mod conventions;
+mod data_in_code;
+mod eval;
+mod function_training;
+mod functions;
+mod inputs;
+mod libraries;
+mod memory_order;
+mod new_isa;
+mod reading;
+mod refusals;
+mod round_trip;
+mod stops;
+mod stricter_check;
+mod training;
+mod trust;
+mod users_files;
