@@ -21,6 +21,36 @@ const MOST_UNCUT_BLOCKS: u32 = 4000;
 const JOINS_PER_CUT: usize = 64;
 const MOST_WAYS_CUT: u32 = 8;
 
+/// The optimiser is not shown what a section holds if that has more objects and pointers than this.
+const MOST_FIELDS_SHOWN: u32 = 4000;
+
+/// LLVM looks through all of a variable's contents once for each function that uses it, and a whole section is one
+/// variable. So while `optimise` runs, the contents of a large one wait in another, which no function uses.
+pub fn without_large_data(module: &Module, optimise: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mut hidden = Vec::new();
+    for section in Vec::from_iter(module.get_globals()) {
+        let Some(BasicValueEnum::StructValue(contents)) = section.get_initializer() else { continue };
+        if contents.get_type().count_fields() > MOST_FIELDS_SHOWN {
+            let keeper = module.add_global(contents.get_type(), None, "hidden contents");
+            keeper.set_initializer(&contents);
+            hidden.push((section, section.get_linkage(), keeper));
+            section.set_initializer(&contents.get_type().const_zero());
+            section.set_externally_initialized(true);
+            // LLVM neither splits nor drops what others may link to.
+            section.set_linkage(Linkage::External);
+        }
+    }
+    optimise()?;
+    for (section, linkage, keeper) in hidden {
+        section.set_initializer(&keeper.get_initializer().expect("it was given one"));
+        section.set_externally_initialized(false);
+        section.set_linkage(linkage);
+        // SAFETY: nothing refers to it.
+        unsafe { keeper.delete() };
+    }
+    Ok(())
+}
+
 /// LLVM inlines a function that is called only once whatever its size, and then optimises the result again at each
 /// level. So a long chain of them costs the square of its length, and many in a row make one huge block.
 pub fn limit_inlining(context: &Context, module: &Module) {
@@ -99,8 +129,11 @@ fn as_instruction(load: BasicValueEnum) -> InstructionValue {
 
 #[cfg(test)]
 mod tests {
+    use inkwell::passes::PassBuilderOptions;
+    use inkwell::targets::{TargetMachine, TargetMachineOptions};
+
     use super::*;
-    use crate::llvm::parse_and_verify;
+    use crate::llvm::{parse_and_verify, run_passes, target_machine};
 
     fn changed(ir: &str, change: impl Fn(&Context, &Module)) -> String {
         let context = Context::create();
@@ -136,6 +169,25 @@ mod tests {
         let ir = define("large", MOST_INLINED) + &define("small", 9) + &define("tiny", 1) + calls;
         assert_eq!(n_kept_apart(&ir), 1);
         assert!(changed(&ir, limit_inlining).contains("noinline\ndefine internal void @large"));
+    }
+
+    #[test]
+    fn only_a_huge_section_is_hidden_from_the_optimiser_and_it_comes_back_whole() {
+        let optimised = |n_fields: usize| {
+            let (types, values) = ("i8, ".repeat(n_fields), "i8 7, ".repeat(n_fields));
+            let ir = format!(
+                "@data = internal constant <{{ {types}ptr }}> <{{ {values}ptr @pointed_to }}>
+                define internal void @pointed_to() {{\nret void\n}}
+                define i8 @first() {{\n%x = load i8, ptr @data\nret i8 %x\n}}"
+            );
+            let machine = target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new()).unwrap();
+            let optimise = |module: &Module| run_passes(module, "default<O2>", &machine, PassBuilderOptions::create());
+            changed(&ir, |_, module| without_large_data(module, || optimise(module)).unwrap())
+        };
+        assert!(optimised(10).contains("ret i8 7"));
+        let large = optimised(MOST_FIELDS_SHOWN as usize);
+        assert!(large.contains("@data = internal constant") && large.contains("i8 7, ptr @pointed_to }>"));
+        assert!(large.contains("load i8, ptr @data") && !large.contains("hidden"));
     }
 
     #[test]

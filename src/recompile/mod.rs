@@ -80,7 +80,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
-    crate::llvm::run_passes(&module, &format!("default<{:?}>", options.level), &machine, passes)?;
+    let pipeline = format!("default<{:?}>", options.level);
+    growth::without_large_data(&module, || crate::llvm::run_passes(&module, &pipeline, &machine, passes))?;
     faithful::count_zeros_without_branches(&context, &module)?;
     faithful::select_floats_as_integers(&context, &module)?;
     growth::cut_long_lives(&context, &module)?;
