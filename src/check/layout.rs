@@ -169,7 +169,7 @@ impl Layout {
                 return Ok(Err(Unobservable::Code));
             }
         }
-        layout.writes = !layout.accesses.is_empty() && probe.writes(&instruction.bytes, &layout.pages, &state)?;
+        layout.writes = !layout.accesses.is_empty() && probe.writes(instruction, &layout.pages, &state)?;
         Ok(Ok(layout))
     }
 
@@ -281,7 +281,7 @@ struct Explorer<'a> {
 
 impl Explorer<'_> {
     fn run(&mut self, states: &[State]) -> Result<Vec<Ending>> {
-        Ok(self.probe.run(&self.instruction.bytes, &self.layout.pages, states)?.unwrap_or_default())
+        Ok(self.probe.run(self.instruction, &self.layout.pages, states)?.unwrap_or_default())
     }
 
     /// Where `state` faults. A misaligned access gives no address, so `state` is shifted until one does.
@@ -338,8 +338,19 @@ impl Explorer<'_> {
         Ok(self.run(&states)?.into_iter().map(moved).collect())
     }
 
+    /// The registers that may have a share in `address`. One run mostly rules out all that are not named.
+    fn suspects(&mut self, state: &State, address: u64) -> Result<SlotSet> {
+        let named = self.instruction.slots();
+        let unnamed = self.terms(self.isa.slots() - named).filter(|term| term.slot.is_some());
+        // Each by its own amount, so that no two cancel.
+        let nudged = unnamed.zip(1..).fold(state.clone(), |state, (term, times)| term.nudged(&state, times * NUDGE));
+        let stays = matches!(self.run(&[nudged])?[..], [Ending::Unmapped(fault)] if fault == address);
+        Ok(if stays { named } else { self.isa.slots() })
+    }
+
     fn measure(&mut self, state: &State, address: u64) -> Result<Option<Access>> {
-        let nudges: Vec<(Term, u64)> = self.terms(self.isa.slots()).map(|term| (term, NUDGE)).collect();
+        let suspects = self.suspects(state, address)?;
+        let nudges: Vec<(Term, u64)> = self.terms(suspects).map(|term| (term, NUDGE)).collect();
         let mut terms = Vec::new();
         for (moved, (term, _)) in self.moves(state, address, &nudges)?.into_iter().zip(nudges) {
             match moved {

@@ -168,7 +168,7 @@ impl Machine {
     pub fn step(&self, instruction: &Decoded, registers: Vec<u128>) -> Result<Stepped> {
         assert!(instruction.role.has_effect(), "`{}` must never be run", instruction.text);
         let states = [State { pc: CODE + PAGE, registers, windows: Vec::new() }];
-        let endings = self.with_probe(|probe| probe.run(&instruction.bytes, &[], &states))?;
+        let endings = self.with_probe(|probe| probe.run(instruction, &[], &states))?;
         Ok(match endings.flatten().and_then(|mut endings| endings.pop()) {
             Some(Ending::Finished(after)) => Stepped::Finished(after.registers),
             Some(Ending::Unmapped(address)) => Stepped::Reached(address),
@@ -211,7 +211,7 @@ impl Machine {
         let states: Vec<State> =
             runs.iter().map(|run| State { registers: invert(&run.before.registers), ..run.before.clone() }).collect();
         let subject = &runs[0].subject;
-        let endings = self.with_probe(|probe| probe.run(&subject.instruction.bytes, &subject.layout.pages, &states))?;
+        let endings = self.with_probe(|probe| probe.run(&subject.instruction, &subject.layout.pages, &states))?;
         Ok(runs.iter().zip(endings.flatten().unwrap_or_default()).any(|(run, ending)| match (run.after(), ending) {
             (Some(old), Ending::Finished(new)) => {
                 (old.pc, &old.changed_words, invert(&old.registers)) != (new.pc, &new.changed_words, new.registers)
@@ -236,7 +236,7 @@ impl Machine {
             for _ in 0..6 {
                 let states: Vec<State> =
                     (0..count).map(|index| subject.layout.draw(rng, self.isa, instruction, pc(index))).collect();
-                let Some(endings) = probe.run(&instruction.bytes, &subject.layout.pages, &states)? else { break };
+                let Some(endings) = probe.run(instruction, &subject.layout.pages, &states)? else { break };
                 for (before, ending) in states.into_iter().zip(endings) {
                     let outcome = match ending {
                         Ending::Finished(after) => Outcome::Finished(after),

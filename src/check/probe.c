@@ -21,11 +21,14 @@ static struct state {
   unsigned char image[IMAGE_SIZE];
 } states[MAX_STATES];
 
-static struct result {
+struct result {
   uint64_t signal, fault_address, n_changes;
   struct { uint64_t address, word; } changes[MAX_CHANGES];
   unsigned char image[IMAGE_SIZE];
-} results[MAX_STATES];
+};
+
+// Sent whole, so that forklift wakes once for each batch. No results follow if the pages could not be mapped.
+static struct { uint64_t mapped; struct result results[MAX_STATES]; } reply;
 
 static uint64_t *pages[MAX_PAGES], shadows[MAX_PAGES][PAGE_WORDS];
 static char *placed = (char *)CODE;
@@ -80,7 +83,9 @@ static void protect_pages(int protection) {
 static void protect_code(int protection) { mprotect((void *)CODE, CODE_SIZE, PROT_READ | protection); }
 
 static void load(struct state *state, void *context) {
-  if (current == 0 || (uint64_t)placed != state->pc) {
+  // New code is slow, since an emulator must translate it.
+  int is_new = current == 0 && (placed_length != batch.length || memcmp(placed, batch.code, placed_length));
+  if (is_new || (uint64_t)placed != state->pc) {
     protect_code(PROT_WRITE);
     memset(placed, FILLER, placed_length);
     __builtin___clear_cache(placed, placed + placed_length);
@@ -119,18 +124,18 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
   if (signal == SIGVTALRM && (!started || ++ticks < 4)) return;
   ticks = 0;
   if (started++) {
-    save(&results[current], &states[current], info, context);
-    if (++current == batch.n_states) transfer(1, results, current * sizeof *results);
+    save(&reply.results[current], &states[current], info, context);
+    if (++current == batch.n_states) transfer(1, &reply, sizeof reply.mapped + current * sizeof *reply.results);
   } else {
-    copy_image(results->image, context, 1);
-    transfer(1, results->image, IMAGE_SIZE);
+    copy_image(reply.results->image, context, 1);
+    transfer(1, reply.results->image, IMAGE_SIZE);
   }
   while (current == batch.n_states) {
     transfer(0, &batch, sizeof batch);
     transfer(0, states, batch.n_states * sizeof *states);
-    uint64_t mapped = map_pages();
-    transfer(1, &mapped, sizeof mapped);
-    current = mapped ? 0 : batch.n_states;
+    reply.mapped = map_pages();
+    if (reply.mapped) current = 0;
+    else transfer(1, &reply, sizeof reply.mapped), current = batch.n_states;
   }
   load(&states[current], context);
 }

@@ -17,6 +17,7 @@ use seccompiler::{
 
 use super::state::{After, CODE, CODE_SIZE, State, WINDOW_WORDS};
 use crate::isa::Isa;
+use crate::read::Decoded;
 use crate::system;
 use crate::tools;
 
@@ -107,39 +108,36 @@ impl Probe {
         let template = vec![0; isa.description.probe.image_size()];
         let mut probe = Probe { isa, child, socket, template, fixed: fixed_bits(isa) };
         probe.socket.read_exact(&mut probe.template).with_context(|| format!("{} did not start", program.display()))?;
-        for bits in &isa.description.probe.preset {
-            let at = isa.description.probe.image_offset(bits.at);
-            probe.template[at..].iter_mut().zip(bits.mask.to_le_bytes()).for_each(|(byte, mask)| *byte |= mask);
-        }
         Ok(probe)
     }
 
-    /// Runs `code` once on each state. `None` if `pages` cannot be mapped; an error if the probe died.
-    pub fn run(&mut self, code: &[u8], pages: &[u64], states: &[State]) -> Result<Option<Vec<Ending>>> {
-        self.exchange(code, pages, states, false)
+    /// Runs `instruction` once on each state. `None` if `pages` cannot be mapped; an error if the probe died.
+    pub fn run(&mut self, instruction: &Decoded, pages: &[u64], states: &[State]) -> Result<Option<Vec<Ending>>> {
+        self.exchange(instruction, pages, states, false)
     }
 
-    /// Whether `code` faults on `state` once `pages` are read-only. That shows a store of what was there already.
-    pub fn writes(&mut self, code: &[u8], pages: &[u64], state: &State) -> Result<bool> {
-        let endings = self.exchange(code, pages, std::slice::from_ref(state), true)?;
+    /// Whether `instruction` faults on `state` once `pages` are read-only. That shows a store of what was there already.
+    pub fn writes(&mut self, instruction: &Decoded, pages: &[u64], state: &State) -> Result<bool> {
+        let endings = self.exchange(instruction, pages, std::slice::from_ref(state), true)?;
         Ok(matches!(endings.as_deref(), Some([Ending::Unmapped(_)])))
     }
 
     fn exchange(
         &mut self,
-        code: &[u8],
+        instruction: &Decoded,
         pages: &[u64],
         states: &[State],
         read_only: bool,
     ) -> Result<Option<Vec<Ending>>> {
-        let image_size = self.template.len();
+        let (code, template) = (&instruction.bytes, self.with_presets(instruction));
+        let image_size = template.len();
         let mut endings = Vec::with_capacity(states.len());
         for batch in states.chunks(MAX_STATES) {
             let mut request = Vec::with_capacity(batch.len() * (image_size + 200));
             put_words(&mut request, &[batch.len() as u64, code.len() as u64, read_only.into()], 3);
             put_words(&mut request, pages, MAX_PAGES);
             request.extend(code.iter().chain(&[0; 16]).take(16));
-            let images: Vec<usize> = batch.iter().map(|state| self.encode(state, &mut request)).collect();
+            let images: Vec<usize> = batch.iter().map(|state| self.encode(state, &template, &mut request)).collect();
             self.socket.write_all(&request)?;
 
             let mut mapped = [0; 8];
@@ -157,8 +155,19 @@ impl Probe {
         Ok(Some(endings))
     }
 
+    fn with_presets(&self, instruction: &Decoded) -> Vec<u8> {
+        let (layout, mut image) = (&self.isa.description.probe, self.template.clone());
+        for bits in &layout.preset {
+            if bits.only.as_ref().is_none_or(|pattern| pattern.is_match(&instruction.text)) {
+                let word = &mut image[layout.image_offset(bits.at)..];
+                word.iter_mut().zip(bits.mask.to_le_bytes()).for_each(|(byte, mask)| *byte |= mask);
+            }
+        }
+        image
+    }
+
     /// Appends a state, and returns where its image starts.
-    fn encode(&self, state: &State, request: &mut Vec<u8>) -> usize {
+    fn encode(&self, state: &State, template: &[u8], request: &mut Vec<u8>) -> usize {
         put_words(request, &[state.pc], 1);
         for window in 0..WINDOWS {
             let window = state.windows.get(window);
@@ -166,7 +175,7 @@ impl Probe {
             put_words(request, window.map_or(&[], |window| &window.words), WINDOW_WORDS);
         }
         let start = request.len();
-        request.extend(&self.template);
+        request.extend(template);
         let image = &mut request[start..];
         for (register, value) in self.isa.registers.iter().zip(&state.registers) {
             for (piece, value) in register.pieces.iter().zip([*value, *value >> 64]) {

@@ -226,7 +226,7 @@ pub struct ProbeLayout {
     /// A byte that traps when run, to surround the instruction.
     pub filler: u8,
     #[serde(default)]
-    pub preset: Vec<Bits>,
+    pub preset: Vec<Preset>,
     /// Bits that may change freely. Any other change outside the registers is a refusal.
     #[serde(default)]
     pub ignored: Vec<Bits>,
@@ -259,6 +259,16 @@ pub struct Bits {
     pub mask: i64,
 }
 
+/// Bits that are set before each run.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preset {
+    pub at: Location,
+    pub mask: i64,
+    /// The instructions that need them, if not all do.
+    pub only: Option<Pattern>,
+}
+
 impl ProbeLayout {
     /// The size of the image: all areas, end to end.
     pub fn image_size(&self) -> usize {
@@ -279,7 +289,8 @@ impl ProbeLayout {
     pub fn validate(&self) -> Result<()> {
         ensure!(self.areas.iter().all(|area| area.size <= MAX_AREA_BYTES), "an area has over {MAX_AREA_BYTES} bytes");
         ensure!([1, 2, 4, 8].contains(&self.alignment), "the alignment must be 1, 2, 4 or 8");
-        let mut words = self.preset.iter().chain(&self.ignored).map(|bits| bits.at).chain([self.pc]);
+        let masks = self.preset.iter().map(|bits| bits.at).chain(self.ignored.iter().map(|bits| bits.at));
+        let mut words = masks.chain([self.pc]);
         ensure!(words.all(|at| self.bits_at(at, 0, 64).is_some()), "the pc or a mask lies outside the areas");
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The user's cache of what has passed the check: an effect for each form, and single instructions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, OnceLock};
 
 use serde::Serialize;
@@ -20,7 +20,7 @@ const MOST_ENTRIES: usize = 400_000;
 
 #[derive(Default)]
 pub struct Cache {
-    /// By form.
+    /// By form, or by [`extent`] of one.
     pub forms: Shelf<Translation>,
     /// By [`fingerprint`]: how many runs of an instruction an effect has agreed with.
     pub instructions: Shelf<usize>,
@@ -44,6 +44,15 @@ impl Cache {
         let file = |stem: &str| Cached::new(&format!("{stem}-{}", isa.name()), &inputs);
         Cache { forms: Shelf::at(file("effects")), instructions: Shelf::at(file("instructions")) }
     }
+}
+
+/// Names how much of their form a check of `seeds` sees. That is only a part, if each of them ties two operands.
+pub fn extent(seeds: &[&Decoded]) -> String {
+    let form = &seeds[0].form;
+    if seeds.iter().any(|seed| seed.slots().len() == seed.registers.len()) {
+        return form.clone();
+    }
+    format!("{form} tied {:?}", BTreeSet::from_iter(seeds.iter().map(|seed| seed.ties())))
 }
 
 pub fn fingerprint(instruction: &Decoded, effect: &Effect) -> String {
@@ -96,6 +105,18 @@ impl<T: Entry> Drop for Shelf<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::read::decode;
+
+    #[test]
+    fn a_check_of_tied_operands_does_not_stand_for_the_whole_form() {
+        let arm = Isa::named("arm").unwrap();
+        let add = |[to, a, b]: [u32; 3]| decode(arm, &(0x8b00_0000 | b << 16 | a << 5 | to).to_le_bytes()).unwrap();
+        let [apart, tied, tied_alike, tied_otherwise] = [[0, 1, 2], [0, 0, 1], [5, 5, 3], [0, 1, 1]].map(add);
+        assert_eq!(extent(&[&tied, &apart]), apart.form);
+        assert_ne!(extent(&[&tied, &tied_otherwise]), apart.form);
+        assert_eq!(extent(&[&tied]), extent(&[&tied_alike]));
+        assert_ne!(extent(&[&tied]), extent(&[&tied_otherwise]));
+    }
 
     #[test]
     fn writers_at_once_lose_nothing() {

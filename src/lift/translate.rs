@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::cache::{Cache, fingerprint};
+use super::cache::{Cache, extent, fingerprint};
 use super::translation::{Attempt, Failure, Miss, Origin, Translation};
 use crate::check::{Machine, Run, Unobservable, Verdict, forget_flags, judge};
 use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty};
@@ -36,8 +36,10 @@ impl Translator {
         forms: &BTreeMap<&'a str, Vec<&Decoded>>,
     ) -> Result<BTreeMap<&'a str, Attempt>> {
         let is_allowed = |found: &Translation| self.gamma.is_some() || found.origin <= Origin::Beam;
-        let usable = |form: &&'a str| Some((*form, Ok(self.cache.forms.get(form).filter(is_allowed)?)));
-        let mut attempts: BTreeMap<&str, Attempt> = forms.keys().filter_map(usable).collect();
+        let cached = |key: &str| self.cache.forms.get(key).filter(is_allowed);
+        let usable =
+            |(&form, seeds): (&&'a str, &Vec<_>)| Some((form, Ok(cached(form).or_else(|| cached(&extent(seeds)))?)));
+        let mut attempts: BTreeMap<&str, Attempt> = forms.iter().filter_map(usable).collect();
         let fresh: Vec<&str> = forms.keys().copied().filter(|form| !attempts.contains_key(form)).collect();
 
         for (width, gamma, origin) in [(1, None, Origin::FirstGuess), (BEAM_WIDTH, self.gamma, Origin::Beam)] {
@@ -121,9 +123,7 @@ impl Translator {
     }
 
     fn remember<'s>(&self, found: impl Iterator<Item = (&'s [&'s Decoded], Translation)>) {
-        // Where all its instructions tie two operands, the check has not seen the whole form.
-        let whole = found.filter(|(seeds, _)| seeds.iter().any(|seed| seed.slots().len() == seed.registers.len()));
-        self.cache.forms.add(whole.map(|(seeds, translation)| (seeds[0].form.clone(), translation)).collect());
+        self.cache.forms.add(found.map(|(seeds, translation)| (extent(seeds), translation)).collect());
     }
 
     fn choose(&self, guesses: &[Guess], runs: &[Run], needed: SlotSet, gamma: Option<f32>) -> Result<Attempt> {

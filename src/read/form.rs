@@ -152,6 +152,12 @@ impl Decoded {
         self.registers.iter().copied().collect()
     }
 
+    /// For each register operand, the first one that is the same register.
+    pub fn ties(&self) -> Vec<usize> {
+        let first = |slot| self.registers.iter().take_while(|&other| other != slot).count();
+        self.registers.iter().map(first).collect()
+    }
+
     /// Whether it keeps apart each two operands that `other`, which has its form, does.
     pub fn is_as_general_as(&self, other: &Decoded) -> bool {
         let pairs = || self.registers.iter().zip(&other.registers);
