@@ -186,7 +186,9 @@ mod tests {
         };
         assert!(optimised(10).contains("ret i8 7"));
         let large = optimised(MOST_FIELDS_SHOWN as usize);
-        assert!(large.contains("@data = internal constant") && large.contains("i8 7, ptr @pointed_to }>"));
+        let data = large.lines().find(|line| line.starts_with("@data = internal ")).unwrap();
+        assert!(data.contains(" constant <{") && !data.contains("externally_initialized"));
+        assert!(data.contains("i8 7, ptr @pointed_to }>"));
         assert!(large.contains("load i8, ptr @data") && !large.contains("hidden"));
     }
 
