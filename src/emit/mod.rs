@@ -27,5 +27,6 @@ pub use builder::Builder;
 pub use convention::{CallSite, Registers, StackArguments};
 pub use listing::listing;
 pub use module::{Style, emit};
+pub use names::Names;
 pub use typed::{Candidate, hole_declaration};
 pub use writer::Writer;

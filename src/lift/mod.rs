@@ -2,6 +2,8 @@
 
 mod bind;
 mod cache;
+mod definitions;
+mod disassembly;
 mod effects;
 pub mod functions;
 mod observer;
@@ -21,7 +23,7 @@ use anyhow::{Result, ensure};
 pub use functions::Standing;
 pub use observer::Observer;
 pub use options::LiftOptions;
-pub use record::{Record, Row};
+pub use record::{Body, Record, Row};
 pub use translate::BEAM_WIDTH;
 pub use translation::{Miss, Origin};
 
@@ -147,7 +149,7 @@ fn lift_with(
     refusals.extend(refused.iter().flat_map(|(_, causes)| causes).cloned());
     if let Some(record) = &mut record {
         effects.sweep()?;
-        **record = Some(Record::new(&effects, Some(&refusals)));
+        record.insert(Record::new(&effects, Some(&refusals))).add_bodies(&module);
     }
     if stops {
         Refusals::check(refusals)?;
@@ -162,11 +164,14 @@ fn lift_with(
             observer.time("types", || functions::choose(&module, &listings, guesser, options.repair_threshold()))?;
         standings.extend(chosen.into_iter().map(|(id, standing)| (module.functions[id].name.clone(), standing)));
     }
-    if let Some(Some(record)) = record {
+    if let Some(Some(record)) = &mut record {
         record.add_functions(&standings);
     }
     let style = Style { is_unchecked: options.no_check, has_debug_info: options.debug_info };
     let ir = pipeline::write(&module, &typed, style, observer)?;
+    if let Some(Some(record)) = record {
+        record.add_ir(&ir);
+    }
     Ok(Lifted { refused, standings, ..Lifted::new(ir, module.functions.len(), &origins) })
 }
 

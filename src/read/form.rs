@@ -6,10 +6,15 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::effect::Reg;
 use crate::isa::{Isa, Slot, SlotSet};
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    let word = r"(?-u)-?0x[0-9a-f]+|-?\d+(?:\.\d+(?:e[+-]?\d+)?)?|\.?[A-Za-z_]\w*|\.\d\w*|[!-~]";
+    Regex::new(word).expect("valid")
+});
 
 #[derive(Clone, Debug)]
 pub struct Decoded {
@@ -92,10 +97,6 @@ impl Role {
 
 impl Decoded {
     pub(super) fn new(isa: &'static Isa, bytes: &[u8], text: &str, pinned: u32) -> Decoded {
-        static WORD: LazyLock<Regex> = LazyLock::new(|| {
-            let word = r"(?-u)-?0x[0-9a-f]+|-?\d+(?:\.\d+(?:e[+-]?\d+)?)?|\.?[A-Za-z_]\w*|\.\d\w*|[!-~]";
-            Regex::new(word).expect("valid")
-        });
         let syntax = &isa.description.syntax;
         let mut plain = text.to_owned();
         for (pattern, replacement) in &syntax.rewrites {
@@ -139,6 +140,18 @@ impl Decoded {
 
     pub(super) fn with_role(self, role: Role) -> Decoded {
         Decoded { role, ..self }
+    }
+
+    /// Its text, with each immediate respelled that `spelling` has something for, given its index.
+    pub fn text_with(&self, spelling: impl Fn(usize) -> Option<String>) -> String {
+        let mut next = 0;
+        // The description's rewrites may have added immediates, so they are found by their values.
+        let mut respelled = |word: &str| {
+            let value = number(word)?;
+            next += self.immediates[next..].iter().position(|&immediate| immediate == value)? + 1;
+            spelling(next - 1)
+        };
+        WORD.replace_all(&self.text, |word: &Captures| respelled(&word[0]).unwrap_or_else(|| word[0].into())).into()
     }
 
     /// Why it is refused where it has no stand-in.

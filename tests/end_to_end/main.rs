@@ -18,6 +18,7 @@ mod memory_order;
 mod new_isa;
 mod reading;
 mod refusals;
+mod report;
 mod round_trip;
 mod stops;
 mod stricter_check;
