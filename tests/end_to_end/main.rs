@@ -9,6 +9,7 @@ mod common;
 mod constant_time;
 mod conventions;
 mod data_in_code;
+mod debugging;
 mod eval;
 mod function_training;
 mod functions;
