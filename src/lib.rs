@@ -78,6 +78,6 @@ pub use model::Unit;
 #[cfg(feature = "llvm")]
 pub use lift::{LiftOptions, Lifted, Standing, lift};
 #[cfg(feature = "llvm")]
-pub use recompile::{Emit, Level, RecompileOptions, recompile};
+pub use recompile::{Emit, Level, RecompileOptions, Sanitizer, recompile};
 #[cfg(feature = "llvm")]
 pub use refusal::{Refusal, Refusals};

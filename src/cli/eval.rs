@@ -46,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_parser = super::parse_isa, value_delimiter = ',')]
     isa: Vec<&'static Isa>,
     /// The ISA to recompile for
-    #[arg(long, value_parser = super::parse_isa, default_value = std::env::consts::ARCH)]
+    #[arg(long, value_parser = super::values::parse_target, default_value = std::env::consts::ARCH)]
     target: &'static Isa,
     #[arg(long, value_enum, value_delimiter = ',', default_values = ["gcc", "clang"])]
     cc: Vec<Compiler>,

@@ -9,13 +9,15 @@ use super::output::Output;
 use super::report::UNCHECKED;
 use crate::isa::Isa;
 use crate::metadata::UNCHECKED_HEADING;
-use crate::{Emit, Level, RecompileOptions, recompile, system, tools};
+use crate::recompile::reject_other_kinds;
+use crate::{Emit, Level, RecompileOptions, Sanitizer, recompile, system, tools};
 
 const EXAMPLES: &str = "\
 Examples:
   forklift recompile app.ll --target riscv64 -o app
   forklift recompile app.ll --target x86_64 --cpu x86-64-v3 -- -static -lz
-  forklift recompile parts.ll --target aarch64 --emit obj";
+  forklift recompile parts.ll --target aarch64 --emit obj
+  forklift recompile app.ll --target x86_64 --sanitize address";
 
 /// Compiles a lifted module for a target.
 #[derive(clap::Args)]
@@ -24,8 +26,8 @@ pub struct Arguments {
     /// The module, or - for standard input [default: a pipe if there is one, else the only .ll file here]
     #[arg(value_name = "FILE.ll")]
     file: Option<PathBuf>,
-    /// x86_64, aarch64 or riscv64
-    #[arg(long, value_parser = super::parse_isa)]
+    /// x86_64, aarch64 or riscv64, or a triple such as aarch64-linux-gnu
+    #[arg(long, value_parser = super::values::parse_target)]
     target: &'static Isa,
     /// Where to write, or - for standard output [default: named after the module]
     #[arg(short, long, value_name = "FILE")]
@@ -38,15 +40,20 @@ pub struct Arguments {
     /// The CPU to make code for, such as x86-64-v3 or neoverse-n1 [default: the target's baseline]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
+    /// Have the port check its accesses to memory as it runs
+    #[arg(long, value_enum, value_name = "CHECKS")]
+    sanitize: Option<Sanitizer>,
     /// Passed to the target's C compiler when it links
     #[arg(last = true, value_name = "LINKER ARGS")]
     linker_arguments: Vec<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { file, target, output, emit, level, cpu, linker_arguments } = arguments;
+    let Arguments { file, target, output, emit, level, cpu, sanitize, linker_arguments } = arguments;
     let (file, ir) = input(file)?;
     let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
+    // Otherwise the complaint would be of the default output, which such a file is likely to be in the way of.
+    reject_other_kinds(&ir, &name)?;
     let stem = file.as_deref().and_then(Path::file_stem).unwrap_or("app".as_ref()).display();
     if ir.starts_with(UNCHECKED_HEADING.as_bytes()) {
         warning!("{name} is unchecked: {UNCHECKED}");
@@ -59,8 +66,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Emit::Llvm => format!("{stem}.{}.ll", target.architecture()),
     };
     let output = output.map_or_else(|| Output::by_default(default.into(), &[]), |named| Output::new(named, &[]))?;
-    let build =
-        |linker_arguments| recompile(&ir, &name, target, &RecompileOptions { emit, level, cpu, linker_arguments });
+    let build = |linker_arguments| {
+        recompile(&ir, &name, target, &RecompileOptions { emit, level, cpu, sanitize, linker_arguments })
+    };
     let bytes = match output.exists() && !linker_arguments.is_empty() {
         true => tools::noting_link_inputs(target, linker_arguments, build)?,
         false => build(linker_arguments)?,

@@ -20,26 +20,36 @@ const HINTS_EXTENSION: &str = "hints.toml";
 const INSTALLED_FILE: &str = "description.toml";
 
 impl Isa {
-    /// Finds an ISA by its name or one of its aliases, or reads the description at a path that ends in `.toml`.
+    /// Finds an ISA by its name, an alias or a Linux triple, or reads the description at a path that ends in `.toml`.
     pub fn named(name: &str) -> Result<&'static Isa> {
+        Isa::find(name)?.with_context(|| {
+            let known: Vec<String> =
+                Isa::known().iter().map(|isa| format!("{} ({})", isa.name(), isa.architecture())).collect();
+            format!("unknown ISA `{name}`; choose from {}, or name a description's .toml file", known.join(", "))
+        })
+    }
+
+    /// As [`Isa::named`], for an ISA that code is to be made for.
+    pub(crate) fn target_named(name: &str) -> Result<&'static Isa> {
+        let isa = Isa::find(name)?.with_context(|| format!("unknown target `{name}`; {}", choice_of_targets()))?;
+        isa.require_target().map(|()| isa)
+    }
+
+    fn find(name: &str) -> Result<Option<&'static Isa>> {
         if Path::new(name).extension().is_some_and(|found| found == EXTENSION) {
-            return Isa::open(Path::new(name), Provenance::File);
+            return Isa::open(Path::new(name), Provenance::File).map(Some);
         }
         let wanted = name.to_lowercase();
         let matches = |isa: &&Isa| isa.name() == wanted || isa.description.aliases.contains(&wanted);
         if let Some(target) = Isa::targets().iter().find(matches) {
-            return Ok(target);
+            return Ok(Some(target));
         }
         // Asked for by name, a damaged one must say so.
         if let Some(path) = installed_files().get(&wanted) {
-            return Isa::open(path, Provenance::Installed);
+            return Isa::open(path, Provenance::Installed).map(Some);
         }
         let known = Isa::known();
-        known.iter().copied().find(matches).with_context(|| {
-            let known: Vec<String> =
-                known.iter().map(|isa| format!("{} ({})", isa.name(), isa.architecture())).collect();
-            format!("unknown ISA `{name}`; choose from {}, or name a description's .toml file", known.join(", "))
-        })
+        Ok(known.iter().copied().find(matches).or_else(|| known.into_iter().find(|isa| isa.is_spelled(name))))
     }
 
     pub(crate) fn targets() -> &'static [Isa] {
@@ -60,6 +70,11 @@ impl Isa {
 
     pub(crate) fn is_target(&self) -> bool {
         TARGETS.contains(&self.name())
+    }
+
+    pub(crate) fn require_target(&self) -> Result<()> {
+        ensure!(self.is_target(), "{} can be lifted from, but is not a target; {}", self.name(), choice_of_targets());
+        Ok(())
     }
 
     /// The user's own checkpoint for it, if one is installed.
@@ -105,6 +120,11 @@ impl Isa {
         opened.push(Box::leak(isa.into()));
         Ok(opened[opened.len() - 1])
     }
+}
+
+fn choice_of_targets() -> String {
+    let names: Vec<&str> = Isa::targets().iter().map(Isa::architecture).collect();
+    format!("choose from {}, alone or as a triple that ends in -linux-gnu", names.join(", "))
 }
 
 fn built_in(name: &str) -> Isa {

@@ -6,6 +6,7 @@ mod catalogue;
 mod description;
 mod registers;
 mod slots;
+mod spelling;
 
 use std::path::PathBuf;
 

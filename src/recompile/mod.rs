@@ -5,7 +5,9 @@ mod boundary;
 mod codegen;
 mod faithful;
 mod growth;
+mod mistaken;
 mod options;
+mod sanitize;
 mod target;
 
 use anyhow::{Context as _, Result, ensure};
@@ -14,7 +16,8 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::FileType;
 
-pub use options::{Emit, Level, RecompileOptions};
+pub use mistaken::reject_other_kinds;
+pub use options::{Emit, Level, RecompileOptions, Sanitizer};
 
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
@@ -41,7 +44,8 @@ impl std::fmt::Display for Unportable {
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
 pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions) -> Result<Vec<u8>> {
     ensure!(options.emit == Emit::Exe || options.linker_arguments.is_empty(), "linker arguments need --emit exe");
-    ensure!(target.is_target(), "{} can be lifted from, but is not a target", target.name());
+    target.require_target()?;
+    reject_other_kinds(ir, name)?;
     let context = Context::create();
     let module = parse_and_verify(&context, ir, name)?;
     let metadata = Metadata::read(&module).with_context(|| name.to_owned())?;
@@ -60,6 +64,9 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         has_main || options.emit != Emit::Exe || !options.linker_arguments.is_empty(),
         "{name} has no `main`; lift the file that holds it too, or use --emit obj"
     );
+    if options.sanitize.is_some() && options.emit == Emit::Exe {
+        sanitize::require_runtime(target)?;
+    }
 
     let cpu = options.cpu.as_deref().map_or(Ok(&*target.description.llvm.cpu), |cpu| known_cpu(target, cpu))?;
     let generator = Target { isa: target, cpu, level: options.level };
@@ -81,7 +88,12 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
     let pipeline = format!("default<{:?}>", options.level);
-    growth::without_large_data(&module, || crate::llvm::run_passes(&module, &pipeline, &machine, passes))?;
+    let optimise =
+        || growth::without_large_data(&module, || crate::llvm::run_passes(&module, &pipeline, &machine, passes));
+    match options.sanitize {
+        Some(Sanitizer::Address) => sanitize::addresses(&module, &machine, optimise)?,
+        None => optimise()?,
+    }
     faithful::count_zeros_without_branches(&context, &module)?;
     faithful::select_floats_as_integers(&context, &module)?;
     growth::cut_long_lives(&context, &module)?;
@@ -93,11 +105,11 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         Emit::Asm => bytes(FileType::Assembly),
         Emit::Obj => bytes(FileType::Object),
         Emit::Exe => {
-            // Unoptimised, a module keeps the aliases that nothing uses.
-            let is_whole = has_aliases || options.level == Level::O0;
+            // Unoptimised, a module keeps the aliases that nothing uses. The sanitizer adds some of its own.
+            let is_whole = has_aliases || options.level == Level::O0 || options.sanitize.is_some();
             let objects =
                 if is_whole { vec![bytes(FileType::Object)?] } else { codegen::objects(&module, &generator)? };
-            link(target, &objects, metadata.needs_low_addresses, &options.linker_arguments)
+            link(target, &objects, metadata.needs_low_addresses, options)
         }
     }
 }
@@ -133,7 +145,7 @@ fn set_flags<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emi
     }
 }
 
-fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, arguments: &[String]) -> Result<Vec<u8>> {
+fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, options: &RecompileOptions) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     let (mut linker, output) = (tools::gcc(isa), scratch.path().join("program"));
     for (index, object) in objects.iter().enumerate() {
@@ -141,7 +153,8 @@ fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, arguments: &[
         std::fs::write(&input, object)?;
         linker.arg(input);
     }
-    linker.args(needs_low_addresses.then_some("-no-pie")).args(arguments);
+    linker.args(needs_low_addresses.then_some("-no-pie"));
+    linker.args(options.sanitize.map(|Sanitizer::Address| sanitize::LINKER_FLAG)).args(&options.linker_arguments);
     let linked = tools::run(linker.arg("-lm").arg("-o").arg(&output));
     tools::or_missing_sysroot(linked, isa, tools::gcc(isa))?;
     system::read(&output)

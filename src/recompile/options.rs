@@ -34,6 +34,14 @@ pub enum Level {
     Oz,
 }
 
+/// Checks that a port makes as it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Sanitizer {
+    /// AddressSanitizer: accesses outside a heap block or a section of data, uses after free, and leaks
+    Address,
+}
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RecompileOptions {
@@ -43,4 +51,6 @@ pub struct RecompileOptions {
     pub linker_arguments: Vec<String>,
     /// The CPU to make code for, by LLVM's name for it. `None` is the target's baseline.
     pub cpu: Option<String>,
+    /// An executable is then linked with the sanitizer's runtime; any other output needs it when it is linked.
+    pub sanitize: Option<Sanitizer>,
 }
