@@ -40,6 +40,8 @@ pub mod fuzzing;
 #[cfg(feature = "llvm")]
 mod headers;
 #[cfg(feature = "llvm")]
+mod inferred;
+#[cfg(feature = "llvm")]
 mod ir;
 mod isa;
 #[cfg(feature = "llvm")]
@@ -76,7 +78,7 @@ pub use isa::Isa;
 pub use model::Unit;
 
 #[cfg(feature = "llvm")]
-pub use lift::{LiftOptions, Lifted, Standing, lift};
+pub use lift::{Declaration, LiftOptions, Lifted, Standing, lift};
 #[cfg(feature = "llvm")]
 pub use recompile::{Emit, Level, RecompileOptions, Sanitizer, recompile};
 #[cfg(feature = "llvm")]

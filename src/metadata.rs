@@ -4,11 +4,12 @@ use anyhow::{Context, Result};
 use inkwell::module::Module;
 use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
 
+use crate::inferred::Inferred;
 use crate::llvm::quoted;
 use crate::system;
 
 /// The version of what lifted modules ask of `recompile`.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const NAME: &str = "forklift";
 pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
 
@@ -23,14 +24,18 @@ pub struct Metadata {
     pub shares_words: String,
     pub triple: String,
     pub word_extension: [bool; 2],
+    /// As JSON.
+    pub inferred: Inferred,
 }
 
 impl Metadata {
     pub fn to_ir(&self, is_unchecked: bool) -> String {
         let Metadata { needs_low_addresses: low, word_extension: [extended, unsigned], .. } = self;
         let [isa, glue, words, triple] = [&self.isa, &self.glue, &self.shares_words, &self.triple].map(quoted);
-        let fields =
-            format!("i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}");
+        let inferred = quoted(serde_json::to_string(&self.inferred).expect("it has only strings for keys"));
+        let fields = format!(
+            "i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}, !{inferred}"
+        );
         let mark = if is_unchecked { format!("!{NAME}.unchecked = !{{}}\n") } else { String::new() };
         format!("!{NAME} = !{{!0}}\n!0 = !{{{fields}}}\n{mark}")
     }
@@ -53,6 +58,16 @@ impl Metadata {
         let triple = text(5).context("its !forklift metadata names no source triple")?;
         let word_extension = [6, 7].map(|index| number(index) == Some(1));
         let [glue, shares_words] = [3, 4].map(|index| text(index).unwrap_or_default());
-        Ok(Metadata { isa, needs_low_addresses: number(2) == Some(1), glue, shares_words, triple, word_extension })
+        let inferred =
+            text(8).map(|json| serde_json::from_str(&json)).transpose().context("its !forklift metadata is damaged")?;
+        Ok(Metadata {
+            inferred: inferred.unwrap_or_default(),
+            isa,
+            needs_low_addresses: number(2) == Some(1),
+            glue,
+            shares_words,
+            triple,
+            word_extension,
+        })
     }
 }

@@ -11,7 +11,10 @@ use super::output::Output;
 use super::report::{Format, UNCHECKED};
 use crate::isa::Isa;
 use crate::lift::{Observer, lift_and_watch};
-use crate::{LiftOptions, Lifted, Standing, Unit};
+use crate::{Declaration, LiftOptions, Lifted, Standing, Unit};
+
+/// How many names of each kind the summary gives.
+const MAX_NAMED: usize = 8;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,12 +39,15 @@ pub struct Arguments {
     /// With `function`, the model's typed IR is used for each function where it passes a comparison
     #[arg(long, value_enum, default_value_t)]
     unit: Unit,
-    /// Also write each source line beside its IR, and where that came from, as FILE.json or FILE.html
+    /// Also write each function's instructions beside its IR, as FILE.html or FILE.json
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// A C header that declares what the program uses from other libraries, or offers them; may be repeated
     #[arg(long = "header", value_name = "FILE.h")]
     headers: Vec<PathBuf>,
+    /// Also write the prototypes that were inferred, as C, to correct and pass back with --header
+    #[arg(long, value_name = "FILE.h")]
+    emit_header: Option<PathBuf>,
     /// A folder that #include, .include and .incbin may read from; may be repeated
     #[arg(short = 'I', value_name = "DIR")]
     include_folders: Vec<PathBuf>,
@@ -57,7 +63,7 @@ pub struct Arguments {
     /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced
     #[arg(long)]
     assume_single_threaded: bool,
-    /// Carry the assembly's line numbers through to a debugger
+    /// Carry each instruction's line, or its section and offset, through to a debugger
     #[arg(short = 'g')]
     debug_info: bool,
     /// Print forklift's own IR as it is after this pass. The module is then written only if -o names a file
@@ -111,6 +117,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         unit,
         report,
         headers,
+        emit_header,
         keep_going,
         assume_single_threaded,
         debug_info,
@@ -131,9 +138,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
         named => Output::new(named.unwrap_or("-".into()), &inputs)?,
     };
     let report = report.map(|path| anyhow::Ok((Format::of(&path)?, Output::new(path, &inputs)?))).transpose()?;
+    let header = emit_header.map(|path| Output::new(path, &inputs)).transpose()?;
+    let outputs: Vec<&Output> =
+        [&output].into_iter().chain(report.iter().map(|(_, report)| report)).chain(&header).collect();
+    let is_shared = |(index, one): (usize, &&Output)| outputs[..index].iter().any(|other| one.is_same_as(other));
     ensure!(
-        !report.as_ref().is_some_and(|(_, report)| report.is_same_as(&output)),
-        "the module and the report need files of their own"
+        !outputs.iter().enumerate().any(is_shared),
+        "the module, the report and the header need files of their own"
     );
 
     let options = LiftOptions {
@@ -167,7 +178,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if observer.dump.is_none() || !output.is_standard_output() {
         output.write(lifted.ir.as_bytes(), false)?;
     }
+    if let Some(header) = header {
+        header.write(lifted.header().as_bytes(), false)?;
+    }
     summarise(&lifted, options.no_check);
+    summarise_prototypes(&lifted);
     summarise_standings(&lifted.standings);
     Ok(())
 }
@@ -190,8 +205,34 @@ fn summarise(lifted: &Lifted, is_unchecked: bool) {
     );
 }
 
+/// Nothing outside a whole program calls its functions, so only its imports are of interest.
+fn summarise_prototypes(lifted: &Lifted) {
+    let (imports, exports): (Vec<&Declaration>, Vec<_>) = lifted.inferred.iter().partition(|found| found.is_import);
+    let (exported, kept): (Vec<_>, Vec<_>) =
+        exports.into_iter().filter(|_| !lifted.has_main).partition(|found| found.text.is_some());
+    let guessed: Vec<_> = exported.iter().copied().filter(|found| !found.remarks.is_empty()).collect();
+    let lists = [
+        (
+            format!("inferred the prototypes of {} exports, {} with a guess", exported.len(), guessed.len()),
+            exported.len(),
+            guessed,
+        ),
+        (format!("inferred {} imports from their uses", imports.len()), imports.len(), imports),
+        (format!("did not export {} global functions", kept.len()), kept.len(), kept),
+    ];
+    for (title, _, listed) in lists.into_iter().filter(|(_, count, _)| *count > 0) {
+        note!("{title}{}", if listed.is_empty() { "" } else { ":" });
+        for Declaration { name, text, remarks, .. } in listed.iter().take(MAX_NAMED) {
+            let remarks = if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join("; ")) };
+            note!("  {}{remarks}", text.clone().unwrap_or_else(|| name.escape_debug().to_string()));
+        }
+        if listed.len() > MAX_NAMED {
+            note!("  and {} more, which --emit-header lists", listed.len() - MAX_NAMED);
+        }
+    }
+}
+
 fn summarise_standings(standings: &[(String, Standing)]) {
-    const MAX_NAMED: usize = 8;
     let mut names: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     standings.iter().for_each(|(name, standing)| names.entry(standing.to_string()).or_default().push(name));
     for (standing, names) in names.iter().rev() {

@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 pub enum Verdict {
     /// Z3 found that they differ on no input.
     Proved,
-    /// They are alike in the results that they were compared on, but the reference may have more.
-    Partial,
     Undecided,
     Differs,
 }

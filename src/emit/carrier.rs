@@ -12,17 +12,23 @@ pub struct Carrier {
     /// `None` for a pointer.
     number: Option<Ty>,
     register: Ty,
+    upper: Upper,
 }
 
 impl Carrier {
     pub fn of(isa: &Isa, slot: Slot, need: Need) -> Carrier {
         let register = isa.register(slot);
         let number = match (register.class, need.bits.min(register.bits)) {
+            _ if need.is_word => Some(Ty::int(32)),
             (Class::Integer, 64) if need.is_pointer => None,
             (Class::Float, bits @ ..=64) => Some(Ty::float(bits.max(32))),
             (_, bits) => Some(register_type(bits)),
         };
-        Carrier { number, register: register_type(register.bits) }
+        Carrier {
+            number,
+            register: register_type(register.bits),
+            upper: if need.is_word { Upper::Sign } else { Upper::Zero },
+        }
     }
 
     /// Returns the value with its type.
@@ -36,7 +42,7 @@ impl Carrier {
     /// The whole register, with zeros in the bits that are not needed.
     pub fn widen(self, builder: &mut Builder, name: &str) -> Operand {
         match self.number {
-            Some(ty) => builder.widen(&Operand::new(ty, name), Upper::Zero, &Operand::constant(self.register, 0)),
+            Some(ty) => builder.widen(&Operand::new(ty, name), self.upper, &Operand::constant(self.register, 0)),
             None => builder.integer(name),
         }
     }

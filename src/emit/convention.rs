@@ -23,6 +23,8 @@ pub type Registers = BTreeMap<Slot, Operand>;
 const BLOCK: &str = "forklift_registers";
 const BLOCK_BYTES: usize = 16 + 16 * SlotSet::CAPACITY;
 const SHARED_RESULT: &str = "{ i64, double }";
+/// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
+pub const LIFTED: &str = " nounwind null_pointer_is_valid";
 const DOUBLE: Ty = Ty::float(64);
 
 /// A pointer to a call's stack arguments, and how many bytes they can span.
@@ -58,7 +60,6 @@ impl Writer<'_> {
         register_type(self.isa().register(slot).bits)
     }
 
-    /// A null pointer must fault, as it did in the source, and not count as unreachable.
     pub fn heading(&self, global: &str, signature: Signature) -> String {
         let parameters: Vec<String> = match signature.shared {
             true => {
@@ -69,7 +70,7 @@ impl Writer<'_> {
                 typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
             }
         };
-        format!("{} {global}({}) nounwind null_pointer_is_valid", self.result_type(signature), parameters.join(", "))
+        format!("{} {global}({}){LIFTED}", self.result_type(signature), parameters.join(", "))
     }
 
     /// The inputs of the function being written. This also defines [`StackArguments::parameters`].
@@ -231,7 +232,9 @@ impl Writer<'_> {
                 rest = rest - SlotSet::of(slot);
             }
         }
-        for slot in rest.iter() {
+        for slot in
+            rest.iter().filter(|slot| registers.contains_key(slot) || *slot == self.isa().abi.return_address_slot())
+        {
             builder.line(format_args!("store {}, ptr {}", self.value(slot, registers), self.home(slot)));
         }
         values

@@ -35,9 +35,13 @@ impl Writer<'_> {
                 // The linker then copies the variable into the program, where its address is low.
                 let local = if self.module.program.needs_low_addresses { "dso_local " } else { "" };
                 let declare = |global: &str| format!("{global} = external {local}global [0 x i8]");
-                // Only a weak reference gets this far without being found.
-                let found = self.module.externals.find(name).map(|entity| self.require(&entity.symbol, declare));
-                displaced(found.unwrap_or_else(|_| "null".into()), *offset)
+                let global = match self.module.externals.find(name) {
+                    Ok(entity) => self.require(&entity.symbol, declare),
+                    Err(_) if self.module.is_absent(name) => "null".into(),
+                    Err(_) if self.module.imports.contains_key(name) => self.declare_inferred(name),
+                    Err(_) => self.require(name, declare),
+                };
+                displaced(global, *offset)
             }
             (_, Address::SlotOf(inner)) => {
                 let target = self.pointer(inner);

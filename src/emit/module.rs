@@ -7,6 +7,7 @@ use super::debug::DebugInfo;
 use super::function;
 use super::typed::Candidate;
 use super::writer::Writer;
+use crate::inferred::Inferred;
 use crate::ir::{FunctionId, Module};
 use crate::llvm::{DATA_LAYOUT, quoted};
 use crate::metadata::Metadata;
@@ -16,6 +17,7 @@ use crate::metadata::Metadata;
 pub struct Style {
     pub is_unchecked: bool,
     pub has_debug_info: bool,
+    pub keeps_going: bool,
 }
 
 /// A function with a fault becomes one that stops, and each of `typed` takes the place of its function.
@@ -41,9 +43,25 @@ pub fn emit(module: &Module, typed: &[Candidate], style: Style) -> String {
         shares_words: module.process.shares_words.as_deref().unwrap_or_default().into(),
         triple: isa.description.triple.clone(),
         word_extension: isa.abi.word_extension(),
+        inferred: inferred(module, style),
     };
     parts.push(metadata.to_ir(style.is_unchecked));
     parts.join("\n")
+}
+
+fn inferred(module: &Module, style: Style) -> Inferred {
+    let exports = module.functions.iter().flat_map(|(id, function)| {
+        let guesses = function.export.iter().map(|export| &export.guesses);
+        guesses.flat_map(move |guesses| module.exports_of(id).map(|(name, _)| (name.to_owned(), guesses.clone())))
+    });
+    let doubts = |name: &str| module.imports.get(name).map(|import| import.doubts.clone()).unwrap_or_default();
+    let imports = module.unknown_symbols().map(|name| (name.to_owned(), doubts(name)));
+    Inferred {
+        exports: exports.collect(),
+        imports: imports.collect(),
+        floats_in_integer_registers: module.isa.abi.floats_in_integer_registers,
+        keeps_going: style.keeps_going,
+    }
 }
 
 impl Writer<'_> {
@@ -55,7 +73,11 @@ impl Writer<'_> {
 
     /// They do not follow the C ABI, so they are kept from the optimiser, and not offered to the linker.
     fn kept_for_analysis(&self) -> Option<String> {
-        let kept = self.module.functions.iter().filter(|(_, function)| function.is_kept_for_analysis);
+        let kept = self
+            .module
+            .functions
+            .iter()
+            .filter(|(_, function)| function.obstacle.is_some() && self.module.process.main.is_none());
         let kept: Vec<String> = kept.map(|(id, _)| format!("ptr @{}", quoted(self.names.function(id)))).collect();
         let list = format!("[{} x ptr] [{}]", kept.len(), kept.join(", "));
         (!kept.is_empty()).then(|| format!(r#"@llvm.compiler.used = appending global {list}, section "llvm.metadata""#))

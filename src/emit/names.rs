@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::PrimaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::headers::boundary::PREFIX;
 use crate::ir::{FunctionId, Module};
 use crate::program::{Place, Program, SectionKind, Symbol};
 
@@ -22,12 +21,14 @@ impl Names {
     pub fn of(module: &Module) -> Self {
         // Each name in use, with the last number that was added to it.
         let (program, mut used) = (module.program, FxHashMap::<String, usize>::default());
+        let unknown: FxHashSet<&str> = module.unknown_symbols().collect();
+        let exported: FxHashSet<&str> =
+            module.functions.keys().flat_map(|id| module.exports_of(id)).map(|(name, _)| name).collect();
+        // A symbol of one file may have the name of another's global, or of an import.
+        let taken = |name: &str| exported.contains(name) || unknown.contains(name);
         let mut unique = |name: &str| {
-            // Code generation calls library routines by name, and must not find a lifted one.
-            let is_reserved = name == "main"
-                || ["__", "llvm.", PREFIX].iter().any(|prefix| name.starts_with(prefix))
-                || module.externals.declares(name);
-            let stem = format!("{}{name}", if is_reserved { "lifted." } else { "" });
+            let stem =
+                format!("{}{name}", if taken(name) || module.externals.is_reserved(name) { "lifted." } else { "" });
             let mut free = stem.clone();
             while used.contains_key(&free) {
                 let number = used.entry(stem.clone()).and_modify(|number| *number += 1).or_default();
@@ -37,7 +38,11 @@ impl Names {
             free
         };
 
-        let functions = module.functions.values().map(|function| unique(&function.name)).collect();
+        let functions = module
+            .functions
+            .values()
+            .map(|function| if function.is_native { function.name.clone() } else { unique(&function.name) })
+            .collect();
         let in_data = program.symbols.best().filter(|Symbol { place, .. }| {
             !program.is_code(*place) && (0..program.section_of(*place).size as i64).contains(&place.offset)
         });

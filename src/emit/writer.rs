@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::builder::Builder;
+use super::convention::LIFTED;
 use super::debug::DebugInfo;
 use super::names::Names;
 use super::typed::Candidate;
@@ -19,6 +20,8 @@ pub struct Writer<'a> {
     pub is_probing: bool,
     /// The typed functions that take the place of lifted ones.
     pub typed: BTreeMap<FunctionId, &'a Candidate<'a>>,
+    /// If so, LLVM must not make a loop into a call of `memset`, which may be that very loop.
+    defines_library_names: bool,
     /// Declarations and helpers, added by name as code turns out to need them.
     extras: Mutex<BTreeMap<String, String>>,
     glue: Mutex<BTreeSet<String>>,
@@ -28,7 +31,18 @@ impl<'a> Writer<'a> {
     pub fn new(module: &'a Module<'a>, has_debug_info: bool, typed: &'a [Candidate]) -> Self {
         let typed = typed.iter().map(|candidate| (candidate.index, candidate)).collect();
         let (names, debug) = (Names::of(module), has_debug_info.then_some(DebugInfo { module }));
-        Writer { module, names, debug, is_probing: false, typed, extras: Mutex::default(), glue: Mutex::default() }
+        let mut exported = module.functions.values().filter(|function| function.export.is_some());
+        let defines_library_names = exported.any(|function| module.externals.declares(&function.name));
+        Writer {
+            module,
+            names,
+            debug,
+            is_probing: false,
+            typed,
+            defines_library_names,
+            extras: Mutex::default(),
+            glue: Mutex::default(),
+        }
     }
 
     pub fn for_probes(module: &'a Module<'a>) -> Self {
@@ -89,17 +103,32 @@ impl<'a> Writer<'a> {
             Callee::Lifted(index) if self.typed.contains_key(index) => {
                 format!("@{}", quoted(format!("{} adapter", self.name_of(callee))))
             }
+            Callee::Lifted(index) if let Some(entrance) = self.native_entrance(*index) => {
+                self.adapter(*index, entrance.prototype)
+            }
             _ => format!("@{}", quoted(self.name_of(callee))),
         }
     }
 
     /// Wraps the text of the lifted function `index`.
     pub fn define(&self, index: FunctionId, builder: Builder) -> String {
-        let heading = self.heading(&self.function(&Callee::Lifted(index)), self.module.functions[index].signature);
-        let is_pointed_to = self.module.functions[index].signature.shared;
-        let placement = if is_pointed_to { self.entry_placement(&Callee::Lifted(index)) } else { String::new() };
+        let callee = Callee::Lifted(index);
+        let Some(entrance) = self.native_entrance(index) else {
+            return self.define_internal(index, &self.function(&callee), builder);
+        };
+        let heading = entrance.heading(&format!("@{}", quoted(self.name_of(&callee)))) + LIFTED;
+        self.finish(index, &heading, &self.alignment(&callee), builder)
+    }
+
+    pub fn define_internal(&self, index: FunctionId, global: &str, builder: Builder) -> String {
+        let signature = self.module.functions[index].signature;
+        let placement = if signature.shared { self.entry_placement(&Callee::Lifted(index)) } else { String::new() };
+        self.finish(index, &format!("internal {}", self.heading(global, signature)), &placement, builder)
+    }
+
+    fn finish(&self, index: FunctionId, heading: &str, placement: &str, builder: Builder) -> String {
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("internal {heading}{}{placement}{debug}", self.attributes(index)))
+        builder.define(&format!("{heading}{}{placement}{debug}", self.attributes(index)))
     }
 
     /// What keeps the function `index` using the stack as its source does.
@@ -108,7 +137,11 @@ impl<'a> Writer<'a> {
             return " alwaysinline".into();
         }
         let function = &self.module.functions[index];
-        let all = [(function.is_never_inlined, " noinline"), (function.keeps_calls, r#" "disable-tail-calls"="true""#)];
+        let all = [
+            (function.is_never_inlined, " noinline"),
+            (function.keeps_calls, r#" "disable-tail-calls"="true""#),
+            (self.defines_library_names, r#" "no-builtins""#),
+        ];
         all.into_iter().filter_map(|(applies, attribute)| applies.then_some(attribute)).collect()
     }
 

@@ -56,7 +56,30 @@ struct Config {
     stack_bounds: Pattern,
     signals: Pattern,
     differing_constants: Pattern,
+    borrowers: Vec<Borrower>,
     refused: Vec<Refused>,
+}
+
+/// Functions that keep no pointer that they are given, and touch nothing below one.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Borrower {
+    pattern: Pattern,
+    /// The one parameter that this holds of, if not all.
+    only: Option<usize>,
+    #[serde(default)]
+    reach: Reach,
+}
+
+/// How much a function may touch through a pointer.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    #[default]
+    Upwards,
+    Bytes(i64),
+    /// As many bytes as this parameter says.
+    Parameter(usize),
 }
 
 /// By symbol: what it is, or why it cannot cross.
@@ -127,6 +150,29 @@ impl Externals {
         self.find(symbol)?.function.as_ref().ok_or_else(|| format!("`{symbol}` is a variable, not a function"))
     }
 
+    pub fn declared(&self, symbol: &str) -> Option<&DeclaredFunction> {
+        self.entities.get(symbol)?.as_ref().ok()?.function.as_ref().filter(|_| self.refusal(symbol).is_none())
+    }
+
+    /// Whether only its uses can say what `symbol` is.
+    pub fn is_unknown(&self, symbol: &str) -> bool {
+        !self.declares(symbol) && self.may_define(symbol)
+    }
+
+    /// Whether generated code or the boundary may mean something else by `symbol`.
+    pub fn is_reserved(&self, symbol: &str) -> bool {
+        symbol == "main"
+            || ["__", "llvm.", boundary::PREFIX].iter().any(|prefix| symbol.starts_with(prefix))
+            || self.declares(symbol)
+    }
+
+    /// Whether C can name `symbol`, and a port can do without the library's own. A stop calls `write` and `abort`.
+    pub fn may_define(&self, symbol: &str) -> bool {
+        let is_identifier = symbol.starts_with(|first: char| !first.is_ascii_digit())
+            && symbol.chars().all(|found| found.is_ascii_alphanumeric() || found == '_');
+        is_identifier && !symbol.starts_with(boundary::PREFIX) && !["write", "abort", "main"].contains(&symbol)
+    }
+
     pub fn declares(&self, symbol: &str) -> bool {
         self.entities.contains_key(symbol) || self.refusal(symbol).is_some()
     }
@@ -151,6 +197,13 @@ impl Externals {
 
     pub fn maps_memory(&self, symbol: &str) -> bool {
         self.config.mappings.is_match(symbol)
+    }
+
+    /// `None` if `symbol` may do anything with that parameter.
+    pub fn reach(&self, symbol: &str, parameter: usize) -> Option<Reach> {
+        let holds =
+            |found: &&Borrower| found.only.is_none_or(|only| only == parameter) && found.pattern.is_match(symbol);
+        self.config.borrowers.iter().find(holds).map(|found| found.reach).filter(|_| !self.is_unknown(symbol))
     }
 
     pub fn bounds_stack(&self, symbol: &str) -> bool {

@@ -1,5 +1,7 @@
 //! The C types that may cross between lifted and native code.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::isa::Abi;
@@ -82,10 +84,39 @@ impl Type {
     }
 }
 
+impl Aggregate {
+    /// A struct of `scalars`, each of which is passed in a register of its own.
+    pub fn of(scalars: &[Type]) -> Aggregate {
+        let (mut aggregate, mut members) = (Aggregate::default(), String::new());
+        for (index, ty) in scalars.iter().enumerate() {
+            let (bytes, kind, ty) = match *ty {
+                Type::Float { bits } => (u64::from(bits / 8), FieldKind::Float, ty),
+                Type::Pointer => (8, FieldKind::Pointer, ty),
+                _ => (8, FieldKind::Integer, &Type::Integer { bits: 64, signed: true }),
+            };
+            let offset = aggregate.bytes.next_multiple_of(bytes);
+            aggregate.fields.push(Field { offset, bytes, kind });
+            (aggregate.bytes, aggregate.alignment) = (offset + bytes, aggregate.alignment.max(bytes));
+            members += &format!("{} m{index}; ", ty.c_type());
+        }
+        let bytes = aggregate.bytes.next_multiple_of(aggregate.alignment);
+        Aggregate { bytes, c_type: format!("struct {{ {members}}}"), ..aggregate }
+    }
+}
+
 impl Prototype {
     /// How many arguments of each kind every target takes in registers.
     pub const N_COMMON_INTEGERS: usize = 6;
     pub const N_COMMON_FLOATS: usize = 8;
+
+    /// Constructors take the same parameters.
+    pub fn of_main() -> &'static Prototype {
+        static MAIN: LazyLock<Prototype> = LazyLock::new(|| Prototype {
+            parameters: vec![Type::INT, Type::Pointer, Type::Pointer],
+            result: Some(Type::INT),
+        });
+        &MAIN
+    }
 
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.parameters.iter().chain(&self.result)

@@ -42,6 +42,10 @@ pub struct Call {
     pub link: Option<Slot>,
     /// Whether anything has a use for that address.
     pub gives_return_address: bool,
+    /// The argument registers that hold nothing of use.
+    pub unset: SlotSet,
+    /// Whether its caller seems to have put arguments on the stack.
+    pub fills_stack: bool,
     pub passed: SlotSet,
     pub lent: Lent,
     /// The registers that take the callee's results.

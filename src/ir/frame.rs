@@ -6,6 +6,8 @@ use crate::isa::Abi;
 
 /// What every ABI aligns its stack to.
 pub const STACK_ALIGNMENT: i64 = 16;
+/// Zeroing more would cost more than hiding it from the optimiser.
+pub const MOST_ZEROED_BYTES: i64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
@@ -26,6 +28,8 @@ pub struct Frame {
     pub holds_return_address: bool,
     /// Whether its bytes are hidden from LLVM, rather than zeroed. Either keeps them from being `undef`.
     pub is_hidden: bool,
+    /// Whether nothing reaches it but through the addresses that the function takes, so that it may be split up.
+    pub is_separable: bool,
     /// For a frame of no fixed size: how far it reaches below the stack pointer.
     pub red_zone: i64,
 }

@@ -10,6 +10,7 @@ use super::demand::Demand;
 use super::frame::Frame;
 use super::known::{State, Value};
 use super::operation::Operation;
+use super::prototypes::{Export, Results};
 use super::stack_use::StackUse;
 use crate::isa::{Slot, SlotSet};
 use crate::program::Place;
@@ -41,13 +42,17 @@ pub struct Function {
 
     /// The scratch registers that a call to it leaves holding nothing of use.
     pub clobbered: SlotSet,
-    /// Whether nothing but the user's wish to read it keeps it in the module.
-    pub is_kept_for_analysis: bool,
+    pub results: Results,
     pub signature: Signature,
     /// What lifted code uses of its results.
     pub wanted: Demand,
     /// The bytes that it would touch of a signal's context.
     pub context_spans: Vec<Range<i64>>,
+    /// If it is global and no header declares it: its prototype, or else why it has none.
+    pub export: Option<Export>,
+    pub obstacle: Option<String>,
+    /// Whether it is written as the C function that it is exported as.
+    pub is_native: bool,
 
     pub frame: Frame,
     /// Whether it must put its callers' registers where a scan of the stack can find them.
@@ -104,6 +109,10 @@ impl Function {
 
     pub fn is_leaf(&self) -> bool {
         self.calls().next().is_none()
+    }
+
+    pub fn has_branch(&self) -> bool {
+        self.blocks.values().any(|block| block.terminator.successors().count() > 1)
     }
 
     /// Whether it calls `setjmp` or `vfork`.

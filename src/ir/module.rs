@@ -11,6 +11,7 @@ use super::demand::Demand;
 use super::function::{Fault, Function};
 use super::operation::Operation;
 use super::placement::Placement;
+use super::prototypes::Import;
 use crate::headers::{Concurrency, Externals, Prototype};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Place, Pointer, Program, SectionId, Symbol};
@@ -25,6 +26,7 @@ pub struct Module<'a> {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub process: Process,
     pub pointers: Pointers,
+    pub imports: BTreeMap<Arc<str>, Import>,
     /// What is wrong outside any function.
     pub faults: Vec<Fault>,
 }
@@ -56,7 +58,12 @@ pub struct Pointers {
     pub may_change: SlotSet,
     /// Whether one can lead to native code.
     pub may_be_native: bool,
-    /// What native code may take back from one.
+    /// Whether one can be handed to a function that has only an inferred prototype.
+    pub may_be_inferred: bool,
+    /// Whether a call through one may pass more than every target takes in registers.
+    pub passes_unusually: bool,
+    /// What native code may give one, and take back.
+    pub native_arguments: SlotSet,
     pub native_results: Demand,
     /// Which of them may have crossed to or from native code as data.
     pub watch: Option<Watch>,
@@ -84,8 +91,8 @@ impl<'a> Module<'a> {
             symbol.is_global && symbol.name != "main" && is_wanted()
         };
         let exports = program.symbols.iter().filter(is_exported).collect();
-        let (functions, process, pointers, faults) = Default::default();
-        Module { isa: program.isa, program, externals, exports, functions, process, pointers, faults }
+        let (functions, process, pointers, imports, faults) = Default::default();
+        Module { isa: program.isa, program, externals, exports, functions, process, pointers, imports, faults }
     }
 
     /// Has `change` work on all functions at once.
@@ -102,6 +109,17 @@ impl<'a> Module<'a> {
         let found: Vec<T> = Vec::from_iter(self.functions.keys()).into_par_iter().map(|id| find(self, id)).collect();
         let functions = self.functions.values_mut().into_slice();
         functions.par_iter_mut().zip(found).for_each(|(function, found)| apply(function, found));
+    }
+
+    /// The same for only `some` of them.
+    pub fn find_and_apply_to<T: Send>(
+        &mut self,
+        some: Vec<FunctionId>,
+        find: impl Fn(&Self, FunctionId) -> T + Sync,
+        apply: impl Fn(&mut Function, T),
+    ) {
+        let found: Vec<(FunctionId, T)> = some.into_par_iter().map(|id| (id, find(self, id))).collect();
+        found.into_iter().for_each(|(id, found)| apply(&mut self.functions[id], found));
     }
 
     /// Adds to each function the faults that `find` sees in it.
@@ -167,8 +185,70 @@ impl<'a> Module<'a> {
 
     /// What a call to the external `name` takes and gives, in the source's registers.
     pub fn library_signature(&self, name: &str) -> Signature {
-        let Ok(function) = self.externals.function(name) else { return Signature::default() };
+        let Ok(function) = self.externals.function(name) else {
+            return self.imports.get(name).map_or(Signature::default(), |import| import.signature);
+        };
         Placement::of(&self.isa.abi, &function.prototype).imported(&function.prototype)
+    }
+
+    /// That which a header or a format gives `callee`.
+    pub fn prototype_of<'s>(&'s self, callee: &'s Callee) -> Option<&'s Prototype> {
+        match callee {
+            Callee::Library(name) => self.externals.declared(name).map(|function| &function.prototype),
+            Callee::Formatted(call) => Some(&call.prototype),
+            Callee::Lifted(_) | Callee::Pointer => None,
+        }
+    }
+
+    /// Whether `function` is to be exported, with a prototype that no header gives.
+    pub fn is_undeclared(&self, function: FunctionId) -> bool {
+        let Function { is_global, name, .. } = &self.functions[function];
+        // In a whole program, the boundary's calls must not find a lifted function by the same name.
+        let is_taken = self.process.main.is_some_and(|main| main == function || self.externals.is_reserved(name));
+        *is_global && !is_taken && self.declared_exports(function).next().is_none()
+    }
+
+    /// Whether what `function` takes and gives must suit callers that are out of sight.
+    pub fn is_open_to_native_callers(&self, function: FunctionId) -> bool {
+        self.process.main.is_none() && self.is_undeclared(function)
+    }
+
+    pub fn declared_exports(&self, function: FunctionId) -> impl Iterator<Item = (&str, &Prototype)> {
+        let entry = self.functions[function].entry;
+        let at_entry = self.exports[self.exports.partition_point(|symbol| symbol.place < entry)..].iter();
+        let names = at_entry.take_while(move |symbol| symbol.place == entry).map(|symbol| &*symbol.name);
+        let main = (self.process.main == Some(function) && !self.process.is_freestanding)
+            .then(|| ("main", Prototype::of_main()));
+        main.into_iter().chain(names.filter_map(|name| Some((name, &self.externals.declared(name)?.prototype))))
+    }
+
+    /// The names by which native code may call `function`, each with its prototype.
+    pub fn exports_of(&self, function: FunctionId) -> impl Iterator<Item = (&str, &Prototype)> {
+        let Function { name, entry, export, .. } = &self.functions[function];
+        let is_alias = move |symbol: &&Symbol| {
+            symbol.is_global
+                && symbol.name != *name
+                && self.externals.may_define(&symbol.name)
+                && !self.externals.is_reserved(&symbol.name)
+        };
+        let names = [name]
+            .into_iter()
+            .chain(self.program.symbols.at(*entry).iter().filter(is_alias).map(|symbol| &symbol.name));
+        let inferred = names.filter_map(move |name| Some((name.as_str(), &export.as_ref()?.prototype)));
+        self.declared_exports(function).chain(inferred)
+    }
+
+    /// The argument registers that every target has one for.
+    pub fn common_arguments(&self) -> SlotSet {
+        let abi = &self.isa.abi;
+        let integers = abi.integer_arguments.iter().take(Prototype::N_COMMON_INTEGERS);
+        integers.chain(abi.float_arguments.iter().take(Prototype::N_COMMON_FLOATS)).copied().collect()
+    }
+
+    /// Those that lifted code calls, or takes the address of.
+    pub fn called_functions(&self) -> BTreeSet<FunctionId> {
+        let callees = self.functions.values().flat_map(Function::callees).chain(&self.pointers.targets);
+        callees.filter_map(Callee::lifted).collect()
     }
 
     pub fn signature_of(&self, prototype: &Prototype) -> Signature {
@@ -209,6 +289,11 @@ impl<'a> Module<'a> {
             _ => None,
         });
         called.chain(named).chain(self.exports.iter().map(|symbol| symbol.name.as_str())).collect()
+    }
+
+    /// Those of them that only their uses say anything of.
+    pub fn unknown_symbols(&self) -> impl Iterator<Item = &str> {
+        self.crossing_symbols().into_iter().filter(|name| self.externals.is_unknown(name) && !self.is_absent(name))
     }
 
     /// Whether `name` is a weak reference that nothing defines, and so is null.

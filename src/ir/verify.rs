@@ -87,7 +87,10 @@ fn verify_block(module: &Module, block: &Block, is_entry: bool, has_index: bool)
 
 fn verify_callee(module: &Module, callee: &Callee) -> Result<()> {
     ensure!(callee.lifted().is_none_or(|id| module.functions.is_valid(id)), "a callee is no function of the module");
-    callee.library().map_or(Ok(()), |name| module.externals.function(name).map(drop).map_err(anyhow::Error::msg))
+    callee
+        .library()
+        .filter(|name| !module.externals.is_unknown(name))
+        .map_or(Ok(()), |name| module.externals.function(name).map(drop).map_err(anyhow::Error::msg))
 }
 
 fn verify_operation(module: &Module, operation: &Operation) -> Result<()> {

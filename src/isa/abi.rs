@@ -57,6 +57,16 @@ impl Abi {
         self.link_register.unwrap_or(self.stack_pointer)
     }
 
+    /// The registers that parameters go in, without the hidden ones.
+    pub fn listed_arguments(&self) -> SlotSet {
+        self.integer_arguments.iter().chain(&self.float_arguments).copied().collect()
+    }
+
+    /// The registers that a scalar is returned in.
+    pub fn first_results(&self) -> SlotSet {
+        SlotSet::of(self.integer_results[0]) | SlotSet::of(self.float_results[0])
+    }
+
     /// The register in which a signal's handler gets its context.
     pub fn context_argument(&self) -> Option<Slot> {
         self.integer_arguments.get(2).copied()

@@ -18,7 +18,7 @@ pub use description::{
 };
 use registers::RegisterNames;
 pub use registers::{Register, RegisterName};
-pub use slots::{Slot, SlotSet};
+pub use slots::{Slot, SlotSet, up_to_last};
 
 const FORMAT: u32 = 1;
 

@@ -42,6 +42,11 @@ impl SlotSet {
     }
 }
 
+/// `list`, as far as its last register that is among `slots`.
+pub fn up_to_last(list: &[Slot], slots: SlotSet) -> &[Slot] {
+    &list[..list.iter().rposition(|&slot| slots.contains(slot)).map_or(0, |last| last + 1)]
+}
+
 impl FromIterator<Slot> for SlotSet {
     fn from_iter<I: IntoIterator<Item = Slot>>(slots: I) -> Self {
         slots.into_iter().fold(Self::EMPTY, |set, slot| set | Self::of(slot))

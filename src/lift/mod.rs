@@ -6,6 +6,7 @@ mod definitions;
 mod disassembly;
 mod effects;
 pub mod functions;
+mod header;
 mod observer;
 mod options;
 pub mod pipeline;
@@ -21,6 +22,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 pub use functions::Standing;
+pub use header::Declaration;
 pub use observer::Observer;
 pub use options::LiftOptions;
 pub use record::{Body, Record, Row};
@@ -55,9 +57,18 @@ pub struct Lifted {
     pub refused: Vec<(String, Vec<Refusal>)>,
     /// Under [`Unit::Function`], each function's name and where its IR came from.
     pub standings: Vec<(String, Standing)>,
+    /// The global functions and the imports that no header declares.
+    pub inferred: Vec<Declaration>,
+    /// Whether it is a whole program, rather than a library.
+    pub has_main: bool,
 }
 
 impl Lifted {
+    /// [`Lifted::inferred`] as a C header.
+    pub fn header(&self) -> String {
+        header::header(&self.inferred)
+    }
+
     fn new(ir: String, n_functions: usize, origins: &[Origin]) -> Lifted {
         let count = |wanted: Origin| origins.iter().filter(|&&origin| origin == wanted).count();
         Lifted {
@@ -69,6 +80,8 @@ impl Lifted {
             n_searched: count(Origin::Search),
             refused: Vec::new(),
             standings: Vec::new(),
+            inferred: Vec::new(),
+            has_main: false,
         }
     }
 }
@@ -136,7 +149,7 @@ fn lift_with(
         program.keep_only(part);
         effects = lifter.effects(&program)?;
     }
-    let module = pipeline::analyse(&mut effects, &externals, options.assume_single_threaded, observer)?;
+    let mut module = pipeline::analyse(&mut effects, &externals, options.assume_single_threaded, observer)?;
 
     let located = |faults: &[Fault]| {
         Vec::from_iter(faults.iter().map(|found| effects.done.decoder.refusal(found.place, &*found.cause)))
@@ -162,17 +175,22 @@ fn lift_with(
         let chosen;
         (chosen, typed) =
             observer.time("types", || functions::choose(&module, &listings, guesser, options.repair_threshold()))?;
+        for candidate in &typed {
+            module.functions[candidate.index].is_native &= candidate.fits_export(&module);
+        }
         standings.extend(chosen.into_iter().map(|(id, standing)| (module.functions[id].name.clone(), standing)));
     }
     if let Some(Some(record)) = &mut record {
         record.add_functions(&standings);
     }
-    let style = Style { is_unchecked: options.no_check, has_debug_info: options.debug_info };
+    let style =
+        Style { is_unchecked: options.no_check, has_debug_info: options.debug_info, keeps_going: options.keep_going };
     let ir = pipeline::write(&module, &typed, style, observer)?;
     if let Some(Some(record)) = record {
         record.add_ir(&ir);
     }
-    Ok(Lifted { refused, standings, ..Lifted::new(ir, module.functions.len(), &origins) })
+    let (inferred, has_main) = (header::declarations(&module), module.process.main.is_some());
+    Ok(Lifted { refused, standings, inferred, has_main, ..Lifted::new(ir, module.functions.len(), &origins) })
 }
 
 /// Translates the instructions in `text`, each by itself.

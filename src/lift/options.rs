@@ -45,7 +45,7 @@ pub struct LiftOptions {
     pub keep_going: bool,
     /// No thread or signal handler shares the program's memory, so accesses need not be volatile or fenced.
     pub assume_single_threaded: bool,
-    /// Carry the assembly's line numbers through to a debugger.
+    /// Carry each instruction's line, or its section and offset, through to a debugger.
     pub debug_info: bool,
 }
 

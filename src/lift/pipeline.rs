@@ -66,7 +66,7 @@ pub fn functions<'a>(
 pub fn write(module: &Module, typed: &[Candidate], style: Style, observer: &mut Observer) -> Result<String> {
     let text = observer.time("emit", || emit(module, typed, style));
     let name = module.program.sources.values().next().and_then(|source| source.path.file_name()).unwrap_or_default();
-    let tidied = observer.time("tidy", || tidy::tidy(&text, &name.to_string_lossy()))?;
+    let tidied = observer.time("tidy", || tidy::tidy(&text, &name.to_string_lossy(), module.externals))?;
     Ok(if style.is_unchecked { UNCHECKED_HEADING.to_owned() + &tidied } else { tidied })
 }
 

@@ -47,5 +47,5 @@ fn certain_callees(function: &Function) -> impl Iterator<Item = &Callee> {
 
 /// What has no branch may be a piece that the compiler moved out of its caller, for the registers that it sets.
 fn is_whole(module: &Module, function: &Function) -> bool {
-    module.is_compiled(function) && function.blocks.values().any(|block| block.terminator.successors().count() > 1)
+    module.is_compiled(function) && function.has_branch()
 }

@@ -10,7 +10,12 @@ pub fn run(module: &mut Module) {
     let started = module.crossing_symbols().into_iter().map(|symbol| module.externals.concurrency(symbol)).max();
     module.process.concurrency = match started {
         _ if module.process.is_single_threaded => Concurrency::None,
-        _ if module.process.main.is_none() || may_share_mappings(module) => Concurrency::Threads,
+        _ if module.process.main.is_none()
+            || module.unknown_symbols().next().is_some()
+            || may_share_mappings(module) =>
+        {
+            Concurrency::Threads
+        }
         _ => started.unwrap_or_default(),
     };
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::effect::{Binary, Op};
-use crate::ir::{Arguments, Fault, Frame, Function, Module, Operation, STACK_ALIGNMENT, State, Value};
+use crate::ir::{
+    Arguments, Fault, Frame, Function, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT, State, Value,
+};
 use crate::isa::Isa;
 
-/// Zeroing a larger frame would cost more than hiding it from the optimiser.
-const MOST_ZEROED_BYTES: i64 = 256;
 const TWO_FRAMES: &str =
     "it works on both its caller's frame and its own, which is not supported; compile with -mno-outline";
 
@@ -54,6 +54,7 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
     low = abi.arguments_offset
         - abi.arguments_offset.abs_diff(low).min(1 << 62).next_multiple_of(STACK_ALIGNMENT as u64) as i64;
     let copies_linkage = function.has_start_stack || function.reads_linkage;
+    let is_watched = module.process.scans_stack || module.process.walks_frames || function.has_landing();
     let frame = Frame {
         low,
         high,
@@ -61,6 +62,7 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
         copies_linkage,
         holds_return_address: abi.link_register.is_none() && !copies_linkage && !idle_saves.contains(&0),
         is_hidden: stack.is_dynamic || (stack.is_addressed() && high.saturating_sub(low) > MOST_ZEROED_BYTES),
+        is_separable: stack.is_addressed() && arguments == Arguments::Accessed && !is_watched,
         red_zone: if stack.is_dynamic && (function.is_leaf() || !is_compiled) { abi.red_zone } else { 0 },
         idle_saves,
         ..Frame::default()

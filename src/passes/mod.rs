@@ -3,12 +3,14 @@
 
 mod addresses;
 mod analysis;
+mod arguments;
 mod atomics;
 mod calls;
 mod clobbers;
 mod code_addresses;
 mod concurrency;
 mod contexts;
+mod divisions;
 mod entrances;
 mod exclusives;
 mod flags;
@@ -20,11 +22,14 @@ mod layout;
 mod lending;
 mod linkage;
 mod loose_labels;
+mod native;
 mod native_pointers;
 mod odd_targets;
 mod ordering;
+mod prototypes;
 mod prune;
 mod red_zone;
+mod results;
 mod saves;
 mod scanning;
 mod self_modification;
@@ -33,6 +38,7 @@ mod start_stack;
 mod struct_arguments;
 mod symbols;
 mod values;
+mod words;
 
 use crate::ir::Module;
 
@@ -48,6 +54,7 @@ macro_rules! in_order {
 /// A pass may count on all that those before it have found.
 pub const PASSES: &[Pass] = in_order![
     // What the registers hold.
+    divisions,
     values,
     formats,
     // How each function uses the stack.
@@ -63,6 +70,8 @@ pub const PASSES: &[Pass] = in_order![
     // What passes between functions.
     clobbers,
     saves,
+    results,
+    arguments,
     signatures,
     contexts,
     loose_labels,
@@ -78,6 +87,9 @@ pub const PASSES: &[Pass] = in_order![
     float_moves,
     prune,
     flags,
+    prototypes,
+    words,
+    native,
     ordering,
     addresses,
     atomics,

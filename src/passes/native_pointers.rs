@@ -6,20 +6,37 @@ use crate::headers::{Callbacks, Entity, Prototype, Type, boundary::PREFIX};
 use crate::ir::{Callee, Demand, Function, Module, Need, Watch};
 use crate::isa::SlotSet;
 
+/// For a function whose prototype no call shows: a constructor, a signal's handler, or one of `fopencookie`'s.
+const MOST_ARGUMENTS_FROM_LIBC: usize = 3;
+
 pub fn run(module: &mut Module) {
     let (externals, symbols) = (module.externals, module.crossing_symbols());
     let found = symbols.iter().filter_map(|&symbol| Some((symbol, externals.find(symbol).ok()?)));
     let (symbols_found, entities): (Vec<&str>, Vec<&Entity>) = found.unzip();
     let may_be_native = externals.has_own_headers() || entities.iter().copied().any(hands_out_pointers);
-    let any_result = Demand::of(if may_be_native { module.isa.abi.results } else { SlotSet::EMPTY }, Need::bits(64));
+    let may_be_inferred = module.functions.keys().any(|id| module.is_open_to_native_callers(id));
+    let results = match may_be_inferred {
+        _ if may_be_native => module.isa.abi.results,
+        true => module.isa.abi.first_results(),
+        false => SlotSet::EMPTY,
+    };
+    let any_result = Demand::of(results, Need::bits(64));
+    let arguments =
+        entities.iter().copied().flat_map(callbacks).map(|callback| module.signature_of(callback).inputs.slots());
+    let in_memory = module.isa.abi.integer_arguments.iter().take(MOST_ARGUMENTS_FROM_LIBC).copied().collect();
+    let native_arguments =
+        if may_be_native { module.isa.abi.listed_arguments() } else { arguments.fold(in_memory, SlotSet::bitor) };
     let results = entities.iter().copied().flat_map(callbacks).map(|callback| module.signature_of(callback).outputs);
     let native_results = results.fold(any_result, Demand::bitor);
-    let watch =
-        symbols.iter().any(|symbol| externals.is_users(symbol)).then(|| choose_watch(module, &entities)).flatten();
+    let has_company = may_be_inferred
+        || module.unknown_symbols().next().is_some()
+        || symbols.iter().any(|symbol| externals.is_users(symbol));
+    let watch = has_company.then(|| choose_watch(module, &entities)).flatten();
     let with_words = entities.iter().position(|entity| entity.callbacks_in_memory == Callbacks::WithWords);
 
     module.process.shares_words = with_words.map(|index| symbols_found[index].into());
     (module.pointers.may_be_native, module.pointers.native_results) = (may_be_native, native_results);
+    (module.pointers.may_be_inferred, module.pointers.native_arguments) = (may_be_inferred, native_arguments);
     module.pointers.watch = watch;
 }
 

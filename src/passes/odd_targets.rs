@@ -8,7 +8,7 @@ use crate::ir::{Module, Operation};
 const ODD: &str = "jumped to an odd address, which may be a tagged one or a native function's";
 
 pub fn run(module: &mut Module) {
-    let (program, may_be_native) = (module.program, module.pointers.may_be_native);
+    let (program, may_be_native) = (module.program, module.pointers.may_be_native || module.pointers.may_be_inferred);
     module.change_each(|function| {
         for block in function.blocks.values_mut() {
             let may_be_tagged = |jump: &Operation| jump.ignored_bits != 0 && !program.is_compiled_at(jump.span.start);

@@ -9,7 +9,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use super::analysis::call_graph::CallGraph;
 use super::analysis::liveness::{self, Exits, counts_floats};
 use crate::effect::Op;
-use crate::ir::{BlockId, Callee, Demand, Function, FunctionId, Module, Need, Operation, Signature};
+use crate::ir::{BlockId, Callee, Demand, Function, FunctionId, Module, Need, Operation, Results, Signature};
 use crate::isa::SlotSet;
 
 pub fn run(module: &mut Module) {
@@ -44,30 +44,36 @@ pub fn run(module: &mut Module) {
 
 fn start(module: &mut Module) {
     let (abi, cyclic) = (&module.isa.abi, in_tail_cycles(module));
-    for (id, function) in &mut module.functions {
-        // With no `main`, and no header that declares it, nothing else would keep a function in the module.
-        function.is_kept_for_analysis =
-            function.is_global && module.process.main.is_none() && !module.externals.is_exported(&function.name, true);
-        let results =
-            if function.is_kept_for_analysis { function.summary.modified & abi.results } else { SlotSet::EMPTY };
+    let called = module.called_functions();
+    for id in module.functions.keys() {
+        // In a whole program, a function's callers show all that is needed of it.
+        let (is_open, is_undeclared) = (module.is_open_to_native_callers(id), module.is_undeclared(id));
+        let function = &mut module.functions[id];
+        let Results { likely, leftovers, .. } = function.results;
+        let outputs = match is_undeclared && !called.contains(&id) {
+            _ if is_open => likely | leftovers,
+            true => likely,
+            false => Demand::default(),
+        };
         function.signature = Signature {
             inputs: Demand::default(),
-            outputs: Demand::of(results, Need::WHOLE),
+            outputs,
             stack: function.stack.is_open || function.stack.highest > abi.arguments_offset || function.reads_linkage,
             shared: cyclic.contains(&id),
         };
     }
-    for symbol in &module.exports {
-        if let (Some(id), Ok(declared)) = (module.function_at(symbol.place), module.externals.function(&symbol.name)) {
-            let results = module.signature_of(&declared.prototype).outputs;
-            module.functions[id].signature.outputs |= results;
-        }
-    }
-    if let Some(main) = module.process.main {
-        module.functions[main].signature.outputs.add(abi.integer_results[0], Need::bits(32));
+    for id in module.functions.keys() {
+        let declared = module.declared_exports(id).map(|(_, prototype)| module.signature_of(prototype).outputs);
+        let results = declared.fold(Demand::default(), |all, some| all | some);
+        module.functions[id].signature.outputs |= results;
     }
     let stack = module.pointers.may_be_native;
-    let inputs = Demand::of(if stack { abi.arguments } else { SlotSet::EMPTY }, Need::SPARE_WORD);
+    let registers = match module.pointers.may_be_inferred {
+        _ if stack => abi.listed_arguments() | SlotSet::from_iter(abi.result_address),
+        true => module.common_arguments(),
+        false => SlotSet::EMPTY,
+    };
+    let inputs = Demand::of(registers, Need::SPARE_WORD);
     module.pointers.signature = Signature { inputs, outputs: Demand::default(), stack, shared: true };
 }
 
@@ -112,15 +118,18 @@ fn match_pointers(module: &mut Module, stale: &mut Stale) -> bool {
 fn ask_for_results(module: &mut Module, caller: FunctionId, live: &Live, stale: &mut Stale) {
     let function = &module.functions[caller];
     let exits = Exits { module, function, needs: |block| live.needs[block] };
-    let own_calls = function.calls_and_tail_calls().filter(|(_, call)| call.callee.library().is_none());
-    let wants: Vec<_> = own_calls.map(|(block, call)| (call.callee.lifted(), exits.wanted(block, call))).collect();
+    let open_calls = function.calls_and_tail_calls().filter(|(_, call)| module.prototype_of(&call.callee).is_none());
+    let wants: Vec<_> = open_calls.map(|(block, call)| (call.callee.clone(), exits.wanted(block, call))).collect();
     let is_compiled = module.is_compiled(function);
     for (callee, wanted) in wants {
-        if let Some(id) = callee {
+        if let Callee::Lifted(id) = callee {
             let Function { signature, wanted: all_wanted, .. } = &mut module.functions[id];
             stale.extend((signature.outputs | wanted != signature.outputs).then_some(id));
             signature.outputs |= wanted;
             *all_wanted |= wanted;
+        } else if let Some(import) = callee.library().and_then(|name| module.imports.get_mut(name)) {
+            let abi = &module.isa.abi;
+            import.signature.outputs |= wanted.only(abi.first_results() | (abi.results & wanted.firm()));
         } else {
             let own_choice = if is_compiled { SlotSet::EMPTY } else { wanted.firm() };
             let (pointers, results) = (&mut module.pointers, module.isa.abi.results);
@@ -212,7 +221,7 @@ impl Live {
             }
             for operation in block.operations.iter().rev() {
                 self.keep_saves_loaded_by(operation, needs.slots());
-                needs = liveness::before(module.isa, operation, needs, &self.idle_saves);
+                needs = liveness::before(module.isa, operation, needs, &self.idle_saves, function.stack.is_open);
             }
             if std::mem::replace(&mut self.needs[id], needs) != needs {
                 stale.extend(&self.predecessors[id]);

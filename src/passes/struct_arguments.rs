@@ -7,10 +7,18 @@ use std::collections::BTreeSet;
 
 use super::analysis::filled::{Filled, copied_blocks};
 use crate::effect::Expr;
-use crate::ir::{Callee, Function, FunctionId, Module, Value};
+use crate::ir::{BlockId, Callee, Function, FunctionId, Module, Terminator, Value};
 use crate::isa::SlotSet;
 
 pub fn run(module: &mut Module) {
+    module.find_and_apply(
+        |module, function| blocks_that_fill_stack(module, &module.functions[function]),
+        |function, blocks| {
+            for id in blocks {
+                function.blocks[id].terminator.call_mut().expect("it ends in a call").fills_stack = true;
+            }
+        },
+    );
     for function in given_structs(module) {
         let stack = &mut module.functions[function].stack;
         stack.is_open |= stack.indexes;
@@ -18,8 +26,8 @@ pub fn run(module: &mut Module) {
 }
 
 fn given_structs(module: &Module) -> BTreeSet<FunctionId> {
-    let mut pending: Vec<&Callee> =
-        module.functions.values().flat_map(|caller| callees_given_structs(module, caller)).collect();
+    let calls = module.functions.values().flat_map(Function::calls).map(|(_, call)| call);
+    let mut pending: Vec<&Callee> = calls.filter(|call| call.fills_stack).map(|call| &call.callee).collect();
     let mut given = BTreeSet::new();
     while let Some(callee) = pending.pop() {
         match callee {
@@ -38,7 +46,7 @@ fn given_structs(module: &Module) -> BTreeSet<FunctionId> {
 }
 
 /// An argument is a word at the foot of the frame that the caller fills, and neither reads nor lends.
-fn callees_given_structs<'f>(module: &Module, caller: &'f Function) -> Vec<&'f Callee> {
+fn blocks_that_fill_stack(module: &Module, caller: &Function) -> Vec<BlockId> {
     let (isa, mut filled, mut read) = (module.isa, BTreeSet::new(), BTreeSet::new());
     let passed = isa.abi.arguments - SlotSet::from_iter(isa.abi.float_count);
     for operation in caller.operations() {
@@ -61,6 +69,9 @@ fn callees_given_structs<'f>(module: &Module, caller: &'f Function) -> Vec<&'f C
     filled.extend(copied_blocks(module, caller).into_iter().filter_map(|(start, _)| start.offset()));
     let is_argument = |first: i64| filled.contains(&first) && !read.contains(&first);
     let fills_unfixed = caller.stack.is_dynamic && Filled::by(module, caller).bytes_from(None) > 0;
-    let calls = caller.calls().filter(|(block, _)| block.known.first_argument(isa).map_or(fills_unfixed, is_argument));
-    calls.map(|(_, call)| &call.callee).collect()
+    let calls = caller.blocks.iter().filter(|(_, block)| matches!(block.terminator, Terminator::Call { .. }));
+    calls
+        .filter(|(_, block)| block.known.first_argument(isa).map_or(fills_unfixed, is_argument))
+        .map(|(id, _)| id)
+        .collect()
 }

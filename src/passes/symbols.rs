@@ -27,6 +27,7 @@ fn faults_of(module: &Module, operation: &Operation) -> impl Iterator<Item = Fau
 fn fault_of(module: &Module, address: &Address) -> Option<String> {
     match (address, address.referent()) {
         (_, Address::External { name, .. }) if module.is_absent(name) || module.is_stubbed(name) => None,
+        (_, Address::External { name, .. }) if module.externals.is_unknown(name) => None,
         (_, Address::External { name, offset }) => match module.externals.find(name) {
             Ok(_) if module.externals.returns_twice(name) => Some(format!("`{name}` can only be called directly")),
             Ok(entity) if entity.function.is_some() && *offset != 0 => {

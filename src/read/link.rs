@@ -9,7 +9,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags,
 use rustc_hash::FxHashMap;
 
 use super::lines::LINE_LABEL;
-use super::{facts, labels, limits, relocate, weak};
+use super::{facts, labels, limits, relocate};
 use crate::isa::Isa;
 use crate::program::{Address, Place, Program, Relocation, Section, SectionId, SectionKind, Source, SourceId, Symbol};
 use crate::refusal::{Refusal, Refusals};
@@ -58,7 +58,7 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     };
     linker.program.weak_references = &undefined(true) - &undefined(false);
     linker.program.weak_references.retain(|name| !linker.globals.contains_key(name));
-    linker.program.absent = weak::undefined(isa, &linker.program.weak_references)?;
+    linker.program.absent = crate::tools::undefined_in_libc(isa, &linker.program.weak_references)?;
     Ok(linker.program)
 }
 

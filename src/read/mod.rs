@@ -26,7 +26,6 @@ mod preprocess;
 mod relocate;
 mod stand_in;
 mod text;
-mod weak;
 
 use std::path::{Path, PathBuf};
 

@@ -3,16 +3,19 @@
 
 mod boundary;
 mod codegen;
+mod doubts;
 mod faithful;
 mod growth;
+mod inferred;
 mod mistaken;
 mod options;
 mod sanitize;
+mod sums;
 mod target;
 
 use anyhow::{Context as _, Result, ensure};
 use inkwell::context::Context;
-use inkwell::module::{FlagBehavior, Module};
+use inkwell::module::{FlagBehavior, Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::FileType;
 
@@ -24,6 +27,7 @@ use crate::llvm::parse_and_verify;
 use crate::metadata::Metadata;
 use crate::system;
 use crate::tools;
+use inferred::Wrapper;
 use target::Target;
 
 /// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
@@ -76,6 +80,9 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     }
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
+    sums::forget_objects(&module);
+    let is_closed = has_main && options.emit == Emit::Exe && options.linker_arguments.is_empty();
+    meet_native_code(&context, &module, &metadata, target, is_closed).with_context(|| name.to_owned())?;
     growth::limit_inlining(&context, &module);
     boundary::link(&context, &module, &metadata, target)?;
     set_flags(&context, &module, target, options.emit);
@@ -112,6 +119,50 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
             link(target, &objects, metadata.needs_low_addresses, options)
         }
     }
+}
+
+/// Wraps or refuses what has only an inferred prototype. Nothing outside calls into a program that `is_closed`.
+fn meet_native_code<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    metadata: &Metadata,
+    target: &Isa,
+    is_closed: bool,
+) -> Result<()> {
+    let (inferred, wrapper) =
+        (&metadata.inferred, Wrapper::new(context, module, &target.abi, metadata.word_extension[0]));
+    let doubted = doubts::of_imports(metadata, target)?;
+    let mut refused = if is_closed { Default::default() } else { doubts::of_exports(metadata, target) };
+    for name in inferred.imports.keys() {
+        match (module.get_function(name), doubted.get(name)) {
+            (Some(import), Some(cause)) if inferred.keeps_going => wrapper.stub(import, Linkage::Internal, cause)?,
+            (_, Some(cause)) => _ = refused.insert(name.clone(), cause.clone()),
+            (Some(import), None) => {
+                wrapper.import(import)?;
+                if inferred.keeps_going {
+                    wrapper.stub(import, Linkage::WeakAny, "was not linked in")?;
+                }
+            }
+            (None, None) => {}
+        }
+    }
+    let causes: String = refused.iter().map(|(name, cause)| format!("\n  `{}` {cause}", name.escape_debug())).collect();
+    ensure!(
+        refused.is_empty(),
+        Unportable(format!(
+            "on {}, a wrong guess at these would matter:{causes}\n{}",
+            target.architecture(),
+            doubts::ADVICE
+        ))
+    );
+    for (name, guesses) in &inferred.exports {
+        match module.get_function(name).filter(|function| function.count_basic_blocks() > 0) {
+            Some(function) if is_closed => function.set_linkage(Linkage::Internal),
+            Some(function) => wrapper.export(function, guesses)?,
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 /// LLVM itself would only warn of a name that it does not know, or abort.

@@ -294,6 +294,9 @@ impl Tracer<'_, '_, '_> {
 
     fn callee(&self, destination: &Address) -> Result<Callee, String> {
         match destination {
+            Address::External { name, offset: 0 } if self.around.module.externals.is_unknown(name) => {
+                Ok(Callee::Library(name.clone()))
+            }
             Address::External { name, offset: 0 } => {
                 self.around.module.externals.function(name).map(|_| Callee::Library(name.clone()))
             }

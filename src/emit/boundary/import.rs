@@ -7,10 +7,11 @@ use crate::emit::builder::Builder;
 use crate::emit::convention::Registers;
 use crate::emit::writer::Writer;
 use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
-use crate::ir::Formatted;
-use crate::ir::Signature;
+use crate::inferred::Unnamed;
 use crate::ir::placement::{Free, Home, Passing, Placement};
+use crate::ir::{Formatted, FunctionId, Signature};
 use crate::isa::Slot;
+use crate::llvm::quoted;
 
 /// How a native function gets the arguments that its prototype does not name.
 #[derive(Clone, Copy)]
@@ -20,12 +21,23 @@ pub enum Extra {
     Listed(Format),
     /// As the call's last parameters, after this many.
     After(usize),
+    /// `recompile` passes them on, and keeps the results that it does not name.
+    Unnamed,
 }
 
 impl Writer<'_> {
     /// A function in the lifted convention that calls the external `name`.
     pub fn import(&self, name: &str) -> String {
         self.require(&format!("{name} import"), |global| {
+            if let Some(import) = self.module.imports.get(name) {
+                return self.define_import(
+                    global,
+                    import.signature,
+                    &self.declare_inferred(name),
+                    &import.prototype,
+                    Extra::Unnamed,
+                );
+            }
             let entity = self.module.externals.find(name).expect("what is refused is not written");
             let function = entity.function.as_ref().expect("only functions are called");
             let (prototype, mut symbol) = (&function.prototype, entity.symbol.clone());
@@ -38,6 +50,19 @@ impl Writer<'_> {
             let extra = function.format.map_or(Extra::None, Extra::Listed);
             self.define_import(global, self.module.library_signature(name), &callee, prototype, extra)
         })
+    }
+
+    pub fn declare_inferred(&self, name: &str) -> String {
+        let prototype = &self.module.imports[name].prototype;
+        self.declare(name, &result_type(prototype), &parameter_types(prototype).join(", "))
+    }
+
+    /// The same for a lifted function that is written as a C function.
+    pub fn adapter(&self, function: FunctionId, prototype: &Prototype) -> String {
+        let (name, signature) = (self.names.function(function), self.module.functions[function].signature);
+        let define =
+            |global: &str| self.define_import(global, signature, &format!("@{}", quoted(name)), prototype, Extra::None);
+        self.require(&format!("{name} adapter"), define)
     }
 
     pub fn import_formatted(&self, call: &Formatted) -> String {
@@ -64,7 +89,17 @@ impl Writer<'_> {
     ) -> String {
         let mut builder = Builder::default();
         let registers = self.parameters(&mut builder, signature);
-        let results = self.call_native(&mut builder, callee, prototype, extra, registers);
+        let mut results = self.call_native(&mut builder, callee, prototype, extra, registers);
+        if let Extra::Unnamed = extra {
+            let (abi, mut crossing) =
+                (&self.isa().abi, Crossing { writer: self, builder: &mut builder, registers: results });
+            let unnamed = signature.outputs.slots() - self.module.signature_of(prototype).outputs.slots();
+            let all = [(abi.integer_results[0], Unnamed::IntegerResult), (abi.float_results[0], Unnamed::Float(0))];
+            all.into_iter()
+                .filter(|&(slot, _)| unnamed.contains(slot))
+                .for_each(|(slot, variable)| crossing.fetch(variable, slot));
+            results = crossing.registers;
+        }
         self.ret(&mut builder, signature, &results);
         builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
     }

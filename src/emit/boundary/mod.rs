@@ -6,13 +6,16 @@
 
 mod callbacks;
 mod crossing;
+mod entrance;
 mod export;
 mod glue;
 mod guards;
 mod import;
 mod kernel;
 mod types;
+mod unnamed;
 mod watch;
 
+pub use entrance::Entrance;
 pub use import::Extra;
-pub use types::ir_type;
+pub use types::{extension, ir_type};

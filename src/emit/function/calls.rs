@@ -15,7 +15,10 @@ impl FunctionWriter<'_> {
     pub fn ret(&mut self) {
         self.write_back_arguments();
         let registers = self.registers(self.function.signature.outputs.slots());
-        self.writer.ret(&mut self.builder, self.function.signature, &registers);
+        match self.entrance {
+            Some(entrance) => entrance.leave(&mut self.builder, registers),
+            None => self.writer.ret(&mut self.builder, self.function.signature, &registers),
+        }
     }
 
     /// Stops unless the function leaves with the stack and return address that it came with.

@@ -3,6 +3,7 @@
 use super::state::FunctionWriter;
 use crate::effect::Ty;
 use crate::emit::builder::Operand;
+use crate::emit::tidy::SEPARABLE;
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Arguments, Frame, STACK_ALIGNMENT};
 
@@ -14,7 +15,8 @@ impl FunctionWriter<'_> {
         if frame.arguments == Arguments::Copied {
             self.allocate_with_arguments(below);
         } else {
-            self.builder.line(format_args!("%frame = alloca i8, i64 {}, align 16", frame.high.abs_diff(frame.low)));
+            let (bytes, mark) = (frame.high.abs_diff(frame.low), self.mark());
+            self.builder.line(format_args!("%frame = alloca [{bytes} x i8], align 16{mark}"));
             self.builder.line(format_args!("%arguments = getelementptr i8, ptr %frame, i64 {below}"));
         }
         self.settle_contents();
@@ -90,9 +92,13 @@ impl FunctionWriter<'_> {
 
     /// Has LLVM assume that something else has filled `memory`. The fence makes no code.
     fn expose(&mut self, memory: &str) {
-        let variable = self.builder.variable("hidden", "i64");
-        self.builder.line(format_args!("store volatile ptr {memory}, ptr {variable}"));
+        let (variable, mark) = (self.builder.variable("hidden", "i64"), self.mark());
+        self.builder.line(format_args!("store volatile ptr {memory}, ptr {variable}{mark}"));
         self.builder.line(r#"fence syncscope("singlethread") seq_cst"#);
+    }
+
+    fn mark(&self) -> String {
+        if self.function.frame.is_separable { format!(", !{SEPARABLE} !{{}}") } else { String::new() }
     }
 
     /// The same value, of which LLVM knows nothing.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::{Block, BlockId, Function};
 use crate::llvm::quoted;
-use crate::program::Program;
+use crate::program::{Place, Program};
 
 pub type Labels = SecondaryMap<BlockId, String>;
 
@@ -14,9 +14,14 @@ pub fn labels(program: &Program, function: &Function) -> Labels {
     for (id, block) in function.blocks.iter().filter(|(_, block)| block.entrance.is_label()) {
         labels[id] = source_name(program, function, block)
             .filter(|name| used.insert(name.clone()))
-            .unwrap_or_else(|| format!("line{}.{}", program.origin(block.start).1, id.as_u32()));
+            .unwrap_or_else(|| format!("{}.{}", position(program, block.start), id.as_u32()));
     }
     labels
+}
+
+fn position(program: &Program, place: Place) -> String {
+    let (source, line) = program.origin(place);
+    if source.is_object { format!("offset{:x}", place.offset) } else { format!("line{line}") }
 }
 
 /// Names are unique only within a file, and must keep clear of the function's own.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::labels::{Labels, labels};
 use super::registers::Values;
 use crate::effect::Upper;
+use crate::emit::boundary::Entrance;
 use crate::emit::builder::{Builder, Operand};
 use crate::emit::convention::Registers;
 use crate::emit::writer::Writer;
@@ -16,6 +17,8 @@ pub struct FunctionWriter<'a> {
     pub writer: &'a Writer<'a>,
     pub isa: &'static Isa,
     id: FunctionId,
+    /// If it is written as a C function.
+    pub entrance: Option<Entrance<'a>>,
     pub function: &'a Function,
     pub labels: Labels,
     /// As it was on entry, if anything needs it.
@@ -25,11 +28,21 @@ pub struct FunctionWriter<'a> {
 }
 
 impl<'a> FunctionWriter<'a> {
-    pub fn new(writer: &'a Writer<'a>, id: FunctionId) -> Self {
+    pub fn new(writer: &'a Writer<'a>, id: FunctionId, entrance: Option<Entrance<'a>>) -> Self {
         let (isa, function) = (writer.isa(), &writer.module.functions[id]);
         let (labels, values) =
             (labels(writer.module.program, function), Rc::new(Values::at_label(isa, Demand::default())));
-        FunctionWriter { writer, isa, id, function, labels, return_address: None, values, builder: Builder::default() }
+        FunctionWriter {
+            writer,
+            isa,
+            id,
+            entrance,
+            function,
+            labels,
+            return_address: None,
+            values,
+            builder: Builder::default(),
+        }
     }
 
     /// Has what follows belong to the instruction at `place`, for a debugger.

@@ -7,7 +7,7 @@
 use super::body;
 use super::candidate::Candidate;
 use crate::effect::{Ty, Upper};
-use crate::emit::boundary::Extra;
+use crate::emit::boundary::{Entrance, Extra, extension};
 use crate::emit::builder::Builder;
 use crate::emit::convention::{CallSite, Registers, StackArguments};
 use crate::emit::tidy::FALLBACK;
@@ -71,14 +71,15 @@ impl Writer<'_> {
                 self.export("internal ", global, " alwaysinline", callee, prototype)
             })
         };
-        body::define(&candidate.function, name, &self.attributes(candidate.index), global, callee)
+        let extended = |entrance: Entrance| entrance.prototype.result.as_ref().map_or("", extension);
+        let start = self.native_entrance(candidate.index).map_or("internal ", extended);
+        let heading = |result: &str, parameters: &str| format!("{start}{result} {name}({parameters})");
+        body::define(&candidate.function, heading, &self.attributes(candidate.index), global, callee)
     }
 
     /// The instructions of the function `index` as a function of another name.
     pub fn copy_of(&self, index: FunctionId, name: &str) -> String {
-        let heading = |name: &str| self.heading(name, self.module.functions[index].signature);
-        let own = heading(&self.function(&Callee::Lifted(index)));
-        crate::emit::function::write(self, index).replacen(&own, &heading(name), 1)
+        crate::emit::function::write_as(self, index, name)
     }
 
     /// The guarded registers, as they are if the promise is kept.

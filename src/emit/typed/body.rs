@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::effect::{Binary, Op, Ty};
 use crate::emit::boundary::ir_type;
 use crate::emit::builder::{Builder, Operand, llvm};
+use crate::emit::convention::LIFTED;
 use crate::llvm::quoted;
 use crate::typed::{Exit, HOLE, Kind, Local, Node, TRAP, Type, TypedFunction, Value};
 
@@ -15,7 +16,7 @@ pub fn hole_declaration() -> String {
 /// `global` and `callee` turn the function's names for those into constants.
 pub fn define(
     function: &TypedFunction,
-    name: &str,
+    heading: impl Fn(&str, &str) -> String,
     attributes: &str,
     global: impl Fn(&str) -> String,
     callee: impl Fn(&str) -> String,
@@ -33,10 +34,7 @@ pub fn define(
     writer.clear_frame();
     (0..function.blocks.len()).for_each(|block| writer.block(block));
     let result = writer.result_type();
-    writer.builder.define(&format!(
-        "internal {result} {name}({}) nounwind null_pointer_is_valid{attributes}",
-        parameters.join(", ")
-    ))
+    writer.builder.define(&format!("{}{LIFTED}{attributes}", heading(&result, &parameters.join(", "))))
 }
 
 pub fn type_name(ty: Type) -> String {

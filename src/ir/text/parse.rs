@@ -1,5 +1,8 @@
 //! Reads a whole module. Each line starts with a word that says what it is, or belongs to the function or code above it.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail};
 use cranelift_entity::PrimaryMap;
 
@@ -12,6 +15,7 @@ use crate::ir::call::FunctionId;
 use crate::ir::function::{Fault, Function};
 use crate::ir::module::{Module, Pointers, Process};
 use crate::ir::operation::Operation;
+use crate::ir::prototypes::Import;
 use crate::isa::Isa;
 use crate::program::{Place, Program, Section, SectionId, Source, Symbol};
 
@@ -27,6 +31,7 @@ pub struct Document {
     functions: PrimaryMap<FunctionId, Function>,
     process: Process,
     pointers: Pointers,
+    imports: BTreeMap<Arc<str>, Import>,
     faults: Vec<Fault>,
 }
 
@@ -38,9 +43,9 @@ impl Document {
         let Some(((_, first), lines)) = lines.split_first() else { bail!("the text is empty") };
         let ["isa", isa] = first[..] else { bail!("the first line must name the ISA, as `isa x86` does") };
         let (mut names, mut symbols) = (Names::new(Isa::named(isa)?), Vec::new());
-        let (code, functions, process, pointers, faults) = Default::default();
+        let (code, functions, process, pointers, imports, faults) = Default::default();
         let (program, externals) = (Program::empty(names.isa), Externals::empty());
-        let mut document = Document { program, externals, code, functions, process, pointers, faults };
+        let mut document = Document { program, externals, code, functions, process, pointers, imports, faults };
         document.program.sources.push(Source { path: "input".into(), ..Source::default() });
 
         // A name may be used before the line that defines it.
@@ -60,8 +65,8 @@ impl Document {
 
     pub fn module(&self) -> Module<'_> {
         let (process, pointers) = (self.process.clone(), self.pointers.clone());
-        let (functions, faults) = (self.functions.clone(), self.faults.clone());
-        Module { functions, process, pointers, faults, ..Module::new(&self.program, &self.externals) }
+        let (functions, imports, faults) = (self.functions.clone(), self.imports.clone(), self.faults.clone());
+        Module { functions, process, pointers, imports, faults, ..Module::new(&self.program, &self.externals) }
     }
 
     /// Adds the section or function that a line starts, and the name that it defines.
@@ -132,6 +137,10 @@ impl Reader<'_> {
             () if line.accept("bytes") => inputs::parse_bytes(section?, line),
             () if line.accept("pointer") => inputs::parse_pointer(section?, line),
             () if line.accept("declare") => inputs::parse_declaration(&mut document.externals, line),
+            () if line.accept("import") => {
+                document.imports.insert(line.parse()?, line.parse()?);
+                Ok(())
+            }
             () if line.accept("program") => document.program.parse_if_any(line),
             () if line.accept("process") => document.process.parse_if_any(line),
             () if line.accept("pointers") => document.pointers.parse_if_any(line),

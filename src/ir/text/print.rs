@@ -34,6 +34,9 @@ pub fn print(module: &Module) -> String {
     }
     let declare = |symbol| inputs::show_declaration(module.externals, symbol, names);
     lines.extend(module.crossing_symbols().into_iter().filter_map(declare));
+    lines.extend(
+        module.imports.iter().map(|(name, import)| format!("import {} {}", name.show(names), import.show(names))),
+    );
     let facts = [
         ("program", program.show_if_any(names)),
         ("process", module.process.show_if_any(names)),

@@ -5,12 +5,14 @@ use anyhow::Result;
 use super::names::Names;
 use super::syntax::{Cursor, Record, Text, record, unless_default, words};
 use crate::headers::{Aggregate, Callbacks, Concurrency, Field, FieldKind, Format};
+use crate::inferred::Doubt;
 use crate::ir::block::{Block, Entrance};
 use crate::ir::call::{Call, Signature, Summary};
 use crate::ir::frame::{Arguments, Frame};
 use crate::ir::function::{Fault, Function};
 use crate::ir::module::{Pointers, Process, Watch};
 use crate::ir::operation::{Access, Kind, Operation, Signal, TableRead, Update};
+use crate::ir::prototypes::{Export, Import, Results};
 use crate::ir::stack_use::StackUse;
 use crate::program::{Program, Section, SectionKind, Symbol};
 
@@ -19,6 +21,9 @@ record!(Pointers {
     targets,
     may_change,
     may_be_native,
+    may_be_inferred,
+    passes_unusually,
+    native_arguments,
     native_results,
     watch,
     signature,
@@ -30,9 +35,13 @@ words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers" });
 
 record!(Function {
     is_global, odd_link, summary, checks_return, stack, has_start_stack, reads_linkage, passes_linkage_on,
-    counts_floats, clobbered, is_kept_for_analysis, signature, wanted, context_spans, frame, spills_registers,
+    counts_floats, clobbered, results, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
     is_never_inlined, keeps_calls, faults,
 } but { name, entry, blocks });
+record!(Results { likely, leftovers, possible, unseen, is_truth, is_vector, may_be_nonvoid });
+record!(Export { prototype, guesses });
+record!(Import { signature, prototype, doubts });
+words!(Doubt { Struct = "struct", VariadicFloats = "variadic_floats", Argument = "argument", Result = "result" });
 record!(Fault { place, cause });
 record!(Summary { returns, modified, writes_arguments });
 record!(Signature { inputs, outputs, stack, shared });
@@ -63,6 +72,7 @@ record!(Frame {
     copies_linkage,
     holds_return_address,
     is_hidden,
+    is_separable,
     red_zone,
 });
 words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
@@ -70,7 +80,7 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { entrance, needs } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    link, gives_return_address, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
+    link, gives_return_address, unset, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
 } but { callee });
 record!(Operation {
     kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::names::Names;
 use super::syntax::{Cursor, Text, list};
 use crate::headers::{Prototype, Type};
+use crate::inferred::Guess;
 use crate::ir::block::BlockId;
 use crate::ir::call::{Callee, Formatted, FunctionId, Lent};
 use crate::ir::demand::{Demand, Need};
@@ -46,12 +47,12 @@ impl Text for SlotSet {
     }
 }
 
-/// `[%rdi:64* %rsi:32?]`, where `*` marks a pointer and `?` a need that is not firm.
+/// `[%rdi:64* %rsi:32?]`, where `*` marks a pointer, `?` a need that is not firm, and `~` a word.
 impl Text for Demand {
     fn show(&self, names: &Names) -> String {
         let mark = |holds: bool, mark| if holds { mark } else { "" };
-        list(self.iter().map(|(slot, Need { bits, is_pointer, is_firm })| {
-            format!("{}:{bits}{}{}", slot.show(names), mark(is_pointer, "*"), mark(!is_firm, "?"))
+        list(self.iter().map(|(slot, Need { bits, is_pointer, is_firm, is_word })| {
+            format!("{}:{bits}{}{}{}", slot.show(names), mark(is_pointer, "*"), mark(!is_firm, "?"), mark(is_word, "~"))
         }))
     }
 
@@ -61,7 +62,15 @@ impl Text for Demand {
         line.until("]", |line| {
             let slot = line.parse()?;
             line.expect(":")?;
-            demand.add(slot, Need { bits: line.parse()?, is_pointer: line.accept("*"), is_firm: !line.accept("?") });
+            demand.add(
+                slot,
+                Need {
+                    bits: line.parse()?,
+                    is_pointer: line.accept("*"),
+                    is_firm: !line.accept("?"),
+                    is_word: line.accept("~"),
+                },
+            );
             Ok(())
         })?;
         Ok(demand)
@@ -208,6 +217,25 @@ impl Text for Lent {
             () if line.accept("top") => Lent::Top(line.parse()?),
             () if line.accept("top_and_own") => Lent::TopAndOwn(line.parse()?),
             () => Lent::Fixed(line.parse()?),
+        })
+    }
+}
+
+/// `void`, or `int 1` for a parameter.
+impl Text for Guess {
+    fn show(&self, _: &Names) -> String {
+        format!("{self:?}").to_lowercase().replace('(', " ").replace(')', "")
+    }
+
+    fn parse(line: &mut Cursor) -> Result<Self> {
+        Ok(match () {
+            () if line.accept("void") => Guess::Void,
+            () if line.accept("char") => Guess::Char,
+            () if line.accept("struct") => Guess::Struct,
+            () if line.accept("echo") => Guess::Echo,
+            () if line.accept("int") => Guess::Int(line.parse()?),
+            () if line.accept("long") => Guess::Long(line.parse()?),
+            () => line.expect("callback").and_then(|()| line.parse()).map(Guess::Callback)?,
         })
     }
 }

@@ -51,7 +51,6 @@ impl From<Verdict> for Standing {
     fn from(verdict: Verdict) -> Standing {
         match verdict {
             Verdict::Proved => Standing::Proved,
-            Verdict::Partial => Standing::Instructions("it may return more than the guess does (see --header)"),
             Verdict::Undecided => Standing::Instructions("the proof was not finished"),
             Verdict::Differs => Standing::Instructions("no guess does the same"),
         }
@@ -117,8 +116,7 @@ pub fn best(pairs: &[Option<Probes>]) -> Option<(Verdict, usize)> {
     let mut closest = None;
     for (position, pair) in pairs.iter().enumerate() {
         let Some(pair) = pair else { continue };
-        let least = if pair.drops_result { Verdict::Partial } else { Verdict::Proved };
-        let found = (compare(&pair.reference, &pair.candidate).max(least), position);
+        let found = (compare(&pair.reference, &pair.candidate), position);
         if found.0.is_accepted() {
             return Some(found);
         }

@@ -7,20 +7,16 @@ use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 
 use super::subjects::STACK_WORDS;
-use crate::effect::{Ty, Upper};
 use crate::emit::{Builder, CallSite, Candidate, Extra, Registers, StackArguments, Writer, hole_declaration, tidy};
-use crate::headers::Type;
-use crate::ir::{Callee, Demand, Module, Need, Signature};
+use crate::ir::{Callee, Demand, Module, Signature};
 use crate::llvm::{DATA_LAYOUT, quoted};
-use crate::typed::{self, Exit, Kind, TypedFunction, Value};
+use crate::typed::{self, Exit, Kind, TypedFunction};
 
 const RESULTS: &str = "forklift results";
 
 pub struct Probes {
     pub reference: TypedFunction,
     pub candidate: TypedFunction,
-    /// Nothing says what the function returns, and the instructions leave more in the result registers than the candidate.
-    pub drops_result: bool,
 }
 
 /// The candidates must verify. Each error says why there can be no comparison.
@@ -51,12 +47,7 @@ pub fn of(module: &Module, candidates: &[&Candidate]) -> Result<Vec<Result<Probe
         // What holds whatever both frames start as holds of zeros.
         reference.forget_clearing();
         guess.forget_clearing();
-        let is_filled = |upper: &Upper| {
-            typed::read_trusted(&probes, &name(&format!("{upper:?}"))).is_ok_and(|rest| gives_only_zeros(&rest))
-        };
-        let keeps_results =
-            claim.fillings.is_empty() || (claim.sets_every_result && claim.fillings.iter().any(is_filled));
-        Ok(Probes { reference, candidate: guess, drops_result: !keeps_results })
+        Ok(Probes { reference, candidate: guess })
     };
     Ok(candidates.iter().zip(0..).map(read).collect())
 }
@@ -67,28 +58,16 @@ struct Claim {
     /// The results that it gives, and those that it must get right.
     claimed: Demand,
     required: Demand,
-    sets_every_result: bool,
-    /// Where results are unknown, the ways in which the rest of a result's register may be filled and say nothing.
-    fillings: &'static [Upper],
 }
 
 impl Claim {
     fn of(module: &Module, candidate: &Candidate) -> Claim {
         let (function, prototype) = (&module.functions[candidate.index], &candidate.function.prototype);
         let Signature { outputs: claimed, stack, .. } = module.signature_of(prototype);
-        // With no `main` and no header, a global function returns every register that it might, for want of a prototype.
-        let is_unknown =
-            function.is_kept_for_analysis && !module.pointers.targets.contains(&Callee::Lifted(candidate.index));
         Claim {
             invents_stack_arguments: stack && !function.signature.stack,
             claimed,
-            required: if is_unknown { function.wanted | claimed } else { function.signature.outputs },
-            sets_every_result: (function.signature.outputs.slots() - claimed.slots()).is_empty(),
-            fillings: match prototype.result {
-                _ if !is_unknown => &[],
-                Some(Type::Float { .. }) => &[Upper::Zero, Upper::Ones, Upper::Keep],
-                _ => &[Upper::Zero, Upper::Sign],
-            },
+            required: function.signature.outputs,
         }
     }
 
@@ -104,11 +83,6 @@ fn has_branch(function: &TypedFunction) -> bool {
 
 fn gives_results(kind: &Kind) -> bool {
     matches!(kind, Kind::Call(name) if name == RESULTS)
-}
-
-fn gives_only_zeros(probe: &TypedFunction) -> bool {
-    let results = probe.nodes.iter().filter(|node| gives_results(&node.kind));
-    results.flat_map(|node| &node.args).all(|result| matches!(result, Value::Constant(_, 0)))
 }
 
 /// A module in which the program's functions are only declared.
@@ -150,21 +124,6 @@ fn write_probes(writer: &Writer, candidates: &[&Candidate]) -> String {
             probe("reference", &[claim.required], &call_copy),
             probe("candidate", &[claim.required, claim.spare()], &call_typed),
         ]);
-        let claimed = claim.claimed;
-        for &upper in claim.fillings {
-            // The bits in which each result differs from its claimed part, filled out in this way.
-            let call = |builder: &mut Builder, before: Registers| {
-                let after = call_copy(builder, before.clone());
-                let rest = |(slot, need): (_, Need)| {
-                    let whole = writer.value(slot, &after);
-                    let low = builder.low(&whole, Ty::int(need.bits));
-                    let filled = builder.widen(&low, upper, &writer.value(slot, &before));
-                    (slot, builder.plain("xor", &whole, &filled))
-                };
-                claimed.iter().map(rest).collect()
-            };
-            parts.push(probe(&format!("{upper:?}"), &[Demand::of(claimed.slots(), Need::WHOLE)], &call));
-        }
     }
     parts.extend(writer.extras());
     parts.join("\n")

@@ -20,6 +20,10 @@ impl CallGraph {
         kosaraju_scc(&self.0)
     }
 
+    pub fn contains(&self, function: FunctionId) -> bool {
+        self.0.contains_node(Some(function))
+    }
+
     pub fn callees(&self, node: Option<FunctionId>) -> impl Iterator<Item = Option<FunctionId>> {
         self.0.neighbors(node)
     }

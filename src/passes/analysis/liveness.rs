@@ -20,7 +20,13 @@ pub fn matters(operation: &Operation, statement: &Statement, live: SlotSet, idle
     }
 }
 
-pub fn before(isa: &Isa, operation: &Operation, after: Demand, idle_saves: &BTreeSet<i64>) -> Demand {
+pub fn before(
+    isa: &Isa,
+    operation: &Operation,
+    after: Demand,
+    idle_saves: &BTreeSet<i64>,
+    may_be_variadic: bool,
+) -> Demand {
     let (known, mut before) = (&operation.known, after.without(operation.written()) | stack_pointer(isa));
     if operation.kind == Kind::SystemCall {
         before |= Demand::of(isa.abi.system_call.iter().copied().collect(), Need::bits(64));
@@ -37,8 +43,14 @@ pub fn before(isa: &Isa, operation: &Operation, after: Demand, idle_saves: &BTre
                 }
             }
             Statement::Store { address, value } => {
-                // A variadic function stores every argument register, whether it was passed or not.
-                let is_spare = known.value(address).offset().is_some() && matches!(known.value(value), Value::Entry(_));
+                // A variadic function stores every argument register, whether it was passed or not. A push may only pad.
+                let may_be_idle = |slot| {
+                    may_be_variadic
+                        || !isa.abi.listed_arguments().contains(slot)
+                        || operation.written().contains(isa.abi.stack_pointer)
+                };
+                let is_spare = known.value(address).offset().is_some()
+                    && matches!(known.value(value), Value::Entry(slot) if may_be_idle(slot));
                 before.add_for(address, Need::POINTER);
                 before.add_for(value, Need { is_firm: !is_spare, ..Need::WHOLE });
             }
@@ -119,6 +131,7 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
     pub fn passed(&self, block: &Block, call: &Call) -> Demand {
         let (module, abi) = (self.module, &self.module.isa.abi);
         let inputs = module.signature(&call.callee).inputs;
+        let inputs = inputs.without(call.unset - inputs.firm());
         match abi.float_count.map(|slot| block.known.get(slot)) {
             // A callee only tests the count for zero, and hand-written code counts on that.
             Some(Value::Constant(count))

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::link::{Holder, Holders, Link, below_spill, join};
 use super::uses::Uses;
 use super::view::{Found, Origin, View};
-use crate::headers::Type;
+use crate::headers::{DeclaredFunction, Type};
 use crate::ir::placement::Placement;
 use crate::ir::{Block, BlockId, Call, Callee, Function, FunctionId, Module, State, Terminator};
 use crate::isa::Slot;
@@ -147,7 +147,10 @@ impl<'a> Follower<'a> {
 
     /// Gives the link of the result. Only pointer parameters count, since an optional integer is often a leftover.
     fn lend(&self, name: &str, arguments: BTreeMap<Slot, Link>, uses: &mut Uses) -> Option<Link> {
-        let prototype = &self.module.externals.function(name).ok()?.prototype;
+        let Some(DeclaredFunction { prototype, .. }) = self.module.externals.declared(name) else {
+            uses.lent.extend(arguments.values().filter_map(|link| Some(link.direct()?.offset().unwrap_or(0))));
+            return arguments.values().find_map(|link| link.direct()).map(|_| Link::Moved);
+        };
         let is_pointer = |ty: &Type| matches!(ty, Type::Pointer | Type::Untyped);
         let pointers = prototype.parameters.iter().enumerate().filter(|(_, ty)| is_pointer(ty));
         let link_of =

@@ -1,14 +1,20 @@
 //! Clears away the scaffolding that functions are written with.
 
+mod frames;
+mod pointers;
+
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
-use inkwell::llvm_sys::core::LLVMSetMetadata;
 use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{TargetMachine, TargetMachineOptions};
-use inkwell::values::{AsValueRef, BasicValue};
+use inkwell::targets::{TargetData, TargetMachine, TargetMachineOptions};
+use inkwell::values::BasicValue;
 
-use crate::llvm::{self, parse_and_verify};
+pub use frames::SEPARABLE;
+
+use crate::headers::Externals;
+use crate::llvm::value::{Editor, Value, functions};
+use crate::llvm::{self, DATA_LAYOUT, parse_and_verify};
 
 /// Marks a load that is to stay volatile only if its value goes nowhere, since LLVM would then drop it, and its fault.
 pub const MAY_FAULT: &str = "forklift.may_fault";
@@ -16,23 +22,39 @@ pub const MAY_FAULT: &str = "forklift.may_fault";
 /// Ends the name of a guarded function's instructions, which are dropped if no call is left to them.
 pub const FALLBACK: &str = " by instruction";
 
+/// Told that 64 bits are as cheap as 32, LLVM would widen sums that the source made in 32.
+const NARROW_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32-S128";
+
 /// These show which values go nowhere.
 const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
 /// None of these changes what a function does or how its loops run, and none brings in a target.
-const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>,\
-    sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>)";
+const LATER_PASSES: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+const POLISH: &str = "function(sroa,early-cse,reassociate,correlated-propagation,instcombine<no-verify-fixpoint>,\
+                      simplifycfg<hoist-common-insts;sink-common-insts>,bdce,early-cse,instcombine<no-verify-fixpoint>,\
+                      simplifycfg,adce)";
+/// These ask nothing of what a pointer may alias.
+const LAST_PASSES: &str = "function(early-cse,adce)";
 
 /// Settles which calls of a guarded typed function go to its instructions.
 const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce)";
 
 /// Returns the module's text, verified by LLVM.
-pub fn tidy(text: &str, name: &str) -> Result<String> {
+pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     let context = Context::create();
     let module = parse(&context, text, name)?;
-    run_passes(&module)?;
+    module.set_data_layout(
+        &TargetData::create(NARROW_LAYOUT).get_data_layout(),
+    );
+    run_first_passes(&module)?;
+    let editor = Editor::new(&module);
+    frames::run(&module, &editor, externals);
+    run(&module, POLISH)?;
     if module.get_function("llvm.is.constant.i1").is_some() {
         run(&module, SETTLE_GUARDS)?;
     }
+    functions(&module).into_iter().for_each(|function| pointers::run(&editor, function));
+    run(&module, LAST_PASSES)?;
     for function in module.get_functions().collect::<Vec<_>>() {
         let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
         if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
@@ -47,6 +69,7 @@ pub fn tidy(text: &str, name: &str) -> Result<String> {
             unsafe { text.delete() };
         }
     }
+    module.set_data_layout(&TargetData::create(DATA_LAYOUT).get_data_layout());
     Ok(module.print_to_string().to_string())
 }
 
@@ -54,7 +77,13 @@ pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<
     parse_and_verify(context, text.as_bytes(), name).context("forklift wrote IR that LLVM rejects, which is a bug")
 }
 
+/// As far as a comparison needs.
 pub fn run_passes(module: &Module) -> Result<()> {
+    run_first_passes(module)?;
+    run(module, LATER_PASSES)
+}
+
+fn run_first_passes(module: &Module) -> Result<()> {
     run(module, FIRST_PASSES)?;
     release_used_loads(module);
     run(module, PASSES)
@@ -68,9 +97,7 @@ fn run(module: &Module, passes: &str) -> Result<()> {
 
 fn release_used_loads(module: &Module) {
     let mark = module.get_context().get_kind_id(MAY_FAULT);
-    for load in llvm::instructions(module).into_iter().filter(|found| found.get_metadata(mark).is_some()) {
-        load.set_volatile(load.get_first_use().is_none()).expect("only loads are marked");
-        // SAFETY: a null node takes the mark off, for which inkwell has no method.
-        unsafe { LLVMSetMetadata(load.as_value_ref(), mark, std::ptr::null_mut()) };
+    for load in functions(module).into_iter().flat_map(Value::instructions).filter(|found| found.take_mark(mark)) {
+        load.set_volatile(load.users().next().is_none());
     }
 }

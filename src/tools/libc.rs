@@ -1,21 +1,21 @@
-//! Finds out which weak references the source's own linker would have resolved.
+//! Finds out which names the C library and the linker define.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::command::{attempt, gcc};
 use crate::isa::Isa;
-use crate::tools;
 
 /// Those of `names` that neither the C library nor the linker defines.
-pub fn undefined(isa: &Isa, names: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+pub fn undefined_in_libc(isa: &Isa, names: &BTreeSet<String>) -> Result<BTreeSet<String>> {
     if names.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let (scratch, mut linker) = (tempfile::tempdir()?, tools::gcc(isa));
+    let (scratch, mut linker) = (tempfile::tempdir()?, gcc(isa));
     std::fs::write(scratch.path().join("empty.c"), "int main(void) {}")?;
     linker.current_dir(scratch.path()).args(["empty.c", "-lm"]);
     names.iter().for_each(|name| _ = linker.arg("-Xlinker").arg(format!("--require-defined={name}")));
-    let complaints = String::from_utf8_lossy(&tools::attempt(&mut linker)?.stderr).into_owned();
+    let complaints = String::from_utf8_lossy(&attempt(&mut linker)?.stderr).into_owned();
     Ok(names.iter().filter(|name| complaints.contains(&format!("`{name}' not defined"))).cloned().collect())
 }

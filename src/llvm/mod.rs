@@ -1,5 +1,7 @@
 //! What every stage that uses LLVM needs of it.
 
+pub mod value;
+
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fmt::Write;

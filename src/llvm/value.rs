@@ -1,0 +1,364 @@
+//! LLVM's values as one type, for passes that match and rewrite instructions. inkwell has a type for each kind.
+//!
+//! Every handle comes from a module that outlives it, and is not used once its instruction is erased. That makes each
+//! call into LLVM here sound.
+
+use std::ffi::CStr;
+use std::iter::successors;
+
+use inkwell::llvm_sys::LLVMAtomicOrdering::*;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBuilderRef, LLVMContextRef, LLVMTypeRef, LLVMValueRef};
+use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType, LLVMTargetDataRef};
+pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
+use inkwell::llvm_sys::{LLVMTypeKind, debuginfo};
+use inkwell::module::Module;
+use inkwell::values::AsValueRef;
+
+const UNNAMED: &CStr = c"";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value(LLVMValueRef);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Type(LLVMTypeRef);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block(LLVMBasicBlockRef);
+
+/// Makes types, constants and instructions for one module.
+pub struct Editor {
+    context: LLVMContextRef,
+    layout: LLVMTargetDataRef,
+    builder: LLVMBuilderRef,
+}
+
+fn some(value: LLVMValueRef) -> Option<Value> {
+    (!value.is_null()).then_some(Value(value))
+}
+
+/// Those that have a body.
+pub fn functions(module: &Module) -> Vec<Value> {
+    module.get_functions().filter(|function| function.count_basic_blocks() > 0).map(Value::of).collect()
+}
+
+impl Value {
+    pub fn of(value: impl AsValueRef) -> Value {
+        Value(value.as_value_ref())
+    }
+
+    pub fn ty(self) -> Type {
+        Type(unsafe { LLVMTypeOf(self.0) })
+    }
+
+    pub fn name(self) -> Vec<u8> {
+        let mut length = 0;
+        let start = unsafe { LLVMGetValueName2(self.0, &mut length) };
+        if length == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(start.cast(), length) }.to_vec() }
+    }
+
+    pub fn set_name(self, name: &[u8]) {
+        unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn is_instruction(self) -> bool {
+        some(unsafe { LLVMIsAInstruction(self.0) }).is_some()
+    }
+
+    pub fn is_constant(self) -> bool {
+        unsafe { LLVMIsConstant(self.0) != 0 }
+    }
+
+    /// That of an instruction or a constant expression.
+    pub fn opcode(self) -> Option<Opcode> {
+        match some(unsafe { LLVMIsAConstantExpr(self.0) }) {
+            Some(_) => Some(unsafe { LLVMGetConstOpcode(self.0) }),
+            None => self.is_instruction().then(|| unsafe { LLVMGetInstructionOpcode(self.0) }),
+        }
+    }
+
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    /// Sign-extended, if it is an integer constant of up to 64 bits.
+    pub fn number(self) -> Option<i64> {
+        some(unsafe { LLVMIsAConstantInt(self.0) })
+            .filter(|_| self.ty().bits() <= Some(64))
+            .map(|_| unsafe { LLVMConstIntGetSExtValue(self.0) })
+    }
+
+    pub fn operand(self, index: u32) -> Value {
+        Value(unsafe { LLVMGetOperand(self.0, index) })
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let count = if self.opcode().is_some() { unsafe { LLVMGetNumOperands(self.0) } } else { 0 };
+        (0..count as u32).map(move |index| self.operand(index))
+    }
+
+    pub fn set_operand(self, index: u32, value: Value) {
+        unsafe { LLVMSetOperand(self.0, index, value.0) }
+    }
+
+    /// A user is listed once for each use.
+    pub fn users(self) -> impl Iterator<Item = Value> {
+        let first = Some(unsafe { LLVMGetFirstUse(self.0) }).filter(|found| !found.is_null());
+        let uses = successors(first, |&last| Some(unsafe { LLVMGetNextUse(last) }).filter(|found| !found.is_null()));
+        uses.map(|found| Value(unsafe { LLVMGetUser(found) }))
+    }
+
+    pub fn replace_uses(self, with: Value) {
+        unsafe { LLVMReplaceAllUsesWith(self.0, with.0) }
+    }
+
+    pub fn erase(self) {
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    /// Has `with` take its place, and its name.
+    pub fn replace(self, with: Value) {
+        self.replace_uses(with);
+        let name = self.name();
+        self.erase();
+        if with.is_instruction() && with.name().is_empty() {
+            with.set_name(&name);
+        }
+    }
+
+    pub fn next(self) -> Option<Value> {
+        some(unsafe { LLVMGetNextInstruction(self.0) })
+    }
+
+    pub fn previous(self) -> Option<Value> {
+        some(unsafe { LLVMGetPreviousInstruction(self.0) })
+    }
+
+    pub fn block(self) -> Block {
+        Block(unsafe { LLVMGetInstructionParent(self.0) })
+    }
+
+    /// Of a function.
+    pub fn instructions(self) -> Vec<Value> {
+        let first = Some(unsafe { LLVMGetFirstBasicBlock(self.0) }).filter(|block| !block.is_null());
+        let blocks =
+            successors(first, |&last| Some(unsafe { LLVMGetNextBasicBlock(last) }).filter(|next| !next.is_null()));
+        blocks
+            .flat_map(|block| successors(some(unsafe { LLVMGetFirstInstruction(block) }), |last| last.next()))
+            .collect()
+    }
+
+    /// Of a function that has a body.
+    pub fn parameter(self, index: u32) -> Option<Value> {
+        let has_it = unsafe { LLVMCountBasicBlocks(self.0) > 0 && index < LLVMCountParams(self.0) };
+        has_it.then(|| Value(unsafe { LLVMGetParam(self.0, index) }))
+    }
+
+    /// Of a phi.
+    pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
+        self.operands()
+            .zip(0..)
+            .map(move |(value, index)| (value, Block(unsafe { LLVMGetIncomingBlock(self.0, index) })))
+    }
+
+    pub fn add_incoming(self, mut value: Value, mut block: Block) {
+        unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
+    }
+
+    /// Of a call, if it names a function.
+    pub fn callee(self) -> Option<Value> {
+        self.is(Opcode::LLVMCall).then(|| some(unsafe { LLVMIsAFunction(LLVMGetCalledValue(self.0)) })).flatten()
+    }
+
+    /// Of an `icmp`.
+    pub fn predicate(self) -> Predicate {
+        unsafe { LLVMGetICmpPredicate(self.0) }
+    }
+
+    /// Of a load or a store.
+    pub fn is_volatile(self) -> bool {
+        unsafe { LLVMGetVolatile(self.0) != 0 }
+    }
+
+    pub fn set_volatile(self, is_volatile: bool) {
+        unsafe { LLVMSetVolatile(self.0, is_volatile.into()) }
+    }
+
+    pub fn is_atomic(self) -> bool {
+        unsafe { LLVMGetOrdering(self.0) != LLVMAtomicOrderingNotAtomic }
+    }
+
+    /// Whether this is the kind of fence that follows a load, if `access` is one, or else the kind that comes before a store.
+    pub fn is_fence_of(self, access: Value) -> bool {
+        let ordering = if access.is(Opcode::LLVMLoad) { LLVMAtomicOrderingAcquire } else { LLVMAtomicOrderingRelease };
+        self.is(Opcode::LLVMFence) && unsafe { LLVMGetOrdering(self.0) } == ordering
+    }
+
+    pub fn alignment(self) -> u32 {
+        unsafe { LLVMGetAlignment(self.0) }
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        unsafe { LLVMSetAlignment(self.0, bytes) }
+    }
+
+    /// What a `getelementptr` counts in, or an `alloca` makes room for.
+    pub fn element_type(self) -> Type {
+        Type(unsafe {
+            if self.is(Opcode::LLVMAlloca) { LLVMGetAllocatedType(self.0) } else { LLVMGetGEPSourceElementType(self.0) }
+        })
+    }
+
+    /// Takes a mark off an instruction, and says whether it was there.
+    pub fn take_mark(self, kind: u32) -> bool {
+        let is_marked = some(unsafe { LLVMGetMetadata(self.0, kind) }).is_some();
+        unsafe { LLVMSetMetadata(self.0, kind, std::ptr::null_mut()) };
+        is_marked
+    }
+}
+
+impl Type {
+    /// Of an integer.
+    pub fn bits(self) -> Option<u32> {
+        (unsafe { LLVMGetTypeKind(self.0) } == LLVMTypeKind::LLVMIntegerTypeKind)
+            .then(|| unsafe { LLVMGetIntTypeWidth(self.0) })
+    }
+
+    pub fn is_pointer(self) -> bool {
+        unsafe { LLVMGetTypeKind(self.0) == LLVMTypeKind::LLVMPointerTypeKind }
+    }
+
+    pub fn is_scalar(self) -> bool {
+        use LLVMTypeKind::*;
+        matches!(
+            unsafe { LLVMGetTypeKind(self.0) },
+            LLVMIntegerTypeKind | LLVMFloatTypeKind | LLVMDoubleTypeKind | LLVMPointerTypeKind
+        )
+    }
+
+    pub fn times(self, count: u64) -> Type {
+        Type(unsafe { LLVMArrayType2(self.0, count) })
+    }
+
+    /// Of an integer.
+    pub fn constant(self, number: i64) -> Value {
+        Value(unsafe { LLVMConstInt(self.0, number as u64, 1) })
+    }
+
+    pub fn zero(self) -> Value {
+        Value(unsafe { LLVMConstNull(self.0) })
+    }
+}
+
+impl Block {
+    pub fn terminator(self) -> Value {
+        Value(unsafe { LLVMGetBasicBlockTerminator(self.0) })
+    }
+}
+
+impl Editor {
+    pub fn new(module: &Module) -> Editor {
+        let context = module.get_context().raw();
+        let (layout, builder) =
+            unsafe { (LLVMGetModuleDataLayout(module.as_mut_ptr()), LLVMCreateBuilderInContext(context)) };
+        Editor { context, layout, builder }
+    }
+
+    pub fn integer_type(&self, bits: u32) -> Type {
+        Type(unsafe { LLVMIntTypeInContext(self.context, bits) })
+    }
+
+    pub fn pointer_type(&self) -> Type {
+        Type(unsafe { LLVMPointerTypeInContext(self.context, 0) })
+    }
+
+    pub fn word(&self, number: i64) -> Value {
+        self.integer_type(64).constant(number)
+    }
+
+    /// How many bytes an access of type `ty` touches.
+    pub fn bytes(&self, ty: Type) -> i64 {
+        unsafe { LLVMStoreSizeOfType(self.layout, ty.0) as i64 }
+    }
+
+    /// How far apart the elements of an array of `ty` lie.
+    pub fn stride(&self, ty: Type) -> i64 {
+        unsafe { LLVMABISizeOfType(self.layout, ty.0) as i64 }
+    }
+
+    /// What is made next goes before `instruction`, and has its line.
+    pub fn before(&self, instruction: Value) -> &Editor {
+        unsafe {
+            LLVMPositionBuilderBefore(self.builder, instruction.0);
+            LLVMSetCurrentDebugLocation2(self.builder, debuginfo::LLVMInstructionGetDebugLoc(instruction.0));
+        }
+        self
+    }
+
+    /// The same for the first place at which `value` can be used. A parameter or a constant can be at `start`.
+    pub fn after(&self, value: Value, start: Value) -> &Editor {
+        let first = if value.is_instruction() { value.next() } else { Some(start) };
+        let is_header = |found: &Value| found.is(Opcode::LLVMPHI);
+        self.before(
+            successors(first, |last| last.next()).find(|found| !is_header(found)).expect("a block has a terminator"),
+        )
+    }
+
+    pub fn cast(&self, opcode: Opcode, value: Value, ty: Type) -> Value {
+        Value(unsafe { LLVMBuildCast(self.builder, opcode, value.0, ty.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn binary(&self, opcode: Opcode, a: Value, b: Value) -> Value {
+        Value(unsafe { LLVMBuildBinOp(self.builder, opcode, a.0, b.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn compare(&self, predicate: Predicate, a: Value, b: Value) -> Value {
+        Value(unsafe { LLVMBuildICmp(self.builder, predicate, a.0, b.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(unsafe { LLVMBuildSelect(self.builder, condition.0, then.0, otherwise.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(unsafe { LLVMBuildPhi(self.builder, ty.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn element(&self, ty: Type, base: Value, mut index: Value) -> Value {
+        Value(unsafe { LLVMBuildGEP2(self.builder, ty.0, base.0, &mut index.0, 1, UNNAMED.as_ptr()) })
+    }
+
+    pub fn offset(&self, base: Value, bytes: i64) -> Value {
+        if bytes == 0 { base } else { self.element(self.integer_type(8), base, self.word(bytes)) }
+    }
+
+    /// The same load as `like`, of another type.
+    pub fn load_like(&self, like: Value, ty: Type) -> Value {
+        let load = Value(unsafe { LLVMBuildLoad2(self.builder, ty.0, like.operand(0).0, UNNAMED.as_ptr()) });
+        load.set_alignment(like.alignment());
+        load.set_volatile(like.is_volatile());
+        load
+    }
+
+    pub fn alloca(&self, ty: Type, alignment: u32) -> Value {
+        let room = Value(unsafe { LLVMBuildAlloca(self.builder, ty.0, UNNAMED.as_ptr()) });
+        room.set_alignment(alignment);
+        room
+    }
+
+    pub fn copy_of(&self, instruction: Value) -> Value {
+        let copy = unsafe { LLVMInstructionClone(instruction.0) };
+        unsafe { LLVMInsertIntoBuilder(self.builder, copy) };
+        Value(copy)
+    }
+
+    pub fn clear(&self, start: Value, bytes: i64) {
+        unsafe { LLVMBuildMemSet(self.builder, start.0, self.integer_type(8).zero().0, self.word(bytes).0, 1) };
+    }
+}
+
+impl Drop for Editor {
+    fn drop(&mut self) {
+        unsafe { LLVMDisposeBuilder(self.builder) }
+    }
+}
