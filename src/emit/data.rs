@@ -13,12 +13,13 @@ const ZERO_BLOCK_BYTES: usize = 64;
 impl Writer<'_> {
     /// The names in the data. Its sections join the extras.
     pub fn data(&self) -> impl Iterator<Item = String> {
+        let is_string = |place: Place| self.module.program.string_around(place).is_some();
         for (index, section) in &self.module.program.sections {
-            if section.kind != SectionKind::Code && section.size > 0 {
+            if section.kind != SectionKind::Code && section.size > 0 && !is_string(Place::start_of(index)) {
                 self.section(index);
             }
         }
-        self.names.in_data().map(|place| self.alias(place))
+        self.names.in_data().filter(move |&place| !is_string(place)).map(|place| self.alias(place))
     }
 
     /// `address` as a constant `ptr`.
@@ -58,10 +59,24 @@ impl Writer<'_> {
 
     /// A place in code is an offset into a copy of its section, so that differences keep their values.
     pub fn place(&self, place: Place) -> String {
-        match self.names.object_around(place) {
+        if let Some((start, text)) = self.module.program.string_around(place) {
+            return displaced(self.string(start, text), place.offset - start.offset);
+        }
+        match self.names.object_around(place).filter(|&(start, _)| self.module.program.string_around(start).is_none()) {
             Some((start, name)) => displaced(format!("@{}", quoted(name)), place.offset - start.offset),
             None => self.in_section(place),
         }
+    }
+
+    fn string(&self, start: Place, text: &[u8]) -> String {
+        let alignment = self.module.program.alignment_at(start);
+        self.require(&self.names.string(self.module.program, start), |global| {
+            format!(
+                "{global} = private unnamed_addr constant [{} x i8] c{}, align {alignment}",
+                text.len(),
+                quoted(text)
+            )
+        })
     }
 
     pub fn in_section(&self, place: Place) -> String {

@@ -54,6 +54,14 @@ impl Names {
         &self.functions[function]
     }
 
+    /// An object file has no label for most of its strings.
+    pub fn string(&self, program: &Program, start: Place) -> String {
+        self.objects.get(&start).cloned().unwrap_or_else(|| {
+            let name = format!("string {}.{}", start.section.as_u32(), start.offset);
+            with_text(program, &Symbol { name, place: start, is_temporary: true, ..Symbol::default() })
+        })
+    }
+
     /// Where each named object starts.
     pub fn in_data(&self) -> impl Iterator<Item = Place> {
         self.objects.keys().copied()

@@ -12,7 +12,7 @@ use super::known::{State, Value};
 use super::operation::Operation;
 use super::prototypes::{Export, Results};
 use super::stack_use::StackUse;
-use crate::isa::{Slot, SlotSet};
+use crate::isa::{Abi, Slot, SlotSet};
 use crate::program::Place;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -113,6 +113,13 @@ impl Function {
 
     pub fn has_branch(&self) -> bool {
         self.blocks.values().any(|block| block.terminator.successors().count() > 1)
+    }
+
+    /// Whether it stores the last argument register and may read any number on the stack, as a variadic function does.
+    pub fn saves_all_arguments(&self, abi: &Abi) -> bool {
+        let last = abi.integer_arguments.last().copied().map(Value::Entry);
+        let mut stores = self.operations().flat_map(Operation::known_stores);
+        self.stack.is_open && stores.any(|(to, value)| to.is_in_frame() && Some(value) == last)
     }
 
     /// Whether it calls `setjmp` or `vfork`.

@@ -2,7 +2,7 @@
 
 use crate::effect::{Binary, Expr, Op, Statement, Ty};
 use crate::ir::{ARGUMENTS, Arguments, FRAME, Module, Operation, displacement, replace};
-use crate::program::{Address, Program};
+use crate::program::{Address, Place, Program};
 
 pub fn run(module: &mut Module) {
     let program = module.program;
@@ -56,7 +56,10 @@ impl Rewriter<'_> {
     }
 
     fn in_data(&mut self, address: &Expr) -> Expr {
-        match self.operation.place(address).filter(|&place| !self.program.is_code(place)) {
+        // Each string moves by itself, so only the distance from one says where its end is.
+        let is_named = |place: Place| self.operation.addresses.contains(&Address::Defined(place));
+        let is_whole = |place: Place| !self.program.section_of(place).holds_strings || is_named(place);
+        match self.operation.place(address).filter(|&place| !self.program.is_code(place) && is_whole(place)) {
             Some(place) => self.operation.leaf(Address::Defined(place), Ty::I64),
             None => self.loads_in(address),
         }

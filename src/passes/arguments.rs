@@ -15,7 +15,7 @@ use super::analysis::forward::Forward;
 use super::analysis::idle::{Idle, Outside};
 use crate::inferred::Doubt;
 use crate::ir::{Block, BlockId, Callee, FunctionId, Import, Module, Need};
-use crate::isa::{Slot, SlotSet, up_to_last};
+use crate::isa::{Abi, Slot, SlotSet, up_to_last};
 use crate::program::Address;
 
 pub fn run(module: &mut Module) {
@@ -28,7 +28,7 @@ pub fn run(module: &mut Module) {
     let mut by_import = BTreeMap::<Arc<str>, Vec<(FunctionId, &Site, Held)>>::new();
     for (id, caller) in &callers {
         for site in &caller.sites {
-            let held = site.held(entries[id]);
+            let held = site.passed(&module.isa.abi, entries[id]);
             if let Callee::Library(name) = &site.callee
                 && module.externals.is_unknown(name)
             {
@@ -69,6 +69,20 @@ impl Held {
         Held { anything: slots, seen: slots, meant: SlotSet::EMPTY }
     }
 
+    /// Arguments take their registers in order, so none lies past a gap, unless it is seen to be meant.
+    fn up_to_gap(self, abi: &Abi) -> Held {
+        let run = |list: &[Slot]| {
+            let n_meant = up_to_last(list, self.meant).len();
+            let is_held = |index: usize| list.get(index).is_some_and(|&slot| self.anything.contains(slot));
+            // An integer of 128 bits may skip a register, to start at an even one.
+            let is_skipped = |index: usize| index % 2 == 1 && is_held(index + 1) && is_held(index + 2);
+            let n_more = (n_meant..list.len()).take_while(|&index| is_held(index) || is_skipped(index)).count();
+            SlotSet::from_iter(list[..n_meant + n_more].iter().copied())
+        };
+        let kept = run(&abi.integer_arguments) | run(&abi.float_arguments);
+        Held { anything: self.anything & kept, seen: self.seen & kept, ..self }
+    }
+
     fn or(self, other: Held) -> Held {
         Held { anything: self.anything | other.anything, seen: self.seen | other.seen, meant: self.meant | other.meant }
     }
@@ -85,6 +99,7 @@ struct Site {
     contents: Contents,
     /// Whether a compiler wrote it, so that the contents are all that the callee can count on.
     follows_abi: bool,
+    is_to_variadic: bool,
 }
 
 impl Caller {
@@ -95,13 +110,28 @@ impl Caller {
         let site = |(id, block): (BlockId, &Block)| {
             let follows_abi = module.is_compiled(function) && program.is_compiled_at(block.exit.start);
             let callee = block.terminator.call()?.callee.clone();
-            Some(Site { block: id, callee, contents: exits[id], follows_abi: follows_abi && function.is_whole() })
+            let is_to_variadic =
+                callee.lifted().is_some_and(|callee| module.functions[callee].saves_all_arguments(&module.isa.abi));
+            Some(Site {
+                block: id,
+                callee,
+                is_to_variadic,
+                contents: exits[id],
+                follows_abi: follows_abi && function.is_whole(),
+            })
         };
         Caller { sites: function.blocks.iter().filter_map(site).collect(), used_on_entry: idle.used_on_entry }
     }
 }
 
 impl Site {
+    fn passed(&self, abi: &Abi, on_entry: Held) -> Held {
+        let held = self.held(on_entry);
+        // A compiler leaves out an argument that it can see to be unused.
+        let is_blind = self.callee.lifted().is_none() || self.is_to_variadic;
+        if self.follows_abi && is_blind && !abi.floats_skip_integer_registers { held.up_to_gap(abi) } else { held }
+    }
+
     fn held(&self, on_entry: Held) -> Held {
         let (contents, untouched) = (&self.contents, self.contents[Entry]);
         let seen = contents.filled() | (untouched & on_entry.seen);
@@ -166,7 +196,11 @@ impl<'a> Entries<'a> {
     }
 
     fn at_sites(&self, callee: Callee) -> impl Iterator<Item = (&Site, Held)> {
-        self.sites.get(&callee).into_iter().flatten().map(|&(caller, site)| (site, site.held(self.given[caller])))
+        self.sites
+            .get(&callee)
+            .into_iter()
+            .flatten()
+            .map(|&(caller, site)| (site, site.passed(&self.module.isa.abi, self.given[caller])))
     }
 
     fn by_native_code(&self, id: FunctionId) -> Held {

@@ -1,10 +1,10 @@
 //! Settles how far LLVM may move, merge or drop each access. Assembly does not say which were volatile or atomic in
 //! C, so wherever something else may change memory, all that could be are treated so.
 
-use crate::effect::Expr;
+use crate::effect::{Binary, Expr, Op};
 use crate::headers::Concurrency;
 use crate::ir::{Access, Function, Kind, Module, Operation, Process, Value};
-use crate::program::{Program, SectionKind};
+use crate::program::{Address, Program, SectionKind};
 
 pub fn run(module: &mut Module) {
     let (program, process) = (module.program, module.process.clone());
@@ -89,9 +89,14 @@ impl<'a> Memory<'a> {
     }
 
     fn is_read_only(&self, operation: &Operation, address: &Expr) -> bool {
-        operation.place(address).map(|place| self.program.section_of(place)).is_some_and(|section| match section.kind {
-            SectionKind::Code => !section.is_writable_code,
-            kind => kind == SectionKind::ReadOnly,
-        })
+        let is_slot = |term: &Expr| matches!(operation.address(term), Some(Address::SlotOf(_)));
+        is_slot(address)
+            || (address.op == Op::Binary(Binary::Add) && address.args.iter().any(is_slot))
+            || operation.place(address).map(|place| self.program.section_of(place)).is_some_and(|section| match section
+                .kind
+            {
+                SectionKind::Code => !section.is_writable_code,
+                kind => kind == SectionKind::ReadOnly,
+            })
     }
 }

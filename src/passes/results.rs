@@ -62,7 +62,7 @@ fn results(module: &Module, function: &Function) -> Results {
         slots.iter().fold(Demand::default(), |all, slot| all | Demand::of(SlotSet::of(slot), need(slot)))
     };
     let may_hold = (plausible & abi.results)
-        | ((left.filled() | left[Unseen]) & firsts)
+        | ((left.filled() | left[Unseen]) & SlotSet::of(abi.integer_results[0]))
         | left[Meant]
         | chosen
         | beyond_the_abi(module, function);
@@ -70,7 +70,7 @@ fn results(module: &Module, function: &Function) -> Results {
         likely: demand(chosen),
         leftovers: demand(leftovers - left[Vector]).doubted(),
         possible: may_hold & function.summary.modified,
-        unseen,
+        unseen: unseen & may_hold,
         is_truth: (left[Char] & chosen).is_empty() && !(left[Byte] & chosen).is_empty(),
         is_vector: !(left[Vector] & shown).is_empty(),
         may_be_nonvoid: chosen.is_empty()

@@ -113,6 +113,16 @@ impl Program {
         }
     }
 
+    /// The start of the string that `place` lies in and its bytes, with the null, if that is an object of its own.
+    pub fn string_around(&self, place: Place) -> Option<(Place, &[u8])> {
+        let section =
+            Some(self.section_of(place)).filter(|section| section.holds_strings && !self.needs_low_addresses)?;
+        let (before, after) = section.bytes.split_at_checked(usize::try_from(place.offset).ok()?)?;
+        let start = before.iter().rposition(|&byte| byte == 0).map_or(0, |null| null + 1);
+        let end = before.len() + after.iter().position(|&byte| byte == 0)?;
+        Some((Place { offset: start as i64, ..place }, &section.bytes[start..=end]))
+    }
+
     /// The offset of the first symbol after `place`, or of the end of its section.
     pub fn end_of_object(&self, place: Place) -> i64 {
         let size = self.section_of(place).size as i64;

@@ -17,6 +17,8 @@ pub struct Section {
     pub padded: BTreeMap<i64, u64>,
     /// Whether it is code that the program may write to.
     pub is_writable_code: bool,
+    /// Whether it is made of strings that the linker may move apart, and no address runs from one to another.
+    pub holds_strings: bool,
     /// Empty if the section is all zeros.
     pub bytes: Vec<u8>,
     pub pointers: Vec<Pointer>,

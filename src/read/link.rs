@@ -17,6 +17,8 @@ use crate::refusal::{Refusal, Refusals};
 type File<'a> = ElfFile64<'a, LittleEndian>;
 type FileSymbol<'a, 'f> = ElfSymbol64<'a, 'f, LittleEndian>;
 
+/// The size of a relative address in an instruction.
+const FIELD_BYTES: i64 = 4;
 const STACK_NOTE: &str = ".note.GNU-stack";
 /// The linker's name for the start of a file's thread-local data.
 const THREAD_DATA: &str = "_TLS_MODULE_BASE_";
@@ -118,6 +120,7 @@ impl Linker {
                 size: section.size(),
                 alignment: section.align().max(1),
                 is_writable_code: kind == SectionKind::Code && flags(&section) & elf::SHF_WRITE != 0,
+                holds_strings: kind == SectionKind::ReadOnly && !is_by_hand && holds_strings(&section),
                 bytes: section.data()?.to_vec(),
                 is_by_hand,
                 lacks_labels: self.program.sources[source].is_object,
@@ -196,6 +199,7 @@ impl Linker {
             self.refuse(place, format!("`{name}` is an indirect function (ifunc), which is not supported"));
         }
         let mut is_global = symbol.is_global();
+        self.program.sections[place.section].holds_strings &= !is_global;
         if is_global {
             let strength = match symbol {
                 _ if symbol.is_common() => Strength::Common,
@@ -247,7 +251,11 @@ impl Linker {
                     continue;
                 }
                 let target = match relocation.target() {
-                    RelocationTarget::Symbol(index) => self.resolve(source, &file.symbol_by_index(index)?)?,
+                    RelocationTarget::Symbol(index) => {
+                        let symbol = file.symbol_by_index(index)?;
+                        self.note_distance(source, &symbol, start, relocation.addend());
+                        self.resolve(source, &symbol)?
+                    }
                     _ => Err("a relocation names no symbol".to_owned()),
                 };
                 relocations.push(Relocation { offset: offset as i64, r_type, target, addend: relocation.addend() });
@@ -256,6 +264,16 @@ impl Linker {
             relocate::apply(&mut self.program, number, &relocations);
         }
         Ok(())
+    }
+
+    /// A distance from a string's label counts from wherever the linker puts that string. One from the start of its
+    /// section only picks a string.
+    fn note_distance(&mut self, source: SourceId, symbol: &FileSymbol, from: Place, addend: i64) {
+        let is_to_next = self.program.isa.description.relocations.relative_to_next && self.program.is_code(from);
+        let is_exact = addend == 0 || (is_to_next && addend == -FIELD_BYTES) || symbol.kind() == SymbolKind::Section;
+        if let Some(place) = self.place_of(source, symbol).filter(|_| !is_exact) {
+            self.program.sections[place.section].holds_strings = false;
+        }
     }
 
     fn resolve(&self, source: SourceId, symbol: &FileSymbol) -> Result<Result<Address, String>> {
@@ -307,6 +325,13 @@ impl Linker {
 
 fn flags(section: &ElfSection64<LittleEndian>) -> u32 {
     section.elf_section_header().sh_flags(LittleEndian) as u32
+}
+
+fn holds_strings(section: &ElfSection64<LittleEndian>) -> bool {
+    let (wanted, header) = (elf::SHF_MERGE | elf::SHF_STRINGS, section.elf_section_header());
+    flags(section) & wanted == wanted
+        && header.sh_entsize(LittleEndian) == 1
+        && section.data().is_ok_and(|bytes| bytes.ends_with(&[0]))
 }
 
 /// `None` for what the program itself never sees: notes, debug and unwind tables.

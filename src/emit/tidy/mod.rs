@@ -1,5 +1,6 @@
 //! Clears away the scaffolding that functions are written with.
 
+mod accesses;
 mod frames;
 mod pointers;
 
@@ -43,9 +44,7 @@ const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce
 pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     let context = Context::create();
     let module = parse(&context, text, name)?;
-    module.set_data_layout(
-        &TargetData::create(NARROW_LAYOUT).get_data_layout(),
-    );
+    module.set_data_layout(&TargetData::create(NARROW_LAYOUT).get_data_layout());
     run_first_passes(&module)?;
     let editor = Editor::new(&module);
     frames::run(&module, &editor, externals);
@@ -53,7 +52,10 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     if module.get_function("llvm.is.constant.i1").is_some() {
         run(&module, SETTLE_GUARDS)?;
     }
-    functions(&module).into_iter().for_each(|function| pointers::run(&editor, function));
+    for function in functions(&module) {
+        accesses::run(&editor, function);
+        pointers::run(&editor, function);
+    }
     run(&module, LAST_PASSES)?;
     for function in module.get_functions().collect::<Vec<_>>() {
         let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();

@@ -101,7 +101,7 @@ record!(Program {
     main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses,
 } but { isa, sources, sections, symbols, refusals });
 record!(Section {
-    alignment, is_writable_code, is_by_hand, lacks_labels, inline, directives, data,
+    alignment, is_writable_code, holds_strings, is_by_hand, lacks_labels, inline, directives, data,
 } but { name, source, kind, size, padded, bytes, pointers, relocations, lines });
 record!(Symbol { size, is_function, is_variable, is_global, is_temporary, is_outlined, part_of } but { name, place });
 words!(SectionKind {

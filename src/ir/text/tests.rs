@@ -69,7 +69,12 @@ impl Draw {
 
     fn demand(&mut self) -> Demand {
         let need = |draw: &mut Self| {
-            let need = Need { bits: draw.one(&[8, 16, 32, 64, 128]), is_pointer: draw.flag(), is_firm: draw.flag() };
+            let need = Need {
+                bits: draw.one(&[8, 16, 32, 64, 128]),
+                is_pointer: draw.flag(),
+                is_firm: draw.flag(),
+                is_word: draw.flag(),
+            };
             Demand::of(SlotSet::of(draw.slot()), need)
         };
         self.some::<_, Vec<_>>(need).into_iter().fold(Demand::default(), |all, more| all | more)
@@ -175,6 +180,8 @@ impl Draw {
             callee: self.callee(),
             link: self.maybe(Self::slot),
             gives_return_address: self.flag(),
+            unset: self.slots(),
+            fills_stack: self.flag(),
             passed: self.slots(),
             lent: self.one(&[
                 Lent::Nothing,

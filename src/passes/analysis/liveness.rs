@@ -124,8 +124,10 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
         // An object does not show which of its calls are inline assembly, with a convention of its own.
         let is_compiled = module.program.is_compiled_at(site) && !module.program.section_of(site).lacks_labels;
         let callee = call.callee.lifted().filter(|_| is_compiled);
-        let clobbered = callee.map_or(SlotSet::EMPTY, |callee| module.functions[callee].clobbered);
-        onward.without(clobbered - module.isa.abi.results - onward.firm())
+        let clobbered = callee
+            .map(|id| &module.functions[id])
+            .map_or(SlotSet::EMPTY, |callee| callee.clobbered - callee.results.possible);
+        onward.without(clobbered - module.isa.abi.first_results() - onward.firm())
     }
 
     pub fn passed(&self, block: &Block, call: &Call) -> Demand {

@@ -53,14 +53,10 @@ fn check_convention(module: &Module, function: &Function) -> Result<(), Obstacle
 /// The end of an array may lie where the arguments start, unless the return address is in the way.
 fn addresses_arguments(module: &Module, function: &Function) -> bool {
     let (abi, stack) = (&module.isa.abi, &function.stack);
-    let is_above = |value: Value| value.offset() >= Some(abi.arguments_offset);
-    let stores = || function.operations().flat_map(|operation| operation.known_stores());
-    let starts_list = |(to, value): (Value, Value)| is_above(value) && to.is_in_frame();
-    let last = abi.integer_arguments.last().copied().filter(|&slot| !function.signature.inputs.firm().contains(slot));
-    let saves_last = |(to, value): (Value, Value)| to.is_in_frame() && Some(value) == last.map(Value::Entry);
-    stack.is_open
-        && (stores().any(|store| starts_list(store) || saves_last(store))
-            || (abi.return_address_bytes > 0 && stack.escaped.range(abi.arguments_offset..).next().is_some()))
+    let starts_list = |(to, value): (Value, Value)| to.is_in_frame() && value.offset() >= Some(abi.arguments_offset);
+    let is_indexed = abi.return_address_bytes > 0 && stack.escaped.range(abi.arguments_offset..).next().is_some();
+    let mut stores = function.operations().flat_map(|operation| operation.known_stores());
+    stack.is_open && (is_indexed || stores.any(starts_list) || function.saves_all_arguments(abi))
 }
 
 /// The offset of each, and how many bits of it are read.
