@@ -15,6 +15,7 @@ mod function_training;
 mod functions;
 mod inputs;
 mod libraries;
+mod manual;
 mod memory_order;
 mod mix_ups;
 mod new_isa;
