@@ -193,7 +193,11 @@ fn summarise(lifted: &Lifted, is_unchecked: bool) {
         warning!("`{}` was not lifted, and aborts if it is called{causes}", function.escape_debug());
     }
     let Lifted { n_forms, n_first_guesses, n_sketched, n_searched, .. } = lifted;
-    let lifted = format!("lifted {} functions, {n_forms} forms", lifted.n_functions - lifted.refused.len());
+    let lifted = format!(
+        "lifted {}, {}",
+        counted(lifted.n_functions - lifted.refused.len(), "function"),
+        counted(*n_forms, "form")
+    );
     if is_unchecked {
         warning!("unchecked: {UNCHECKED}");
         return note!("{lifted}, unchecked");
@@ -211,14 +215,15 @@ fn summarise_prototypes(lifted: &Lifted) {
     let (exported, kept): (Vec<_>, Vec<_>) =
         exports.into_iter().filter(|_| !lifted.has_main).partition(|found| found.text.is_some());
     let guessed: Vec<_> = exported.iter().copied().filter(|found| !found.remarks.is_empty()).collect();
+    let of_exports = format!(
+        "inferred the prototypes of {}, taking none to pass a struct by value; {} with a guess",
+        counted(exported.len(), "export"),
+        guessed.len()
+    );
     let lists = [
-        (
-            format!("inferred the prototypes of {} exports, {} with a guess", exported.len(), guessed.len()),
-            exported.len(),
-            guessed,
-        ),
-        (format!("inferred {} imports from their uses", imports.len()), imports.len(), imports),
-        (format!("did not export {} global functions", kept.len()), kept.len(), kept),
+        (of_exports, exported.len(), guessed),
+        (format!("inferred {}", counted(imports.len(), "import")), imports.len(), imports),
+        (format!("did not export {}", counted(kept.len(), "global function")), kept.len(), kept),
     ];
     for (title, _, listed) in lists.into_iter().filter(|(_, count, _)| *count > 0) {
         note!("{title}{}", if listed.is_empty() { "" } else { ":" });
@@ -239,4 +244,8 @@ fn summarise_standings(standings: &[(String, Standing)]) {
         let more = if names.len() > MAX_NAMED { " and more, which --report lists" } else { "" };
         note!("  {} {standing} ({}{more})", names.len(), names[..names.len().min(MAX_NAMED)].join(", "));
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

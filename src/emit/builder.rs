@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::effect::{Binary, Cast, Expr, FloatBinary, FloatUnary, Op, Overflow, Ty, Unary, Upper};
 
+/// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
+pub const LIFTED: &str = " nounwind null_pointer_is_valid";
+
 /// A value and its type. It prints as both, which is how most instructions take it.
 #[derive(Clone, Debug)]
 pub struct Operand {

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::builder::{Builder, Operand, llvm, register_type};
+use super::builder::{Builder, LIFTED, Operand, llvm, register_type};
 use super::carrier::Carrier;
 use super::writer::Writer;
 use crate::effect::{Ty, Upper};
@@ -23,8 +23,6 @@ pub type Registers = BTreeMap<Slot, Operand>;
 const BLOCK: &str = "forklift_registers";
 const BLOCK_BYTES: usize = 16 + 16 * SlotSet::CAPACITY;
 const SHARED_RESULT: &str = "{ i64, double }";
-/// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
-pub const LIFTED: &str = " nounwind null_pointer_is_valid";
 const DOUBLE: Ty = Ty::float(64);
 
 /// A pointer to a call's stack arguments, and how many bytes they can span.

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use super::builder::Builder;
-use super::convention::LIFTED;
+use super::builder::{Builder, LIFTED};
 use super::debug::DebugInfo;
 use super::names::Names;
 use super::typed::Candidate;

@@ -139,10 +139,9 @@ impl Externals {
         match (self.refusal(symbol), self.entities.get(symbol)) {
             (Some(reason), _) | (None, Some(Err(reason))) => Err(format!("`{symbol}` cannot be used: {reason}")),
             (None, Some(Ok(entity))) => Ok(entity),
-            (None, None) => Err(format!(
-                "`{symbol}` is neither defined in these files nor a known part of the C library; \
-                 lift its file too, or declare it in a header and name that with --header"
-            )),
+            (None, None) => {
+                Err(format!("`{symbol}` is not defined in these files, and a port cannot import that name"))
+            }
         }
     }
 

@@ -28,7 +28,7 @@ pub fn run(module: &mut Module) {
     let mut by_import = BTreeMap::<Arc<str>, Vec<(FunctionId, &Site, Held)>>::new();
     for (id, caller) in &callers {
         for site in &caller.sites {
-            let held = site.passed(&module.isa.abi, entries[id]);
+            let held = site.held(entries[id]);
             if let Callee::Library(name) = &site.callee
                 && module.externals.is_unknown(name)
             {
@@ -69,20 +69,6 @@ impl Held {
         Held { anything: slots, seen: slots, meant: SlotSet::EMPTY }
     }
 
-    /// Arguments take their registers in order, so none lies past a gap, unless it is seen to be meant.
-    fn up_to_gap(self, abi: &Abi) -> Held {
-        let run = |list: &[Slot]| {
-            let n_meant = up_to_last(list, self.meant).len();
-            let is_held = |index: usize| list.get(index).is_some_and(|&slot| self.anything.contains(slot));
-            // An integer of 128 bits may skip a register, to start at an even one.
-            let is_skipped = |index: usize| index % 2 == 1 && is_held(index + 1) && is_held(index + 2);
-            let n_more = (n_meant..list.len()).take_while(|&index| is_held(index) || is_skipped(index)).count();
-            SlotSet::from_iter(list[..n_meant + n_more].iter().copied())
-        };
-        let kept = run(&abi.integer_arguments) | run(&abi.float_arguments);
-        Held { anything: self.anything & kept, seen: self.seen & kept, ..self }
-    }
-
     fn or(self, other: Held) -> Held {
         Held { anything: self.anything | other.anything, seen: self.seen | other.seen, meant: self.meant | other.meant }
     }
@@ -99,7 +85,6 @@ struct Site {
     contents: Contents,
     /// Whether a compiler wrote it, so that the contents are all that the callee can count on.
     follows_abi: bool,
-    is_to_variadic: bool,
 }
 
 impl Caller {
@@ -110,28 +95,13 @@ impl Caller {
         let site = |(id, block): (BlockId, &Block)| {
             let follows_abi = module.is_compiled(function) && program.is_compiled_at(block.exit.start);
             let callee = block.terminator.call()?.callee.clone();
-            let is_to_variadic =
-                callee.lifted().is_some_and(|callee| module.functions[callee].saves_all_arguments(&module.isa.abi));
-            Some(Site {
-                block: id,
-                callee,
-                is_to_variadic,
-                contents: exits[id],
-                follows_abi: follows_abi && function.is_whole(),
-            })
+            Some(Site { block: id, callee, contents: exits[id], follows_abi: follows_abi && function.is_whole() })
         };
         Caller { sites: function.blocks.iter().filter_map(site).collect(), used_on_entry: idle.used_on_entry }
     }
 }
 
 impl Site {
-    fn passed(&self, abi: &Abi, on_entry: Held) -> Held {
-        let held = self.held(on_entry);
-        // A compiler leaves out an argument that it can see to be unused.
-        let is_blind = self.callee.lifted().is_none() || self.is_to_variadic;
-        if self.follows_abi && is_blind && !abi.floats_skip_integer_registers { held.up_to_gap(abi) } else { held }
-    }
-
     fn held(&self, on_entry: Held) -> Held {
         let (contents, untouched) = (&self.contents, self.contents[Entry]);
         let seen = contents.filled() | (untouched & on_entry.seen);
@@ -168,7 +138,8 @@ impl<'a> Entries<'a> {
             let bounds = entries.at_sites(Callee::Lifted(id)).filter(|(site, _)| site.follows_abi && !stack.is_open);
             let is_named = entries.sites.contains_key(&Callee::Lifted(id));
             let most = if is_named { given.anything } else { entries.by_native_code(id).or(by_pointer).anything };
-            let anything = given.anything & (given.meant | bounds.fold(most, |all, (_, held)| all & held.anything));
+            let everywhere = bounds.fold(most, |all, (_, held)| all & held.anything);
+            let anything = given.anything & with_unset_fields(&module.isa.abi, given.meant | everywhere);
             Held { anything, seen: given.seen & anything, meant: given.meant }
         });
         entries.given
@@ -196,11 +167,7 @@ impl<'a> Entries<'a> {
     }
 
     fn at_sites(&self, callee: Callee) -> impl Iterator<Item = (&Site, Held)> {
-        self.sites
-            .get(&callee)
-            .into_iter()
-            .flatten()
-            .map(|&(caller, site)| (site, site.passed(&self.module.isa.abi, self.given[caller])))
+        self.sites.get(&callee).into_iter().flatten().map(|&(caller, site)| (site, site.held(self.given[caller])))
     }
 
     fn by_native_code(&self, id: FunctionId) -> Held {
@@ -219,6 +186,12 @@ impl<'a> Entries<'a> {
     }
 }
 
+/// A caller need not set every field of a struct. So all before the last of `slots` may be parameters, and so may the next.
+fn with_unset_fields(abi: &Abi, slots: SlotSet) -> SlotSet {
+    let lists = [&abi.integer_arguments, &abi.float_arguments];
+    lists.into_iter().flat_map(|list| list.iter().take(up_to_last(list, slots).len() + 1)).copied().collect()
+}
+
 /// `sites` are all the calls to it.
 fn import(module: &Module, sites: &[(FunctionId, &Site, Held)]) -> Import {
     let abi = &module.isa.abi;
@@ -227,7 +200,7 @@ fn import(module: &Module, sites: &[(FunctionId, &Site, Held)]) -> Import {
     let at_all = sites.iter().fold(module.isa.slots(), |all, (.., held)| all & held.anything);
     let is_counted = abi.float_count.is_some_and(|count| meant.contains(count));
     let is_variadic = is_counted
-        || !(meant & abi.listed_arguments() - at_all).is_empty()
+        || !((meant & abi.listed_arguments()) - at_all).is_empty()
         || sites.iter().map(block).any(|block| passes_format(module, block));
 
     let shown = |list: &[Slot], held: &Held| {
@@ -244,7 +217,13 @@ fn import(module: &Module, sites: &[(FunctionId, &Site, Held)]) -> Import {
             None => shown(&abi.float_arguments, held),
         };
         for slot in (shown(&abi.integer_arguments, held) | floats).iter() {
-            let is_narrow = (site.contents[Narrow] - site.contents[Wide]).contains(slot) && !abi.widened_floats;
+            let is_narrow = (site.contents[Narrow]
+                - site.contents[Wide]
+                - site.contents[Vector]
+                - site.contents[Open]
+                - site.contents[Entry])
+                .contains(slot)
+                && !abi.widened_floats;
             let is_junk = !held.anything.contains(slot);
             import.signature.inputs.add(slot, Need::bits(if is_narrow || is_junk { 32 } else { 64 }));
             let may_be_negative = block(found).known.get(slot).constant().is_none_or(|number| number >> 31 != 0);

@@ -31,6 +31,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
                 Some(link) => exits.at_call(block, call).get(link).is_some(),
                 None => passed.contains(abi.stack_pointer),
             },
+            unset: call.unset & (signature.inputs.slots() - signature.inputs.firm()),
             passed: passed - SlotSet::of(abi.stack_pointer),
             lent: match is_tail {
                 _ if !signature.stack => Lent::Nothing,

@@ -36,7 +36,8 @@ pub fn run(module: &mut Module) {
 
     module.process.shares_words = with_words.map(|index| symbols_found[index].into());
     (module.pointers.may_be_native, module.pointers.native_results) = (may_be_native, native_results);
-    (module.pointers.may_be_inferred, module.pointers.native_arguments) = (may_be_inferred, native_arguments);
+    (module.pointers.may_be_inferred, module.pointers.native_arguments) =
+        (may_be_inferred, if module.pointers.targets.is_empty() { SlotSet::EMPTY } else { native_arguments });
     module.pointers.watch = watch;
 }
 

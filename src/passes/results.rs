@@ -52,7 +52,9 @@ fn left_by(module: &Module, function: &Function, returned: SlotSet) -> Contents 
 fn results(module: &Module, function: &Function) -> Results {
     let (abi, left) = (&module.isa.abi, left_by(module, function, SlotSet::EMPTY));
     let firsts = abi.first_results();
-    let plausible = ((left.filled() | left[Unseen]) - left[Junk]) | left[Meant];
+    // A vector that serves some other use is a copy of memory, or lanes of a loop.
+    let held = (left.filled() | left[Unseen]) - (left[Vector] - left[Narrow] - left[Wide] - left[Open]);
+    let plausible = (held - left[Junk]) | left[Meant];
     let shown = shown(module, function, &left);
     let chosen = if shown.is_empty() { unshown(module, function, &left) } else { shown };
     let leftovers = if shown.is_empty() { (firsts & plausible & left.filled()) - chosen } else { SlotSet::EMPTY };
@@ -61,11 +63,8 @@ fn results(module: &Module, function: &Function) -> Results {
         let need = |slot: Slot| Need { is_firm: !unseen.contains(slot), ..Need::bits(width(module, &left, slot)) };
         slots.iter().fold(Demand::default(), |all, slot| all | Demand::of(SlotSet::of(slot), need(slot)))
     };
-    let may_hold = (plausible & abi.results)
-        | ((left.filled() | left[Unseen]) & SlotSet::of(abi.integer_results[0]))
-        | left[Meant]
-        | chosen
-        | beyond_the_abi(module, function);
+    let may_hold =
+        (plausible & abi.results) | (held & firsts) | left[Meant] | chosen | beyond_the_abi(module, function);
     Results {
         likely: demand(chosen),
         leftovers: demand(leftovers - left[Vector]).doubted(),
@@ -133,7 +132,7 @@ fn width(module: &Module, left: &Contents, slot: Slot) -> u32 {
         Class::Integer if left[Byte].contains(slot) => 8,
         Class::Integer if is_wide => 64,
         Class::Integer => 32,
-        _ if left[Wide].contains(slot) || abi.widened_floats => 64,
+        _ if (left[Wide] | left[Vector]).contains(slot) || abi.widened_floats => 64,
         _ if (left[Narrow] | narrowly_found & left[Entry]).contains(slot) => 32,
         _ => 64,
     }

@@ -103,11 +103,14 @@ impl<'c, 'a> Wrapper<'c, 'a> {
         }
         let mut arguments: Vec<BasicMetadataValueEnum> = Vec::new();
         for (index, &parameter) in parameters.iter().take(body.count_params() as usize).enumerate() {
-            let is_guess = guesses.contains(&Guess::Int(index));
-            arguments.push(if is_guess {
-                self.as_int(&name, index, parameter.into_int_value())?.into()
-            } else {
-                parameter.into()
+            arguments.push(match parameter {
+                BasicValueEnum::IntValue(whole) if guesses.contains(&Guess::Int(index)) => {
+                    self.as_int(&name, index, whole)?.into()
+                }
+                BasicValueEnum::IntValue(whole) if guesses.contains(&Guess::Long(index)) => {
+                    self.as_long(&name, index, whole)?.into()
+                }
+                _ => parameter.into(),
             });
         }
         let own = self.builder.build_call(body, &arguments, "")?.try_as_basic_value().basic();
@@ -152,16 +155,35 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             self.builder.build_int_compare(IntPredicate::EQ, extended, whole, "")
         };
         let fits = self.builder.build_or(is_extended(true)?, is_extended(self.target.extended_words)?, "")?;
+        self.require(
+            fits,
+            &format!("parameter {} of `{name}` was inferred to be an int, but has more than 32 bits", index + 1),
+        )?;
+        Ok(low)
+    }
+
+    /// Stops if `whole` is how a caller could have passed a negative `int`.
+    fn as_long(&self, name: &str, index: usize, whole: IntValue<'c>) -> Result<IntValue<'c>> {
+        if !self.target.extended_words {
+            let number = |number: u64| whole.get_type().const_int(number, false);
+            let sign_and_above = self.builder.build_right_shift(whole, number(31), false, "")?;
+            let is_clear = self.builder.build_int_compare(IntPredicate::NE, sign_and_above, number(1), "")?;
+            self.require(
+                is_clear,
+                &format!("parameter {} of `{name}` was inferred to be a long, but may be a negative int", index + 1),
+            )?;
+        }
+        Ok(whole)
+    }
+
+    fn require(&self, condition: IntValue<'c>, cause: &str) -> Result<()> {
         let current = self.builder.get_insert_block().expect("a wrapper has been started");
         let [stop, rest] = [(); 2].map(|()| self.context.insert_basic_block_after(current, ""));
-        self.builder.build_conditional_branch(fits, rest, stop)?;
+        self.builder.build_conditional_branch(condition, rest, stop)?;
         self.builder.position_at_end(stop);
-        self.stop(&format!(
-            "parameter {} of `{name}` was inferred to be an int, but has more than 32 bits",
-            index + 1
-        ))?;
+        self.stop(cause)?;
         self.builder.position_at_end(rest);
-        Ok(low)
+        Ok(())
     }
 
     fn stop(&self, cause: &str) -> Result<()> {

@@ -21,9 +21,9 @@ fn typed_and_lifted_functions_make_one_working_program() {
             assert_eq!(standing(&report, name), "proved ", "{name} from {isa}");
         }
         assert_eq!(standing(&report, "doubled"), "instructions it calls or jumps through a pointer");
-        assert!(folder.text("app.ll").contains("define internal void @set_flags(ptr %arg0, i32 %arg1)"), "{isa}");
+        assert!(folder.text("app.ll").contains("define void @set_flags(ptr %arg0, i32 %arg1)"), "{isa}");
         let module = folder.text("app.ll");
-        let mut parsed = module.lines().skip_while(|line| !line.starts_with("define internal i32 @parsed("));
+        let mut parsed = module.lines().skip_while(|line| !line.starts_with("define signext i32 @parsed("));
         let first_call = parsed.find(|line| line.contains("call ")).unwrap();
         assert!(first_call.contains("@llvm.memset"), "its local starts undefined, from {isa}");
     }
@@ -40,7 +40,7 @@ fn a_caller_that_breaks_the_abi_still_gets_the_sources_answer() {
     );
     assert_eq!(folder.port("riscv", "app.s --unit function", "x86_64").status, Some(1));
     let module = folder.text("app.ll");
-    assert!(module.contains("@is_less(i32 %arg0, i32 %arg1)") && !module.contains("  br "), "{module}");
+    assert!(module.contains("is_less(i32 %arg0, i32 %arg1)") && !module.contains("  br "), "{module}");
 }
 
 #[test]

@@ -69,10 +69,10 @@ fn an_archive_gives_only_the_members_that_are_needed() {
     folder.write("main.c", "int first(void); int main(void) { return first(); }");
     folder.write("first.c", "int second(void); int first(void) { return second() + 1; }");
     folder.write("second.c", "int second(void) { return 41; }");
-    folder.write("spare.c", "int mystery(void); int spare(void) { return mystery() + 1; }");
+    folder.write("spare.c", "int fegetround(void); int spare(void) { return fegetround() + 1; }");
     folder.shell("aarch64-linux-gnu-gcc -O1 -c *.c && ar rc parts.a second.o spare.o first.o").ok();
     assert_eq!(folder.port("arm", "main.o parts.a", "x86_64").status, Some(42));
-    folder.shell("forklift lift parts.a").refused(&["parts.a(spare.o):", "<spare+0x8> bl", "`mystery`"]);
+    folder.shell("forklift lift parts.a").refused(&["parts.a(spare.o):", "<spare+0x8> bl", "`fegetround`"]);
 }
 
 #[test]

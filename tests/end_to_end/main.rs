@@ -19,6 +19,8 @@ mod manual;
 mod memory_order;
 mod mix_ups;
 mod new_isa;
+mod prototypes;
+mod readable;
 mod reading;
 mod refusals;
 mod report;

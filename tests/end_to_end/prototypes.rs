@@ -29,8 +29,11 @@ fn native_code_calls_every_global_function() {
     folder.shell("x86_64-linux-gnu-gcc caller.c functions.c -o original").ok();
     let expected = folder.run_on("x86_64", "original").ok();
     assert_eq!(expected.stdout.lines().count(), 7);
-    for (isa, (cc, level)) in ISAS.into_iter().flat_map(|isa| [("gcc", "-O2"), ("clang", "-Os")].map(|how| (isa, how))) {
-        folder.shell(&format!("{} {level} -c functions.c && forklift lift functions.o -o lifted.ll", compiler(cc, isa))).ok();
+    for (isa, (cc, level)) in ISAS.into_iter().flat_map(|isa| [("gcc", "-O2"), ("clang", "-Os")].map(|how| (isa, how)))
+    {
+        folder
+            .shell(&format!("{} {level} -c functions.c && forklift lift functions.o -o lifted.ll", compiler(cc, isa)))
+            .ok();
         for target in ISAS {
             assert_eq!(linked(&folder, "caller.c", target), expected, "{cc} {isa} to {target}");
         }
@@ -42,11 +45,18 @@ fn the_header_has_the_kinds_of_the_source_and_can_be_passed_back() {
     for isa in ISAS {
         let folder = with_library();
         let lift = "forklift lift functions.s -o lifted.ll";
-        let summary = folder.shell(&format!("{} -O2 -S functions.c && {lift} --emit-header api.h", compiler("gcc", isa))).ok();
-        assert!(summary.stderr.contains("inferred the prototypes of 18 exports"), "{}", summary.stderr);
+        let summary =
+            folder.shell(&format!("{} -O2 -S functions.c && {lift} --emit-header api.h", compiler("gcc", isa))).ok();
+        assert!(summary.stderr.contains("inferred the prototypes of 18 exports,"), "{}", summary.stderr);
         assert!(summary.stderr.contains("(may have a result)"), "{}", summary.stderr);
         let (header, ir) = (folder.text("api.h"), folder.text("lifted.ll"));
-        let declarations = ["long wide(long, long);", "float single(int, float, double);", "double larger(void *, int);", "void fill(void *, int);", "int outer(int);"];
+        let declarations = [
+            "long wide(long, long);",
+            "float single(int, float, double);",
+            "double larger(void *, int);",
+            "void fill(void *, int);",
+            "int outer(int);",
+        ];
         for declaration in declarations {
             assert!(header.contains(declaration), "no `{declaration}` from {isa} in:\n{header}");
         }
@@ -68,12 +78,28 @@ fn a_long_that_was_taken_for_an_int_stops_the_port() {
 }
 
 #[test]
+fn an_int_that_was_taken_for_a_long_stops_the_port() {
+    let (folder, summary) = lifted("riscv64", "long scaled(int x) { return 8L * x; }", "");
+    assert!(summary.stderr.contains("long scaled(long);  (may take an int as parameter 1)"), "{}", summary.stderr);
+    folder.write("main.c", "long scaled(int); int main(int n, char **v) { return scaled(5 - 9 * (n - 1)) + 40; }");
+    assert_eq!(linked(&folder, "main.c", "x86_64").status, Some(80));
+    folder.run_on("x86_64", "app more").stopped("may be a negative int");
+    linked(&folder, "main.c", "riscv64");
+    assert_eq!(folder.run_on("riscv64", "app more").status, Some(8));
+}
+
+#[test]
 fn what_c_cannot_be_told_of_is_kept_but_not_exported() {
     let variadic = "#include <stdarg.h>\nint second(int n, ...) { va_list all; va_start(all, n); while (n--) va_arg(all, int); return va_arg(all, int); }";
     for isa in ISAS {
         let (folder, summary) = lifted(isa, variadic, "");
         assert!(summary.stderr.contains("second  (it is variadic"), "{}", summary.stderr);
-        assert!(folder.text("lifted.ll").lines().any(|line| line.starts_with("define internal") && line.contains("@second(")));
+        assert!(
+            folder
+                .text("lifted.ll")
+                .lines()
+                .any(|line| line.starts_with("define internal") && line.contains("@second("))
+        );
     }
 }
 
@@ -106,23 +132,33 @@ fn an_import_is_refused_only_where_a_wrong_guess_would_matter() {
     assert!(summary.stderr.contains("int vendor(int, void *"), "{}", summary.stderr);
     folder.write("vendor.c", "int vendor(int n, const char *name) { return (n < 0) + 2 * (name[0] == '.'); }");
     assert_eq!(linked(&folder, "vendor.c", "x86_64").status, Some(3));
-    folder.shell("forklift recompile lifted.ll --target riscv64 --emit obj").refused(&["`vendor` may take an int or a long", "--header"]);
+    folder
+        .shell("forklift recompile lifted.ll --target riscv64 --emit obj")
+        .refused(&["`vendor` may take an int or a long", "--header"]);
     folder.shell("forklift lift lifted.s --header api.h -o lifted.ll").ok();
     assert_eq!(linked(&folder, "vendor.c", "riscv64").status, Some(3));
 
     let doubted = [
         ("void report(const char *, ...); int main(int n) { report(\"%f\", n * 0.5); }", "riscv64", "may be variadic"),
-        ("struct s { long a[5]; }; void take(struct s); int main(int n) { take((struct s){n, n}); }", "x86_64", "may pass a struct"),
+        (
+            "struct s { long a[5]; }; void take(struct s); int main(int n) { take((struct s){n, n}); }",
+            "x86_64",
+            "may pass a struct",
+        ),
         ("int aio_error(void *); int main() { return aio_error(0); }", "x86_64", "is part of the C library"),
     ];
     for (program, target, cause) in doubted {
-        lifted("x86_64", program, "").0.shell(&format!("forklift recompile lifted.ll --target {target} --emit obj")).refused(&[cause]);
+        lifted("x86_64", program, "")
+            .0
+            .shell(&format!("forklift recompile lifted.ll --target {target} --emit obj"))
+            .refused(&[cause]);
     }
 }
 
 #[test]
 fn to_keep_going_a_missing_import_stops_only_when_it_is_called() {
-    let (folder, _) = lifted("x86_64", "void absent(void); int main(int n) { if (n > 1) absent(); return 4; }", "--keep-going");
+    let (folder, _) =
+        lifted("x86_64", "void absent(void); int main(int n) { if (n > 1) absent(); return 4; }", "--keep-going");
     folder.shell("forklift recompile lifted.ll --target aarch64 -o app").ok();
     assert_eq!(folder.run_on("aarch64", "app").status, Some(4));
     folder.run_on("aarch64", "app more").stopped("`absent` was not linked in");

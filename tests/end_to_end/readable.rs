@@ -24,7 +24,10 @@ fn pointers_are_pointers_and_strings_are_strings() {
         let (folder, ir) = lifted(isa, c, "--assume-single-threaded");
         let body = body(&ir, "verdict");
         assert!(body.starts_with("define ptr @verdict(ptr") && body.contains("getelementptr i32, ptr"), "{ir}");
-        assert!(body.contains("sdiv i32") && ["inttoptr", "ptrtoint", "volatile"].iter().all(|word| !body.contains(word)), "{ir}");
+        assert!(
+            body.contains("sdiv i32") && ["inttoptr", "ptrtoint", "volatile"].iter().all(|word| !body.contains(word)),
+            "{ir}"
+        );
         assert!(ir.contains("private unnamed_addr constant [5 x i8] c\"none\\00\""), "{ir}");
         folder.shell("opt-19 -O2 app.ll -o optimised.bc && clang-19 -O2 -c app.ll").ok();
     }

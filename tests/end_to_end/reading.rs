@@ -42,7 +42,7 @@ fn functions_take_what_they_use_and_keep_no_frame() {
     let source = "#include <stdio.h>
         long counter;
         __attribute__((noinline)) double scale(long *values, long n, double by) {
-          for (; n > 3; n--) counter += values[1], puts(\"once more\");
+          for (; n > 3; n--) counter += values[1], values[0] = n, puts(\"once more\");
           return by * counter;
         }
         int main(int argc, char **argv) { return scale((long *)argv, argc, 0.5); }";

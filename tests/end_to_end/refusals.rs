@@ -37,7 +37,7 @@ fn every_cause_is_listed_in_one_run() {
         ldmxcsr (%rdi) !rounding mode
         rdtsc !depends on the machine
         std !does not model
-        call mystery !`mystery` is neither defined
+        call odd.name !cannot import that name
         pop %rbx
         ret",
     );
@@ -83,7 +83,7 @@ fn library_functions_that_differ_between_isas() {
         ldp x29, x30, [sp], #16
         ret
         .data
-        .quad nowhere !--header
+        .quad forklift_fault !cannot import that name
         .section .rodata
         format: .asciz \"%d%% of %.3Lf\"",
     );
@@ -139,12 +139,12 @@ fn keep_going_replaces_only_the_refused_functions() {
     );
     folder.shell("x86_64-linux-gnu-gcc -O1 -S app.c").ok();
     let warnings = folder.shell("forklift lift app.s --keep-going -o app.ll").ok().stderr;
-    for expected in ["`wide` was not lifted", "x87", "`odd` was not lifted", "`mystery`", "lifted 1 functions"] {
+    for expected in ["`wide` was not lifted", "x87", "int mystery(", "lifted 2 functions"] {
         assert!(warnings.contains(expected), "{warnings}");
     }
     folder.shell("forklift recompile app.ll --target x86 -o app").ok();
     assert_eq!(folder.run_on("x86_64", "app").status, Some(5));
-    for (arguments, name) in [("a", "`wide`"), ("a b", "`odd`")] {
+    for (arguments, name) in [("a", "`wide`"), ("a b", "`mystery`")] {
         folder.run_on("x86_64", &format!("app {arguments}")).stopped(name);
     }
 }

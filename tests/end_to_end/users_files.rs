@@ -173,8 +173,8 @@ fn a_changed_system_header_is_read_again() {
         folder.shell("CPATH=$PWD/include XDG_CACHE_HOME=$PWD/cache forklift lift --isa x86 app.s")
     };
     let inodes = || folder.shell("ls -i cache/forklift/libc-*").ok().stdout;
-    lift("").refused(&["`newcomer` is neither defined"]);
-    lift("int newcomer(void);\n").ok();
+    assert!(lift("").ok().stderr.contains("inferred 1 import"));
+    assert!(!lift("int newcomer(void);\n").ok().stderr.contains("inferred"));
     let before = inodes();
     folder.shell("CPATH=$PWD/include XDG_CACHE_HOME=$PWD/cache forklift lift --isa x86 app.s").ok();
     assert_eq!(inodes(), before);

@@ -19,7 +19,7 @@ long argument_or_one(long x, int keeps) { return keeps ? x : 1; }
 void fill(int *to, int count) { for (int i = 0; i < count; i++) to[i] = -i; }
 int third(int unused, long also_unused, int used) { return -used; }
 long many(long a, long b, long c, long d, long e, long f, long g, long h, int i, const char *j) {
-  return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 9L * i + *j;
+  return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 9 * i + *j;
 }
 struct pair both(long x) { return (struct pair){x * 3, x * 5}; }
 

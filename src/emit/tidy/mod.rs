@@ -8,23 +8,20 @@ use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{TargetData, TargetMachine, TargetMachineOptions};
+use inkwell::targets::{TargetMachine, TargetMachineOptions};
 use inkwell::values::BasicValue;
 
 pub use frames::SEPARABLE;
 
 use crate::headers::Externals;
 use crate::llvm::value::{Editor, Value, functions};
-use crate::llvm::{self, DATA_LAYOUT, parse_and_verify};
+use crate::llvm::{self, parse_and_verify};
 
 /// Marks a load that is to stay volatile only if its value goes nowhere, since LLVM would then drop it, and its fault.
 pub const MAY_FAULT: &str = "forklift.may_fault";
 
 /// Ends the name of a guarded function's instructions, which are dropped if no call is left to them.
 pub const FALLBACK: &str = " by instruction";
-
-/// Told that 64 bits are as cheap as 32, LLVM would widen sums that the source made in 32.
-const NARROW_LAYOUT: &str = "e-p:64:64-i64:64-i128:128-n32-S128";
 
 /// These show which values go nowhere.
 const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
@@ -44,7 +41,6 @@ const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce
 pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     let context = Context::create();
     let module = parse(&context, text, name)?;
-    module.set_data_layout(&TargetData::create(NARROW_LAYOUT).get_data_layout());
     run_first_passes(&module)?;
     let editor = Editor::new(&module);
     frames::run(&module, &editor, externals);
@@ -71,7 +67,6 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
             unsafe { text.delete() };
         }
     }
-    module.set_data_layout(&TargetData::create(DATA_LAYOUT).get_data_layout());
     Ok(module.print_to_string().to_string())
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::effect::{Binary, Op, Ty};
 use crate::emit::boundary::ir_type;
+use crate::emit::builder::LIFTED;
 use crate::emit::builder::{Builder, Operand, llvm};
-use crate::emit::convention::LIFTED;
 use crate::llvm::quoted;
 use crate::typed::{Exit, HOLE, Kind, Local, Node, TRAP, Type, TypedFunction, Value};
 

@@ -3,8 +3,9 @@
 use inkwell::context::Context;
 
 use super::body;
-use crate::emit::boundary::ir_type;
-use crate::headers::Prototype;
+use crate::effect::Ty;
+use crate::headers::{Prototype, Type};
+use crate::ir::placement::number_type;
 use crate::ir::{FunctionId, Module};
 use crate::llvm::parse_and_verify;
 use crate::read::Listing;
@@ -20,10 +21,11 @@ pub struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    /// Whether it has the type that its function is exported with.
+    /// Whether it is called just as its function's export is.
     pub fn fits_export(&self, module: &Module) -> bool {
+        let passed = |ty: &Type| number_type(ty).unwrap_or(Ty::I64);
         let types = |prototype: &Prototype| {
-            (Vec::from_iter(prototype.parameters.iter().map(ir_type)), prototype.result.as_ref().map(ir_type))
+            [&prototype.parameters[..], prototype.results()].map(|all| Vec::from_iter(all.iter().map(passed)))
         };
         module
             .exports_of(self.index)

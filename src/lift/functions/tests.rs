@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::*;
-use crate::emit::Style;
+use crate::emit::{Style, emit};
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::lift::{LiftOptions, Lifter, Observer, pipeline};
@@ -13,7 +13,7 @@ const USES_RESULT: &str = ".globl main\nmain: jmp f";
 const IGNORES_RESULT: &str = ".globl main\nmain: pushq %rbx\ncall f\nxorl %eax, %eax\npopq %rbx\nret";
 const LIBRARY: &str = ".globl f";
 
-/// For each spelling of the function `f`, the module that has it, if it is accepted.
+/// For each spelling of the function `f`, the module that has it before it is tidied, if it is accepted.
 fn modules<const N: usize>(caller: &str, body: &str, spellings: [&str; N]) -> [Option<String>; N] {
     let isa = Isa::named("x86").unwrap();
     static EXTERNALS: LazyLock<Externals> = LazyLock::new(|| Externals::load(Isa::named("x86").unwrap(), &[]).unwrap());
@@ -26,10 +26,7 @@ fn modules<const N: usize>(caller: &str, body: &str, spellings: [&str; N]) -> [O
     spellings.map(|spelling| {
         let candidate = Guess::spelled(index, &listing, spelling).expect(spelling).candidate;
         let pair = probes::of(module, &[&candidate]).unwrap().remove(0);
-        best(&[pair.ok()])?
-            .0
-            .is_accepted()
-            .then(|| pipeline::write(module, &[candidate], Style::default(), &mut Observer::default()).unwrap())
+        best(&[pair.ok()])?.0.is_accepted().then(|| emit(module, &[candidate], Style::default()))
     })
 }
 
@@ -94,7 +91,7 @@ fn a_function_of_unknown_type_keeps_all_of_its_result() {
 fn an_address_may_lead_out_of_its_object() {
     let has_element = |body, spelling| {
         let [module] = modules(LIBRARY, body, [spelling]);
-        module.expect(spelling).contains("getelementptr")
+        module.expect(spelling).contains(", ptr %arg0, i64")
     };
     assert!(has_element("movl (%rdi,%rsi,4), %eax\nret", "a0 ptr a1 i64 at4 load.i32 ret"));
     assert!(!has_element("movl (%rdi,%rsi), %eax\nret", "a0 ptr a1 i64 at load.i32 ret"));

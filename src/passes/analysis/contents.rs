@@ -146,7 +146,7 @@ impl Follow<'_> {
             Op::Insert(0) | Op::Select => of_parts(&value.args[1..]),
             Op::Binary(Binary::And | Binary::Or | Binary::Xor) | Op::Cast(Cast::Bitcast) => of_parts(&value.args),
             _ if value.ty.bits() == 64 => vec![Wide],
-            _ => vec![Wide, Vector],
+            _ => vec![Vector],
         }
     }
 }

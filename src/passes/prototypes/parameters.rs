@@ -95,11 +95,11 @@ fn integer_parameter(module: &Module, index: usize, bits: u32, signs: Signs) -> 
     match integer(bits, signs) {
         // The rest is needed only as a leftover.
         _ if bits > 32 && signs.has(Int) && !signs.has(Whole) && !abi.extended_words => (Type::INT, None),
-        Type::Pointer if signs.has(Called) && !module.pointers.passes_unusually => {
+        Type::Pointer if signs.has(Called) && module.pointers.may_be_inferred && !module.pointers.passes_unusually => {
             (Type::Callback(Box::default()), Some(Guess::Callback(index)))
         }
         ty if bits <= 32 || signs.has(Pointer) || !abi.extended_words || signs.has(Long) => (ty, None),
         _ if signs.has(Int) && !abi.unsigned_words => (Type::INT, Some(Guess::Int(index))),
-        ty => (ty, signs.has(Reckoned).then_some(Guess::Long(index))),
+        ty => (ty, (signs.has(Reckoned) || signs.has(Integer)).then_some(Guess::Long(index))),
     }
 }

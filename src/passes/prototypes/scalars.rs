@@ -18,14 +18,11 @@ pub const LONG: Type = Type::Integer { bits: 64, signed: true };
 
 /// For an integer register. With no sign either way, a whole one is likeliest to be a pointer.
 pub fn integer(bits: u32, signs: Signs) -> Type {
+    let is_number = [Integer, Int, Counted, Double].into_iter().any(|sign| signs.has(sign)) || !signs.has(Given);
     match bits {
         ..=32 => Type::Integer { bits, signed: true },
-        _ if signs.has(Pointer)
-            || !(signs.has(Integer) || signs.has(Int) || signs.has(Double) || !signs.has(Given)) =>
-        {
-            Type::Pointer
-        }
-        _ => LONG,
+        _ if is_number && !signs.has(Pointer) => LONG,
+        _ => Type::Pointer,
     }
 }
 

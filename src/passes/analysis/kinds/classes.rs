@@ -20,6 +20,8 @@ pub enum Sign {
     Given,
     /// Something is added to it, or it is compared.
     Reckoned,
+    /// It goes up or down by one, as a pointer does only if something is read through it.
+    Counted,
     /// More than 32 bits of it are read.
     Whole,
     /// It is used as an `int` would be, or as only a `long` would.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::classes::Sign::*;
 use super::classes::{Class, Holder, Kinds, Sign};
-use crate::effect::{Binary, Cast, Compare, Expr, Op, Statement, Ty};
+use crate::effect::{Binary, Cast, Compare, Expr, Op, Overflow, Statement, Ty};
 use crate::headers::{Prototype, Type};
 use crate::ir::placement::{Home, Passing, Placement};
 use crate::ir::{Block, BlockId, Call, Callee, Demand, FunctionId, Module, Operation, Terminator, slot_of};
@@ -171,6 +171,11 @@ impl Gatherer<'_> {
             expr.args.get(1).and_then(|arg| if let Op::Const(number) = arg.op { Some(number) } else { None });
         let is_word = expr.ty == Ty::I64;
         let (signs, class): (&[Sign], _) = match (expr.op, &args[..]) {
+            (Op::Binary(Binary::Add | Binary::Sub), &[a, _])
+                if is_word && matches!(constant.map(|step| step as i64), Some(1 | -1)) =>
+            {
+                (&[Reckoned, Counted], a)
+            }
             (Op::Binary(Binary::Add | Binary::Sub), &[a, _]) if is_word && constant.is_some() => (&[Reckoned], a),
             (Op::Binary(Binary::Add), &[None, only] | &[only, None]) if is_word => (&[Reckoned], only),
             (Op::Binary(op @ (Binary::Add | Binary::Sub)), &[Some(a), Some(b)]) if is_word => {
@@ -196,7 +201,11 @@ impl Gatherer<'_> {
             (Op::Binary(Binary::LShr | Binary::AShr), _) if matches!(constant, Some(32..63)) => {
                 (&[Long], self.made(expr.ty))
             }
-            (Op::Binary(Binary::Shl | Binary::Mul), _) => (&[Integer], self.made(expr.ty)),
+            (
+                Op::Binary(Binary::Shl | Binary::Mul | Binary::Xor | Binary::SMin | Binary::SMax)
+                | Op::Overflow(Overflow::SSub),
+                _,
+            ) => (&[Integer], self.made(expr.ty)),
             (
                 Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) | Op::Unary(_) | Op::Funnel(_),
                 _,
