@@ -11,7 +11,7 @@ use crate::effect::{Binary, Cast, Expr, FloatBinary, FloatUnary, Op, Overflow, T
 pub const LIFTED: &str = " nounwind null_pointer_is_valid";
 
 /// A value and its type. It prints as both, which is how most instructions take it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Operand {
     pub ty: Ty,
     pub name: String,
@@ -77,6 +77,16 @@ pub struct Builder {
     location: String,
     /// Expressions already lowered for the current instruction.
     lowered: FxHashMap<Expr, Operand>,
+    /// By the name of its result.
+    pub(super) comparisons: FxHashMap<String, Comparison>,
+    /// Whether the current instruction has just tested for what its divisions leave undefined.
+    pub has_trapped: bool,
+}
+
+/// Holds for some of the `outcomes` of comparing two floats.
+pub struct Comparison {
+    pub outcomes: u8,
+    pub sides: [Operand; 2],
 }
 
 impl Builder {
@@ -127,6 +137,7 @@ impl Builder {
 
     pub fn start_instruction(&mut self) {
         self.lowered.clear();
+        self.has_trapped = false;
     }
 
     /// Has `expr` lowered to `value` for the rest of this instruction.
@@ -202,7 +213,7 @@ impl Builder {
             Op::FloatUnary(op) => self.intrinsic(op.name(), ty, args),
             Op::Fma => self.intrinsic("fma", ty, args),
             Op::Compare(op) => self.compare(op.name(), a, b),
-            Op::FloatCompare(op) => self.value(ty, format_args!("fcmp {} {a}, {}", &op.name()[1..], b.name)),
+            Op::FloatCompare(op) => self.compare_floats(op, a, b),
             Op::Overflow(op) => self.overflow(op, a, b),
             Op::Cast(cast @ (Cast::FpToSi | Cast::FpToUi)) => self.intrinsic(cast.name(), ty, args),
             Op::Cast(cast) => self.cast(cast, a, ty),
@@ -236,6 +247,11 @@ impl Builder {
     fn binary(&mut self, op: Binary, a: &Operand, b: &Operand) -> Operand {
         let constant = |lane: u128| Operand::constant(a.ty, lane);
         match op {
+            _ if a.ty == Ty::BOOL
+                && let Some(joined) = self.join_conditions(op, a, b) =>
+            {
+                joined
+            }
             Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor => {
                 self.plain(op.name(), a, b)
             }

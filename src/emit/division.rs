@@ -1,7 +1,7 @@
 //! Lowers division, which LLVM leaves undefined at the edges and makes slow at 128 bits.
 
 use super::builder::{Builder, Operand};
-use crate::effect::{Binary, Cast, Ty};
+use crate::effect::{Binary, Cast, Op, Ty, Unary};
 
 impl Builder {
     pub fn divide(&mut self, op: Binary, a: &Operand, b: &Operand) -> Operand {
@@ -44,12 +44,20 @@ impl Builder {
     fn guarded_division(&mut self, op: Binary, a: &Operand, b: &Operand) -> Operand {
         let [zero, one] = [0, 1].map(|lane| Operand::constant(a.ty, lane));
         let by_zero = self.compare("eq", b, &zero);
-        let mut divisor = self.select(&by_zero, &one, b);
-        if matches!(op, Binary::SDiv | Binary::SRem) {
+        let divisor = match op {
+            Binary::UDiv | Binary::URem => self.select(&by_zero, &one, b),
+            // The divisor's sign makes no difference. After a trap, LLVM can see through the longer test.
+            Binary::SRem if !self.has_trapped => {
+                let size = self.operation(Op::Unary(Unary::Abs), b.ty, std::slice::from_ref(b));
+                self.select(&by_zero, &one, &size)
+            }
             // Dividing the least number by 1 gives just what wrapping would.
-            let wraps = self.division_wraps(a, b);
-            divisor = self.select(&wraps, &one, &divisor);
-        }
+            _ => {
+                let wraps = self.division_wraps(a, b);
+                let is_undefined = self.plain("or", &by_zero, &wraps);
+                self.select(&is_undefined, &one, b)
+            }
+        };
         let result = self.plain(op.name(), a, &divisor);
         self.select(&by_zero, if matches!(op, Binary::URem | Binary::SRem) { a } else { &zero }, &result)
     }

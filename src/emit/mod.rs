@@ -5,6 +5,7 @@
 mod boundary;
 mod builder;
 mod carrier;
+mod conditions;
 mod convention;
 mod data;
 mod debug;

@@ -138,6 +138,11 @@ impl Value {
         Block(unsafe { LLVMGetInstructionParent(self.0) })
     }
 
+    /// 0 if there is no debug information.
+    pub fn line(self) -> u32 {
+        unsafe { LLVMGetDebugLocLine(self.0) }
+    }
+
     /// Of a function.
     pub fn instructions(self) -> Vec<Value> {
         let first = Some(unsafe { LLVMGetFirstBasicBlock(self.0) }).filter(|block| !block.is_null());
@@ -251,6 +256,14 @@ impl Type {
 }
 
 impl Block {
+    pub fn label(self) -> Value {
+        Value(unsafe { LLVMBasicBlockAsValue(self.0) })
+    }
+
+    pub fn erase(self) {
+        unsafe { LLVMDeleteBasicBlock(self.0) }
+    }
+
     pub fn terminator(self) -> Value {
         Value(unsafe { LLVMGetBasicBlockTerminator(self.0) })
     }
@@ -295,10 +308,9 @@ impl Editor {
         self
     }
 
-    /// The same for the first place at which `value` can be used. A parameter or a constant can be at `start`.
-    pub fn after(&self, value: Value, start: Value) -> &Editor {
-        let first = if value.is_instruction() { value.next() } else { Some(start) };
-        let is_header = |found: &Value| found.is(Opcode::LLVMPHI);
+    /// The same for the first place at which the value of `instruction` can be used.
+    pub fn after(&self, instruction: Value) -> &Editor {
+        let (first, is_header) = (instruction.next(), |found: &Value| found.is(Opcode::LLVMPHI));
         self.before(
             successors(first, |last| last.next()).find(|found| !is_header(found)).expect("a block has a terminator"),
         )

@@ -29,6 +29,7 @@ mod ordering;
 mod prototypes;
 mod prune;
 mod red_zone;
+mod remainders;
 mod results;
 mod saves;
 mod scanning;
@@ -85,6 +86,7 @@ pub const PASSES: &[Pass] = in_order![
     calls,
     inlining,
     float_moves,
+    remainders,
     prune,
     flags,
     prototypes,

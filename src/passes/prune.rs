@@ -18,8 +18,7 @@ pub fn run(module: &mut Module) {
         |function, at_ends| {
             for (block, mut after) in function.blocks.values_mut().zip(at_ends) {
                 for operation in block.operations.iter_mut().rev() {
-                    let before =
-                        liveness::before(isa, operation, after, &function.frame.idle_saves, function.stack.is_open);
+                    let before = liveness::before(isa, &function.stack, operation, after, &function.frame.idle_saves);
                     prune(isa, operation, std::mem::replace(&mut after, before), &function.frame.idle_saves);
                 }
                 // An idle instruction that the program can change may not stay so.

@@ -221,7 +221,7 @@ impl Live {
             }
             for operation in block.operations.iter().rev() {
                 self.keep_saves_loaded_by(operation, needs.slots());
-                needs = liveness::before(module.isa, operation, needs, &self.idle_saves, function.stack.is_open);
+                needs = liveness::before(module.isa, &function.stack, operation, needs, &self.idle_saves);
             }
             if std::mem::replace(&mut self.needs[id], needs) != needs {
                 stale.extend(&self.predecessors[id]);

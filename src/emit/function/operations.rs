@@ -32,6 +32,7 @@ impl FunctionWriter<'_> {
                         Some(what) => this.stop(operation.span.start, what),
                         None => this.fault(DIVISION_FAULT),
                     });
+                    self.builder.has_trapped = true;
                 }
                 Statement::Set { reg, upper, value } => {
                     let is_pointer = operation.pointers.contains(slot_of(*reg));

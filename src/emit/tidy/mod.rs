@@ -1,6 +1,8 @@
 //! Clears away the scaffolding that functions are written with.
 
 mod accesses;
+mod counters;
+mod exits;
 mod frames;
 mod pointers;
 
@@ -27,10 +29,11 @@ pub const FALLBACK: &str = " by instruction";
 const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
 /// None of these changes what a function does or how its loops run, and none brings in a target.
 const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>)";
-const LATER_PASSES: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
-const POLISH: &str = "function(sroa,early-cse,reassociate,correlated-propagation,instcombine<no-verify-fixpoint>,\
-                      simplifycfg<hoist-common-insts;sink-common-insts>,bdce,early-cse,instcombine<no-verify-fixpoint>,\
-                      simplifycfg,adce)";
+/// A comparison stops after these, and so sees a function much as it was written.
+const PLAIN_FINISH: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+const POLISH: &str = "function(sroa,adce,early-cse,sccp,reassociate,correlated-propagation,\
+                      instcombine<no-verify-fixpoint>,simplifycfg<hoist-common-insts;sink-common-insts>,bdce,\
+                      early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 /// These ask nothing of what a pointer may alias.
 const LAST_PASSES: &str = "function(early-cse,adce)";
 
@@ -44,6 +47,7 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     run_first_passes(&module)?;
     let editor = Editor::new(&module);
     frames::run(&module, &editor, externals);
+    functions(&module).into_iter().for_each(|function| counters::run(&editor, function));
     run(&module, POLISH)?;
     if module.get_function("llvm.is.constant.i1").is_some() {
         run(&module, SETTLE_GUARDS)?;
@@ -51,6 +55,7 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     for function in functions(&module) {
         accesses::run(&editor, function);
         pointers::run(&editor, function);
+        exits::run(&editor, function);
     }
     run(&module, LAST_PASSES)?;
     for function in module.get_functions().collect::<Vec<_>>() {
@@ -77,7 +82,7 @@ pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<
 /// As far as a comparison needs.
 pub fn run_passes(module: &Module) -> Result<()> {
     run_first_passes(module)?;
-    run(module, LATER_PASSES)
+    run(module, PLAIN_FINISH)
 }
 
 fn run_first_passes(module: &Module) -> Result<()> {

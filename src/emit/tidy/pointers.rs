@@ -199,7 +199,7 @@ fn retype(editor: &Editor, address: Value, base: Option<u32>) {
         }
     };
     let name = address.name();
-    address.replace_uses(editor.after(address, address).cast(LLVMPtrToInt, new, word));
+    address.replace_uses(editor.after(address).cast(LLVMPtrToInt, new, word));
     address.erase();
     if new.is_instruction() {
         new.set_name(&name);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::effect::{Statement, Upper};
 use crate::headers::Type;
 use crate::ir::{
-    Block, BlockId, Call, Callee, Demand, Function, Kind, Module, Need, Operation, Terminator, Value, slot_of,
+    Block, BlockId, Call, Callee, Demand, Function, Kind, Module, Need, Operation, StackUse, Terminator, Value, slot_of,
 };
 use crate::isa::{Isa, SlotSet};
 
@@ -20,13 +20,7 @@ pub fn matters(operation: &Operation, statement: &Statement, live: SlotSet, idle
     }
 }
 
-pub fn before(
-    isa: &Isa,
-    operation: &Operation,
-    after: Demand,
-    idle_saves: &BTreeSet<i64>,
-    may_be_variadic: bool,
-) -> Demand {
+pub fn before(isa: &Isa, stack: &StackUse, operation: &Operation, after: Demand, idle_saves: &BTreeSet<i64>) -> Demand {
     let (known, mut before) = (&operation.known, after.without(operation.written()) | stack_pointer(isa));
     if operation.kind == Kind::SystemCall {
         before |= Demand::of(isa.abi.system_call.iter().copied().collect(), Need::bits(64));
@@ -45,7 +39,7 @@ pub fn before(
             Statement::Store { address, value } => {
                 // A variadic function stores every argument register, whether it was passed or not. A push may only pad.
                 let may_be_idle = |slot| {
-                    may_be_variadic
+                    stack.is_open
                         || !isa.abi.listed_arguments().contains(slot)
                         || operation.written().contains(isa.abi.stack_pointer)
                 };

@@ -38,12 +38,13 @@ fn check_convention(module: &Module, function: &Function) -> Result<(), Obstacle
     let abi = &module.isa.abi;
     let (firm, usual) =
         (function.signature.inputs.firm(), abi.listed_arguments() | SlotSet::of(abi.return_address_slot()));
+    let result_address = abi.result_address.and_then(|slot| function.signature.inputs.get(slot));
     // A compiler reads other registers only for bits that make no difference.
     let is_unusual = !module.is_compiled(function) && !(firm - usual - abi.preserved).is_empty();
     match () {
         () if !function.faults.is_empty() => Err("it was refused"),
         () if !module.externals.may_define(&function.name) => Err("a port cannot define that name"),
-        () if abi.result_address.is_some_and(|slot| firm.contains(slot)) => Err(STRUCT),
+        () if result_address.is_some_and(|need| need.is_firm && need.bits == 64) => Err(STRUCT),
         () if is_unusual || function.odd_link.is_some() => Err("it reads a register that C does not pass"),
         () if function.counts_floats || addresses_arguments(module, function) => Err(VARIADIC),
         () => Ok(()),
