@@ -159,6 +159,11 @@ impl Value {
         has_it.then(|| Value(unsafe { LLVMGetParam(self.0, index) }))
     }
 
+    /// Of a branch, the first.
+    pub fn successor(self) -> Block {
+        Block(unsafe { LLVMGetSuccessor(self.0, 0) })
+    }
+
     /// Of a phi.
     pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
         self.operands()
@@ -262,6 +267,10 @@ impl Block {
 
     pub fn erase(self) {
         unsafe { LLVMDeleteBasicBlock(self.0) }
+    }
+
+    pub fn first(self) -> Value {
+        Value(unsafe { LLVMGetFirstInstruction(self.0) })
     }
 
     pub fn terminator(self) -> Value {

@@ -55,7 +55,7 @@ fn carries_all(module: &Module, function: &Function, prototype: &Prototype, want
     // A compiler pushes these only to align the stack, or to pop them again.
     let is_private =
         is_compiled && !module.process.scans_stack && !module.process.walks_frames && !function.has_landing();
-    let others = module.isa.slots() - abi.listed_arguments() - SlotSet::of(abi.return_address_slot());
+    let others = abi.preserved | SlotSet::from_iter(abi.float_count);
     let pushed = if is_private { others - signature.inputs.firm() - signature.outputs.slots() } else { SlotSet::EMPTY };
     !signature.stack
         && carries(own.inputs, signature.inputs.without(pushed))

@@ -104,6 +104,14 @@ fn what_c_cannot_be_told_of_is_kept_but_not_exported() {
 }
 
 #[test]
+fn a_spilled_address_for_a_result_is_not_lost() {
+    let folder = Folder::new();
+    folder.write("app.c", "struct big { long v[5]; }; struct big make(long x) { struct big b = {{x}}; b.v[x] = 7; return b; }\nint main(int n, char **v) { return make(n).v[1]; }");
+    folder.shell(&format!("{} -w -O0 -S app.c", compiler("clang", "aarch64"))).ok();
+    assert_eq!(folder.port("arm", "app.s", "x86_64").status, Some(7));
+}
+
+#[test]
 fn an_import_gets_what_is_handed_on_untouched() {
     let library = "long vendor(long, long, double, const char *); double scale(void); void note(double);
         long forward(long a, long b, double x, const char *text) { note(scale()); return 1; }

@@ -84,16 +84,22 @@ impl FunctionWriter<'_> {
         let bytes = frame.high.saturating_sub(frame.low);
         // A comparison cannot see through what is hidden.
         if frame.is_hidden && (is_dynamic || !self.writer.is_probing) {
-            self.expose("%frame");
+            // Nothing is in a frame of fixed size yet, so it can hold its own address.
+            let holder = if frame.arguments == Arguments::Copied {
+                self.builder.variable("hidden", "i64")
+            } else {
+                "%frame".into()
+            };
+            self.expose("%frame", &holder);
         } else if bytes > 0 {
             self.builder.line(format_args!("call void @llvm.memset(ptr %frame, i8 0, i64 {bytes}, i1 false)"));
         }
     }
 
     /// Has LLVM assume that something else has filled `memory`. The fence makes no code.
-    fn expose(&mut self, memory: &str) {
-        let (variable, mark) = (self.builder.variable("hidden", "i64"), self.mark());
-        self.builder.line(format_args!("store volatile ptr {memory}, ptr {variable}{mark}"));
+    fn expose(&mut self, memory: &str, holder: &str) {
+        let mark = self.mark();
+        self.builder.line(format_args!("store volatile ptr {memory}, ptr {holder}{mark}"));
         self.builder.line(r#"fence syncscope("singlethread") seq_cst"#);
     }
 
@@ -120,7 +126,8 @@ impl FunctionWriter<'_> {
         let current = self.builder.integer(&current);
         let growth = self.builder.intrinsic("usub.sat", Ty::I64, &[current, end.clone()]);
         let grown = self.builder.assign(format_args!("alloca i8, {growth}, align 16"));
-        self.expose(&grown);
+        let holder = self.builder.variable("hidden", "i64");
+        self.expose(&grown, &holder);
         let end = self.builder.pointer(&end);
         self.builder.line(format_args!("call void @llvm.stackrestore(ptr {end})"));
     }

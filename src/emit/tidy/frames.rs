@@ -176,7 +176,11 @@ fn make_local(
     }
     let stays_hidden = is_hidden && bytes.end - first > MOST_ZEROED_BYTES;
     match start {
-        Some(hiding) if stays_hidden => editor.before(hiding).copy_of(hiding).set_operand(0, local),
+        Some(hiding) if stays_hidden => {
+            let copy = editor.before(hiding).copy_of(hiding);
+            (0..2).for_each(|operand| copy.set_operand(operand, local));
+            copy.set_alignment(1);
+        }
         Some(start) => editor.before(start).clear(local, bytes.end - first),
         None => {}
     }

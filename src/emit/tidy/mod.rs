@@ -5,6 +5,7 @@ mod counters;
 mod exits;
 mod frames;
 mod pointers;
+mod preheaders;
 
 use anyhow::{Context as _, Result, anyhow};
 use inkwell::context::Context;
@@ -32,7 +33,7 @@ const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcomb
 /// A comparison stops after these, and so sees a function much as it was written.
 const PLAIN_FINISH: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 const POLISH: &str = "function(sroa,adce,early-cse,sccp,reassociate,correlated-propagation,\
-                      instcombine<no-verify-fixpoint>,simplifycfg<hoist-common-insts;sink-common-insts>,bdce,\
+                      instcombine<no-verify-fixpoint>,simplifycfg<hoist-common-insts;sink-common-insts>,bdce,dse,\
                       early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 /// These ask nothing of what a pointer may alias.
 const LAST_PASSES: &str = "function(early-cse,adce)";
@@ -52,6 +53,8 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
     if module.get_function("llvm.is.constant.i1").is_some() {
         run(&module, SETTLE_GUARDS)?;
     }
+    functions(&module).into_iter().for_each(|function| preheaders::run(&editor, function));
+    run(&module, "function(simplifycfg)")?;
     for function in functions(&module) {
         accesses::run(&editor, function);
         pointers::run(&editor, function);

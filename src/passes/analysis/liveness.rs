@@ -40,7 +40,7 @@ pub fn before(isa: &Isa, stack: &StackUse, operation: &Operation, after: Demand,
                 // A variadic function stores every argument register, whether it was passed or not. A push may only pad.
                 let may_be_idle = |slot| {
                     stack.is_open
-                        || !isa.abi.listed_arguments().contains(slot)
+                        || !(isa.abi.arguments - SlotSet::from_iter(isa.abi.float_count)).contains(slot)
                         || operation.written().contains(isa.abi.stack_pointer)
                 };
                 let is_spare = known.value(address).offset().is_some()
