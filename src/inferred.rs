@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// The most arguments of each kind that any target takes in registers.
 pub const N_UNNAMED: usize = 8;
 
+/// Marks a call through a pointer, and lists the positions of the arguments that are to come from the unnamed variables.
+pub const PASSES_UNNAMED: &str = "forklift-unnamed";
+
 #[derive(Clone, Copy)]
 pub enum Unnamed {
     /// By its position among the arguments of its kind.
@@ -33,7 +36,8 @@ pub struct Inferred {
     pub keeps_going: bool,
 }
 
-/// A choice in an exported function's prototype that its code does not settle. Parameters count from 0.
+/// A choice in an exported function's prototype that its code does not settle. Each is named for what was chosen, and
+/// prints as what else it may be. Parameters count from 0.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "snake_case")]
 pub enum Guess {
@@ -47,6 +51,8 @@ pub enum Guess {
     /// The source reads all of this parameter's register, which an `int` would fill too.
     Int(usize),
     Long(usize),
+    /// Nothing shows whether some `double` is a `float`.
+    Double,
     /// The source calls this parameter.
     Callback(usize),
 }
@@ -61,7 +67,9 @@ pub enum Doubt {
     VariadicFloats,
     /// An argument of 32 bits may be an `int`, or a `long` whose upper half is zero.
     Argument,
-    /// The result is read whole, but may be an `int`.
+    /// A `double` that is zero may be a `float`.
+    Float,
+    /// The result may be narrower than the code reads it.
     Result,
 }
 
@@ -84,6 +92,7 @@ impl fmt::Display for Guess {
             Guess::Echo => f.write_str("may return a struct by value, and not its first parameter"),
             Guess::Int(index) => write!(f, "may take a long as parameter {}", index + 1),
             Guess::Long(index) => write!(f, "may take an int as parameter {}", index + 1),
+            Guess::Double => f.write_str("may have a float for a double"),
             Guess::Callback(index) => write!(f, "calls parameter {}, whose prototype is open", index + 1),
         }
     }
@@ -95,7 +104,8 @@ impl fmt::Display for Doubt {
             Doubt::Struct => "may pass a struct, or arguments on the stack",
             Doubt::VariadicFloats => "may be variadic, and be passed a double",
             Doubt::Argument => "may take an int or a long",
-            Doubt::Result => "may return an int or a long",
+            Doubt::Float => "may take a float or a double",
+            Doubt::Result => "may return a narrower integer",
         })
     }
 }

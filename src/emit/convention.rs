@@ -13,6 +13,7 @@ use super::carrier::Carrier;
 use super::writer::Writer;
 use crate::effect::{Ty, Upper};
 use crate::headers::Prototype;
+use crate::inferred::PASSES_UNNAMED;
 use crate::ir::Demand;
 use crate::ir::Signature;
 use crate::isa::{Slot, SlotSet};
@@ -94,9 +95,20 @@ impl Writer<'_> {
         registers
     }
 
+    /// The attribute for a call of the shared type whose registers `slots` are to come from the unnamed variables.
+    pub fn passing_unnamed(&self, slots: SlotSet) -> String {
+        let positions = self.native_arguments().enumerate().filter(|(_, (slot, _))| slots.contains(*slot));
+        let list = Vec::from_iter(positions.map(|(position, _)| position.to_string())).join(" ");
+        if list.is_empty() { list } else { format!(r#" "{PASSES_UNNAMED}"="{list}""#) }
+    }
+
     pub fn call(&self, builder: &mut Builder, call: &CallSite) -> Registers {
+        self.call_with(builder, call, "")
+    }
+
+    pub fn call_with(&self, builder: &mut Builder, call: &CallSite, attributes: &str) -> Registers {
         let (signature, result_type) = (call.signature, self.result_type(call.signature));
-        let text = self.call_text(builder, call);
+        let text = self.call_text(builder, call) + attributes;
         let n_outputs = signature.outputs.slots().len();
         if n_outputs == 0 && !signature.shared {
             builder.line(text);
@@ -120,8 +132,8 @@ impl Writer<'_> {
     }
 
     /// Ends the block. Both functions must have the shared type.
-    pub fn tail_call(&self, builder: &mut Builder, call: &CallSite) {
-        let text = self.call_text(builder, call);
+    pub fn tail_call(&self, builder: &mut Builder, call: &CallSite, attributes: &str) {
+        let text = self.call_text(builder, call) + attributes;
         let result = builder.assign(format_args!("musttail {text}"));
         builder.line(format_args!("ret {SHARED_RESULT} {result}"));
     }

@@ -42,8 +42,10 @@ pub struct Call {
     pub link: Option<Slot>,
     /// Whether anything has a use for that address.
     pub gives_return_address: bool,
-    /// The argument registers that hold nothing of use.
+    /// The argument registers that hold nothing of lifted code's.
     pub unset: SlotSet,
+    /// Those of them that hold what native code left there, for `recompile` to pass on.
+    pub unnamed: SlotSet,
     /// Whether its caller seems to have put arguments on the stack.
     pub fills_stack: bool,
     pub passed: SlotSet,

@@ -32,6 +32,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
                 None => passed.contains(abi.stack_pointer),
             },
             unset: call.unset & (signature.inputs.slots() - signature.inputs.firm()),
+            unnamed: call.unnamed & signature.inputs.slots(),
             passed: passed - SlotSet::of(abi.stack_pointer),
             lent: match is_tail {
                 _ if !signature.stack => Lent::Nothing,

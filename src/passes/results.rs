@@ -46,14 +46,15 @@ pub fn run(module: &mut Module) {
 fn left_by(module: &Module, function: &Function, returned: SlotSet) -> Contents {
     let abi = &module.isa.abi;
     let idle = &Idle::of(module, function, Outside { returned, passed: abi.arguments });
-    Follow { module, idle, by_pointer: abi.first_results() }.at_return(function)
+    Follow { module, idle, by_pointer: if module.pointers.targets.is_empty() { SlotSet::EMPTY } else { abi.results } }
+        .at_return(function)
 }
 
 fn results(module: &Module, function: &Function) -> Results {
     let (abi, left) = (&module.isa.abi, left_by(module, function, SlotSet::EMPTY));
-    let firsts = abi.first_results();
+    let (firsts, integers) = (abi.first_results(), module.isa.slots_of(Class::Integer));
     // A vector that serves some other use is a copy of memory, or lanes of a loop.
-    let held = (left.filled() | left[Unseen]) - (left[Vector] - left[Narrow] - left[Wide] - left[Open]);
+    let held = (left.filled() | left[Unseen]) - left.only_vectors();
     let plausible = (held - left[Junk]) | left[Meant];
     let shown = shown(module, function, &left);
     let chosen = if shown.is_empty() { unshown(module, function, &left) } else { shown };
@@ -63,11 +64,11 @@ fn results(module: &Module, function: &Function) -> Results {
         let need = |slot: Slot| Need { is_firm: !unseen.contains(slot), ..Need::bits(width(module, &left, slot)) };
         slots.iter().fold(Demand::default(), |all, slot| all | Demand::of(SlotSet::of(slot), need(slot)))
     };
-    let may_hold =
-        (plausible & abi.results) | (held & firsts) | left[Meant] | chosen | beyond_the_abi(module, function);
+    let may_hold = (held & abi.results) | left[Meant] | chosen | beyond_the_abi(module, function);
     Results {
         likely: demand(chosen),
-        leftovers: demand(leftovers - left[Vector]).doubted(),
+        leftovers: (demand(leftovers - left[Vector]) | Demand::of(leftovers & left[Entry] & integers, Need::bits(64)))
+            .doubted(),
         possible: may_hold & function.summary.modified,
         unseen: unseen & may_hold,
         is_truth: (left[Char] & chosen).is_empty() && !(left[Byte] & chosen).is_empty(),

@@ -8,10 +8,10 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
 use super::analysis::forward::Forward;
-use crate::effect::{Binary, Cast, Expr, Op, Statement, Upper};
+use crate::effect::{Binary, Cast, Compare, Expr, Op, Statement, Ty, Upper};
 use crate::headers::{Prototype, Type};
 use crate::ir::placement::Placement;
-use crate::ir::{BlockId, Call, Callee, FunctionId, Module, Operation, Terminator, slot_of};
+use crate::ir::{Block, BlockId, Call, Callee, FunctionId, Module, Operation, Terminator, slot_of, slots_read};
 use crate::isa::{Abi, Class, SlotSet};
 
 pub fn run(module: &mut Module) {
@@ -76,7 +76,7 @@ impl<'a> Words<'a> {
                 }
                 match end {
                     Terminator::Return { .. } => returned = returned & exits[block],
-                    Terminator::TailCall(call) => returned = returned & words.call(exits[block], call),
+                    Terminator::TailCall(call) => returned = returned & words.call(exits[block], call, None),
                     _ => {}
                 }
             }
@@ -118,7 +118,7 @@ impl Forward for Words<'_> {
         (before - operation.written()) | written.collect()
     }
 
-    fn call(&self, before: SlotSet, call: &Call) -> SlotSet {
+    fn call(&self, before: SlotSet, call: &Call, _: Option<BlockId>) -> SlotSet {
         let (module, abi) = (self.module, &self.module.isa.abi);
         let returned = match call.callee {
             Callee::Lifted(callee) => self.on_return[callee],
@@ -128,6 +128,28 @@ impl Forward for Words<'_> {
             }
         };
         (before - module.changed_by(call) - call.cleared) | (returned & call.results)
+    }
+
+    /// A compiler returns a pointer that it has found to be null for the `int` 0.
+    fn edge(&self, words: SlotSet, block: &Block, next: BlockId) -> SlotSet {
+        let Terminator::Branch { taken, otherwise } = block.terminator else { return words };
+        let Some((last, (test, _))) = block.operations.last().and_then(|last| Some((last, last.jump()?))) else {
+            return words;
+        };
+        let is_equal = test.op == Op::Compare(if next == taken { Compare::Eq } else { Compare::Ne });
+        match &test.args[..] {
+            [one, zero]
+                if is_equal
+                    && taken != otherwise
+                    && one.ty == Ty::I64
+                    && zero.op == Op::Const(0)
+                    && matches!(one.op, Op::Read(_))
+                    && !last.may_skip() =>
+            {
+                words | (slots_read(one) - last.written())
+            }
+            _ => words,
+        }
     }
 
     fn join(a: SlotSet, b: SlotSet) -> SlotSet {

@@ -18,6 +18,7 @@ pub fn of_imports(metadata: &Metadata, target: &Isa) -> Result<BTreeMap<String, 
     let matters = |doubt: &&Doubt| match doubt {
         Doubt::Struct => true,
         Doubt::VariadicFloats => inferred.floats_in_integer_registers != abi.floats_in_integer_registers,
+        Doubt::Float => abi.boxed_floats,
         Doubt::Argument | Doubt::Result => metadata.word_extension != abi.word_extension(),
     };
     let names: BTreeSet<String> = inferred.imports.keys().cloned().collect();
@@ -32,11 +33,14 @@ pub fn of_imports(metadata: &Metadata, target: &Isa) -> Result<BTreeMap<String, 
     Ok(inferred.imports.iter().filter_map(cause).collect())
 }
 
-/// A callback gets registers as the source fills them.
+/// A callback gets registers as the source fills them, and a boxed `float` cannot pass for a `double`.
 pub fn of_exports(metadata: &Metadata, target: &Isa) -> BTreeMap<String, String> {
     let is_unlike = metadata.word_extension != target.abi.word_extension();
-    let callback = |(name, guesses): (&String, &Vec<Guess>)| {
-        Some((name.clone(), guesses.iter().find(|guess| is_unlike && matches!(guess, Guess::Callback(_)))?.to_string()))
+    let matters = |guess: &&Guess| match guess {
+        Guess::Callback(_) => is_unlike,
+        _ => **guess == Guess::Double && target.abi.boxed_floats,
     };
-    metadata.inferred.exports.iter().filter_map(callback).collect()
+    let cause =
+        |(name, guesses): (&String, &Vec<Guess>)| Some((name.clone(), guesses.iter().find(matters)?.to_string()));
+    metadata.inferred.exports.iter().filter_map(cause).collect()
 }

@@ -4,16 +4,18 @@
 //! A wrapper takes or passes every argument register, and both result registers. What the prototype does not name
 //! travels in the [`Unnamed`] variables.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::builder::Builder;
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
 use inkwell::types::{BasicMetadataTypeEnum, BasicType, BasicTypeEnum, StructType};
-use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, FunctionValue, IntValue, PointerValue};
+use inkwell::values::{
+    BasicMetadataValueEnum, BasicValueEnum, CallSiteValue, FunctionValue, IntValue, Operand, PointerValue,
+};
 use inkwell::{AddressSpace, IntPredicate, ThreadLocalMode};
 
-use crate::inferred::{Guess, N_UNNAMED, Unnamed};
+use crate::inferred::{Guess, N_UNNAMED, PASSES_UNNAMED, Unnamed};
 use crate::isa::Abi;
 use crate::llvm::value::Value;
 
@@ -35,7 +37,35 @@ impl<'c, 'a> Wrapper<'c, 'a> {
         Wrapper { context, module, builder, target, extends_words }
     }
 
-    /// All imports must be wrapped before any export, since they add variables.
+    /// Fills in the arguments that calls through pointers hand on from native code.
+    pub fn pass_unnamed(&self) -> Result<()> {
+        for instruction in crate::llvm::instructions(self.module) {
+            let call = CallSiteValue::try_from(instruction).ok();
+            let Some(mark) = call.and_then(|call| call.get_string_attribute(AttributeLoc::Function, PASSES_UNNAMED))
+            else {
+                continue;
+            };
+            let arguments = Vec::from_iter(instruction.get_operands().flatten().filter_map(Operand::value));
+            let n_integers = arguments.iter().take_while(|argument| argument.is_int_value()).count();
+            self.builder.position_before(&instruction);
+            for position in mark.get_string_value().to_string_lossy().split(' ') {
+                let position: usize = position
+                    .parse()
+                    .ok()
+                    .filter(|&found| found + 1 < arguments.len())
+                    .context("a call is marked wrongly")?;
+                let unnamed = position.checked_sub(n_integers).map_or(Unnamed::Integer(position), Unnamed::Float);
+                instruction.set_operand(
+                    position as u32,
+                    self.builder.build_load(arguments[position].get_type(), self.variable(unnamed), "")?,
+                );
+            }
+        }
+        self.builder.unset_current_debug_location();
+        Ok(())
+    }
+
+    /// This and the last add variables, so they must come before any export is wrapped.
     pub fn import(&self, import: FunctionValue<'c>) -> Result<()> {
         let name = import.get_name().to_string_lossy().into_owned();
         let wrapper = self.module.add_function(&format!("{name} call"), import.get_type(), Some(Linkage::Internal));
@@ -82,9 +112,8 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             body.add_attribute(AttributeLoc::Function, self.attribute("noinline"));
         }
         let (result, spare) = (body.get_type().get_return_type(), self.spare(body));
-        let named = body.get_param_iter().enumerate();
-        let named = named
-            .map(|(index, found)| if guesses.contains(&Guess::Int(index)) { word.into() } else { found.get_type() });
+        let named =
+            body.get_param_iter().map(|found| if found.is_float_value() { found.get_type() } else { word.into() });
         let types: Vec<BasicMetadataTypeEnum> = named.chain(spare.iter().map(|(_, ty)| *ty)).map(Into::into).collect();
         let returned = self.both(result.map(|ty| if ty.is_int_type() { word.into() } else { ty }));
         let wrapper = self.module.add_function(&name, returned.fn_type(&types, false), None);
@@ -102,15 +131,20 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             }
         }
         let mut arguments: Vec<BasicMetadataValueEnum> = Vec::new();
-        for (index, &parameter) in parameters.iter().take(body.count_params() as usize).enumerate() {
-            arguments.push(match parameter {
-                BasicValueEnum::IntValue(whole) if guesses.contains(&Guess::Int(index)) => {
-                    self.as_int(&name, index, whole)?.into()
+        for (index, (&whole, wanted)) in parameters.iter().zip(body.get_param_iter()).enumerate() {
+            // The rest of a word on the stack may hold anything.
+            let is_in_register = index < self.target.integer_arguments.len();
+            if is_in_register && guesses.contains(&Guess::Int(index)) {
+                self.require_int(&name, index, whole.into_int_value())?;
+            } else if guesses.contains(&Guess::Long(index)) {
+                self.require_long(&name, index, whole.into_int_value())?;
+            }
+            arguments.push(match wanted.get_type() {
+                BasicTypeEnum::IntType(ty) => {
+                    self.builder.build_int_truncate_or_bit_cast(whole.into_int_value(), ty, "")?.into()
                 }
-                BasicValueEnum::IntValue(whole) if guesses.contains(&Guess::Long(index)) => {
-                    self.as_long(&name, index, whole)?.into()
-                }
-                _ => parameter.into(),
+                BasicTypeEnum::PointerType(ty) => self.builder.build_int_to_ptr(whole.into_int_value(), ty, "")?.into(),
+                _ => whole.into(),
             });
         }
         let own = self.builder.build_call(body, &arguments, "")?.try_as_basic_value().basic();
@@ -132,7 +166,7 @@ impl<'c, 'a> Wrapper<'c, 'a> {
                 (Some(own), _) => own,
                 (None, Some(variable)) => self.builder.build_load(ty, variable.as_pointer_value(), "")?,
                 // The source leaves its first argument of each kind where a result would be.
-                (None, None) => self.builder.build_bit_cast(self.as_word(*value)?, ty, "")?,
+                (None, None) => self.builder.build_bit_cast(self.filled(*value)?, ty, "")?,
             };
             both = self.builder.build_insert_value(both, *value, index as u32, "")?.into_struct_value();
         }
@@ -148,7 +182,7 @@ impl<'c, 'a> Wrapper<'c, 'a> {
     }
 
     /// Stops unless `whole` is how a caller could have passed an `int`.
-    fn as_int(&self, name: &str, index: usize, whole: IntValue<'c>) -> Result<IntValue<'c>> {
+    fn require_int(&self, name: &str, index: usize, whole: IntValue<'c>) -> Result<()> {
         let low = self.builder.build_int_truncate(whole, self.context.i32_type(), "")?;
         let is_extended = |is_signed: bool| {
             let extended = self.builder.build_int_cast_sign_flag(low, whole.get_type(), is_signed, "")?;
@@ -159,21 +193,21 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             fits,
             &format!("parameter {} of `{name}` was inferred to be an int, but has more than 32 bits", index + 1),
         )?;
-        Ok(low)
+        Ok(())
     }
 
     /// Stops if `whole` is how a caller could have passed a negative `int`.
-    fn as_long(&self, name: &str, index: usize, whole: IntValue<'c>) -> Result<IntValue<'c>> {
+    fn require_long(&self, name: &str, index: usize, whole: IntValue<'c>) -> Result<()> {
         if !self.target.extended_words {
             let number = |number: u64| whole.get_type().const_int(number, false);
             let sign_and_above = self.builder.build_right_shift(whole, number(31), false, "")?;
             let is_clear = self.builder.build_int_compare(IntPredicate::NE, sign_and_above, number(1), "")?;
             self.require(
                 is_clear,
-                &format!("parameter {} of `{name}` was inferred to be a long, but may be a negative int", index + 1),
+                &format!("parameter {} of `{name}` was inferred to have 64 bits, but may be a negative int", index + 1),
             )?;
         }
-        Ok(whole)
+        Ok(())
     }
 
     fn require(&self, condition: IntValue<'c>, cause: &str) -> Result<()> {
@@ -236,15 +270,6 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             }
             _ => value,
         })
-    }
-
-    fn as_word(&self, value: BasicValueEnum<'c>) -> Result<BasicValueEnum<'c>> {
-        match value {
-            BasicValueEnum::PointerValue(pointer) => {
-                Ok(self.builder.build_ptr_to_int(pointer, self.context.i64_type(), "")?.into())
-            }
-            _ => self.filled(value),
-        }
     }
 
     fn variable(&self, unnamed: Unnamed) -> PointerValue<'c> {

@@ -131,6 +131,7 @@ fn meet_native_code<'c>(
 ) -> Result<()> {
     let (inferred, wrapper) =
         (&metadata.inferred, Wrapper::new(context, module, &target.abi, metadata.word_extension[0]));
+    wrapper.pass_unnamed()?;
     let doubted = doubts::of_imports(metadata, target)?;
     let mut refused = if is_closed { Default::default() } else { doubts::of_exports(metadata, target) };
     for name in inferred.imports.keys() {

@@ -47,7 +47,7 @@ fn the_header_has_the_kinds_of_the_source_and_can_be_passed_back() {
         let lift = "forklift lift functions.s -o lifted.ll";
         let summary =
             folder.shell(&format!("{} -O2 -S functions.c && {lift} --emit-header api.h", compiler("gcc", isa))).ok();
-        assert!(summary.stderr.contains("inferred the prototypes of 18 exports,"), "{}", summary.stderr);
+        assert!(summary.stderr.contains("inferred the prototypes of 19 exports,"), "{}", summary.stderr);
         assert!(summary.stderr.contains("(may have a result)"), "{}", summary.stderr);
         let (header, ir) = (folder.text("api.h"), folder.text("lifted.ll"));
         let declarations = [
@@ -131,6 +131,43 @@ fn an_import_gets_what_is_handed_on_untouched() {
             assert_eq!((ran.status, &*ran.stdout), (Some(15), "2.5\n2 -2 0.5 text\n"), "{isa} to {target}");
         }
     }
+}
+
+#[test]
+fn an_import_gets_a_value_that_follows_one_that_is_handed_on() {
+    for isa in ISAS {
+        let (folder, _) =
+            lifted(isa, "void vendor(long, long); long count = 5; void f(long a) { vendor(a, ++count); }", "");
+        folder.write("main.c", "long sum; void f(long); void vendor(long a, long b) { sum = 10 * a + b; } int main() { f(1); return sum; }");
+        assert_eq!(linked(&folder, "main.c", "x86_64").status, Some(16), "{isa}");
+    }
+}
+
+#[test]
+fn a_double_that_may_be_a_float_is_refused_where_that_matters() {
+    let (folder, summary) = lifted("x86_64", "float zero(void) { return 0; }", "");
+    assert!(summary.stderr.contains("may have a float for a double"), "{}", summary.stderr);
+    folder.shell("forklift recompile lifted.ll --target aarch64 --emit obj").ok();
+    folder.shell("forklift recompile lifted.ll --target riscv64 --emit obj").refused(&["`zero` may have a float"]);
+}
+
+#[test]
+fn a_register_that_one_caller_leaves_unset_is_still_passed_for_another() {
+    let folder = Folder::new();
+    folder.write(
+        "app.c",
+        "#include <stdlib.h>
+        #define APART __attribute__((noinline))
+        struct shape { double kind, w, h, d; } some = {1, 2, 3, 4}; double volume, total; long n;
+        APART void add(struct shape s) { if (s.kind) total += s.w + s.h + s.d; }
+        void (*volatile pointer)(struct shape) = add;
+        APART void relay(struct shape s) { pointer(s); n++; }
+        APART void point(void) { struct shape s; s.kind = 0; srand(1); relay(s); }
+        APART void box(struct shape *p) { volume = p->kind * p->w * p->h * p->d; relay(*p); }
+        int main(void) { point(); box(&some); return total; }",
+    );
+    folder.shell(&format!("{} -O2 -S app.c", compiler("clang", "aarch64"))).ok();
+    assert_eq!(folder.port("arm", "app.s", "x86_64").status, Some(9));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 struct pair { long first, second; };
 int negative(int, int), third(int, long, int), unread(int), stored(int *, int), inner(int), outer(int);
-long wide(long, long), argument_or_one(long, int), many(long, long, long, long, long, long, long, long, int, const char *);
+long wide(long, long), cut(long, int *), argument_or_one(long, int), many(long, long, long, long, long, long, long, long, int, const char *);
 float single(float, int, double), stored_float(float *, float);
 double larger(const double *, int);
 _Bool is_even(const char *);
@@ -22,5 +22,5 @@ int main(void) {
   printf("%d %ld %ld\n", numbers[2], (long)third(1, 2, 3), many(1, 2, 3, 4, 5, 6, 7, 1L << 40, -9, "a"));
   printf("%ld %ld\n", both(1L << 33).first, both(-2).second);
   printf("%s %ld %ld %g %s\n", untouched(text), (long)unread(-8), (long)stored(numbers, 2), stored_float(&half, 3), copied("copy"));
-  printf("%ld %ld\n", (long)inner(-3), (long)outer(-3));
+  printf("%ld %ld %ld\n", (long)inner(-3), (long)outer(-3), cut(1L << 40, numbers));
 }

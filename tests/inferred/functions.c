@@ -26,6 +26,7 @@ struct pair both(long x) { return (struct pair){x * 3, x * 5}; }
 // Each of these results also serves another purpose, or is never touched.
 char *untouched(char *text) { text[0] = '*'; return text; }
 int unread(int x) { calls++; return x; }
+long cut(long x, int *to) { *to = x; return x; }
 int stored(int *to, int x) { return *to = x * -7; }
 float stored_float(float *to, float x) { return *to = x * 0.5f; }
 char *copied(const char *text) { return strcpy(malloc(strlen(text) + 1), text); }

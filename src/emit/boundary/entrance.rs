@@ -54,8 +54,7 @@ impl Entrance<'_> {
         if inputs.contains(abi.return_address_slot()) {
             crossing.registers.insert(abi.return_address_slot(), crossing.builder.return_address());
         }
-        let integers = abi.integer_arguments.iter().zip((0..).map(Unnamed::Integer));
-        for (&slot, unnamed) in integers.chain(abi.float_arguments.iter().zip((0..).map(Unnamed::Float))) {
+        for (slot, unnamed) in writer.unnamed_arguments() {
             if self.inferred.is_some() && inputs.contains(slot) && !crossing.registers.contains_key(&slot) {
                 crossing.fetch(unnamed, slot);
             }

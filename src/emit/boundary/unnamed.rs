@@ -2,19 +2,38 @@
 
 use super::crossing::Crossing;
 use crate::effect::{Ty, Upper};
-use crate::emit::builder::Operand;
+use crate::emit::builder::{Builder, Operand};
+use crate::emit::convention::Registers;
+use crate::emit::writer::Writer;
 use crate::inferred::{N_UNNAMED, Unnamed};
 use crate::ir::placement::Home;
 use crate::isa::Slot;
 
+impl Writer<'_> {
+    /// The variable for each argument register.
+    pub fn unnamed_arguments(&self) -> impl Iterator<Item = (Slot, Unnamed)> {
+        let (abi, positions) = (&self.isa().abi, 0..N_UNNAMED);
+        let integers = abi.integer_arguments.iter().copied().zip(positions.clone().map(Unnamed::Integer));
+        integers.chain(abi.float_arguments.iter().copied().zip(positions.map(Unnamed::Float)))
+    }
+
+    /// Goes before a call to an import, for the `registers` that its prototype does not name.
+    pub fn pass_unnamed(&self, builder: &mut Builder, registers: Registers) {
+        let mut crossing = Crossing { writer: self, builder, registers };
+        for (slot, unnamed) in self.unnamed_arguments() {
+            if crossing.registers.contains_key(&slot) {
+                crossing.leave_behind(unnamed, slot, 64);
+            }
+        }
+    }
+}
+
 impl Crossing<'_> {
     pub fn fetch(&mut self, unnamed: Unnamed, slot: Slot) {
-        if !matches!(unnamed, Unnamed::Integer(N_UNNAMED..) | Unnamed::Float(N_UNNAMED..)) {
-            let variable = self.variable(unnamed);
-            let word = self.builder.value(Ty::I64, format_args!("load i64, ptr {variable}"));
-            let whole = self.builder.widen(&word, Upper::Zero, &Operand::constant(self.writer.register_type(slot), 0));
-            self.registers.insert(slot, whole);
-        }
+        let variable = self.variable(unnamed);
+        let word = self.builder.value(Ty::I64, format_args!("load i64, ptr {variable}"));
+        let whole = self.builder.widen(&word, Upper::Zero, &Operand::constant(self.writer.register_type(slot), 0));
+        self.registers.insert(slot, whole);
     }
 
     /// Only so many `bits` of it mean anything. The rest is filled in the way that every target accepts.

@@ -73,15 +73,20 @@ impl FunctionWriter<'_> {
         let stack = &self.lent(&call.lent);
         let function =
             &if call.callee == Callee::Pointer { self.target(call, site) } else { self.writer.function(&call.callee) };
+        if let Some(import) = call.callee.library().and_then(|name| self.writer.module.imports.get(name)) {
+            let spare = self.registers(call.passed - import.signature.inputs.firm());
+            self.writer.pass_unnamed(&mut self.builder, spare);
+        }
         let mut registers = self.registers(call.passed);
         registers.extend(pushed_address.map(|address| (self.isa.abi.stack_pointer, address)));
         let site =
             CallSite { function, signature: self.writer.module.signature(&call.callee), registers: &registers, stack };
+        let attributes = &self.writer.passing_unnamed(call.unnamed);
         if call.is_final {
-            return self.writer.tail_call(&mut self.builder, &site);
+            return self.writer.tail_call(&mut self.builder, &site, attributes);
         }
         self.clear(call.cleared);
-        let results = self.writer.call(&mut self.builder, &site);
+        let results = self.writer.call_with(&mut self.builder, &site, attributes);
         results
             .into_iter()
             .filter(|(slot, _)| call.results.contains(*slot))

@@ -146,7 +146,7 @@ fn split(editor: &Editor, frame: Value, hiding: Option<Value>, uses: &[Use]) {
     let mut is_any_hidden = false;
     for (bytes, group) in groups {
         if group.iter().any(|found| found.user.is(LLVMCall)) {
-            is_any_hidden |= make_local(editor, frame, (start, hiding.is_some()), bytes, &group);
+            is_any_hidden |= make_local(editor, frame, start, bytes, &group);
         } else {
             group.into_iter().for_each(|found| make_private(found.user));
         }
@@ -160,13 +160,7 @@ fn split(editor: &Editor, frame: Value, hiding: Option<Value>, uses: &[Use]) {
 
 /// Moves `bytes` of the frame to an `alloca` of their own, which starts out as the frame does at `start`.
 /// Says whether it is hidden.
-fn make_local(
-    editor: &Editor,
-    frame: Value,
-    (start, is_hidden): (Option<Value>, bool),
-    bytes: Range<i64>,
-    uses: &[&Use],
-) -> bool {
+fn make_local(editor: &Editor, frame: Value, start: Option<Value>, bytes: Range<i64>, uses: &[&Use]) -> bool {
     let alignment = uses.iter().map(|found| 1 << (found.offset | 16).trailing_zeros()).max().unwrap_or(1);
     let first = bytes.start & -alignment;
     let local = editor.before(frame).alloca(editor.integer_type(8).times((bytes.end - first) as u64), alignment as u32);
@@ -174,7 +168,7 @@ fn make_local(
     for found in uses {
         found.user.set_operand(found.operand, editor.before(found.user).offset(local, found.offset - first));
     }
-    let stays_hidden = is_hidden && bytes.end - first > MOST_ZEROED_BYTES;
+    let stays_hidden = start.is_some_and(|start| start.is(LLVMStore)) && bytes.end - first > MOST_ZEROED_BYTES;
     match start {
         Some(hiding) if stays_hidden => {
             let copy = editor.before(hiding).copy_of(hiding);

@@ -41,7 +41,7 @@ record!(Function {
 record!(Results { likely, leftovers, possible, unseen, is_truth, is_vector, may_be_nonvoid });
 record!(Export { prototype, guesses });
 record!(Import { signature, prototype, doubts });
-words!(Doubt { Struct = "struct", VariadicFloats = "variadic_floats", Argument = "argument", Result = "result" });
+words!(Doubt { Struct = "struct", VariadicFloats = "variadic_floats", Argument = "argument", Float = "float", Result = "result" });
 record!(Fault { place, cause });
 record!(Summary { returns, modified, writes_arguments });
 record!(Signature { inputs, outputs, stack, shared });
@@ -80,7 +80,7 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { entrance, needs } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    link, gives_return_address, unset, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
+    link, gives_return_address, unset, unnamed, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
 } but { callee });
 record!(Operation {
     kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,

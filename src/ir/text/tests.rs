@@ -181,6 +181,7 @@ impl Draw {
             link: self.maybe(Self::slot),
             gives_return_address: self.flag(),
             unset: self.slots(),
+            unnamed: self.slots(),
             fills_stack: self.flag(),
             passed: self.slots(),
             lent: self.one(&[

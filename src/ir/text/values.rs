@@ -233,6 +233,7 @@ impl Text for Guess {
             () if line.accept("char") => Guess::Char,
             () if line.accept("struct") => Guess::Struct,
             () if line.accept("echo") => Guess::Echo,
+            () if line.accept("double") => Guess::Double,
             () if line.accept("int") => Guess::Int(line.parse()?),
             () if line.accept("long") => Guess::Long(line.parse()?),
             () => line.expect("callback").and_then(|()| line.parse()).map(Guess::Callback)?,

@@ -50,7 +50,7 @@ pub struct Contents([SlotSet; FoundWide as usize + 1]);
 pub struct Follow<'a> {
     pub module: &'a Module<'a>,
     pub idle: &'a Idle,
-    /// What a call through a pointer may return.
+    /// What a call through a pointer may return, if it goes to lifted code.
     pub by_pointer: SlotSet,
 }
 
@@ -64,6 +64,10 @@ impl Contents {
     /// The registers that the function itself, or a callee that is known, has put something in.
     pub fn filled(&self) -> SlotSet {
         self[Meant] | self[Used] | self[Returned]
+    }
+
+    pub fn only_vectors(&self) -> SlotSet {
+        self[Vector] - self[Narrow] - self[Wide] - self[Open]
     }
 
     fn replace(&mut self, slots: SlotSet, with: impl IntoIterator<Item = Content>) {
@@ -99,7 +103,9 @@ impl Follow<'_> {
         let exits = self.at_exits(function, Contents::on_entry(self.module));
         let left = function.blocks.iter().filter_map(|(id, block)| match &block.terminator {
             Terminator::Return { .. } => Some(exits[id]),
-            Terminator::TailCall(call) if self.module.summary(&call.callee).returns => Some(self.call(exits[id], call)),
+            Terminator::TailCall(call) if self.module.summary(&call.callee).returns => {
+                Some(self.call(exits[id], call, None))
+            }
             _ => None,
         });
         left.fold(Contents::default(), Contents::bitor)
@@ -190,7 +196,7 @@ impl Forward for Follow<'_> {
         after
     }
 
-    fn call(&self, mut contents: Contents, call: &Call) -> Contents {
+    fn call(&self, mut contents: Contents, call: &Call, next: Option<BlockId>) -> Contents {
         let (module, changed) = (self.module, self.module.changed_by(call));
         contents.replace(changed, [Junk]);
         match &call.callee {
@@ -205,7 +211,13 @@ impl Forward for Follow<'_> {
                 let width = if results.is_truth { &[Returned, Byte][..] } else { &[Returned, Byte, Char] };
                 contents.replace(bytes.map(|(slot, _)| slot).collect(), width.iter().copied());
             }
-            Callee::Pointer => contents.replace(self.by_pointer, [Returned, Open]),
+            Callee::Pointer => {
+                // Native code whose integer result is used is taken to return no float, unless a header says otherwise.
+                let (abi, used) = (&module.isa.abi, next.map_or(SlotSet::EMPTY, |next| self.idle.used[next]));
+                let is_integer = used.contains(abi.integer_results[0]) && !module.pointers.may_be_native;
+                let floats = SlotSet::from_iter(abi.float_results.iter().copied().filter(|_| is_integer)) - used;
+                contents.replace(self.by_pointer | (module.pointers.native_results.slots() - floats), [Returned, Open]);
+            }
             callee => match module.prototype_of(callee) {
                 Some(prototype) => contents.add_results(module.signature_of(prototype).outputs, Returned),
                 None => contents.replace(module.isa.abi.first_results(), [Unseen, Open]),

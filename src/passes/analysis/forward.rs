@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::ir::{BlockId, Call, Function, Operation};
+use crate::ir::{Block, BlockId, Call, Function, Operation};
 
 type ByBlock<T> = SecondaryMap<BlockId, T>;
 
@@ -14,7 +14,13 @@ pub trait Forward {
     /// `operation` is the one at `index` in `block`.
     fn operation(&self, state: Self::State, operation: &Operation, block: BlockId, index: usize) -> Self::State;
 
-    fn call(&self, state: Self::State, call: &Call) -> Self::State;
+    /// `next` is where it returns to, unless it is a tail call.
+    fn call(&self, state: Self::State, call: &Call, next: Option<BlockId>) -> Self::State;
+
+    /// What more is known on the way from `block` to `next`.
+    fn edge(&self, state: Self::State, _block: &Block, _next: BlockId) -> Self::State {
+        state
+    }
 
     fn join(a: Self::State, b: Self::State) -> Self::State;
 
@@ -38,8 +44,9 @@ pub trait Forward {
                 state = if operation.may_skip() { Self::join(state, after) } else { after };
             }
             exits[id] = state;
-            state = block.terminator.call().map_or(state, |call| self.call(state, call));
+            state = block.terminator.call().map_or(state, |call| self.call(state, call, block.terminator.onward()));
             for next in block.terminator.successors() {
+                let state = self.edge(state, block, next);
                 let joined = Some(starts[next].map_or(state, |old| Self::join(old, state)));
                 pending.extend((std::mem::replace(&mut starts[next], joined) != joined).then_some(next));
             }

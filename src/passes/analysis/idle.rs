@@ -20,8 +20,8 @@ pub struct Outside {
 pub struct Idle {
     /// For each operation, the registers that it writes, if it does nothing else of use.
     pub writes: SecondaryMap<BlockId, Vec<SlotSet>>,
-    /// The registers that the function does use, as it finds them.
-    pub used_on_entry: SlotSet,
+    /// The registers that are used from the start of each block on.
+    pub used: SecondaryMap<BlockId, SlotSet>,
 }
 
 impl Idle {
@@ -37,7 +37,7 @@ impl Idle {
                 stale.extend(&predecessors[id]);
             }
         }
-        Idle { writes, used_on_entry: used[BlockId::ENTRY] }
+        Idle { writes, used }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::passes::analysis::kinds::{Holder, Kinds};
 
 pub fn settle(module: &Module, kinds: &Kinds, name: &Arc<str>, import: &Import) -> Import {
     let (abi, mut import) = (&module.isa.abi, import.clone());
-    let (inputs, outputs) = (import.signature.inputs, import.signature.outputs);
+    let (inputs, outputs) = (import.signature.inputs.only(import.signature.inputs.firm()), import.signature.outputs);
     let taken = |list: &[Slot]| Vec::from_iter(list.iter().filter_map(|&slot| Some((slot, inputs.get(slot)?))));
     let signs = |slot: Slot| kinds.signs(&Holder::ImportArgument(name.clone(), slot));
     let scalar =
@@ -33,8 +33,8 @@ pub fn settle(module: &Module, kinds: &Kinds, name: &Arc<str>, import: &Import) 
     {
         import.doubts.insert(Doubt::Struct);
     }
-    let is_read_whole = outputs.get(first_integer).is_some_and(|need| need.is_firm && need.bits > 32);
-    if abi.extended_words && is_read_whole && !signs(first_integer).has(Pointer) {
+    let is_extended = outputs.get(first_integer).is_some_and(|need| need.is_firm && need.bits > 8);
+    if abi.extended_words && is_extended && !signs(first_integer).has(Pointer) {
         import.doubts.insert(Doubt::Result);
     }
     import

@@ -1,6 +1,6 @@
 //! The parameters of a global function.
 
-use super::scalars::{LONG, ORDER, Obstacle, STRUCT, VARIADIC, VECTORS, float, integer};
+use super::scalars::{ORDER, Obstacle, STRUCT, VARIADIC, VECTORS, float, integer, is_width_open};
 use crate::headers::Type;
 use crate::inferred::Guess;
 use crate::ir::{BlockId, Export, Function, FunctionId, Module, Need, Value};
@@ -23,15 +23,21 @@ pub fn infer(module: &Module, kinds: &Kinds, id: FunctionId) -> Result<Export, O
     let in_registers = integers.iter().map(|&slot| (inputs.get(slot).map(|need| need.bits), signs(slot)));
     let on_stack = words.into_iter().map(|(offset, bits)| (bits, kinds.signs(&Holder::Stack(id, offset))));
     for (index, (bits, signs)) in in_registers.chain(on_stack).enumerate() {
-        let (ty, guess) = bits.map_or((LONG, None), |bits| integer_parameter(module, index, bits, signs));
+        let (ty, guess) = bits.map_or((Type::Pointer, None), |bits| integer_parameter(module, index, bits, signs));
         export.prototype.parameters.push(ty);
         export.guesses.extend(guess);
     }
     for &slot in floats {
         let need = inputs.get(slot).unwrap_or(Need::bits(64));
         export.prototype.parameters.push(float(abi, need, signs(slot)).ok_or(VECTORS)?);
+        export.guesses.extend(
+            (inputs.get(slot).is_some() && is_width_open(abi, need.bits, signs(slot))).then_some(Guess::Double),
+        );
     }
-    if abi.floats_skip_integer_registers && !floats.is_empty() { Err(ORDER) } else { Ok(export) }
+    // One float more would be in an integer register.
+    let may_spill_over =
+        abi.floats_in_integer_registers && floats.len() == abi.float_arguments.len() && !integers.is_empty();
+    if may_spill_over || (abi.floats_skip_integer_registers && !floats.is_empty()) { Err(ORDER) } else { Ok(export) }
 }
 
 fn check_convention(module: &Module, function: &Function) -> Result<(), Obstacle> {
@@ -94,13 +100,11 @@ fn stack_words(module: &Module, function: &Function) -> Result<Vec<(i64, Option<
 fn integer_parameter(module: &Module, index: usize, bits: u32, signs: Signs) -> (Type, Option<Guess>) {
     let abi = &module.isa.abi;
     match integer(bits, signs) {
-        // The rest is needed only as a leftover.
-        _ if bits > 32 && signs.has(Int) && !signs.has(Whole) && !abi.extended_words => (Type::INT, None),
         Type::Pointer if signs.has(Called) && module.pointers.may_be_inferred && !module.pointers.passes_unusually => {
             (Type::Callback(Box::default()), Some(Guess::Callback(index)))
         }
         ty if bits <= 32 || signs.has(Pointer) || !abi.extended_words || signs.has(Long) => (ty, None),
         _ if signs.has(Int) && !abi.unsigned_words => (Type::INT, Some(Guess::Int(index))),
-        ty => (ty, (signs.has(Reckoned) || signs.has(Integer)).then_some(Guess::Long(index))),
+        ty => (ty, Some(Guess::Long(index))),
     }
 }

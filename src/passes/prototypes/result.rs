@@ -1,6 +1,6 @@
 //! The result of a global function.
 
-use super::scalars::{ORDER, Obstacle, STRUCT, VECTORS, integer};
+use super::scalars::{ORDER, Obstacle, STRUCT, VECTORS, integer, is_width_open};
 use crate::headers::{Aggregate, Prototype, Type};
 use crate::inferred::Guess;
 use crate::ir::{Demand, Export, Function, FunctionId, Module, Need, Terminator, Value};
@@ -33,10 +33,14 @@ pub fn add(module: &Module, kinds: &Kinds, id: FunctionId, mut export: Export) -
         [] => function.results.may_be_nonvoid.then_some(Guess::Void),
         [Type::Integer { bits: 8, signed: true }] => Some(Guess::Char),
         [Type::Pointer] => echoes(module, function).then_some(Guess::Echo),
+        [Type::Float { bits }] => {
+            is_width_open(abi, *bits, kinds.signs(&Holder::Result(id, abi.float_results[0]))).then_some(Guess::Double)
+        }
         [_] => None,
         _ => Some(Guess::Struct),
     };
     export.guesses.extend(guess);
+    export.guesses.dedup();
     export.prototype.result =
         if scalars.len() > 1 { Some(Type::Aggregate(Aggregate::of(&scalars))) } else { scalars.pop() };
     let placed = module.signature_of(&Prototype { parameters: Vec::new(), result: export.prototype.result.clone() });

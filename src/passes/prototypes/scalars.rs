@@ -14,7 +14,7 @@ pub const VECTORS: Obstacle = "it takes or returns a vector";
 pub const STRUCT: Obstacle = "it returns a struct";
 pub const ORDER: Obstacle = "the order of its integers and floats is not known";
 
-pub const LONG: Type = Type::Integer { bits: 64, signed: true };
+const LONG: Type = Type::Integer { bits: 64, signed: true };
 
 /// For an integer register. With no sign either way, a whole one is likeliest to be a pointer.
 pub fn integer(bits: u32, signs: Signs) -> Type {
@@ -31,4 +31,9 @@ pub fn float(abi: &Abi, need: Need, signs: Signs) -> Option<Type> {
     let is_single =
         need.bits <= 32 || (signs.has(Single) && !signs.has(Double) && (abi.boxed_floats || !signs.has(Whole)));
     (need.bits <= 64 || !signs.has(Vector)).then_some(Type::Float { bits: if is_single { 32 } else { 64 } })
+}
+
+/// Whether a `double` is only a guess. Where a `float` is boxed, it fills its register either way.
+pub fn is_width_open(abi: &Abi, bits: u32, signs: Signs) -> bool {
+    bits > 32 && !abi.boxed_floats && ![Single, Double, Long].into_iter().any(|sign| signs.has(sign))
 }

@@ -139,6 +139,7 @@ impl Gatherer<'_> {
 
     fn value(&mut self, operation: &Operation, expr: &Expr) -> Option<Class> {
         let class = match expr.op {
+            Op::Const(1..) if expr.ty.float => return self.made(expr.ty),
             Op::Const(number) if i32::try_from(number as i64).is_ok() || expr.ty != Ty::I64 => return None,
             Op::Const(_) => return Some(self.kinds.fresh(&[Integer, Long])),
             _ if expr.ty == Ty::I64 && operation.known.value(expr).is_in_frame() && expr.args.is_empty() => {
