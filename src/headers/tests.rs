@@ -27,7 +27,7 @@ fn what_cannot_cross_is_refused_with_its_cause() {
         ("wide", "long double"),
         ("open_ended", "variadic"),
         ("listed", "va_list"),
-        ("undeclared", "--header"),
+        ("undeclared", "not defined"),
     ] {
         assert!(externals.find(symbol).unwrap_err().contains(cause), "{symbol}");
     }
