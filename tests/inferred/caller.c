@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 struct pair { long first, second; };
-int negative(int, int), third(int, long, int), unread(int), stored(int *, int), inner(int), outer(int);
+int negative(int, int), either(int, int, int), third(int, long, int), unread(int), stored(int *, int), inner(int), outer(int);
 long wide(long, long), cut(long, int *), argument_or_one(long, int), many(long, long, long, long, long, long, long, long, int, const char *);
 float single(float, int, double), stored_float(float *, float);
 double larger(const double *, int);
@@ -20,7 +20,7 @@ int main(void) {
   printf("%s %d %ld\n", or_null(text, 1), or_null(text, 0) == 0, argument_or_one(1L << 40, 1));
   fill(numbers, 3);
   printf("%d %ld %ld\n", numbers[2], (long)third(1, 2, 3), many(1, 2, 3, 4, 5, 6, 7, 1L << 40, -9, "a"));
-  printf("%ld %ld\n", both(1L << 33).first, both(-2).second);
+  printf("%ld %ld %d\n", both(1L << 33).first, both(-2).second, either(1, -7, 2) == -7);
   printf("%s %ld %ld %g %s\n", untouched(text), (long)unread(-8), (long)stored(numbers, 2), stored_float(&half, 3), copied("copy"));
   printf("%ld %ld %ld\n", (long)inner(-3), (long)outer(-3), cut(1L << 40, numbers));
 }

@@ -16,6 +16,7 @@ double larger(const double *values, int count) {
 _Bool is_even(const char *text) { return strlen(text) % 2 == 0; }
 char *or_null(char *text, int keeps) { return keeps ? text : 0; }
 long argument_or_one(long x, int keeps) { return keeps ? x : 1; }
+int either(int picks_first, int a, int b) { return picks_first > 0 ? a : b; }
 void fill(int *to, int count) { for (int i = 0; i < count; i++) to[i] = -i; }
 int third(int unused, long also_unused, int used) { return -used; }
 long many(long a, long b, long c, long d, long e, long f, long g, long h, int i, const char *j) {

@@ -105,6 +105,7 @@ fn integer_parameter(module: &Module, index: usize, bits: u32, signs: Signs) -> 
         }
         ty if bits <= 32 || signs.has(Pointer) || !abi.extended_words || signs.has(Long) => (ty, None),
         _ if signs.has(Int) && !abi.unsigned_words => (Type::INT, Some(Guess::Int(index))),
-        ty => (ty, Some(Guess::Long(index))),
+        // What is only handed on is right for a caller of either kind.
+        ty => (ty, (signs.has(Reckoned) || signs.has(Integer)).then_some(Guess::Long(index))),
     }
 }
