@@ -48,7 +48,7 @@ fn the_header_has_the_kinds_of_the_source_and_can_be_passed_back() {
         let summary =
             folder.shell(&format!("{} -O2 -S functions.c && {lift} --emit-header api.h", compiler("gcc", isa))).ok();
         assert!(summary.stderr.contains("inferred the prototypes of 20 exports,"), "{}", summary.stderr);
-        assert!(summary.stderr.contains("(may have a result)"), "{}", summary.stderr);
+        assert!(summary.stderr.contains("may have a result)"), "{}", summary.stderr);
         let (header, ir) = (folder.text("api.h"), folder.text("lifted.ll"));
         let declarations = [
             "long wide(long, long);",
