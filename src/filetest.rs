@@ -43,7 +43,7 @@ pub fn run(last: &str, text: &str) -> Result<String> {
     if last != EMIT {
         return Ok(print(&module));
     }
-    let ir = emit(&module, &[], Style::default());
+    let ir = emit(&module, Style::default());
     parse_and_verify(&inkwell::context::Context::create(), ir.as_bytes(), EMIT)?;
     Ok(ir)
 }

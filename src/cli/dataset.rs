@@ -10,6 +10,7 @@ use crate::dataset::{self, Options};
 use crate::isa::Isa;
 use crate::model::{Checkpoint, Unit};
 use crate::train::pairs::Pair;
+use crate::train::rows::Reads;
 
 /// Builds what a model is trained on: checked pairs of forms and effects, or functions with their IR.
 #[derive(clap::Args)]
@@ -56,17 +57,20 @@ struct Forms {
 #[derive(clap::Parser, PartialEq)]
 #[command(next_help_heading = "The function unit")]
 struct Functions {
+    /// What the model is to be given
+    #[arg(long, value_enum, default_value_t)]
+    reads: Reads,
     /// How many functions to generate
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     generate: usize,
-    /// An evaluation set, in any form that a source can have. No row with the same assembly is trained on
+    /// An evaluation set, in any form that a source can have. No row with the same draft or assembly is trained on
     #[arg(long, value_name = "SOURCE")]
     hold_out: Vec<PathBuf>,
     /// With how many of the ten pairs of compiler and level to build each real function
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=10))]
     variants: u8,
     /// Leave out longer functions
-    #[arg(long, value_name = "N", default_value_t = 40)]
+    #[arg(long, value_name = "N", default_value_t = 200)]
     max_instructions: usize,
 }
 
@@ -79,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. }: Arguments) -> Result<()> {
     let [isa] = isa[..] else { bail!("name one ISA with --isa") };
-    ensure!(functions == defaults(), "--generate, --hold-out, --variants and --max-instructions need --unit function");
+    ensure!(functions == defaults(), "--reads, --generate, --hold-out, --variants and --max-instructions need --unit function");
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());
@@ -102,6 +106,7 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, forms, functi
     isa.dedup_by_key(|isa| isa.name());
     let options = functions::Options {
         isas: isa,
+        reads: functions.reads,
         sources,
         suites: functions.hold_out,
         n_generated: functions.generate,

@@ -53,7 +53,8 @@ pub fn function_tables(results: &functions::Results) -> String {
         [
             &[origin.into(), group.part.clone(), group.verifies.of.to_string()][..],
             &accuracies.map(|share| share.to_string()),
-            &[format!("{:.2}", group.edit_similarity), group.accepted.to_string(), group.truth_accepted.to_string()],
+            &[format!("{:.2}", group.edit_similarity), group.accepted.to_string()],
+            &[format!("{:.2}", group.size), group.shorter.to_string(), group.truth_accepted.to_string()],
         ]
         .concat()
     };
@@ -68,6 +69,8 @@ pub fn function_tables(results: &functions::Results) -> String {
         "Top 5, sketch",
         "Edit similarity",
         "Accepted",
+        "Size",
+        "Shorter",
         "True IR accepted",
     ];
     let mut text = table(&headings, results.groups.iter().map(row));
@@ -78,7 +81,8 @@ pub fn function_tables(results: &functions::Results) -> String {
     }
     let Share { right, of } = results.faults;
     if of > 0 {
-        text += &format!("\n{} of {of} planted faults that change behaviour were accepted.\n", of - right);
+        let (n_accepted, n_in_loops) = (of - right, results.faults_in_loops.of);
+        text += &format!("\n{n_accepted} of {of} planted faults that change behaviour were accepted. {n_in_loops} were in loops.\n");
     }
     text
 }

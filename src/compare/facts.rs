@@ -46,8 +46,8 @@ struct Column<'f> {
 }
 
 impl Fact {
-    pub fn holds(&self, terms: &Path, words: [&Words<BV>; 2]) -> Bool {
-        let word = |term: &Term| machine::word(terms, words[term.side], &term.value);
+    pub fn holds(&self, functions: [&TypedFunction; 2], terms: &Path, words: [&Words<BV>; 2]) -> Bool {
+        let word = |term: &Term| machine::word(functions[term.side], terms, words[term.side], &term.value);
         match self {
             Fact::Sum(total, constant, parts) => {
                 let bits = word(total).get_size();
@@ -88,7 +88,7 @@ impl Column<'_> {
         let is_itself = (self.term.side, &self.term.value) == (total.term.side, &total.term.value);
         match self.term.value {
             Value::Address(..) => total.bits == 64 && !self.term.is_signed,
-            Value::Node(_) => !is_itself && (!self.term.is_signed || self.bits < total.bits),
+            Value::Node(_) | Value::Parameter(_) => !is_itself && (!self.term.is_signed || self.bits < total.bits),
             _ => false,
         }
     }
@@ -168,7 +168,7 @@ fn columns<'f>(
                 visits.push(step.words.clone());
             }
         });
-        let row = |words| values.iter().map(|value| machine::word(&trial.world, words, value)).collect();
+        let row = |words| values.iter().map(|value| machine::word(function, &trial.world, words, value)).collect();
         rows.extend(visits.iter().map(row));
     }
     let column = |at: usize, is_signed: bool| {

@@ -56,13 +56,13 @@ fn any_state(prover: &Prover, functions: [&TypedFunction; 2], cut: Cut, facts: &
             |node| BV::new_const(format!("held {side} {node}"), function.type_of(&Value::Node(node)).held().bits());
         (point.block, machine::recall(function, &mut prover.terms(), &point.held(function), any))
     });
-    facts.iter().for_each(|fact| prover.assume(&fact.holds(&prover.terms(), [&starts[0].1, &starts[1].1])));
+    facts.iter().for_each(|fact| prover.assume(&fact.holds(functions, &prover.terms(), [&starts[0].1, &starts[1].1])));
     starts
 }
 
 /// Drops the facts that may not hold of `words`. `None` if Z3 cannot tell.
 fn keep_proved(prover: &Prover, facts: &mut Vec<Fact>, words: [&Words<BV>; 2]) -> Option<()> {
-    let holds = |fact: &Fact| fact.holds(&prover.terms(), words);
+    let holds = |fact: &Fact| fact.holds(prover.functions, &prover.terms(), words);
     while let Some(example) = prover.example(Bool::and(&facts.iter().map(holds).collect::<Vec<_>>()).not())? {
         let n_before = facts.len();
         facts.retain(|fact| example.eval(&holds(fact), true).and_then(|truth| truth.as_bool()) != Some(false));

@@ -1,9 +1,13 @@
 //! Runs a typed function on numbers or on terms, and records its trace.
 
+use smallvec::SmallVec;
+
 use crate::effect::{Binary, Op, Ty};
 use crate::typed::{Exit, Kind, Node, Type, TypedFunction, Value};
 
 const BYTE: Ty = Ty::int(8);
+/// A trace shows a return as a call of this.
+const RETURN: &str = "return";
 
 /// What values are, and where the unknown ones come from. An *epoch* is the time from one call to the next.
 pub trait Domain {
@@ -11,7 +15,9 @@ pub trait Domain {
 
     fn constant(&self, ty: Ty, bits: u128) -> Self::Word;
 
-    fn hole(&self, index: usize) -> Self::Word;
+    fn parameter(&self, index: usize, ty: Ty) -> Self::Word;
+
+    fn hole(&self, index: usize, ty: Ty) -> Self::Word;
 
     /// An address in a global or a local.
     fn locate(&self, name: &str, offset: i64) -> Self::Word;
@@ -31,6 +37,7 @@ pub trait Domain {
     fn equals(&mut self, word: &Self::Word, ty: Ty, case: u128) -> bool;
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Access<W> {
     pub address: W,
     pub bytes: u32,
@@ -40,7 +47,7 @@ pub struct Access<W> {
 pub struct Epoch<'f, W> {
     pub reads: Vec<Access<W>>,
     pub writes: Vec<Access<W>>,
-    /// The call that ends it, with its arguments. Only the last epoch has none.
+    /// The call or the return that ends it, with its arguments.
     pub call: Option<(&'f str, Vec<W>)>,
 }
 
@@ -109,10 +116,13 @@ pub fn resume<'f, D: Domain>(
         let to = match &function.blocks[block].exit {
             Exit::Jump(target) => *target,
             Exit::Switch(value, cases, otherwise) => machine.choose(value, cases).unwrap_or(*otherwise),
-            Exit::Return(_) => return Some(machine.finish(End::Returned, n_blocks_run)),
+            Exit::Return(values) => {
+                machine.now.call = Some((RETURN, values.iter().map(|value| machine.word(value)).collect()));
+                return Some(machine.finish(End::Returned, n_blocks_run));
+            }
             Exit::Unreachable => return Some(machine.finish(End::Stopped, n_blocks_run)),
         };
-        let entering: Vec<_> = function.phis(block, to).map(|(phi, value)| (phi, machine.word(value))).collect();
+        let entering: SmallVec<[_; 8]> = function.phis(block, to).map(|(phi, value)| (phi, machine.word(value))).collect();
         entering.into_iter().for_each(|(phi, word)| machine.words[phi] = Some(word));
         let Machine { words, past, now, .. } = &machine;
         if let Some(cut) = watch(&Step { from: block, to, words, n_calls: past.len(), now }) {
@@ -140,13 +150,15 @@ pub fn recall<D: Domain>(
     machine.words
 }
 
-pub fn word<D: Domain>(domain: &D, words: &Words<D::Word>, value: &Value) -> D::Word {
+pub fn word<D: Domain>(function: &TypedFunction, domain: &D, words: &Words<D::Word>, value: &Value) -> D::Word {
+    let ty = || function.type_of(value).held();
     match value {
-        Value::Node(index) => words[*index].clone().expect("LLVM has verified that it comes first"),
-        Value::Constant(ty, bits) => domain.constant(ty.held(), *bits),
+        // Only a guess that LLVM has yet to see can use a value too early, and those meet trials but no proof.
+        Value::Node(index) => words[*index].clone().unwrap_or_else(|| domain.constant(ty(), 0)),
+        Value::Constant(_, bits) => domain.constant(ty(), *bits),
         Value::Address(name, offset) => domain.locate(name, *offset),
-        Value::Hole(_, index) => domain.hole(*index),
-        Value::Parameter(_) => unreachable!("what is compared takes its inputs from a call"),
+        Value::Hole(_, index) => domain.hole(*index, ty()),
+        Value::Parameter(index) => domain.parameter(*index, ty()),
     }
 }
 
@@ -176,7 +188,7 @@ impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
     }
 
     fn word(&self, value: &Value) -> D::Word {
-        word(self.domain, &self.words, value)
+        word(self.function, self.domain, &self.words, value)
     }
 
     fn choose(&mut self, value: &Value, cases: &[(u128, usize)]) -> Option<usize> {
@@ -189,7 +201,7 @@ impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
         if let Kind::Phi(_) = kind {
             return;
         }
-        let args: Vec<D::Word> = values.iter().map(|value| self.word(value)).collect();
+        let args: SmallVec<[D::Word; 3]> = values.iter().map(|value| self.word(value)).collect();
         let source = values.first().map_or(Ty::I64, |first| self.function.type_of(first).held());
         let (ty, count) =
             (ty.unwrap_or(Type::I64), if let [_, _, Value::Constant(_, count)] = values[..] { count } else { 0 });
@@ -225,7 +237,7 @@ impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
             Kind::Call(name) => {
                 let stored = self.now.writes.iter().map(|write| &write.value);
                 args.iter().chain(stored).for_each(|word| self.domain.hand_over(word));
-                self.now.call = Some((name, args));
+                self.now.call = Some((name, args.into_vec()));
                 self.past.push(std::mem::replace(&mut self.now, Epoch::new()));
                 if self.function.nodes[index].ty.is_none() {
                     return;

@@ -71,8 +71,12 @@ impl Domain for Path<'_> {
         number(bits, ty.bits())
     }
 
-    fn hole(&self, index: usize) -> BV {
-        BV::new_const(format!("hole {index}"), 64)
+    fn parameter(&self, index: usize, ty: Ty) -> BV {
+        BV::new_const(format!("parameter {index}"), ty.bits())
+    }
+
+    fn hole(&self, index: usize, ty: Ty) -> BV {
+        BV::new_const(format!("hole {index}"), ty.bits())
     }
 
     fn locate(&self, name: &str, offset: i64) -> BV {

@@ -12,15 +12,13 @@ use super::path::{Path, beyond, contents, start_of};
 use super::solver::{self, EFFORT, limited};
 use super::trials::MAX_BLOCKS;
 use crate::effect::bits::number;
-use crate::typed::{Local, TypedFunction};
+use crate::typed::TypedFunction;
 
 const MAX_PATHS: usize = 400;
-/// The one that the call for the inputs begins.
-const FIRST_EPOCH: usize = 1;
 
 pub struct Prover<'a> {
     solver: Solver,
-    functions: [&'a TypedFunction; 2],
+    pub functions: [&'a TypedFunction; 2],
     /// Paths end at these.
     cuts: &'a [Cut],
     /// The start and size of each.
@@ -35,11 +33,11 @@ impl<'a> Prover<'a> {
         let placed = |sizes: BTreeMap<String, u64>| -> Vec<(BV, u64)> {
             sizes.into_iter().map(|(name, bytes)| (start_of(&name), bytes)).collect()
         };
-        let locals = functions.iter().flat_map(|function| function.locals());
-        let locals = placed(locals.map(|(local, _)| (local.name(), local.bytes)).collect());
+        let frame = || functions.iter().flat_map(|function| &function.frame);
+        let locals = placed(frame().map(|local| (local.name(), local.bytes)).collect());
         let globals = placed(functions.iter().flat_map(|function| function.sizes.clone()).collect());
-        for (start, _) in &locals {
-            solver.assert(start.bvand(number((Local::ALIGNMENT - 1).into(), 64)).eq(number(0, 64)));
+        for local in frame() {
+            solver.assert(start_of(&local.name()).bvand(number((local.alignment - 1).into(), 64)).eq(number(0, 64)));
         }
         let objects = [&locals[..], &globals].concat();
         for (index, object) in objects.iter().enumerate() {
@@ -76,7 +74,7 @@ impl<'a> Prover<'a> {
             let Some(expected) = run(0, &mut path) else { break };
             scripts.append(&mut path.others);
             if starts.is_none() {
-                expected.epochs.get(FIRST_EPOCH).inspect(|epoch| self.keep_from_frame(epoch));
+                self.keep_from_frame(&expected.epochs[0]);
             }
             let Some(found) = run(1, &mut path) else { break };
             // A branch on what the reference does not branch on would show a secret in the running time.

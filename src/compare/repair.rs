@@ -1,14 +1,12 @@
 //! Fills a candidate's holes with the constants and addresses that make it agree with the reference.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::machine::Domain;
 use super::trials::{Trial, constants};
 use super::world::{World, address_of};
 use crate::effect::numbered;
-use crate::typed::{TypedFunction, Value};
+use crate::typed::{Type, TypedFunction, Value};
 
 const N_TRIALS: u64 = 60;
 const MAX_ATTEMPTS: usize = 6000;
@@ -17,15 +15,18 @@ const SMALL_NUMBERS: std::ops::RangeInclusive<i64> = -1..=32;
 const ROUND_NUMBERS: [i64; 7] = [60, 64, 100, 255, 256, 1000, 1_000_000];
 const NEAR_LOCALS: [i64; 4] = [-8, -4, 8, 16];
 
-#[derive(Clone, Debug, Deserialize, Serialize, PartialEq)]
-pub enum Filling {
+enum Filling {
     Number(i64),
     /// A global or a local as the reference names it, and an offset.
     Address(String, i64),
 }
 
-/// One filling for each hole, of which `are_pointers` tells the kinds. They have passed some trials, and no more.
-pub fn fill_holes(reference: &TypedFunction, candidate: &TypedFunction, are_pointers: &[bool]) -> Option<Vec<Filling>> {
+/// The candidate with no holes left. If it had any, it has passed some trials, and no more.
+pub fn fill_holes(reference: &TypedFunction, mut candidate: TypedFunction) -> Option<TypedFunction> {
+    let kind = |value: &Value| if let Value::Hole(ty, index) = *value { Some((index, ty == Type::Pointer)) } else { None };
+    let holes = BTreeMap::from_iter(candidate.values().filter_map(kind));
+    let Some(&last) = holes.keys().last() else { return Some(candidate) };
+    let are_pointers: Vec<bool> = (0..=last).map(|index| holes.get(&index) != Some(&false)).collect();
     let named = constants(&[reference]);
     let (numbers, addresses) = (numbers(reference, &named), addresses(reference));
     let pools: Vec<&[Filling]> =
@@ -34,7 +35,7 @@ pub fn fill_holes(reference: &TypedFunction, candidate: &TypedFunction, are_poin
     let mut passes = |fillings: &Vec<&Filling>| {
         let failed = trials.iter_mut().position(|trial| {
             trial.world.holes = fillings.iter().map(|filling| filling.bits(&trial.world)).collect();
-            !trial.is_passed_by(candidate)
+            !trial.is_passed_by(&candidate)
         });
         // A trial that caught one filling will catch most.
         failed.inspect(|&index| trials[..=index].rotate_right(1)).is_none()
@@ -47,7 +48,16 @@ pub fn fill_holes(reference: &TypedFunction, candidate: &TypedFunction, are_poin
             starts.iter().flat_map(|start| pool.iter().take(length).map(move |last| [&start[..], &[last]].concat()));
         extended.take(MAX_ATTEMPTS).collect()
     });
-    combinations.into_iter().find(&mut passes).map(|found| found.into_iter().cloned().collect())
+    let fillings = combinations.into_iter().find(&mut passes)?;
+    for value in candidate.values_mut() {
+        if let Value::Hole(ty, index) = *value {
+            *value = match fillings[index] {
+                Filling::Number(number) => Value::Constant(ty, *number as u64 as u128 & ty.held().mask()),
+                Filling::Address(name, offset) => Value::Address(name.clone(), *offset),
+            };
+        }
+    }
+    Some(candidate)
 }
 
 impl Filling {

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::machine::{self, Access, Epoch, Step, Trace};
+use super::machine::{self, Access, End, Epoch, Step, Trace};
 use super::world::{World, address_of};
 use crate::effect::signed;
-use crate::typed::{Exit, Local, TRAP, TypedFunction, Value};
+use crate::typed::{Exit, Local, TypedFunction, Value};
 
 /// Trials save a proof time, and show it what to try. Loops need more, to be seen in all their states.
 const N_WITHOUT_LOOPS: u64 = 100;
 const N_WITH_LOOPS: u64 = 300;
 const N_THOROUGH: u64 = 4500;
 const N_PLAIN: u64 = 100;
+const N_QUICK: u64 = 60;
 /// A comparison says nothing unless the reference ends in so many trials.
 const LEAST_FINISHED: usize = 10;
 pub const MAX_BLOCKS: usize = 600;
@@ -22,14 +23,14 @@ const PATIENCE: usize = 200;
 
 pub struct Trial<'a> {
     pub world: World<'a>,
-    expected: Trace<'a, u128>,
+    pub expected: Trace<'a, u128>,
     is_plain: bool,
 }
 
 impl<'a> Trial<'a> {
     /// `None` if the reference does not end soon.
     pub fn new(reference: &'a TypedFunction, named: &'a [u128], seed: u64, is_plain: bool) -> Option<Self> {
-        let mut world = World::new(seed, named, is_plain);
+        let mut world = World::new(&reference.prototype, seed, named, is_plain);
         let expected = machine::run(reference, &mut world, MAX_BLOCKS)?;
         Some(Trial { world, expected, is_plain })
     }
@@ -38,16 +39,22 @@ impl<'a> Trial<'a> {
     pub fn is_passed_by(&mut self, candidate: &TypedFunction) -> bool {
         let max_blocks = PATIENCE * self.expected.n_blocks_run;
         let Some(trace) = machine::run(candidate, &mut self.world, max_blocks) else { return false };
-        let is_alike = |(epoch, (expected, found)): (usize, (&Epoch<u128>, &Epoch<u128>))| {
-            let is_same = |address| {
-                self.world.byte(epoch, &expected.writes, address, 0xa5)
-                    == self.world.byte(epoch, &found.writes, address, 0xa5)
-            };
-            expected.call == found.call
-                && bytes(&expected.writes).chain(bytes(&found.writes)).all(is_same)
-                && (self.is_plain || footprint(expected) == footprint(found))
-        };
-        trace.has_outline_of(&self.expected) && self.expected.epochs.iter().zip(&trace.epochs).enumerate().all(is_alike)
+        trace.has_outline_of(&self.expected) && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found))
+    }
+
+    /// Whether `found` is like the whole of the reference's epoch number `at`.
+    pub fn expects(&mut self, at: usize, found: &Epoch<u128>) -> bool {
+        let Some(expected) = self.expected.epochs.get(at) else { return false };
+        let is_same = |address| self.world.byte(at, &expected.writes, address) == self.world.byte(at, &found.writes, address);
+        let is_touched_alike = || self.is_plain || expected.reads == found.reads || footprint(expected)[1] == footprint(found)[1];
+        expected.call == found.call
+            && match expected.writes == found.writes {
+                true => is_touched_alike(),
+                false => {
+                    (self.is_plain || footprint(expected) == footprint(found))
+                        && bytes(&expected.writes).chain(bytes(&found.writes)).all(is_same)
+                }
+            }
     }
 
     /// Runs the reference again, or a candidate that has passed, and shows `watch` each step.
@@ -59,7 +66,7 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn bytes(accesses: &[Access<u128>]) -> impl Iterator<Item = u64> {
+pub fn bytes(accesses: &[Access<u128>]) -> impl Iterator<Item = u64> {
     accesses.iter().flat_map(|access| (0..access.bytes).map(|at| (access.address as u64).wrapping_add(at.into())))
 }
 
@@ -96,14 +103,19 @@ pub fn passed<'a>(
     trials.map(|mut trial| trial.is_passed_by(candidate).then_some(trial)).collect()
 }
 
+/// Whether a few trials fail to tell them apart.
+pub fn agree_in_trials(reference: &TypedFunction, candidate: &TypedFunction) -> bool {
+    let named = constants(&[reference, candidate]);
+    let mut trials = (0..N_QUICK).filter_map(|seed| Trial::new(reference, &named, seed, false)).peekable();
+    trials.peek().is_some() && trials.all(|mut trial| trial.is_passed_by(candidate))
+}
+
 /// Input and output accuracy, as papers measure it: objects do not overlap, runs in which the reference aborts
 /// do not count unless all do, and nothing is asked of which bytes are touched.
 pub fn agree_on_plain_inputs(reference: &TypedFunction, candidate: &TypedFunction) -> bool {
     let named = constants(&[reference]);
     let mut trials: Vec<Trial> = (0..N_PLAIN).filter_map(|seed| Trial::new(reference, &named, seed, true)).collect();
-    let aborts = |trial: &Trial| {
-        trial.expected.epochs.iter().any(|epoch| matches!(epoch.call, Some(("abort" | "forklift_fault" | TRAP, _))))
-    };
+    let aborts = |trial: &Trial| trial.expected.end == End::Stopped;
     if !trials.iter().all(aborts) {
         trials.retain(|trial| !aborts(trial));
     }

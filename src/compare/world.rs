@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::machine::{Access, Domain};
 use crate::effect::{self, Op, Ty, from_float, low_bits};
+use crate::headers::Prototype;
 use crate::typed::{Local, Type};
 
 /// The frame lies below the globals, in the middle of a *region*, which is named by the bits from this one up.
@@ -47,18 +48,19 @@ pub struct World<'a> {
     /// The constants of both functions.
     named: &'a [u128],
     drawn: Vec<u128>,
+    parameters: Vec<u128>,
     frame: u128,
     /// The addresses in the frame that callees know.
     escaped: Vec<u128>,
-    /// By epoch.
-    memory: FxHashMap<(usize, u64), u8>,
+    /// By epoch and address, in words. The bytes that have not been drawn yet are `None`.
+    memory: FxHashMap<(usize, u64), [Option<u8>; 8]>,
     results: FxHashMap<(usize, usize), u128>,
     pub holes: Vec<u128>,
 }
 
 impl<'a> World<'a> {
     /// In a plain world, objects lie apart and numbers are ordinary.
-    pub fn new(seed: u64, named: &'a [u128], is_plain: bool) -> Self {
+    pub fn new(prototype: &Prototype, seed: u64, named: &'a [u128], is_plain: bool) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let all: Vec<Way> = PLAIN_WAYS.into_iter().chain(HOSTILE_WAYS.into_iter().filter(|_| !is_plain)).collect();
         let ways = all
@@ -66,18 +68,21 @@ impl<'a> World<'a> {
             .flat_map(|way| vec![way; [0, 1, 1, 2, 8][rng.random_range(0..5)]])
             .chain([Way::Count])
             .collect();
-        World {
+        let mut world = World {
             rng,
             is_plain,
             ways,
             named,
             drawn: Vec::new(),
+            parameters: Vec::new(),
             frame: FRAME | u128::from(seed << 4) & FRAME_UNKNOWN,
             escaped: Vec::new(),
             memory: FxHashMap::default(),
             results: FxHashMap::default(),
             holes: Vec::new(),
-        }
+        };
+        world.parameters = prototype.parameters.iter().map(|scalar| world.draw(Type::of(scalar))).collect();
+        world
     }
 
     fn draw(&mut self, ty: Type) -> u128 {
@@ -142,12 +147,29 @@ impl<'a> World<'a> {
     }
 
     /// A byte as `writes` leave it.
-    pub fn byte(&mut self, epoch: usize, writes: &[Access<u128>], address: u64, otherwise: u8) -> u8 {
+    pub fn byte(&mut self, epoch: usize, writes: &[Access<u128>], address: u64) -> u8 {
         let written = writes.iter().rev().find_map(|write| {
             let offset = address.wrapping_sub(write.address as u64);
             (offset < write.bytes.into()).then(|| (write.value >> (8 * offset)) as u8)
         });
-        written.unwrap_or_else(|| *self.memory.entry((epoch, address)).or_insert(otherwise))
+        written.unwrap_or_else(|| self.first_contents(epoch, Type::Number(Ty::int(8)), address) as u8)
+    }
+
+    /// What lay at `address` when `epoch` began.
+    fn first_contents(&mut self, epoch: usize, ty: Type, address: u64) -> u128 {
+        let (n_bytes, mut contents, mut drawn, mut n_done) = (ty.held().bits() as usize / 8, [0; 16], None, 0);
+        while n_done < n_bytes {
+            let start = address.wrapping_add(n_done as u64);
+            let mut word = self.memory.get(&(epoch, start / 8)).copied().unwrap_or_default();
+            for byte in word.iter_mut().skip(start as usize % 8).take(n_bytes - n_done) {
+                contents[n_done] = *byte.get_or_insert_with(|| drawn.get_or_insert_with(|| self.draw(ty).to_le_bytes())[n_done]);
+                n_done += 1;
+            }
+            if drawn.is_some() {
+                self.memory.insert((epoch, start / 8), word);
+            }
+        }
+        u128::from_le_bytes(contents)
     }
 }
 
@@ -163,12 +185,16 @@ impl Domain for World<'_> {
         bits
     }
 
-    fn hole(&self, index: usize) -> u128 {
-        self.holes.get(index).copied().unwrap_or(0)
+    fn parameter(&self, index: usize, _: Ty) -> u128 {
+        self.parameters[index]
+    }
+
+    fn hole(&self, index: usize, ty: Ty) -> u128 {
+        self.holes.get(index).map_or(0, |bits| bits & ty.mask())
     }
 
     fn locate(&self, name: &str, offset: i64) -> u128 {
-        let Some(Local { index, bytes }) = Local::named(name) else { return address_of(name, offset) };
+        let Some(Local { index, bytes, .. }) = Local::named(name) else { return address_of(name, offset) };
         // Each index and size has a place of its own, with room on both sides.
         let distance = ((index as u64) << 40 | (2 * Local::MAX_BYTES * bytes)).wrapping_add_signed(offset);
         (self.frame as u64).wrapping_add(distance).into()
@@ -185,16 +211,21 @@ impl Domain for World<'_> {
     }
 
     fn load(&mut self, epoch: usize, writes: &[Access<u128>], ty: Type, &address: &u128) -> u128 {
-        let drawn = self.draw(ty).to_le_bytes();
-        let byte = |offset: u32| {
-            self.byte(epoch, writes, (address as u64).wrapping_add(offset.into()), drawn[offset as usize])
+        let (address, n_bytes) = (address as u64, u64::from(ty.held().bits() / 8));
+        let overlaps = |write: &Access<u128>| {
+            let distance = address.wrapping_sub(write.address as u64);
+            distance < write.bytes.into() || distance.wrapping_neg() < n_bytes
         };
-        (0..ty.held().bits() / 8).map(byte).zip(0..).fold(0, |value, (byte, at)| value | u128::from(byte) << (8 * at))
+        let first = self.first_contents(epoch, ty, address);
+        let Some(latest) = writes.iter().rposition(overlaps) else { return first };
+        let byte = |offset| u128::from(self.byte(epoch, &writes[..=latest], address.wrapping_add(offset))) << (8 * offset);
+        (0..n_bytes).map(byte).sum()
     }
 
     fn result(&mut self, epoch: usize, field: usize, ty: Type) -> u128 {
-        let drawn = self.draw(ty);
-        *self.results.entry((epoch, field)).or_insert(drawn) & ty.held().mask()
+        let result = self.results.get(&(epoch, field)).copied().unwrap_or_else(|| self.draw(ty));
+        self.results.insert((epoch, field), result);
+        result & ty.held().mask()
     }
 
     fn equals(&mut self, &word: &u128, _: Ty, case: u128) -> bool {

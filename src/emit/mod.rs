@@ -19,15 +19,10 @@ mod lowering_tests;
 mod module;
 mod names;
 pub mod tidy;
-mod typed;
+pub mod typed;
 mod widened;
 mod writer;
 
-pub use boundary::Extra;
-pub use builder::Builder;
-pub use convention::{CallSite, Registers, StackArguments};
 pub use listing::listing;
 pub use module::{Style, emit};
 pub use names::Names;
-pub use typed::{Candidate, hole_declaration};
-pub use writer::Writer;

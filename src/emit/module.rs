@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::builder::Builder;
 use super::debug::DebugInfo;
 use super::function;
-use super::typed::Candidate;
 use super::writer::Writer;
 use crate::inferred::Inferred;
 use crate::ir::{FunctionId, Module};
@@ -20,13 +19,11 @@ pub struct Style {
     pub keeps_going: bool,
 }
 
-/// A function with a fault becomes one that stops, and each of `typed` takes the place of its function.
-/// The text is yet to be [tidied](super::tidy).
-pub fn emit(module: &Module, typed: &[Candidate], style: Style) -> String {
-    let (isa, program, writer) = (module.isa, module.program, Writer::new(module, style.has_debug_info, typed));
+/// A function with a fault becomes one that stops. The text is yet to be [tidied](super::tidy).
+pub fn emit(module: &Module, style: Style) -> String {
+    let (isa, program, writer) = (module.isa, module.program, Writer::new(module, style.has_debug_info));
     let define = |id: FunctionId| match module.functions[id].faults.first() {
         Some(fault) => writer.stub(id, &fault.cause),
-        None if let Some(candidate) = writer.typed.get(&id) => writer.write_typed(candidate),
         None => function::write(&writer, id),
     };
     let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];

@@ -6,7 +6,6 @@ use std::sync::Mutex;
 use super::builder::{Builder, LIFTED};
 use super::debug::DebugInfo;
 use super::names::Names;
-use super::typed::Candidate;
 use crate::ir::{Callee, FunctionId, Module};
 use crate::isa::Isa;
 use crate::llvm::quoted;
@@ -15,10 +14,6 @@ pub struct Writer<'a> {
     pub module: &'a Module<'a>,
     pub names: Names,
     pub debug: Option<DebugInfo<'a>>,
-    /// Whether functions are written to be compared, and not run.
-    pub is_probing: bool,
-    /// The typed functions that take the place of lifted ones.
-    pub typed: BTreeMap<FunctionId, &'a Candidate<'a>>,
     /// If so, LLVM must not make a loop into a call of `memset`, which may be that very loop.
     defines_library_names: bool,
     /// Declarations and helpers, added by name as code turns out to need them.
@@ -27,8 +22,7 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(module: &'a Module<'a>, has_debug_info: bool, typed: &'a [Candidate]) -> Self {
-        let typed = typed.iter().map(|candidate| (candidate.index, candidate)).collect();
+    pub fn new(module: &'a Module<'a>, has_debug_info: bool) -> Self {
         let (names, debug) = (Names::of(module), has_debug_info.then_some(DebugInfo { module }));
         let mut exported = module.functions.values().filter(|function| function.export.is_some());
         let defines_library_names = exported.any(|function| module.externals.declares(&function.name));
@@ -36,16 +30,10 @@ impl<'a> Writer<'a> {
             module,
             names,
             debug,
-            is_probing: false,
-            typed,
             defines_library_names,
             extras: Mutex::default(),
             glue: Mutex::default(),
         }
-    }
-
-    pub fn for_probes(module: &'a Module<'a>) -> Self {
-        Writer { is_probing: true, ..Writer::new(module, false, &[]) }
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -99,9 +87,6 @@ impl<'a> Writer<'a> {
         match callee {
             Callee::Library(name) => self.import(name),
             Callee::Formatted(call) => self.import_formatted(call),
-            Callee::Lifted(index) if self.typed.contains_key(index) => {
-                format!("@{}", quoted(format!("{} adapter", self.name_of(callee))))
-            }
             Callee::Lifted(index) if let Some(entrance) = self.native_entrance(*index) => {
                 self.adapter(*index, entrance.prototype)
             }
@@ -119,7 +104,7 @@ impl<'a> Writer<'a> {
         self.finish(index, &heading, &self.alignment(&callee), builder)
     }
 
-    pub fn define_internal(&self, index: FunctionId, global: &str, builder: Builder) -> String {
+    fn define_internal(&self, index: FunctionId, global: &str, builder: Builder) -> String {
         let signature = self.module.functions[index].signature;
         let placement = if signature.shared { self.entry_placement(&Callee::Lifted(index)) } else { String::new() };
         self.finish(index, &format!("internal {}", self.heading(global, signature)), &placement, builder)
@@ -132,9 +117,6 @@ impl<'a> Writer<'a> {
 
     /// What keeps the function `index` using the stack as its source does.
     pub fn attributes(&self, index: FunctionId) -> String {
-        if self.is_probing {
-            return " alwaysinline".into();
-        }
         let function = &self.module.functions[index];
         let all = [
             (function.is_never_inlined, " noinline"),

@@ -145,17 +145,6 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// What `function` calls directly. Where one address is called in several ways, the first stands for all.
-    pub fn callees_by_address(&self, function: FunctionId) -> BTreeMap<Address, &Callee> {
-        let mut callees = BTreeMap::new();
-        for callee in self.functions[function].callees() {
-            let external = || callee.library().map(|name| Address::External { name: name.into(), offset: 0 });
-            let address = callee.lifted().map(|id| Address::Defined(self.functions[id].entry)).or_else(external);
-            address.into_iter().for_each(|address| _ = callees.entry(address).or_insert(callee));
-        }
-        callees
-    }
-
     pub fn is_compiled(&self, function: &Function) -> bool {
         self.program.is_compiled_at(function.entry)
     }

@@ -20,6 +20,7 @@ mod unchecked;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use inkwell::context::Context;
 
 pub use functions::Standing;
 pub use header::Declaration;
@@ -33,9 +34,10 @@ use crate::emit::Style;
 use crate::headers::Externals;
 use crate::ir::Fault;
 use crate::isa::Isa;
+use crate::metadata::UNCHECKED_HEADING;
 use crate::model::{Model, Unit};
 use crate::program::Program;
-use crate::read::{self, Files, Lister, Settings};
+use crate::read::{self, Files, Settings};
 use crate::recover::{self, Code};
 use crate::refusal::{Refusal, Refusals};
 use effects::{Effects, Method};
@@ -149,7 +151,7 @@ fn lift_with(
         program.keep_only(part);
         effects = lifter.effects(&program)?;
     }
-    let mut module = pipeline::analyse(&mut effects, &externals, options.assume_single_threaded, observer)?;
+    let module = pipeline::analyse(&mut effects, &externals, options.assume_single_threaded, observer)?;
 
     let located = |faults: &[Fault]| {
         Vec::from_iter(faults.iter().map(|found| effects.done.decoder.refusal(found.place, &*found.cause)))
@@ -168,24 +170,16 @@ fn lift_with(
         Refusals::check(refusals)?;
     }
 
-    let listings;
-    let (mut standings, mut typed) = (Vec::new(), Vec::new());
-    if let Some(guesser) = &guesser {
-        listings = functions::listings(&module, &Lister::new(&program));
-        let chosen;
-        (chosen, typed) =
-            observer.time("types", || functions::choose(&module, &listings, guesser, options.repair_threshold()))?;
-        for candidate in &typed {
-            module.functions[candidate.index].is_native &= candidate.fits_export(&module);
-        }
-        standings.extend(chosen.into_iter().map(|(id, standing)| (module.functions[id].name.clone(), standing)));
-    }
+    let style =
+        Style { is_unchecked: options.no_check, has_debug_info: options.debug_info, keeps_going: options.keep_going };
+    let context = Context::create();
+    let written = pipeline::write(&context, &module, style, observer)?;
+    let rewrite = |guesser| functions::rewrite(&context, &written, &module, guesser, options.repair_threshold());
+    let standings = guesser.as_ref().map_or(Ok(Vec::new()), |guesser| observer.time("types", || rewrite(guesser)))?;
     if let Some(Some(record)) = &mut record {
         record.add_functions(&standings);
     }
-    let style =
-        Style { is_unchecked: options.no_check, has_debug_info: options.debug_info, keeps_going: options.keep_going };
-    let ir = pipeline::write(&module, &typed, style, observer)?;
+    let ir = format!("{}{}", if options.no_check { UNCHECKED_HEADING } else { "" }, written.to_string());
     if let Some(Some(record)) = record {
         record.add_ir(&ir);
     }

@@ -1,22 +1,22 @@
-//! The middle of a lift, from a program to LLVM's text.
+//! The middle of a lift, from a program to LLVM's IR.
 //!
 //! ```text
-//! Program ─ recover ─► Module ─ passes ─► Module ─ emit ─► text ─ tidy ─► text
+//! Program ─ recover ─► Module ─ passes ─► Module ─ emit ─► text ─ tidy ─► LLVM
 //!              ▲▼
 //!            effects
 //! ```
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
+use inkwell::context::Context;
 
 use super::effects::Effects;
 use super::observer::{Observer, RECOVER};
-use crate::emit::{Candidate, Style, emit, tidy};
+use crate::emit::{Style, emit, tidy};
 use crate::headers::Externals;
 use crate::ir::{Function, Module, verify};
 use crate::isa::SlotSet;
-use crate::metadata::UNCHECKED_HEADING;
 use crate::passes::PASSES;
 use crate::program::Place;
 use crate::recover::recover;
@@ -62,12 +62,19 @@ pub fn functions<'a>(
     }
 }
 
-/// The module's text, verified by LLVM.
-pub fn write(module: &Module, typed: &[Candidate], style: Style, observer: &mut Observer) -> Result<String> {
-    let text = observer.time("emit", || emit(module, typed, style));
+/// The module as LLVM's, tidied and verified.
+pub fn write<'c>(
+    context: &'c Context,
+    module: &Module,
+    style: Style,
+    observer: &mut Observer,
+) -> Result<inkwell::module::Module<'c>> {
+    let text = observer.time("emit", || emit(module, style));
     let name = module.program.sources.values().next().and_then(|source| source.path.file_name()).unwrap_or_default();
-    let tidied = observer.time("tidy", || tidy::tidy(&text, &name.to_string_lossy(), module.externals))?;
-    Ok(if style.is_unchecked { UNCHECKED_HEADING.to_owned() + &tidied } else { tidied })
+    observer.time("tidy", || {
+        let written = tidy::parse(context, &text, &name.to_string_lossy())?;
+        tidy::tidy(&written, module.externals).map(|()| written)
+    })
 }
 
 /// The instructions that need a better effect, each with the flags that it must give.

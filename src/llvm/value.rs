@@ -11,7 +11,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBuilderRef, LLVMContextRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType, LLVMTargetDataRef};
 pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
-use inkwell::llvm_sys::{LLVMTypeKind, debuginfo};
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMTailCallKind, LLVMTypeKind, debuginfo};
 use inkwell::module::Module;
 use inkwell::values::AsValueRef;
 
@@ -37,9 +37,20 @@ fn some(value: LLVMValueRef) -> Option<Value> {
     (!value.is_null()).then_some(Value(value))
 }
 
+fn attribute(name: &str) -> u32 {
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
 /// Those that have a body.
 pub fn functions(module: &Module) -> Vec<Value> {
     module.get_functions().filter(|function| function.count_basic_blocks() > 0).map(Value::of).collect()
+}
+
+// SAFETY: it is a value's handle.
+unsafe impl AsValueRef for Value {
+    fn as_value_ref(&self) -> LLVMValueRef {
+        self.0
+    }
 }
 
 impl Value {
@@ -145,12 +156,25 @@ impl Value {
 
     /// Of a function.
     pub fn instructions(self) -> Vec<Value> {
-        let first = Some(unsafe { LLVMGetFirstBasicBlock(self.0) }).filter(|block| !block.is_null());
-        let blocks =
-            successors(first, |&last| Some(unsafe { LLVMGetNextBasicBlock(last) }).filter(|next| !next.is_null()));
-        blocks
-            .flat_map(|block| successors(some(unsafe { LLVMGetFirstInstruction(block) }), |last| last.next()))
-            .collect()
+        let inside = |block: Block| successors(some(unsafe { LLVMGetFirstInstruction(block.0) }), |last| last.next());
+        self.blocks().into_iter().flat_map(inside).collect()
+    }
+
+    fn blocks(self) -> Vec<Block> {
+        let present = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(Block(block));
+        let next = |last: &Block| present(unsafe { LLVMGetNextBasicBlock(last.0) });
+        successors(present(unsafe { LLVMGetFirstBasicBlock(self.0) }), next).collect()
+    }
+
+    /// Of a function: drops its own blocks, and takes those of `donor`.
+    pub fn take_body(self, donor: Value) {
+        let (instructions, blocks) = (self.instructions(), self.blocks());
+        instructions.iter().for_each(|found| found.set_name(b""));
+        instructions.iter().filter(|found| found.users().next().is_some()).for_each(|found| found.replace_uses(found.ty().poison()));
+        instructions.into_iter().for_each(Value::erase);
+        blocks.iter().for_each(|block| block.label().set_name(b""));
+        donor.blocks().into_iter().for_each(|block| unsafe { LLVMMoveBasicBlockBefore(block.0, blocks[0].0) });
+        blocks.into_iter().for_each(Block::erase);
     }
 
     /// Of a function that has a body.
@@ -180,6 +204,39 @@ impl Value {
         self.is(Opcode::LLVMCall).then(|| some(unsafe { LLVMIsAFunction(LLVMGetCalledValue(self.0)) })).flatten()
     }
 
+    /// Of a call: whether it is made in C's way, returns at most once, and need not reuse its caller's frame.
+    pub fn is_ordinary_call(self) -> bool {
+        let returns_twice = unsafe { LLVMGetCallSiteEnumAttribute(self.0, LLVMAttributeFunctionIndex, attribute("returns_twice")) };
+        returns_twice.is_null()
+            && unsafe { LLVMGetInstructionCallConv(self.0) } == LLVMCallConv::LLVMCCallConv as u32
+            && unsafe { LLVMGetTailCallKind(self.0) } != LLVMTailCallKind::LLVMTailCallKindMustTail
+    }
+
+    /// Of a call: drops what LLVM has found out about its arguments and its result, and keeps how they are passed.
+    pub fn forget_findings(self) {
+        for position in 0..self.operands().count() as u32 {
+            let mut all = vec![std::ptr::null_mut(); unsafe { LLVMGetCallSiteAttributeCount(self.0, position) } as usize];
+            unsafe { LLVMGetCallSiteAttributes(self.0, position, all.as_mut_ptr()) };
+            let kinds = all.into_iter().map(|found| unsafe { LLVMGetEnumAttributeKind(found) });
+            for kind in kinds.filter(|kind| !["signext", "zeroext"].map(attribute).contains(kind)) {
+                unsafe { LLVMRemoveCallSiteEnumAttribute(self.0, position, kind) };
+            }
+        }
+    }
+
+    /// The global that a constant address lies in, and how far into it. Aliases are seen through.
+    pub fn place(self) -> Option<(Value, i64)> {
+        match self.opcode() {
+            _ if some(unsafe { LLVMIsAGlobalAlias(self.0) }).is_some() => Value(unsafe { LLVMAliasGetAliasee(self.0) }).place(),
+            None => some(unsafe { LLVMIsAGlobalValue(self.0) }).map(|global| (global, 0)),
+            Some(Opcode::LLVMGetElementPtr) if self.is_constant() && self.element_type().bits() == Some(8) => {
+                let (global, offset) = self.operand(0).place()?;
+                Some((global, offset.wrapping_add(self.operand(1).number()?)))
+            }
+            Some(_) => None,
+        }
+    }
+
     /// Of an `icmp`.
     pub fn predicate(self) -> Predicate {
         unsafe { LLVMGetICmpPredicate(self.0) }
@@ -202,6 +259,11 @@ impl Value {
     pub fn is_fence_of(self, access: Value) -> bool {
         let ordering = if access.is(Opcode::LLVMLoad) { LLVMAtomicOrderingAcquire } else { LLVMAtomicOrderingRelease };
         self.is(Opcode::LLVMFence) && unsafe { LLVMGetOrdering(self.0) } == ordering
+    }
+
+    /// Of a fence.
+    pub fn is_for_one_thread(self) -> bool {
+        unsafe { LLVMIsAtomicSingleThread(self.0) != 0 }
     }
 
     pub fn alignment(self) -> u32 {
@@ -253,6 +315,10 @@ impl Type {
     /// Of an integer.
     pub fn constant(self, number: i64) -> Value {
         Value(unsafe { LLVMConstInt(self.0, number as u64, 1) })
+    }
+
+    pub fn poison(self) -> Value {
+        Value(unsafe { LLVMGetPoison(self.0) })
     }
 
     pub fn zero(self) -> Value {
@@ -371,6 +437,16 @@ impl Editor {
         let copy = unsafe { LLVMInstructionClone(instruction.0) };
         unsafe { LLVMInsertIntoBuilder(self.builder, copy) };
         Value(copy)
+    }
+
+    /// Moves `instruction` here.
+    pub fn take(&self, instruction: Value) {
+        let name = instruction.name();
+        unsafe {
+            LLVMInstructionRemoveFromParent(instruction.0);
+            LLVMInsertIntoBuilder(self.builder, instruction.0);
+        }
+        instruction.set_name(&name);
     }
 
     pub fn clear(&self, start: Value, bytes: i64) {

@@ -8,8 +8,16 @@ use super::network::{Cache, Decoder, Memory};
 const LEAST_LOG_PROBABILITY: f32 = -16.0;
 
 pub trait Grammar {
-    /// Tells which tokens may follow `tokens`, in what is written for the source with that index.
-    fn continuations(&self, source: usize, tokens: &[i64]) -> Option<impl Fn(i64) -> bool>;
+    /// What it keeps of the tokens so far.
+    type State;
+
+    /// Whether hypotheses rank by their tokens' mean log probability. The sum favours short ones.
+    const RANKS_BY_MEAN: bool = false;
+    /// A hypothesis whose log probability falls below this is given up.
+    const LEAST_SCORE: f32 = f32::NEG_INFINITY;
+
+    /// `None` unless `token` may follow `tokens`. It is asked only of tokens that would enter the beam.
+    fn advance(&self, state: &Self::State, tokens: &[i64], token: i64) -> Option<Self::State>;
 }
 
 pub struct Beam<'a> {
@@ -29,42 +37,43 @@ pub struct Hypothesis {
     pub scores: Vec<f32>,
     score: f32,
     /// Its parent's row in the previous step's batch.
-    row: i64,
+    row: usize,
+}
+
+/// One more token for the hypothesis in `row`.
+struct Step {
+    row: usize,
+    token: i64,
+    score: f32,
 }
 
 impl Beam<'_> {
-    /// For each source, up to `width` finished hypotheses, the likeliest first.
-    pub fn search(&self, memory: &Memory, n_sources: usize, grammar: &impl Grammar) -> Vec<Vec<Hypothesis>> {
-        let mut finished: Vec<Vec<Hypothesis>> = vec![Vec::new(); n_sources];
+    /// There is a state for each source. For each, up to `width` finished hypotheses, the likeliest first.
+    pub fn search<G: Grammar>(&self, memory: &Memory, grammar: &G, mut states: Vec<G::State>) -> Vec<Vec<Hypothesis>> {
+        let merit = |h: &Hypothesis| if G::RANKS_BY_MEAN { h.score / h.tokens.len() as f32 } else { h.score };
+        let mut finished: Vec<Vec<Hypothesis>> = vec![Vec::new(); states.len()];
         let mut live: Vec<Hypothesis> =
-            (0..n_sources).map(|source| Hypothesis { source, ..Default::default() }).collect();
+            (0..states.len()).map(|source| Hypothesis { source, ..Default::default() }).collect();
         let mut cache = Cache::default();
         for _ in 0..self.max_length {
             if live.is_empty() {
                 break;
             }
-            let column =
-                |value: &dyn Fn(&Hypothesis) -> i64| Tensor::from_slice(&live.iter().map(value).collect::<Vec<_>>());
-            let last = column(&|h| h.tokens.last().copied().unwrap_or(self.start));
-            cache = cache.select(&column(&|h| h.row));
-            let logits =
-                self.decoder.forward(&last.unsqueeze(1), &memory.select(&column(&|h| h.source as i64)), &mut cache);
-            let scores = logits.log_softmax(-1, Kind::Float).flatten(0, -1);
-            let scores = Vec::<f32>::try_from(scores).expect("the scores are floats");
-
-            let rows = live.iter().zip(scores.chunks(scores.len() / live.len())).zip(0..);
-            let mut extended: Vec<Hypothesis> =
-                rows.flat_map(|((parent, scores), row)| self.extend(parent, scores, row, grammar)).collect();
-            extended.sort_by(|a, b| a.source.cmp(&b.source).then(b.score.total_cmp(&a.score)));
-            live.clear();
-            for rivals in extended.chunk_by(|a, b| a.source == b.source) {
-                let done = &mut finished[rivals[0].source];
-                for hypothesis in rivals.iter().take(self.width) {
-                    let n_better = done.iter().filter(|other| other.score >= hypothesis.score).count();
+            let steps = self.steps(&live, memory, &mut cache);
+            let (parents, parent_states) = (std::mem::take(&mut live), std::mem::take(&mut states));
+            for rivals in steps.chunk_by(|a, b| parents[a.row].source == parents[b.row].source) {
+                let advance = |step: &Step| {
+                    let state = grammar.advance(&parent_states[step.row], &parents[step.row].tokens, step.token)?;
+                    Some((parents[step.row].followed_by(step), state))
+                };
+                let likely = rivals.iter().take_while(|step| parents[step.row].score + step.score >= G::LEAST_SCORE);
+                for (hypothesis, state) in likely.filter_map(advance).take(self.width) {
+                    let done = &mut finished[hypothesis.source];
+                    let n_better = done.iter().filter(|other| merit(other) >= merit(&hypothesis)).count();
                     match hypothesis.tokens.last() {
                         _ if n_better >= self.width => {}
-                        Some(&last) if last == self.end => done.insert(n_better, hypothesis.clone()),
-                        _ => live.push(hypothesis.clone()),
+                        Some(&last) if last == self.end => done.insert(n_better, hypothesis),
+                        _ => _ = (live.push(hypothesis), states.push(state)),
                     }
                 }
             }
@@ -73,18 +82,30 @@ impl Beam<'_> {
         finished
     }
 
-    fn extend(&self, parent: &Hypothesis, scores: &[f32], row: i64, grammar: &impl Grammar) -> Vec<Hypothesis> {
-        let Some(admits) = grammar.continuations(parent.source, &parent.tokens) else { return Vec::new() };
-        let mut likely: Vec<(f32, i64)> =
-            scores.iter().copied().zip(0..).filter(|&(score, _)| score > LEAST_LOG_PROBABILITY).collect();
-        likely.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let child = |(score, token): (f32, i64)| Hypothesis {
-            source: parent.source,
-            tokens: [&parent.tokens[..], &[token]].concat(),
-            scores: [&parent.scores[..], &[score]].concat(),
-            score: parent.score + score,
+    /// Those of one source come together, and the one that makes the likeliest hypothesis first.
+    fn steps(&self, live: &[Hypothesis], memory: &Memory, cache: &mut Cache) -> Vec<Step> {
+        let column = |value: &dyn Fn(&Hypothesis) -> i64| Tensor::from_slice(&Vec::from_iter(live.iter().map(value)));
+        let last = column(&|h| h.tokens.last().copied().unwrap_or(self.start));
+        *cache = cache.select(&column(&|h| h.row as i64));
+        let logits = self.decoder.forward(&last.unsqueeze(1), &memory.select(&column(&|h| h.source as i64)), cache);
+        let scores = Vec::<f32>::try_from(logits.log_softmax(-1, Kind::Float).flatten(0, -1)).expect("they are floats");
+        let rows = scores.chunks(scores.len() / live.len()).enumerate();
+        let all = rows.flat_map(|(row, scores)| scores.iter().zip(0..).map(move |(&score, token)| Step { row, token, score }));
+        let mut steps: Vec<Step> = all.filter(|step| step.score > LEAST_LOG_PROBABILITY).collect();
+        let total = |step: &Step| live[step.row].score + step.score;
+        steps.sort_by(|a, b| live[a.row].source.cmp(&live[b.row].source).then(total(b).total_cmp(&total(a))));
+        steps
+    }
+}
+
+impl Hypothesis {
+    fn followed_by(&self, &Step { row, token, score }: &Step) -> Hypothesis {
+        Hypothesis {
+            source: self.source,
+            tokens: [&self.tokens[..], &[token]].concat(),
+            scores: [&self.scores[..], &[score]].concat(),
+            score: self.score + score,
             row,
-        };
-        likely.into_iter().filter(|&(_, token)| admits(token)).take(self.width).map(child).collect()
+        }
     }
 }

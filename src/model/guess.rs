@@ -32,6 +32,9 @@ pub struct Guess {
     pub trust: f32,
 }
 
+// SAFETY: its tensors are only read, which libtorch allows from many threads.
+unsafe impl Sync for Model {}
+
 impl Model {
     pub fn load(checkpoint: &Checkpoint, isa: &str) -> Result<Model> {
         let model = Model::without_trust(checkpoint, isa)?;
@@ -62,7 +65,7 @@ impl Model {
         let beam = Beam { decoder: &self.decoder, width, max_length: self.max_length, start, end: start };
         let search = |forms: &[&str]| {
             tch::no_grad(|| {
-                beam.search(&self.encoder.forward(&self.sources(forms.iter())), forms.len(), &self.vocabulary)
+                beam.search(&self.encoder.forward(&self.sources(forms.iter())), &self.vocabulary, vec![(); forms.len()])
             })
         };
         let effect = |found: &Hypothesis| Effect::from_tokens(&self.vocabulary.decode(&found.tokens)).ok();
@@ -157,8 +160,9 @@ impl Vocabulary {
 }
 
 impl Grammar for Vocabulary {
-    fn continuations(&self, _form: usize, tokens: &[i64]) -> Option<impl Fn(i64) -> bool> {
-        let expected = Expected::after(&self.decode(tokens))?;
-        Some(move |token| expected.admits(self.tokens()[token as usize]))
+    type State = ();
+
+    fn advance(&self, (): &(), tokens: &[i64], token: i64) -> Option<()> {
+        Expected::after(&self.decode(tokens))?.admits(self.tokens()[token as usize]).then_some(())
     }
 }

@@ -3,6 +3,7 @@
 pub mod bart;
 mod beam;
 mod checkpoint;
+mod copying;
 mod functions;
 mod guess;
 pub mod network;

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
+use super::copying::{Echoes, History, with_copies};
 use super::weights::{Init, Store};
 
 /// The source token that pads a batch.
@@ -33,6 +34,9 @@ pub struct Shape {
     /// Whether it is as BART was published: normalisation after each sublayer, biases, and GELU.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub bart: bool,
+    /// Whether it reads drafts. Those have the decoder's own tokens, so it can copy them, and needs no learned positions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub copies: bool,
 }
 
 impl Shape {
@@ -58,6 +62,8 @@ pub struct Encoder {
     norm: Norm,
     /// One for each layer of the decoder.
     memories: Vec<Linear>,
+    /// For a decoder that copies.
+    places: Option<Linear>,
     heads: i64,
 }
 
@@ -66,6 +72,8 @@ pub struct Memory {
     layers: Vec<KeysAndValues>,
     /// [B, 1, 1, S], false at padding.
     mask: Tensor,
+    /// For a decoder that copies: the tokens [B, S], and the keys [B, S, W / 2] by which it points at them.
+    places: Option<(Tensor, Tensor)>,
 }
 
 pub struct Decoder {
@@ -73,7 +81,14 @@ pub struct Decoder {
     layers: Vec<(SelfAttention, CrossAttention, FeedForward)>,
     norm: Norm,
     output: Linear,
+    /// Gives the query to point with, and how much to heed each of the [`Echoes`].
+    pointer: Option<Linear>,
+    heads: i64,
 }
+
+// SAFETY: through a shared reference their tensors are only read, which libtorch allows from many threads.
+unsafe impl Sync for Encoder {}
+unsafe impl Sync for Decoder {}
 
 pub struct Insides {
     /// [B, T, V]
@@ -86,7 +101,10 @@ pub struct Insides {
 
 /// The decoder's keys and values for the tokens so far.
 #[derive(Default)]
-pub struct Cache(Vec<KeysAndValues>);
+pub struct Cache {
+    layers: Vec<KeysAndValues>,
+    history: Option<History>,
+}
 
 impl Encoder {
     pub fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Encoder> {
@@ -104,6 +122,7 @@ impl Encoder {
                 .collect::<Result<_>>()?,
             norm: Norm::new(store, "norm", shape)?,
             memories: (0..shape.decoder_layers).map(|index| memory(store, index)).collect::<Result<_>>()?,
+            places: shape.copies.then(|| Linear::new(store, shape, "memories.places", shape.width, shape.width / 2)).transpose()?,
             heads: shape.heads,
         })
     }
@@ -125,7 +144,8 @@ impl Encoder {
             let [keys, values] = split_heads(&memory.forward(&x), self.heads);
             KeysAndValues { keys, values }
         };
-        Memory { layers: self.memories.iter().map(project).collect(), mask }
+        let places = self.places.as_ref().map(|keys| (source.constant_pad_nd([n_extra, 0]), keys.forward(&x)));
+        Memory { layers: self.memories.iter().map(project).collect(), mask, places }
     }
 }
 
@@ -145,17 +165,30 @@ impl Decoder {
                 .collect::<Result<_>>()?,
             norm: Norm::new(store, "norm", shape)?,
             output: Linear::new(store, shape, "output", shape.width, n_tokens)?,
+            pointer: shape.copies.then(|| Linear::new(store, shape, "pointer", shape.width, shape.width / 2 + 2)).transpose()?,
+            heads: shape.heads,
         })
     }
 
     /// Logits [B, T, V] for what follows each of `tokens` [B, T]. Once `cache` holds anything, T is 1.
     pub fn forward(&self, tokens: &Tensor, memory: &Memory, cache: &mut Cache) -> Tensor {
-        self.output.forward(&self.hidden(tokens, memory, cache, |_, _| {})).to_kind(Kind::Float)
+        let (Some(pointer), Some((source, keys))) = (&self.pointer, &memory.places) else {
+            return self.output.forward(&self.hidden(tokens, memory, &memory.mask, cache, |_, _| {})).to_kind(Kind::Float);
+        };
+        let echoes = Echoes::of(tokens, source, &mut cache.history);
+        let padding = memory.mask.to_kind(Kind::Float).log();
+        let bias = (echoes.bias(self.heads) + &padding).to_kind(keys.kind());
+        let hidden = self.hidden(tokens, memory, &bias, cache, |_, _| {});
+        let (width, aim) = (keys.size()[2], pointer.forward(&hidden));
+        let heed = |at: i64| aim.narrow(2, width + at, 1).to_kind(Kind::Float) + 1.0;
+        let places = (aim.narrow(2, 0, width) / (width as f64).sqrt()).matmul(&keys.transpose(1, 2)).to_kind(Kind::Float);
+        let places = places.addcmul(&heed(0), &echoes.follows).addcmul(&-heed(1), &echoes.spent) + padding.squeeze_dim(1);
+        with_copies(&self.output.forward(&hidden).to_kind(Kind::Float), &places, source)
     }
 
     pub fn inspect(&self, tokens: &Tensor, memory: &Memory) -> Insides {
         let mut layers = Vec::new();
-        let hidden = self.hidden(tokens, memory, &mut Cache::default(), |queries, source| {
+        let hidden = self.hidden(tokens, memory, &memory.mask, &mut Cache::default(), |queries, source| {
             let scores = queries.matmul(&source.keys.transpose(2, 3)) / (queries.size()[3] as f64).sqrt();
             layers.push(scores.masked_fill(&memory.mask.logical_not(), f64::NEG_INFINITY).softmax(-1, Kind::Float));
         });
@@ -163,16 +196,17 @@ impl Decoder {
         Insides { logits: self.output.forward(&hidden), hidden, attention }
     }
 
-    /// `watch` is shown the queries of each layer's cross-attention, and what they attend to.
+    /// `mask` is for cross-attention. `watch` is shown the queries of each layer's cross-attention, and what they attend to.
     fn hidden(
         &self,
         tokens: &Tensor,
         memory: &Memory,
+        mask: &Tensor,
         cache: &mut Cache,
         mut watch: impl FnMut(&Tensor, &KeysAndValues),
     ) -> Tensor {
-        let position = cache.0.first().map_or(0, |past| past.keys.size()[2]);
-        let mut past = std::mem::take(&mut cache.0).into_iter();
+        let position = cache.layers.first().map_or(0, |past| past.keys.size()[2]);
+        let mut past = std::mem::take(&mut cache.layers).into_iter();
         let mut x = self.norm.after(self.embedding.forward(tokens, position)); // [B, T, W]
         for ((attention, cross, feed_forward), source) in self.layers.iter().zip(&memory.layers) {
             let (queries, mut context) = attention.project(&x, position);
@@ -180,10 +214,10 @@ impl Decoder {
                 context = past.followed_by(&context);
             }
             x = attention.norm.after(&x + attention.out.forward(&context.attend(&queries, None, position == 0)));
-            cache.0.push(context);
+            cache.layers.push(context);
             let [queries] = split_heads(&cross.query.forward(&cross.norm.before(&x)), attention.heads);
             watch(&queries, source);
-            x = cross.norm.after(&x + cross.out.forward(&source.attend(&queries, Some(&memory.mask), false)));
+            x = cross.norm.after(&x + cross.out.forward(&source.attend(&queries, Some(mask), false)));
             x = feed_forward.forward(&x);
         }
         self.norm.before(&x)
@@ -194,14 +228,26 @@ impl Memory {
     pub fn select(&self, rows: &Tensor) -> Memory {
         Memory {
             layers: self.layers.iter().map(|layer| layer.select(rows)).collect(),
-            mask: self.mask.index_select(0, rows),
+            mask: select(&self.mask, rows),
+            places: self.places.as_ref().map(|(tokens, keys)| (select(tokens, rows), select(keys, rows))),
         }
     }
 }
 
 impl Cache {
     pub fn select(&self, rows: &Tensor) -> Cache {
-        Cache(self.0.iter().map(|layer| layer.select(rows)).collect())
+        Cache {
+            layers: self.layers.iter().map(|layer| layer.select(rows)).collect(),
+            history: self.history.as_ref().map(|history| history.select(rows)),
+        }
+    }
+}
+
+/// A batch of one row is not copied.
+fn select(batch: &Tensor, rows: &Tensor) -> Tensor {
+    match batch.size()[..] {
+        [1, ref rest @ ..] => batch.expand([&rows.size(), rest].concat(), false),
+        _ => batch.index_select(0, rows),
     }
 }
 
@@ -223,7 +269,7 @@ impl KeysAndValues {
     }
 
     fn select(&self, rows: &Tensor) -> Self {
-        Self { keys: self.keys.index_select(0, rows), values: self.values.index_select(0, rows) }
+        Self { keys: select(&self.keys, rows), values: select(&self.values, rows) }
     }
 }
 
@@ -315,7 +361,7 @@ impl FeedForward {
 
 struct Embedding {
     tokens: Tensor,
-    positions: Tensor,
+    positions: Option<Tensor>,
 }
 
 impl Embedding {
@@ -324,17 +370,15 @@ impl Embedding {
     fn new(store: &mut Store, shape: &Shape, n_tokens: i64) -> Result<Self> {
         Ok(Self {
             tokens: store.get(TOKEN_EMBEDDING.into(), &[n_tokens, shape.width], Init::Random(Self::SCALE))?,
-            positions: store.get(
-                "embedding.positions".into(),
-                &[shape.max_length, shape.width],
-                Init::Random(Self::SCALE),
-            )?,
+            positions: (!(shape.copies && shape.rotary))
+                .then(|| store.get("embedding.positions".into(), &[shape.max_length, shape.width], Init::Random(Self::SCALE)))
+                .transpose()?,
         })
     }
 
     fn forward(&self, tokens: &Tensor, first_position: i64) -> Tensor {
-        Tensor::embedding(&self.tokens, tokens, -1, false, false)
-            + self.positions.narrow(0, first_position, tokens.size()[1])
+        let positions = self.positions.iter().map(|all| all.narrow(0, first_position, tokens.size()[1]));
+        positions.fold(Tensor::embedding(&self.tokens, tokens, -1, false, false), |sum, positions| sum + positions)
     }
 }
 

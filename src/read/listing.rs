@@ -22,14 +22,14 @@ use crate::typed::{self, Legend};
 
 /// What lies where in a program's code.
 pub struct Lister<'a> {
-    program: &'a Program,
+    pub program: &'a Program,
     instructions: Vec<Instruction>,
     /// By source and name.
     labels: FxHashMap<(SourceId, &'a str), Place>,
     functions: BTreeMap<Place, &'a str>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Listing {
     pub entry: Place,
     pub text: String,

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::system;
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 pub const HELD_OUT: &str = "held-out.jsonl.zst";
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -17,8 +17,11 @@ pub struct Row {
     pub format: u32,
     pub isa: String,
     pub origin: Origin,
+    /// Format 1 has only assembly.
+    #[serde(default = "Reads::assembly")]
+    pub reads: Reads,
     pub n_instructions: usize,
-    /// The listing that the model reads.
+    /// The listing or the draft that the model reads.
     pub source: String,
     /// The spelling that it should write. A held-out function is kept even if it has none.
     pub target: Option<String>,
@@ -34,6 +37,23 @@ pub enum Origin {
     UnseenTemplate,
     Real,
     Suite,
+}
+
+/// What a function model is given.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reads {
+    /// The IR of the instruction unit.
+    #[default]
+    Drafts,
+    /// The instructions themselves, as in the Forklift paper.
+    Assembly,
+}
+
+impl Reads {
+    fn assembly() -> Reads {
+        Reads::Assembly
+    }
 }
 
 /// How to build a function again.

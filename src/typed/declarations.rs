@@ -37,3 +37,8 @@ pub fn declarations(module: &Module) -> BTreeMap<String, Declaration> {
     let functions = module.get_functions().map(|found| function(Item::of(module, &found)));
     functions.chain(module.get_globals().map(|found| variable(Item::of(module, &found)))).collect()
 }
+
+/// The bytes of the global `name`, if it is a constant string.
+pub fn string(module: &Module, name: &str) -> Option<Vec<u8>> {
+    Item::of(module, &module.get_global(name)?).string()
+}

@@ -7,8 +7,12 @@
 //! ```text
 //! a0 ptr k0 at load.i32 1 add ret
 //! ```
+//!
+//! Beside a draft, which gives the prototype, parameters have no types. Values, phis and blocks then say their own
+//! numbers (`as v3`, `to p1`, `block L2`), so that a guess can keep those of the draft.
 
-mod clearing;
+mod canonical;
+mod convert;
 mod declarations;
 mod llvm;
 mod local;
@@ -20,12 +24,15 @@ mod tests;
 mod words;
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
-pub use declarations::{Declaration, declarations};
+use rustc_hash::FxHashSet;
+
+pub use declarations::{Declaration, declarations, string};
 pub use local::Local;
 pub use parse::Parser;
-pub use read::{HOLE, TRAP, read, read_trusted};
-pub use spell::{spell, without_fillings};
+pub use read::{TRAP, read, read_body};
+pub use spell::{constants, spell, without_fillings};
 pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
 
 use crate::effect::{Op, Ty};
@@ -104,17 +111,27 @@ pub struct TypedFunction {
     pub nodes: Vec<Node>,
     /// The entry is first.
     pub blocks: Vec<Block>,
+    pub frame: Vec<Local>,
     /// The sizes of the globals that it names, where its module defines them.
     pub sizes: BTreeMap<String, u64>,
 }
 
-/// What the placeholders in a listing stand for. A spelled function calls them `k0`, `g0`, `f0` and so on.
+/// What the placeholders in a listing or a draft stand for. A spelled function calls them `k0`, `g0`, `f0` and so on.
 #[derive(Clone, Debug, Default)]
 pub struct Legend {
     pub constants: Vec<u64>,
     /// For each global, its first bytes if they never change.
     pub globals: Vec<Vec<u8>>,
     pub callees: Vec<Prototype>,
+    /// Only a draft has one.
+    pub outline: Option<Outline>,
+}
+
+/// What a guess takes over from its draft.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub prototype: Prototype,
+    pub frame: Vec<Local>,
 }
 
 impl Type {
@@ -133,6 +150,12 @@ impl Type {
     /// A pointer is held as an `i64`.
     pub fn held(self) -> Ty {
         if let Type::Number(ty) = self { ty } else { Ty::I64 }
+    }
+}
+
+impl Value {
+    pub fn hole(&self) -> Option<usize> {
+        if let Value::Hole(_, index) = *self { Some(index) } else { None }
     }
 }
 
@@ -171,6 +194,11 @@ impl TypedFunction {
         }
     }
 
+    /// Its nodes and its exits.
+    pub fn size(&self) -> usize {
+        self.blocks.iter().map(|block| block.nodes.len() + 1).sum()
+    }
+
     /// Each use of a value.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.nodes.iter().flat_map(|node| &node.args).chain(self.blocks.iter().flat_map(|block| block.exit.values()))
@@ -206,9 +234,41 @@ impl TypedFunction {
         (call + 1..self.nodes.len()).take_while(|&index| matches!(self.nodes[index].kind, Kind::Field(_)))
     }
 
+    /// What the node `call` takes and gives. `None` unless those are scalars.
+    pub fn prototype_of_call(&self, call: usize) -> Option<Prototype> {
+        let Node { ty, args, .. } = &self.nodes[call];
+        let parameters = args.iter().map(|arg| scalar(self.type_of(arg), false)).collect::<Option<_>>()?;
+        let result = match (*ty, &Vec::from_iter(self.fields(call).filter_map(|field| self.nodes[field].ty))[..]) {
+            (None, []) => None,
+            (Some(ty), _) => Some(scalar(ty, false)?),
+            (None, halves) => Some(pair(halves.try_into().ok()?)?),
+        };
+        Some(Prototype { parameters, result })
+    }
+
     /// It may say so wrongly unless the function came from [`read`], which puts the blocks in order.
     pub fn has_loop(&self) -> bool {
         self.blocks.iter().zip(0..).any(|(block, index)| block.exit.targets().iter().any(|&target| target <= index))
+    }
+
+    /// `order` has every block, and the entry first.
+    fn reorder_blocks(&mut self, order: &[usize]) {
+        let renumber = |block: &mut usize| *block = order.iter().position(|known| known == block).unwrap_or(0);
+        self.blocks = order.iter().map(|&block| self.blocks[block].clone()).collect();
+        for block in &mut self.blocks {
+            match &mut block.exit {
+                Exit::Jump(target) => renumber(target),
+                Exit::Switch(_, cases, last) => {
+                    cases.iter_mut().map(|case| &mut case.1).chain([last]).for_each(renumber)
+                }
+                Exit::Return(_) | Exit::Unreachable => {}
+            }
+        }
+        for node in &mut self.nodes {
+            if let Kind::Phi(origins) = &mut node.kind {
+                origins.iter_mut().for_each(renumber);
+            }
+        }
     }
 
     fn add(&mut self, block: usize, kind: Kind, ty: Option<Type>, args: Vec<Value>) -> Value {
@@ -222,4 +282,20 @@ impl TypedFunction {
         let field = |(index, ty)| self.add(block, Kind::Field(index), Some(ty), Vec::new());
         types.into_iter().enumerate().map(field).collect()
     }
+}
+
+/// Of two ways on, the one that is listed first comes first.
+fn reverse_postorder<B: Copy + Eq + Hash>(entry: B, successors: impl Fn(B) -> Vec<B>) -> Vec<B> {
+    let (mut order, mut seen, mut path) = (Vec::new(), FxHashSet::from_iter([entry]), vec![(entry, successors(entry))]);
+    while let Some((block, rest)) = path.last_mut() {
+        match rest.pop() {
+            Some(next) => path.extend(seen.insert(next).then(|| (next, successors(next)))),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
 }

@@ -1,10 +1,12 @@
 //! Spells a function for the model. A value with one use is nested into it; the others are named in turn.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
-use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, bits_of, is_literal, type_word};
+use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, Keyword, bits_of, is_literal, type_word};
 use super::{Exit, Kind, Legend, Local, Node, Type, TypedFunction, Value};
-use crate::effect::{Op, numbered, signed};
+use crate::effect::{Op, Ty, numbered, signed};
 
 /// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
 /// A constant that the legend does not lead to is a hole with its filling, such as `?10`.
@@ -28,6 +30,42 @@ pub fn spell(function: &TypedFunction, legend: &Legend) -> Option<String> {
 /// What the model is taught to write: it cannot know what fills a hole.
 pub fn without_fillings(spelling: &str) -> String {
     spelling.split(' ').map(|word| if word.starts_with('?') { "?" } else { word }).collect::<Vec<_>>().join(" ")
+}
+
+/// Those of `function` that are not spelled as they are, for a legend.
+pub fn constants(function: &TypedFunction) -> Vec<u64> {
+    let of_value = |value: &Value| match *value {
+        Value::Constant(ty, bits) => lanes(ty.held(), bits).into_iter().map(|lane| (ty.held().lane(), lane)).collect(),
+        Value::Address(_, offset) => vec![(Ty::I64, (offset as u64).into())],
+        _ => Vec::new(),
+    };
+    let mut all: Vec<(Ty, u128)> = Vec::new();
+    for block in &function.blocks {
+        for Node { kind, args, .. } in block.nodes.iter().map(|&node| &function.nodes[node]) {
+            all.extend(args.iter().flat_map(of_value));
+            all.extend(if let Kind::Element(size) = *kind { Some((Ty::I64, size.into())) } else { None });
+        }
+        all.extend(block.exit.values().iter().flat_map(of_value));
+        if let Exit::Switch(value, cases, _) = &block.exit {
+            all.extend(cases.iter().map(|case| (function.type_of(value).held(), case.0)));
+        }
+    }
+    let mut constants = Vec::new();
+    for (ty, bits) in all {
+        let number = immediate(ty, bits).map(|number| number as u64);
+        number.filter(|&number| number != 0 && (ty.float || !is_literal(number))).map(|number| numbered(&mut constants, number));
+    }
+    constants
+}
+
+/// Only one, if all are the same.
+fn lanes(ty: Ty, bits: u128) -> Vec<u128> {
+    let all: Vec<u128> = (0..ty.lanes).map(|lane| ty.get(bits, lane)).collect();
+    if all.iter().all(|&lane| lane == all[0]) { vec![all[0]] } else { all }
+}
+
+fn immediate(ty: Ty, bits: u128) -> Option<i64> {
+    if ty.float || ty == Ty::BOOL { Some(bits as i64) } else { signed(bits, ty.bits()).try_into().ok() }
 }
 
 /// The pointer that `node` adds a constant to. Assembly writes such a sum out at each use, and so does the spelling.
@@ -78,11 +116,21 @@ impl Speller<'_> {
         self.words.push(word.to_string());
     }
 
+    fn has_draft(&self) -> bool {
+        self.legend.outline.is_some()
+    }
+
+    /// `plain` is how it is said where there is no draft.
+    fn announce(&mut self, keyword: Keyword, number: usize, plain: Option<String>) {
+        let own = format!("{} {}{number}", keyword.word(), keyword.prefix());
+        self.words.extend(if self.has_draft() { Some(own) } else { plain });
+    }
+
     fn block(&mut self, index: usize) -> Option<()> {
         let (function, block) = (self.function, &self.function.blocks[index]);
         if index > 0 {
             let label = numbered(&mut self.labels, index);
-            self.say(format!("L{label}:"));
+            self.announce(Keyword::Block, label, Some(format!("L{label}:")));
         }
         let has_place = |node: &Node| !matches!(node.kind, Kind::Phi(_) | Kind::Field(_)) && base_of(node).is_none();
         for &node in block.nodes.iter().filter(|&&node| has_place(&function.nodes[node])) {
@@ -98,15 +146,24 @@ impl Speller<'_> {
             if self.uses[node] == [index] { self.pending.push(node) } else { self.statement(node)? }
         }
         self.pending.clear();
-        let mut targets = block.exit.targets();
-        targets.sort_unstable();
-        targets.dedup();
-        for (phi, value) in targets.into_iter().flat_map(|target| function.phis(index, target)) {
+        if !self.has_draft() {
+            BTreeSet::from_iter(block.exit.targets()).into_iter().try_for_each(|target| self.phis(index, target))?;
+        }
+        self.exit(index)
+    }
+
+    fn phis(&mut self, from: usize, to: usize) -> Option<()> {
+        let mut phis: Vec<(usize, &Value)> = self.function.phis(from, to).collect();
+        if self.has_draft() {
+            // LLVM has them in no useful order.
+            phis.sort_by_key(|&(phi, _)| self.function.nodes[phi].ty.map(|ty| (ty == Type::Pointer, ty.held())));
+        }
+        for (phi, value) in phis {
             self.value(value, self.phis.contains(&phi))?;
             let number = numbered(&mut self.phis, phi);
-            self.say(format!(">p{number}"));
+            self.announce(Keyword::To, number, Some(format!(">p{number}")));
         }
-        self.exit(&block.exit)
+        Some(())
     }
 
     /// Whether the waiting `node` would give another result, or have another effect, after a node of kind `later`.
@@ -127,27 +184,30 @@ impl Speller<'_> {
             if self.uses[node].is_empty() {
                 self.say("drop");
             } else {
-                self.say("=");
+                self.announce(Keyword::As, self.names.len(), Some("=".into()));
                 self.names.insert(node, self.names.len());
             }
         }
-        // The halves of a pair are named without a word.
         for half in self.function.fields(node) {
+            self.announce(Keyword::As, self.names.len(), None);
             self.names.insert(half, self.names.len());
         }
         Some(())
     }
 
-    fn exit(&mut self, exit: &Exit) -> Option<()> {
-        let label = |speller: &mut Self, block: usize| {
+    fn exit(&mut self, from: usize) -> Option<()> {
+        let mut named = BTreeSet::new();
+        let mut label = |speller: &mut Self, block: usize| {
             let number = numbered(&mut speller.labels, block);
             speller.say(format!("L{number}"));
+            if speller.has_draft() && named.insert(block) { speller.phis(from, block) } else { Some(()) }
         };
-        match exit {
+        match &self.function.blocks[from].exit {
             Exit::Unreachable => self.say("unreachable"),
             Exit::Return(values) => {
-                values.iter().try_for_each(|value| self.value(value, false))?;
+                values.iter().try_for_each(|value| self.value(value, self.has_draft()))?;
                 self.say(match self.function.prototype.results() {
+                    _ if self.has_draft() => "ret",
                     [] => "ret.void",
                     [only] if words::is_unsigned(only) => "ret.u",
                     [_] => "ret",
@@ -155,7 +215,7 @@ impl Speller<'_> {
                 });
             }
             Exit::Jump(target) => {
-                label(self, *target);
+                label(self, *target)?;
                 self.say("jump");
             }
             Exit::Switch(value, cases, otherwise) => {
@@ -165,9 +225,9 @@ impl Speller<'_> {
                     if ty != Type::BOOL {
                         self.constant(ty, case)?;
                     }
-                    label(self, target);
+                    label(self, target)?;
                 }
-                label(self, *otherwise);
+                label(self, *otherwise)?;
                 self.say(if ty == Type::BOOL { "br" } else { "switch" });
             }
         }
@@ -187,10 +247,10 @@ impl Speller<'_> {
             };
             self.value(arg, is_inferred)?;
         }
-        let typed = |stem: &str| Some(format!("{stem}.{}", type_word((*ty)?)?));
+        let typed = |stem: &str| Some(format!("{stem}.{}", type_word((*ty)?)));
         let word = match kind {
             Kind::Op(op @ Op::Cast(_)) => typed(words::operation_word(*op)?)?,
-            Kind::Op(op) => type_word((*ty)?).and(words::operation_word(*op))?.into(),
+            Kind::Op(op) => words::operation_word(*op).map(Into::into).or(words::vector_words(*op, (*ty)?.held()))?,
             Kind::Element(1) => "at".into(),
             Kind::Element(size) if ELEMENT_SIZES.contains(size) => format!("at{size}"),
             Kind::Element(size) => self.constant(Type::I64, (*size).into()).map(|()| "mul at".to_owned())?,
@@ -214,7 +274,7 @@ impl Speller<'_> {
     /// A constant is followed by its type unless that `is_inferred`.
     fn value(&mut self, value: &Value, is_inferred: bool) -> Option<()> {
         match *value {
-            Value::Parameter(index) => self.parameter(index)?,
+            Value::Parameter(index) => self.parameter(index),
             Value::Node(node) if matches!(self.function.nodes[node].kind, Kind::Phi(_)) => {
                 self.say(format!("p{}", self.phis.iter().position(|&phi| phi == node)?));
             }
@@ -223,7 +283,11 @@ impl Speller<'_> {
                 None => _ = self.node(node)?,
             },
             Value::Address(ref name, offset) => {
-                let local = Local::named(name).map(|local| numbered(&mut self.locals, local.index));
+                let number = |Local { index, .. }| match self.legend.outline {
+                    Some(_) => index,
+                    None => numbered(&mut self.locals, index),
+                };
+                let local = Local::named(name).map(number);
                 self.say(local.map_or_else(|| name.clone(), |number| format!("l{number}")));
                 if offset != 0 {
                     self.constant(Type::I64, (offset as u64).into())?;
@@ -231,7 +295,11 @@ impl Speller<'_> {
                 }
             }
             Value::Constant(ty, bits) if let Some(global) = self.pooled(ty, bits) => {
-                self.say(format!("g{global} load.{}", type_word(ty)?));
+                self.say(format!("g{global} load.{}", type_word(ty)));
+            }
+            Value::Constant(Type::Number(ty), bits) if ty.is_vector() => {
+                lanes(ty, bits).into_iter().try_for_each(|lane| self.constant(Type::Number(ty.lane()), lane))?;
+                self.say(ty);
             }
             Value::Constant(ty, _) | Value::Hole(ty, _) => {
                 if let Value::Constant(_, bits) = *value {
@@ -240,24 +308,22 @@ impl Speller<'_> {
                     self.say("?")
                 }
                 if !is_inferred {
-                    self.say(type_word(ty)?);
+                    self.say(type_word(ty));
                 }
             }
         }
         Some(())
     }
 
-    fn parameter(&mut self, index: usize) -> Option<()> {
-        let all = &self.function.prototype.parameters;
-        let is_float = |scalar| Type::of(scalar).held().float;
-        let rank = all[..index].iter().filter(|other| is_float(other) == is_float(&all[index])).count();
-        self.say(format!("{}{rank}", if is_float(&all[index]) { 'b' } else { 'a' }));
-        if !self.typed_parameters.contains(&index) {
+    fn parameter(&mut self, index: usize) {
+        let (rank, is_float) = words::rank_of_parameter(&self.function.prototype, index);
+        self.say(format!("{}{rank}", if is_float { 'b' } else { 'a' }));
+        if !self.has_draft() && !self.typed_parameters.contains(&index) {
             self.typed_parameters.push(index);
-            let word = type_word(Type::of(&all[index]))?;
-            self.say(if words::is_unsigned(&all[index]) { word.replace('i', "u") } else { word.into() });
+            let scalar = &self.function.prototype.parameters[index];
+            let word = type_word(Type::of(scalar));
+            self.say(if words::is_unsigned(scalar) { word.replace('i', "u") } else { word });
         }
-        Some(())
     }
 
     /// The global that the assembly loads a float from.
@@ -268,8 +334,7 @@ impl Speller<'_> {
 
     fn constant(&mut self, ty: Type, bits: u128) -> Option<()> {
         let (held, constants) = (ty.held(), &self.legend.constants);
-        let number = if ty == Type::BOOL { bits as i64 } else { signed(bits, held.bits()).try_into().ok()? };
-        let number = if held.float { bits as i64 } else { number };
+        let number = immediate(held, bits)?;
         let placeholder = |adjust: fn(u64) -> u64| constants.iter().position(|&k| bits_of(adjust(k), ty) == bits);
         let adjusted =
             || ADJUSTMENTS.iter().find_map(|(word, adjust)| Some(format!("k{} {word}", placeholder(*adjust)?)));

@@ -13,6 +13,30 @@ use crate::headers::{self, Prototype};
 /// The sizes that have a word for an element: `at`, `at2`, `at4` and so on.
 pub const ELEMENT_SIZES: [u64; 5] = [1, 2, 4, 8, 16];
 
+/// In a draft's spelling, each comes before the name that it gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keyword {
+    /// Names a value.
+    As,
+    /// Sets a phi of the block whose label comes before the value.
+    To,
+    Block,
+}
+
+impl Keyword {
+    pub fn named(word: &str) -> Option<Keyword> {
+        [Keyword::As, Keyword::To, Keyword::Block].into_iter().find(|keyword| keyword.word() == word)
+    }
+
+    pub fn word(self) -> &'static str {
+        ["as", "to", "block"][self as usize]
+    }
+
+    pub fn prefix(self) -> &'static str {
+        ["v", "p", "L"][self as usize]
+    }
+}
+
 type Adjustment = fn(u64) -> u64;
 
 /// What compilers do to a constant on its way into an instruction, undone.
@@ -37,14 +61,27 @@ pub fn is_adjustment(word: &str) -> bool {
     ADJUSTMENTS.iter().any(|known| known.0 == word)
 }
 
-/// A callee's prototype, as a listing shows it.
+/// A prototype, as a listing or a draft shows it.
 pub fn describe(prototype: &Prototype) -> String {
-    let word = |scalar| type_word(Type::of(scalar)).unwrap_or("ptr");
+    let word = |scalar| type_word(Type::of(scalar));
     let parameters: String = prototype.parameters.iter().map(|scalar| format!("<{} ", word(scalar))).collect();
-    let results: Vec<&str> = prototype.results().iter().map(word).collect();
+    let results: Vec<String> = prototype.results().iter().map(word).collect();
     format!("{parameters}>{}", if results.is_empty() { "void".into() } else { results.join(" >") })
 }
 
+/// Its position among the integers or among the floats, and whether it is a float.
+pub fn rank_of_parameter(prototype: &Prototype, index: usize) -> (usize, bool) {
+    let is_float = |scalar| Type::of(scalar).held().float;
+    let own = is_float(&prototype.parameters[index]);
+    (prototype.parameters[..index].iter().filter(|other| is_float(other) == own).count(), own)
+}
+
+pub fn parameter_of_rank(prototype: &Prototype, rank: usize, is_float: bool) -> Option<usize> {
+    let all = prototype.parameters.iter().enumerate();
+    all.filter(|(_, scalar)| Type::of(scalar).held().float == is_float).nth(rank).map(|(index, _)| index)
+}
+
+/// Those that a guess may have. A draft may also have vectors, and integers of any width.
 const TYPES: [(&str, Type); 9] = [
     ("i1", Type::BOOL),
     ("i8", Type::Number(Ty::int(8))),
@@ -57,8 +94,8 @@ const TYPES: [(&str, Type); 9] = [
     ("ptr", Type::Pointer),
 ];
 
-pub fn type_word(ty: Type) -> Option<&'static str> {
-    TYPES.iter().find(|known| known.1 == ty).map(|known| known.0)
+pub fn type_word(ty: Type) -> String {
+    TYPES.iter().find(|known| known.1 == ty).map_or_else(|| ty.held().to_string(), |known| known.0.into())
 }
 
 pub fn type_named(word: &str) -> Option<Type> {
@@ -109,6 +146,18 @@ pub fn operation_named(word: &str) -> Option<Op> {
 
 pub fn operation_word(op: Op) -> Option<&'static str> {
     OPERATIONS.iter().find(|known| *known.1 == op).map(|known| *known.0)
+}
+
+/// Only a draft has these, so no parser knows them.
+pub fn vector_words(op: Op, ty: Ty) -> Option<String> {
+    Some(match op {
+        Op::Splat => "splat".into(),
+        Op::Reduce(op) => format!("reduce.{}", op.name()),
+        Op::Extract(lane) => format!("{lane} extract"),
+        Op::Insert(lane) => format!("{lane} insert"),
+        Op::Shuffle(_) => format!("shuffle.{ty}"),
+        _ => return None,
+    })
 }
 
 /// The bits of the `ty` that an immediate stands for. A wide immediate for a `float` is the bits of a double.

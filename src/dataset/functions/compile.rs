@@ -18,7 +18,7 @@ pub fn assembly(c: &str, isa: &Isa, compiler: Compiler, level: &str) -> Result<S
 }
 
 pub fn ir(c: &str) -> Result<SourceIr> {
-    SourceIr::parse(&tools::compile_text(
+    SourceIr::tidied(&tools::compile_text(
         &mut Compiler::Clang.start(Isa::named(IR_ISA)?, &format!("{FLAGS} {IR_FLAGS}")),
         c,
     )?)

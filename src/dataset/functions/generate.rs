@@ -1,4 +1,4 @@
-//! Makes small C functions from the templates in configs/templates.toml.
+//! Makes small C functions from the templates in configs/.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -18,21 +18,26 @@ struct Grammar {
     rules: BTreeMap<String, Vec<String>>,
 }
 
-static GRAMMAR: LazyLock<Grammar> =
-    LazyLock::new(|| toml::from_str(include_str!("../../../configs/templates.toml")).expect("the templates are valid"));
+/// Each with how often it is drawn on. Real code has plenty of functions without loops.
+static GRAMMARS: LazyLock<[(Grammar, u32); 2]> = LazyLock::new(|| {
+    [(include_str!("../../../configs/templates.toml"), 1), (include_str!("../../../configs/loop-templates.toml"), 9)]
+        .map(|(text, weight)| (toml::from_str(text).expect("the templates are valid"), weight))
+});
 
 /// `count` functions, from the templates that are never trained on if `is_unseen`.
 pub fn generate(seed: u64, count: usize, is_unseen: bool) -> String {
-    let (mut rng, templates) =
-        (SmallRng::seed_from_u64(seed), if is_unseen { &GRAMMAR.unseen } else { &GRAMMAR.templates });
+    let mut rng = SmallRng::seed_from_u64(seed);
     let function = |index: usize| {
-        let text = format!("{}\n{}\n", GRAMMAR.prelude, templates.choose(&mut rng).expect("there are templates"));
-        expand(&text, &mut rng, &mut BTreeMap::new()).replace('@', &index.to_string())
+        let (grammar, _) = GRAMMARS.choose_weighted(&mut rng, |grammar| grammar.1).expect("the weights are positive");
+        let templates = if is_unseen { &grammar.unseen } else { &grammar.templates };
+        let text = format!("{}\n{}\n", grammar.prelude, templates.choose(&mut rng).expect("there are templates"));
+        grammar.expand(&text, &mut rng, &mut BTreeMap::new()).replace('@', &index.to_string())
     };
     (0..count).map(function).collect()
 }
 
-fn expand(text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) -> String {
+impl Grammar {
+fn expand(&self, text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) -> String {
     static RULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z_]+)|<(\d+)\.\.(\d+)>)").expect("valid"));
     let replace = |found: &Captures| {
         let Some(name) = found.get(1).map(|name| name.as_str()) else {
@@ -42,11 +47,12 @@ fn expand(text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) 
         if let Some(known) = bound.get(name) {
             return known.clone();
         }
-        let chosen = expand(GRAMMAR.rules[name].choose(rng).expect("rules have choices"), rng, bound);
+        let chosen = self.expand(self.rules[name].choose(rng).expect("rules have choices"), rng, bound);
         if name.starts_with(char::is_uppercase) {
             bound.insert(name.into(), chosen.clone());
         }
         chosen
     };
     RULE.replace_all(text, replace).into_owned()
+}
 }

@@ -1,6 +1,6 @@
 //! Joins the parts of a dataset into files of a bounded size, without duplicates.
 //!
-//! A row's file is chosen by the hash of its assembly. That shuffles the rows, and brings duplicates together.
+//! A row's file is chosen by the hash of what the model reads. That shuffles the rows, and brings duplicates together.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -26,33 +26,42 @@ pub fn part(folder: &Path, shard: usize, n_shards: usize) -> PathBuf {
     folder.join(format!("part-{shard}-of-{n_shards}.jsonl.zst"))
 }
 
-/// `None` if some part is not there yet.
-pub fn merge(folder: &Path, n_shards: usize) -> Result<Option<Merged>> {
-    let turn = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+/// `folders` are those of the ISAs, within `top`. Nothing is merged until every part is there.
+pub fn merge(top: &Path, folders: &[PathBuf], n_shards: usize) -> Result<Vec<Merged>> {
+    let turn = File::open(top).with_context(|| format!("cannot open {}", top.display()))?;
     // Some shared file systems have no locks.
     let _ = turn.lock();
-    let parts: Vec<PathBuf> = (0..n_shards).map(|shard| part(folder, shard, n_shards)).collect();
-    if !parts.iter().all(|part| part.exists()) {
-        return Ok(None);
+    let parts = |folder: &PathBuf| Vec::from_iter((0..n_shards).map(|shard| part(folder, shard, n_shards)));
+    let all: Vec<PathBuf> = folders.iter().flat_map(parts).collect();
+    if !all.iter().all(|part| part.exists()) {
+        return Ok(Vec::new());
     }
-    let visit = |visit: &mut dyn FnMut(Row) -> Result<()>| {
-        parts.iter().try_for_each(|part| rows::read(part)?.try_for_each(|row| visit(row?)))
-    };
-    let (mut held_out, mut tested, mut n_rows) = (rows::Writer::new(folder)?, FxHashSet::default(), 0usize);
-    visit(&mut |row| {
+    // Two ISAs can give one draft.
+    let mut tested = FxHashSet::default();
+    visit(&all, |row| Ok(tested.extend(row.recipe.is_some().then(|| hash(&row)))))?;
+    folders.iter().map(|folder| merge_one(folder, &parts(folder), &tested)).collect()
+}
+
+fn visit(parts: &[PathBuf], mut see: impl FnMut(Row) -> Result<()>) -> Result<()> {
+    parts.iter().try_for_each(|part| rows::read(part)?.try_for_each(|row| see(row?)))
+}
+
+/// No row whose hash is `tested` is trained on.
+fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Result<Merged> {
+    let (mut held_out, mut own, mut n_rows) = (rows::Writer::new(folder)?, FxHashSet::default(), 0usize);
+    visit(parts, |row| {
         n_rows += 1;
-        if row.recipe.is_some() && tested.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
+        if row.recipe.is_some() && own.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
     })?;
     if n_rows == 0 {
         parts.iter().try_for_each(std::fs::remove_file)?;
         anyhow::bail!("no source gave a function for {}", folder.display());
     }
-    let n_held_out = tested.len();
-    let tested: FxHashSet<u64> = tested.into_iter().map(|(hash, _)| hash).collect();
+    let n_held_out = own.len();
 
     let new = |_| rows::Writer::new(folder);
     let mut buckets = (0..n_rows.div_ceil(ROWS_PER_FILE)).map(new).collect::<Result<Vec<_>>>()?;
-    visit(&mut |row| {
+    visit(parts, |row| {
         let (hash, n_buckets) = (hash(&row), buckets.len());
         if tested.contains(&hash) { Ok(()) } else { buckets[hash as usize % n_buckets].write(&row) }
     })?;
@@ -74,13 +83,13 @@ pub fn merge(folder: &Path, n_shards: usize) -> Result<Option<Merged>> {
     // This file marks the dataset as finished.
     held_out.finish(&folder.join(rows::HELD_OUT))?;
     parts.iter().try_for_each(std::fs::remove_file)?;
-    Ok(Some(Merged {
+    Ok(Merged {
         folder: folder.into(),
         n_trained,
         n_real,
         n_held_out,
         n_duplicates: n_rows - n_trained - n_held_out,
-    }))
+    })
 }
 
 fn hash(row: &Row) -> u64 {

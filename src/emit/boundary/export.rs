@@ -84,7 +84,7 @@ impl Writer<'_> {
     /// `None` unless `function` is written as the C function that it is exported as.
     pub fn native_entrance(&self, function: FunctionId) -> Option<Entrance<'_>> {
         let found = &self.module.functions[function];
-        let (_, prototype) = self.module.exports_of(function).next().filter(|_| found.is_native && !self.is_probing)?;
+        let (_, prototype) = self.module.exports_of(function).next().filter(|_| found.is_native)?;
         Some(Entrance { writer: self, prototype, inferred: found.export.as_ref().map(|_| found) })
     }
 }

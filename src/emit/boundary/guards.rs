@@ -16,9 +16,6 @@ const NO_FUNCTION: &str = "a callback is code that is no known function; give it
 impl Writer<'_> {
     /// Starts whatever a pointer to `callee` points to. It stops if a handler may use registers that its context lacks.
     pub fn guard_context(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
-        if self.is_probing {
-            return;
-        }
         let spans = callee.lifted().map(|function| &self.module.functions[function].context_spans);
         let context = self.isa().abi.context_argument().and_then(|slot| registers.get(&slot));
         for (span, context) in spans.into_iter().flatten().zip(context.into_iter().cycle()) {

@@ -17,5 +17,4 @@ mod unnamed;
 mod watch;
 
 pub use entrance::Entrance;
-pub use import::Extra;
-pub use types::{extension, ir_type};
+pub use types::ir_type;

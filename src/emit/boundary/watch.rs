@@ -12,7 +12,7 @@ use crate::ir::Watch;
 impl Writer<'_> {
     /// For a function pointer that crosses as it is, and that either side may call.
     pub(super) fn note_typed(&self, builder: &mut Builder, pointer: &Operand) {
-        if self.watch().is_some() {
+        if self.module.pointers.watch.is_some() {
             let note = self.declare(&format!("{PREFIX}crosses_typed"), "void", "i64");
             builder.line(format_args!("call void {note}({pointer})"));
         }
@@ -20,7 +20,7 @@ impl Writer<'_> {
 
     /// For a `void *` that is `sent` or `received`.
     pub(super) fn note_void(&self, builder: &mut Builder, direction: &str, pointer: &Operand) {
-        if self.watch() == Some(Watch::VoidPointers) {
+        if self.module.pointers.watch == Some(Watch::VoidPointers) {
             let note = self.declare(&format!("{PREFIX}{direction}_as_void"), "void", "i64");
             builder.line(format_args!("call void {note}({pointer})"));
         }
@@ -38,18 +38,14 @@ impl Writer<'_> {
 
     /// The attribute of those functions that tells their addresses from native ones.
     pub fn entry_section(&self) -> String {
-        self.watch().map(|_| format!(r#" section "{PREFIX}entries""#)).unwrap_or_default()
+        self.module.pointers.watch.map(|_| format!(r#" section "{PREFIX}entries""#)).unwrap_or_default()
     }
 
     fn report(&self, builder: &mut Builder, event: &str, function: &str) {
-        let Some(watch) = self.watch() else { return };
+        let Some(watch) = self.module.pointers.watch else { return };
         let guard = self.declare(&format!("{PREFIX}{event}"), "void", "i64, i64");
         let trusts_unseen = Operand::constant(Ty::I64, (watch == Watch::VoidPointers).into());
         let address = builder.integer(function);
         builder.line(format_args!("call void {guard}({address}, {trusts_unseen})"));
-    }
-
-    fn watch(&self) -> Option<Watch> {
-        self.module.pointers.watch.filter(|_| !self.is_probing)
     }
 }

@@ -80,10 +80,9 @@ impl FunctionWriter<'_> {
 
     /// Keeps LLVM from taking bytes that were never written for `undef`.
     fn settle_contents(&mut self) {
-        let (frame, is_dynamic) = (&self.function.frame, self.function.stack.is_dynamic);
+        let frame = &self.function.frame;
         let bytes = frame.high.saturating_sub(frame.low);
-        // A comparison cannot see through what is hidden.
-        if frame.is_hidden && (is_dynamic || !self.writer.is_probing) {
+        if frame.is_hidden {
             // Nothing is in a frame of fixed size yet, so it can hold its own address.
             let holder = if frame.arguments == Arguments::Copied {
                 self.builder.variable("hidden", "i64")

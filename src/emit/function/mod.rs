@@ -11,22 +11,12 @@ mod operations;
 mod registers;
 mod state;
 
-use super::boundary::Entrance;
-use super::builder::Builder;
 use super::writer::Writer;
 use crate::ir::{BlockId, Callee, FunctionId};
 use state::FunctionWriter;
 
 pub fn write(writer: &Writer, id: FunctionId) -> String {
-    writer.define(id, body(writer, id, writer.native_entrance(id)))
-}
-
-/// The same under another name, for lifted code alone to call.
-pub fn write_as(writer: &Writer, id: FunctionId, global: &str) -> String {
-    writer.define_internal(id, global, body(writer, id, None))
-}
-
-fn body(writer: &Writer, id: FunctionId, entrance: Option<Entrance>) -> Builder {
+    let entrance = writer.native_entrance(id);
     let (function, mut output) = (&writer.module.functions[id], FunctionWriter::new(writer, id, entrance));
     output.locate(function.entry);
     let parameters = match entrance {
@@ -42,5 +32,5 @@ fn body(writer: &Writer, id: FunctionId, entrance: Option<Entrance>) -> Builder 
     output.open_frame();
     output.follow(BlockId::ENTRY);
     function.blocks.keys().for_each(|block| output.block_in_turn(block));
-    output.builder
+    writer.define(id, output.builder)
 }

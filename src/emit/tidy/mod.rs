@@ -23,51 +23,33 @@ use crate::llvm::{self, parse_and_verify};
 /// Marks a load that is to stay volatile only if its value goes nowhere, since LLVM would then drop it, and its fault.
 pub const MAY_FAULT: &str = "forklift.may_fault";
 
-/// Ends the name of a guarded function's instructions, which are dropped if no call is left to them.
-pub const FALLBACK: &str = " by instruction";
-
 /// These show which values go nowhere.
 const FIRST_PASSES: &str = "function(sroa,instsimplify,adce)";
 /// None of these changes what a function does or how its loops run, and none brings in a target.
 const PASSES: &str = "always-inline,function(early-cse,simplifycfg,adce,instcombine<no-verify-fixpoint>)";
-/// A comparison stops after these, and so sees a function much as it was written.
-const PLAIN_FINISH: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 const POLISH: &str = "function(sroa,adce,early-cse,sccp,reassociate,correlated-propagation,\
                       instcombine<no-verify-fixpoint>,simplifycfg<hoist-common-insts;sink-common-insts>,bdce,dse,\
                       early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 /// These ask nothing of what a pointer may alias.
 const LAST_PASSES: &str = "function(early-cse,adce)";
 
-/// Settles which calls of a guarded typed function go to its instructions.
-const SETTLE_GUARDS: &str = "function(lower-constant-intrinsics,simplifycfg,adce)";
-
-/// Returns the module's text, verified by LLVM.
-pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
-    let context = Context::create();
-    let module = parse(&context, text, name)?;
-    run_first_passes(&module)?;
-    let editor = Editor::new(&module);
-    frames::run(&module, &editor, externals);
-    functions(&module).into_iter().for_each(|function| counters::run(&editor, function));
-    run(&module, POLISH)?;
-    if module.get_function("llvm.is.constant.i1").is_some() {
-        run(&module, SETTLE_GUARDS)?;
-    }
-    functions(&module).into_iter().for_each(|function| preheaders::run(&editor, function));
-    run(&module, "function(simplifycfg)")?;
-    for function in functions(&module) {
+/// LLVM verifies the module as it goes.
+pub fn tidy(module: &Module, externals: &Externals) -> Result<()> {
+    run(module, FIRST_PASSES)?;
+    release_used_loads(module);
+    run(module, PASSES)?;
+    let editor = Editor::new(module);
+    frames::run(module, &editor, externals);
+    functions(module).into_iter().for_each(|function| counters::run(&editor, function));
+    run(module, POLISH)?;
+    functions(module).into_iter().for_each(|function| preheaders::run(&editor, function));
+    run(module, "function(simplifycfg)")?;
+    for function in functions(module) {
         accesses::run(&editor, function);
         pointers::run(&editor, function);
         exits::run(&editor, function);
     }
-    run(&module, LAST_PASSES)?;
-    for function in module.get_functions().collect::<Vec<_>>() {
-        let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
-        if !is_used && function.get_name().to_bytes().ends_with(FALLBACK.as_bytes()) {
-            // SAFETY: nothing refers to it.
-            unsafe { function.delete() };
-        }
-    }
+    run(module, LAST_PASSES)?;
     // These are the messages of stops that LLVM has shown cannot happen.
     for text in module.get_globals().filter(|global| global.get_linkage() == Linkage::Private).collect::<Vec<_>>() {
         if text.as_pointer_value().get_first_use().is_none() {
@@ -75,23 +57,11 @@ pub fn tidy(text: &str, name: &str, externals: &Externals) -> Result<String> {
             unsafe { text.delete() };
         }
     }
-    Ok(module.print_to_string().to_string())
+    Ok(())
 }
 
 pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<'c>> {
     parse_and_verify(context, text.as_bytes(), name).context("forklift wrote IR that LLVM rejects, which is a bug")
-}
-
-/// As far as a comparison needs.
-pub fn run_passes(module: &Module) -> Result<()> {
-    run_first_passes(module)?;
-    run(module, PLAIN_FINISH)
-}
-
-fn run_first_passes(module: &Module) -> Result<()> {
-    run(module, FIRST_PASSES)?;
-    release_used_loads(module);
-    run(module, PASSES)
 }
 
 fn run(module: &Module, passes: &str) -> Result<()> {

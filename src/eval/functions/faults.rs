@@ -1,50 +1,47 @@
 //! Plants small faults in a function that was accepted, to see whether the comparison lets any through.
 
-use anyhow::Result;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use crate::compare::{compare, differ_somewhere};
+use crate::compare::differ_somewhere;
 use crate::effect::{Binary, Cast, Compare, FloatBinary, FloatCompare, Op};
-use crate::emit::Candidate;
-use crate::ir::Module;
-use crate::lift::functions::Probes;
-use crate::lift::functions::judge;
+use crate::eval::Share;
+use crate::lift::functions::Draft;
+use crate::lift::functions::judge::{self, Candidate};
 use crate::typed::{Exit, Kind, TypedFunction, Value};
 
 const ATTEMPTS_PER_FAULT: usize = 20;
 
-/// Plants up to `count`. Returns how many change behaviour, and how many of those are accepted.
-pub fn plant(module: &Module, truth: Candidate, count: usize) -> Result<(usize, usize)> {
-    let (mut rng, mut group) = (SmallRng::seed_from_u64(truth.function.nodes.len() as u64), vec![truth]);
-    for _ in 0..ATTEMPTS_PER_FAULT * count {
-        let faulty =
-            with_fault(group[0].function.clone(), &mut rng).map(|function| Candidate { function, ..group[0].clone() });
-        let is_new =
-            |faulty: &Candidate| group.len() <= count && group.iter().all(|other| other.function != faulty.function);
-        group.extend(faulty.filter(is_new).filter(Candidate::verifies));
-    }
-    let work = |_, pairs: &[Option<Probes>]| {
-        let [Some(truth), faulty @ ..] = pairs else { return (0, 0) };
-        let changed: Vec<&Probes> =
-            faulty.iter().flatten().filter(|pair| differ_somewhere(&truth.candidate, &pair.candidate)).collect();
-        (changed.len(), changed.iter().filter(|pair| compare(&pair.reference, &pair.candidate).is_accepted()).count())
-    };
-    Ok(if group.len() > 1 { judge::examine(module, &[group], work)?.remove(0).unwrap_or_default() } else { (0, 0) })
+/// Of the planted faults that change behaviour, those that were caught.
+#[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Caught {
+    pub in_loops: Share,
+    pub elsewhere: Share,
+}
+
+/// Plants up to `count`, one at a time. If `truth` has loops, they are planted there.
+pub fn plant(draft: &Draft, truth: &TypedFunction, count: usize) -> Caught {
+    let (mut rng, depths) = (SmallRng::seed_from_u64(truth.nodes.len() as u64), truth.loop_depths());
+    let blocks: Vec<usize> = (0..depths.len()).filter(|&block| depths[block] > 0 || !truth.has_loop()).collect();
+    let mut planted: Vec<TypedFunction> = Vec::new();
+    let attempts = (0..ATTEMPTS_PER_FAULT * count).filter_map(|_| with_fault(truth.clone(), *blocks.choose(&mut rng)?, &mut rng));
+    let fresh = attempts.filter(|faulty| planted.len() == crate::effect::numbered(&mut planted, faulty.clone()));
+    let changed = fresh.filter_map(|faulty| Candidate::new(draft, &faulty)).filter(|faulty| differ_somewhere(truth, &faulty.function));
+    let caught = changed.take(count).map(|faulty| judge::prove(draft, vec![faulty]).is_err()).collect();
+    if truth.has_loop() { Caught { in_loops: caught, ..Caught::default() } } else { Caught { elsewhere: caught, ..Caught::default() } }
 }
 
 /// `None` if the place that was drawn can hold no fault of the kind that was drawn.
-fn with_fault(mut function: TypedFunction, rng: &mut SmallRng) -> Option<TypedFunction> {
-    let (node, block) = (rng.random_range(0..function.nodes.len().max(1)), rng.random_range(0..function.blocks.len()));
+fn with_fault(mut function: TypedFunction, block: usize, rng: &mut SmallRng) -> Option<TypedFunction> {
+    let node = function.blocks[block].nodes.choose(rng).copied();
     match rng.random_range(0..8) {
-        0..3 => function.nodes.get_mut(node).and_then(|node| sibling(&node.kind, rng).map(|kind| node.kind = kind))?,
+        0..3 => function.nodes[node?].kind = sibling(&function.nodes[node?].kind, rng)?,
         3..6 => {
-            let all: Vec<Value> = function.values().cloned().collect();
-            let at = rng.random_range(0..all.len().max(1));
-            let ty = function.type_of(all.get(at)?);
-            let alike: Vec<&Value> = all.iter().filter(|other| function.type_of(other) == ty).collect();
-            *function.values_mut().nth(at)? = match all[at] {
+            let at = rng.random_range(0..function.nodes[node?].args.len().max(1));
+            let old = function.nodes[node?].args.get(at)?;
+            let alike: Vec<&Value> = function.values().filter(|other| function.type_of(other) == function.type_of(old)).collect();
+            function.nodes[node?].args[at] = match *old {
                 Value::Constant(ty, bits) => {
                     Value::Constant(ty, bits.wrapping_add(*[1, u128::MAX, 8, 1 << 31].choose(rng)?) & ty.held().mask())
                 }

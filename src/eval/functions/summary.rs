@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::faults::Caught;
 use crate::eval::{FORMAT, Share};
 use crate::train::rows::Origin;
 
-const LENGTHS: [(usize, usize); 4] = [(1, 10), (11, 20), (21, 30), (31, usize::MAX)];
+const LENGTHS: [(usize, usize); 3] = [(1, 30), (31, 100), (101, usize::MAX)];
 
 #[derive(Default, Serialize)]
 pub struct Measured {
     pub name: String,
     pub n_instructions: usize,
-    /// The model's first guess that verifies, and the spelling of the source's own IR.
+    /// Spellings of the instruction unit's IR, the model's first guess, and the source's own IR.
+    pub draft: Option<String>,
     pub guess: Option<String>,
     pub truth: Option<String>,
     /// The rank of the first guess that gives the right outputs, as it is and after a repair.
@@ -21,13 +23,14 @@ pub struct Measured {
     pub first_right_with_sketch: Option<usize>,
     /// Whether a lift would use the model's IR.
     pub is_accepted: bool,
+    /// If so, its size over the draft's, and if not, why not.
+    pub size: Option<f64>,
+    pub guesses_rejected: Option<String>,
     /// Why the comparison did not accept the true IR.
     pub truth_rejected: Option<String>,
     /// Why the instruction unit refused it.
     pub refusal: Option<String>,
-    /// Planted faults that change behaviour, and how many of them were accepted.
-    pub n_faults: usize,
-    pub n_faults_accepted: usize,
+    pub faults: Caught,
 }
 
 #[derive(Serialize)]
@@ -38,6 +41,7 @@ pub struct Results {
     pub rejections: BTreeMap<String, usize>,
     /// The planted faults that were caught.
     pub faults: Share,
+    pub faults_in_loops: Share,
     sets: Vec<Set>,
 }
 
@@ -51,7 +55,7 @@ pub struct Set {
 #[derive(Serialize)]
 pub struct Group {
     pub origin: Origin,
-    /// `all`, an ISA, or a range of instructions.
+    /// `all`, an ISA, a range of instructions, or both.
     pub part: String,
     pub verifies: Share,
     pub top_1: Share,
@@ -61,6 +65,9 @@ pub struct Group {
     /// The mean over the words of the first guess and the truth; 0 where either is missing.
     pub edit_similarity: f64,
     pub accepted: Share,
+    /// Of those that are accepted: the geometric mean of their sizes, and how many are shorter than their drafts.
+    pub size: f64,
+    pub shorter: Share,
     pub truth_accepted: Share,
 }
 
@@ -74,11 +81,10 @@ impl Results {
             groups.extend(of(origin).map(|set| Group::new(origin, set.isa.clone(), set.functions.iter().collect())));
             for (least, most) in LENGTHS {
                 let part = if most == usize::MAX { format!("{least} or more") } else { format!("{least} to {most}") };
-                groups.push(Group::new(
-                    origin,
-                    part,
-                    all().filter(|found| (least..=most).contains(&found.n_instructions)).collect(),
-                ));
+                let fits = |found: &&Measured| (least..=most).contains(&found.n_instructions);
+                groups.push(Group::new(origin, part.clone(), all().filter(fits).collect()));
+                let of_isa = |set: &Set| Group::new(origin, format!("{}, {part}", set.isa), set.functions.iter().filter(fits).collect());
+                groups.extend(of(origin).filter(|_| origin == Origin::Real).map(of_isa));
             }
         }
         groups.retain(|group| group.verifies.of > 0);
@@ -86,15 +92,17 @@ impl Results {
         real()
             .filter_map(|found| found.truth_rejected.clone())
             .for_each(|cause| *rejections.entry(cause).or_default() += 1);
-        let faults =
-            real().map(|found| Share { right: found.n_faults - found.n_faults_accepted, of: found.n_faults }).sum();
-        Results { format: FORMAT, groups, rejections, faults, sets }
+        let caught = || sets.iter().flat_map(|set| &set.functions).map(|found| found.faults);
+        let faults = caught().flat_map(|caught| [caught.in_loops, caught.elsewhere]).sum();
+        let faults_in_loops = caught().map(|caught| caught.in_loops).sum();
+        Results { format: FORMAT, groups, rejections, faults, faults_in_loops, sets }
     }
 }
 
 impl Group {
     fn new(origin: Origin, part: String, functions: Vec<&Measured>) -> Group {
         let share = |holds: fn(&Measured) -> bool| functions.iter().map(|found| holds(found)).collect();
+        let sizes: Vec<f64> = functions.iter().filter_map(|found| found.size).collect();
         Group {
             origin,
             part,
@@ -106,6 +114,8 @@ impl Group {
             edit_similarity: functions.iter().filter_map(|found| similarity(found)).sum::<f64>()
                 / functions.len().max(1) as f64,
             accepted: share(|found| found.is_accepted),
+            size: (sizes.iter().map(|size| size.ln()).sum::<f64>() / sizes.len().max(1) as f64).exp(),
+            shorter: sizes.iter().map(|&size| size < 1.0).collect(),
             truth_accepted: share(|found| found.truth_rejected.is_none()),
         }
     }

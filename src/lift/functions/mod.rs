@@ -1,31 +1,38 @@
-//! The function unit: the model's typed function takes the place of a lifted one wherever the two compare alike.
+//! The function unit: the model writes each function again, and its guess is used if it is proved to do the same.
+//!
+//! ```text
+//! LLVM function ─► draft ─ model ─► guesses ─ tidy ─► candidates ─ proof ─► LLVM function
+//! ```
 
+mod adopt;
+mod draft;
 pub mod guesser;
+mod install;
 pub mod judge;
-mod probes;
 mod published;
 mod source_ir;
-mod subjects;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use cranelift_entity::PrimaryMap;
+use inkwell::context::Context;
+use rayon::prelude::*;
 use serde::Serialize;
 
+pub use draft::Draft;
 pub use source_ir::SourceIr;
-pub use subjects::listing;
 
-use crate::compare::{Verdict, compare};
-use crate::emit::Candidate;
+use crate::compare::Verdict;
+use crate::emit::Names;
 use crate::ir::{FunctionId, Module};
-use crate::read::{Lister, Listing};
-use guesser::{Guess, Guesser};
-pub use probes::Probes;
+use crate::read::Lister;
+use guesser::{Guesser, Subject};
+use judge::Candidate;
 
-const TOO_LONG: &str = "it is longer than the model can read";
+pub const REFUSED: &str = "it was refused";
 
 /// Where a function's IR came from, under [`Unit::Function`](crate::Unit::Function).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,70 +64,39 @@ impl From<Verdict> for Standing {
     }
 }
 
-/// A listing for each function, or why it keeps its instructions.
-type Listings = PrimaryMap<FunctionId, Result<Listing, &'static str>>;
-
-pub fn listings(module: &Module, lister: &Lister) -> Listings {
-    module.functions.keys().map(|function| listing(module, lister, function)).collect()
+/// For each function of `module`, its draft in `written`, or why no guess could take its place.
+pub fn drafts(written: &inkwell::module::Module, module: &Module) -> PrimaryMap<FunctionId, Result<Draft, &'static str>> {
+    let names = Names::of(module);
+    let draft = |id: FunctionId| match module.functions[id].faults[..] {
+        [] => Draft::read(written, names.function(id)),
+        _ => Err(REFUSED),
+    };
+    module.functions.keys().map(draft).collect()
 }
 
-/// Returns each function's standing, and the typed functions that were accepted. Without `gamma` nothing is repaired.
-pub fn choose<'a>(
+/// Replaces functions in `written`, and returns the name and the standing of each. Without `gamma` nothing is repaired.
+pub fn rewrite<'c>(
+    context: &'c Context,
+    written: &inkwell::module::Module<'c>,
     module: &Module,
-    listings: &'a Listings,
     guesser: &Guesser,
     gamma: Option<f32>,
-) -> Result<(PrimaryMap<FunctionId, Standing>, Vec<Candidate<'a>>)> {
-    let mut standings: PrimaryMap<FunctionId, Standing> =
-        listings.values().map(|listing| Standing::Instructions(listing.as_ref().err().unwrap_or(&TOO_LONG))).collect();
-    let listed = listings.iter().filter_map(|(index, listing)| Some((index, listing.as_ref().ok()?)));
-    let mut subjects: Vec<(FunctionId, &Listing)> = listed.filter(|(_, listing)| guesser.might_read(listing)).collect();
-    // Decoding is the slow part, so it is spared the functions that no guess could be compared with.
-    let mut obstacles = judge::obstacles(module, &subjects)?.into_iter();
-    subjects.retain(|&(index, _)| {
-        obstacles.next().flatten().inspect(|cause| standings[index] = Standing::Instructions(cause)).is_none()
-    });
-
-    let (mut open, mut accepted): (Vec<Vec<Guess>>, _) = (Vec::new(), Vec::new());
-    for (&(index, _), guesses) in subjects.iter().zip(guesser.guess(module, &subjects)) {
-        open.extend(guesses.inspect(|_| standings[index] = Verdict::Differs.into()));
-    }
-    for repair in [None].into_iter().chain(gamma.map(Some)) {
-        let groups = match repair {
-            None => open.iter().map(|guesses| guesses.iter().filter_map(Guess::finished).collect()).collect(),
-            Some(gamma) => judge::repair(module, &open, gamma)?
-                .into_iter()
-                .map(|repaired| repaired.into_iter().flatten().collect())
-                .collect::<Vec<Vec<_>>>(),
-        };
-        let mut is_settled = Vec::new();
-        for (found, group) in judge::examine(module, &groups, |_, pairs| best(pairs))?.into_iter().zip(groups) {
-            let found = found.unwrap_or(Some((Verdict::Undecided, 0))).filter(|found| found.0 != Verdict::Differs);
-            if let Some((verdict, position)) = found {
-                standings[group[position].index] = verdict.into();
-                accepted.extend(verdict.is_accepted().then(|| group[position].clone()));
-            }
-            is_settled.push(found.is_some_and(|found| found.0.is_accepted()));
+) -> Result<Vec<(String, Standing)>> {
+    let (drafts, lister) = (Vec::from_iter(drafts(written, module)), Lister::new(module.program));
+    let choose = |(id, draft): &(FunctionId, Result<Draft, &'static str>)| {
+        let draft = draft.as_ref().map_err(|cause| Standing::Instructions(cause))?;
+        let subject = Subject { draft, function: &module.functions[*id], lister: &lister };
+        let guesses = guesser.guess(&subject).map_err(Standing::Instructions)?;
+        let finished = guesses.iter().filter_map(|guess| guess.finished(&subject, gamma));
+        judge::choose(draft, finished.filter_map(|guess| Candidate::new(draft, &guess)).collect())
+    };
+    let (chosen, mut standings): (Vec<_>, _) = (drafts.par_iter().with_max_len(1).map(choose).collect(), Vec::new());
+    for ((id, draft), chosen) in drafts.iter().zip(chosen) {
+        if let (Ok(draft), Ok(candidate)) = (draft, &chosen) {
+            install::install(context, written, draft, candidate)?;
         }
-        open = open
-            .into_iter()
-            .zip(is_settled)
-            .filter_map(|(guesses, is_settled)| (!is_settled).then_some(guesses))
-            .collect();
+        standings.push((module.functions[*id].name.clone(), chosen.err().unwrap_or(Standing::Proved)));
     }
-    Ok((standings, accepted))
-}
-
-/// The first that is accepted, or else the one that came closest, with its position.
-pub fn best(pairs: &[Option<Probes>]) -> Option<(Verdict, usize)> {
-    let mut closest = None;
-    for (position, pair) in pairs.iter().enumerate() {
-        let Some(pair) = pair else { continue };
-        let found = (compare(&pair.reference, &pair.candidate), position);
-        if found.0.is_accepted() {
-            return Some(found);
-        }
-        closest = closest.into_iter().chain([found]).min();
-    }
-    closest
+    written.verify().map_err(|error| anyhow!("the model's functions do not fit the module, which is a bug: {error}"))?;
+    Ok(standings)
 }

@@ -1,13 +1,18 @@
-//! The IR of a function's source, from Clang or from a model that imitates it, put into the words of its listing.
+//! The IR of a function's source, from Clang or from a model that imitates it.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
 use inkwell::context::Context;
+use inkwell::module::Module;
 use inkwell::targets::TargetData;
 
-use crate::headers::{self, Prototype};
+use super::adopt::{is_same_routine, is_same_variable};
+use super::draft::Draft;
+use crate::compare::fill_holes;
+use crate::emit::tidy::tidy;
+use crate::headers::{self, Externals, Prototype};
 use crate::isa::{Abi, AggregateRule};
 use crate::program::{Address, Program};
 use crate::read::Listing;
@@ -21,10 +26,20 @@ pub struct SourceIr {
 
 impl SourceIr {
     pub fn parse(ir: &str) -> Result<SourceIr> {
+        SourceIr::parse_and(ir, |_| Ok(()))
+    }
+
+    /// In the form that lifted functions are left in, so that it differs from a draft no more than it must.
+    pub fn tidied(ir: &str) -> Result<SourceIr> {
+        SourceIr::parse_and(ir, |module| tidy(module, &Externals::empty()))
+    }
+
+    fn parse_and(ir: &str, change: impl FnOnce(&Module) -> Result<()>) -> Result<SourceIr> {
         let context = Context::create();
         let module = crate::llvm::parse_and_verify(&context, ir.as_bytes(), "IR")?;
         // Structs must be laid out as on the targets, whether or not the text says how.
         module.set_data_layout(&TargetData::create(crate::llvm::DATA_LAYOUT).get_data_layout());
+        change(&module)?;
         let declarations = typed::declarations(&module);
         let defined =
             declarations.iter().filter(|(_, found)| matches!(found, Declaration::Function { is_defined: true, .. }));
@@ -60,13 +75,7 @@ impl SourceIr {
         if let Some(Declaration::Function { prototype: Some(declared), .. }) = self.declarations.get(name) {
             return Some(declared.clone());
         }
-        let call = &function.nodes[index];
-        let parameters = call.args.iter().map(|arg| typed::scalar(function.type_of(arg), false));
-        let result = match function.fields(index).filter_map(|field| function.nodes[field].ty).collect::<Vec<_>>()[..] {
-            [] => call.ty.and_then(|ty| typed::scalar(ty, false)),
-            ref halves => Some(typed::pair(halves.try_into().ok()?)?),
-        };
-        Some(Prototype { parameters: parameters.collect::<Option<_>>()?, result })
+        function.prototype_of_call(index)
     }
 
     /// Whether `abi` passes the large structs of `name`, if it has any, as the ordinary pointers that the IR shows.
@@ -76,6 +85,15 @@ impl SourceIr {
         };
         let copies_to_stack = matches!(abi.aggregates, AggregateRule::Words | AggregateRule::Image);
         !(returns_struct && abi.result_address.is_some() || takes_struct && copies_to_stack)
+    }
+
+    /// The function `name`, in the terms of its `draft`.
+    pub fn beside(&self, name: &str, draft: &Draft) -> Option<TypedFunction> {
+        let text = |global: &str| match self.declarations.get(global) {
+            Some(Declaration::Variable(text)) => text.as_deref(),
+            _ => None,
+        };
+        fill_holes(&draft.function, draft.adopt(self.functions.get(name)?.clone()?.canonical(), text)?)
     }
 
     /// The function `name`, in the words of its `listing`.
@@ -104,9 +122,6 @@ impl SourceIr {
 
     /// An address, as so far from the nearest global of the listing.
     fn locate(&self, name: &str, offset: i64, program: &Program, listing: &Listing) -> Option<Value> {
-        // Clang calls a static local `function.name`, and GCC `name.0`.
-        let local = name.split_once('.').map(|(_, local)| format!("{local}."));
-        let is_it = |symbol: &str| symbol == name || local.as_ref().is_some_and(|local| symbol.starts_with(local));
         let distance = |global: &Address| match (global, self.declarations.get(name)) {
             (Address::External { name: other, offset: start }, _) => (**other == *name).then(|| offset - start),
             (_, Some(Declaration::Variable(Some(text)))) if program.constant_bytes(global).starts_with(text) => {
@@ -116,7 +131,7 @@ impl SourceIr {
                 let symbol = program
                     .symbols
                     .iter()
-                    .find(|symbol| symbol.place.section == start.section && is_it(&symbol.name))?;
+                    .find(|symbol| symbol.place.section == start.section && is_same_variable(&symbol.name, name))?;
                 Some(symbol.place.offset + offset - start.offset)
             }
             _ => None,
@@ -127,9 +142,4 @@ impl SourceIr {
             .min_by_key(|found| found.0.unsigned_abs())
             .map(|(distance, index)| Value::Address(format!("g{index}"), distance))
     }
-}
-
-/// Whether assembly may call `called` where Clang's IR calls `named`.
-fn is_same_routine(called: &str, named: &str) -> bool {
-    called == named || (called, named) == ("memcmp", "bcmp")
 }

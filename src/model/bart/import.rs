@@ -110,6 +110,7 @@ impl Config {
             max_length: self.max_position_embeddings,
             rotary: false,
             bart: true,
+            copies: false,
         }
     }
 }

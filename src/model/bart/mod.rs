@@ -60,10 +60,6 @@ impl Bart {
         })
     }
 
-    pub fn max_length(&self) -> usize {
-        self.max_length
-    }
-
     /// Up to `width` answers, the likeliest first. `None` if the prompt is too long.
     pub fn translate(&self, prompt: &str, width: usize) -> Option<Vec<String>> {
         let _guard = tch::no_grad_guard();
@@ -74,7 +70,7 @@ impl Bart {
             start: self.text.start,
             end: self.text.end,
         };
-        let found = beam.search(&self.read(prompt).ok()?, 1, &self.text).remove(0);
+        let found = beam.search(&self.read(prompt).ok()?, &self.text, vec![()]).remove(0);
         // `<eol>` and `<tab>` may count as special, so those are kept.
         let decode = |tokens: &[i64]| {
             self.text.tokenizer.decode(&tokens.iter().map(|&token| token as u32).collect::<Vec<_>>(), false).ok()
@@ -110,7 +106,9 @@ impl Bart {
 }
 
 impl Grammar for Text {
-    fn continuations(&self, _source: usize, _tokens: &[i64]) -> Option<impl Fn(i64) -> bool> {
-        Some(|_| true)
+    type State = ();
+
+    fn advance(&self, (): &(), _: &[i64], _: i64) -> Option<()> {
+        Some(())
     }
 }

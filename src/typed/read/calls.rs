@@ -1,6 +1,6 @@
 //! Calls, and the intrinsics that stand for operations.
 
-use super::{HOLE, ODD_OPERATION, ODD_TYPE, Reader, Reading, TRAP};
+use super::{ODD_OPERATION, ODD_TYPE, Reader, Reading, TRAP};
 use crate::effect::{Binary, Cast, FloatBinary, FloatUnary, Op, Overflow, REDUCTIONS, Ty};
 use crate::typed::llvm::Item;
 use crate::typed::words::operation_named;
@@ -11,11 +11,9 @@ impl<'m> Reader<'m> {
         let mut args = self.operands(item)?;
         let Some(Value::Address(name, 0)) = args.pop() else { return Err("it calls through a pointer") };
         match (&name[..], &args[..]) {
-            (HOLE, &[Value::Constant(_, index)]) => Ok(Value::Hole(Type::I64, index as usize)),
-            (HOLE, _) => Err(ODD_OPERATION),
             // One compiler calls these where another does not.
             ("memcpy" | "memmove" | "memset", [_, _, Value::Constant(_, 1..=MAX_BLOCK_BYTES)])
-                if self.is_trusted || name != "memcpy" =>
+                if item.operand(3).entry().is_none() =>
             {
                 Ok(self.block_of_bytes(&name, args))
             }
@@ -68,7 +66,7 @@ impl<'m> Reader<'m> {
     pub(super) fn bytes_of_any_count(&mut self, routine: &str, args: Vec<Value>) -> Value {
         match args[2] {
             Value::Constant(_, 1..=MAX_BLOCK_BYTES) => self.block_of_bytes(routine, args),
-            _ => self.add(Kind::Call(routine.into()), None, args),
+            _ => self.add(Kind::Call(format!("llvm.{routine}")), None, args),
         }
     }
 

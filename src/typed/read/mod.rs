@@ -4,15 +4,14 @@ mod calls;
 mod structs;
 
 use inkwell::module::Module;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::llvm::{Item, Opcode};
 use super::words::operation_named;
-use super::{Block, Exit, Kind, Local, Type, TypedFunction, Value};
+use super::{Block, Exit, Kind, Local, Type, TypedFunction, Value, reverse_postorder};
 use crate::effect::{Op, Ty};
+use crate::llvm::value;
 
-/// A function that stands for the hole whose number it is given.
-pub const HOLE: &str = "forklift hole";
 /// A trap is read as a call of this.
 pub const TRAP: &str = "llvm.trap";
 
@@ -24,17 +23,16 @@ const ODD_OPERATION: &str = "it has an operation that is not compared";
 
 /// The blocks come in reverse postorder.
 pub fn read(module: &Module, name: &str) -> Reading<TypedFunction> {
-    read_as(module, name, false)
+    read_body(module, name, &[])
 }
 
-/// For code that is known to be right. Its short calls of `memcpy` are read as copies, since nothing overlaps there.
-pub fn read_trusted(module: &Module, name: &str) -> Reading<TypedFunction> {
-    read_as(module, name, true)
-}
-
-fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<TypedFunction> {
+/// Leaves out the instructions that `prepare` the frame, but for the `alloca`s.
+pub fn read_body(module: &Module, name: &str, prepare: &[value::Value]) -> Reading<TypedFunction> {
     let item = Item::of(module, &module.get_function(name).ok_or("it is not in the module")?);
-    let order = reverse_postorder(item.entry().ok_or("it is not defined")?);
+    let order = reverse_postorder(item.entry().ok_or("it is not defined")?, Item::successors);
+    let is_read = |found: &Item| {
+        found.opcode() == Some(Opcode::LLVMAlloca) || prepare.iter().all(|other| Item::of(module, other) != *found)
+    };
     let prototype = item.prototype().ok_or("it takes or returns more than scalars")?;
     let mut reader = Reader {
         function: TypedFunction { prototype, blocks: vec![Block::default(); order.len()], ..TypedFunction::default() },
@@ -42,34 +40,15 @@ fn read_as(module: &Module, name: &str, is_trusted: bool) -> Reading<TypedFuncti
         fields: FxHashMap::default(),
         blocks: order.iter().copied().zip(0..).collect(),
         block: 0,
-        n_locals: 0,
-        is_trusted,
     };
     for (index, block) in order.iter().enumerate() {
         reader.block = index;
-        block.instructions().try_for_each(|instruction| reader.instruction(instruction))?;
+        block.instructions().filter(is_read).try_for_each(|instruction| reader.instruction(instruction))?;
     }
     let phis =
         order.iter().flat_map(|block| block.instructions()).filter(|item| item.opcode() == Some(Opcode::LLVMPHI));
     phis.collect::<Vec<_>>().into_iter().try_for_each(|phi| reader.complete_phi(phi))?;
     Ok(reader.function)
-}
-
-/// Of two ways on, the one for a true condition comes first.
-fn reverse_postorder(entry: Item) -> Vec<Item> {
-    let (mut order, mut seen, mut path) =
-        (Vec::new(), FxHashSet::from_iter([entry]), vec![(entry, entry.successors())]);
-    while let Some((block, rest)) = path.last_mut() {
-        match rest.pop() {
-            Some(next) => path.extend(seen.insert(next).then(|| (next, next.successors()))),
-            None => {
-                order.push(*block);
-                path.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
 }
 
 struct Reader<'m> {
@@ -79,8 +58,6 @@ struct Reader<'m> {
     fields: FxHashMap<Item<'m>, Vec<Value>>,
     blocks: FxHashMap<Item<'m>, usize>,
     block: usize,
-    n_locals: usize,
-    is_trusted: bool,
 }
 
 impl<'m> Reader<'m> {
@@ -161,14 +138,15 @@ impl<'m> Reader<'m> {
                 return Ok(self.add(Kind::Phi(Vec::new()), Some(item.ty().ok_or(ODD_TYPE)?), Vec::new()));
             }
             Opcode::LLVMExtractValue => return self.parts(item.operand(0))?.get(item.field()).cloned().ok_or(ODD_TYPE),
-            Opcode::LLVMAlloca if item.alignment() > Some(Local::ALIGNMENT) => {
+            Opcode::LLVMAlloca if item.alignment() > Some(Local::MAX_ALIGNMENT) => {
                 return Err("its frame has extra alignment");
             }
             Opcode::LLVMAlloca => {
                 let bytes = item.allocated_bytes().filter(|&bytes| self.block == 0 && bytes < Local::MAX_BYTES);
                 let bytes = bytes.ok_or("its frame is huge, or has no fixed size")?;
-                self.n_locals += 1;
-                return Ok(Value::Address(Local { index: self.n_locals - 1, bytes }.name(), 0));
+                let local = Local { index: self.function.frame.len(), bytes, alignment: item.alignment().unwrap_or(1) };
+                self.function.frame.push(local);
+                return Ok(Value::Address(local.name(), 0));
             }
             Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => return Err(SHARED),
             Opcode::LLVMLoad | Opcode::LLVMStore if item.is_ordered() => return Err(SHARED),
@@ -236,7 +214,7 @@ impl<'m> Reader<'m> {
     }
 }
 
-const SHARED: &str = "it uses memory that threads may share (see --assume-single-threaded)";
+const SHARED: &str = "it has an access that is volatile or atomic (see --assume-single-threaded)";
 
 fn lane(index: Item) -> Reading<u8> {
     index.bits().and_then(|bits| bits.try_into().ok()).filter(|&lane| lane < 16).ok_or(ODD_OPERATION)
