@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::train::{Start, Training};
+use super::train::{Finished, Start, Training};
 use crate::isa::{Isa, Provenance};
 use crate::model::{Checkpoint, Unit};
 
@@ -33,11 +33,14 @@ pub struct Arguments {
     /// Effects for forms that the search cannot find [default: NAME.hints.toml beside the description]
     #[arg(long, value_name = "FILE", conflicts_with = "dataset")]
     hints: Option<PathBuf>,
+    /// Install a description's new encoder even if it is worse than the one in use
+    #[arg(long, conflicts_with_all = ["output", "dataset"])]
+    install_worse: bool,
     #[command(flatten)]
     training: Training,
 }
 
-pub fn run(Arguments { isa, model, init_from, from, hints, training }: Arguments) -> Result<()> {
+pub fn run(Arguments { isa, model, init_from, from, hints, install_worse, training }: Arguments) -> Result<()> {
     let base = match training.unit {
         Unit::Instruction => Checkpoint::for_isa(model.as_deref(), isa)?,
         Unit::Function => Checkpoint::of(Unit::Function, model.as_deref())?,
@@ -46,10 +49,16 @@ pub fn run(Arguments { isa, model, init_from, from, hints, training }: Arguments
     let init_from = init_from.or((!from.is_empty() && base.has_encoder(isa.name())).then_some(isa));
     let is_new = isa.provenance != Provenance::BuiltIn && !isa.is_target();
     let installs = is_new && training.unit == Unit::Instruction && training.output.is_none();
-    let finished = training.run(Start { isa: Some(isa), base: Some(base), init_from, code: from, hints })?;
-    if let Some(folder) = finished.filter(|_| installs) {
-        let installed = isa.install(|into| Checkpoint::open(Some(&folder))?.save(into))?;
-        note!("installed it in {}; `forklift lift --isa {}` now uses it", installed.display(), isa.name());
+    // What an installation would replace need not be what the run builds on.
+    let replaced = isa.installed_model().filter(|_| installs).and_then(|folder| Checkpoint::open(Some(&folder)).ok());
+    let rival = Some(replaced.unwrap_or_else(|| base.clone())).filter(|rival| rival.has_encoder(isa.name()));
+    let finished = training.run(Start { isa: Some(isa), base: Some(base), rival, init_from, code: from, hints })?;
+    let Some(Finished { folder, is_worse }) = finished.filter(|_| installs) else { return Ok(()) };
+    if is_worse && !install_worse {
+        warning!("it was not installed, since it is worse; a run with --install-worse installs its encoder regardless");
+        return Ok(());
     }
+    let installed = isa.install(|into| Checkpoint::open(Some(&folder))?.save(into))?;
+    note!("installed it in {}; `forklift lift --isa {}` now uses it", installed.display(), isa.name());
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! `forklift train`, and what it shares with `finetune-encoder`.
 
+mod commentary;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +13,8 @@ use crate::isa::Isa;
 use crate::model::{Checkpoint, Unit};
 use crate::system;
 use crate::train::pairs::Pair;
-use crate::train::{self, Config, Job, Material, Progress, STATE_FILE, Team, Validation};
+use crate::train::{self, Config, Contest, Job, Material, STATE_FILE, Team};
+use commentary::Commentary;
 
 /// Where a run that added the user's forms keeps its pairs, for `trust fit` and `eval --forms`.
 const PAIRS_FILE: &str = "pairs.jsonl";
@@ -65,10 +68,19 @@ pub struct Training {
 pub struct Start {
     pub isa: Option<&'static Isa>,
     pub base: Option<Checkpoint>,
+    /// The checkpoint in use, whose encoder the new one is compared with.
+    pub rival: Option<Checkpoint>,
     pub init_from: Option<&'static Isa>,
     /// Assembly whose forms are to be learned too.
     pub code: Vec<PathBuf>,
     pub hints: Option<PathBuf>,
+}
+
+/// A checkpoint that a run has written.
+pub struct Finished {
+    pub folder: PathBuf,
+    /// Whether its encoder lost to the rival's.
+    pub is_worse: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -83,8 +95,8 @@ fn open_earlier(folder: &Path) -> Result<Checkpoint> {
 }
 
 impl Training {
-    /// Returns the checkpoint's folder, if this process finished one.
-    pub fn run(self, start: Start) -> Result<Option<PathBuf>> {
+    /// Returns `None` unless this process finished a checkpoint.
+    pub fn run(self, start: Start) -> Result<Option<Finished>> {
         let team = Team::join()?;
         let outcome = self.run_in(&team, start);
         if outcome.is_err() {
@@ -93,7 +105,11 @@ impl Training {
         outcome
     }
 
-    fn run_in(&self, team: &Team, Start { isa, base, init_from, code, hints }: Start) -> Result<Option<PathBuf>> {
+    fn run_in(
+        &self,
+        team: &Team,
+        Start { isa, base, rival, init_from, code, hints }: Start,
+    ) -> Result<Option<Finished>> {
         ensure!(self.dataset.is_none() || self.unit == Unit::Function, "--dataset needs --unit function");
         ensure!(self.output.is_some() || team.size() == 1, "several processes need one folder, named with -o");
         let config = Config::open(self.unit, self.corpus.config.as_deref())?;
@@ -105,11 +121,14 @@ impl Training {
         );
         let device = train::choose_device(&self.device, team.local_rank())?;
         let functions = self.dataset.as_ref().map(|folder| folder.join(isa.name()));
-        let mut pairs =
-            if functions.is_some() { Vec::new() } else { self.corpus.pairs_with_hints(isa, hints.as_deref())? };
-        if !code.is_empty() {
-            labelling::add_code(isa, &code, base.as_ref(), hints.as_deref(), &mut pairs)?;
-        }
+        let pairs = team.made_by_leader(|| {
+            let mut pairs =
+                if functions.is_some() { Vec::new() } else { self.corpus.pairs_with_hints(isa, hints.as_deref())? };
+            if !code.is_empty() {
+                labelling::add_code(isa, &code, base.as_ref(), hints.as_deref(), &mut pairs)?;
+            }
+            Ok(pairs)
+        })?;
         let output = self.output.clone().map_or_else(|| free_folder(isa), Ok)?;
         let mut job = Job {
             config: &config,
@@ -139,41 +158,41 @@ impl Training {
             let verb = if job.resume && output.join(STATE_FILE).exists() { "resuming" } else { "training" };
             note!("{verb} on {}, in {}", train::device_name(device), output.display());
         }
-        let (bar, examples) =
-            (super::messages::progress_bar(), if functions.is_some() { "functions" } else { "forms" });
-        let finished = train::train(job, |Progress { step, steps, loss, seconds, validation }| {
-            super::messages::advance(&bar, step as usize, steps as usize);
-            bar.set_message(format!("loss {loss:.3}"));
-            if let Some(Validation { trained: (right, all), held_out }) = validation {
-                let exact =
-                    format!("{right}/{all} trained and {}/{} held-out {examples} exact", held_out.0, held_out.1);
-                bar.suspend(|| {
-                    note!("step {step}/{steps} on {device:?}: loss {loss:.4}, {exact}, {seconds:.0} s of CPU")
-                });
+        let mut commentary = Commentary::new(self.unit, device);
+        let is_finished = train::train(&job, |progress| commentary.step(progress));
+        commentary.end_steps();
+        match (is_finished?, team.is_leader()) {
+            (true, true) => {}
+            (false, true) => {
+                note!("saved the run in {}; add --resume to continue it", output.display());
+                return Ok(None);
             }
-        });
-        bar.finish_and_clear();
-        let finished = finished?;
-        match (finished, self.unit) {
-            _ if !team.is_leader() => {}
-            (false, _) => note!("saved the run in {}; add --resume to continue it", output.display()),
-            (true, Unit::Function) => {
-                note!("wrote {0}; use it with `forklift lift --unit function --model {0}`", output.display())
-            }
-            (true, Unit::Instruction) => {
-                if !code.is_empty() {
-                    system::write_atomically(&output.join(PAIRS_FILE), Pair::lines(&pairs)?.as_bytes())?;
-                }
-                // Ctrl-C ends the check's probes too, and a score fitted without them would be false.
-                system::stop_deferring_signals();
-                if let Err(cause) = super::trust::refit(&output, isa, &pairs, &config) {
-                    warning!("{cause:#}; `lift --no-check` needs `forklift trust fit` first");
-                }
-                note!("wrote {0}; use it with `forklift lift --model {0}`", output.display());
-            }
+            (_, false) => return Ok(None),
         }
-        Ok((finished && team.is_leader()).then_some(output))
+        if !code.is_empty() {
+            system::write_atomically(&output.join(PAIRS_FILE), Pair::lines(&pairs)?.as_bytes())?;
+        }
+        // Ctrl-C ends the check's probes too, and a score fitted without them would be false.
+        system::stop_deferring_signals();
+        if self.unit == Unit::Instruction
+            && let Err(cause) = super::trust::refit(&output, isa, &pairs, &config)
+        {
+            warning!("{cause:#}; `lift --no-check` needs `forklift trust fit` first");
+        }
+        let is_worse = rival.is_some_and(|rival| loses_to(&rival, &job, &commentary));
+        let unit = if self.unit == Unit::Function { " --unit function" } else { "" };
+        let advice = if is_worse { "to use it all the same, run" } else { "use it with" };
+        note!("wrote {0}; {advice} `forklift lift{unit} --model {0}`", output.display());
+        Ok(Some(Finished { folder: output, is_worse }))
     }
+}
+
+/// A rival that cannot be loaded is no reason to fail, since the new encoder may be meant to replace it.
+fn loses_to(rival: &Checkpoint, job: &Job, commentary: &Commentary) -> bool {
+    Contest::hold(job, rival)
+        .inspect(|contest| commentary.verdict(contest))
+        .inspect_err(|cause| warning!("the encoders were not compared: {cause:#}"))
+        .is_ok_and(|contest| contest.new < contest.old)
 }
 
 /// The first of models/ISA-1, models/ISA-2, ... that is free.

@@ -12,7 +12,7 @@ pub mod trust;
 mod vocabulary;
 pub mod weights;
 
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
 pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
 pub use functions::{FunctionModel, Sentence, Syntax};
@@ -23,11 +23,17 @@ pub use tokenizer::Tokenizer;
 pub use trust::Trust;
 pub use vocabulary::Vocabulary;
 
-/// Rows of different lengths as one tensor.
+/// Rows of different lengths as one tensor. The host does not wait for it to reach a GPU.
 pub fn padded(rows: &[impl AsRef<[i64]>], padding: i64, device: Device) -> Tensor {
     let length = rows.iter().map(|row| row.as_ref().len()).max().unwrap_or(0);
     let cells = rows.iter().flat_map(|row| row.as_ref().iter().copied().chain(std::iter::repeat(padding)).take(length));
-    Tensor::from_slice(&cells.collect::<Vec<_>>()).view([rows.len() as i64, length as i64]).to_device(device)
+    let tensor = Tensor::from_slice(&cells.collect::<Vec<_>>()).view([rows.len() as i64, length as i64]);
+    // Only page-locked memory can be copied in the background.
+    if device.is_cuda() {
+        tensor.internal_pin_memory(device).to_device_(device, Kind::Int64, true, false)
+    } else {
+        tensor
+    }
 }
 
 /// How much the model translates at once. Each unit has a decoder of its own.

@@ -1,4 +1,4 @@
-//! Loss and accuracy, in a file that TensorBoard reads: protocol buffers, each framed by its length and checksums.
+//! Loss, speed and accuracy, in a file that TensorBoard reads: protocol buffers, each framed by its length and checksums.
 
 use std::fs::File;
 use std::io::Write;
@@ -54,8 +54,13 @@ impl Events {
             .flat_map(|found| [("exact/trained", found.trained), ("exact/held-out", found.held_out)]);
         let shares =
             counts.filter(|(_, count)| count.1 > 0).map(|(tag, (right, all))| (tag, right as f32 / all as f32));
-        let scalars =
-            [("loss", progress.loss), ("processor seconds", progress.seconds as f32)].into_iter().chain(shares);
+        let scalars = [
+            ("loss", progress.loss),
+            ("processor seconds", progress.seconds as f32),
+            ("tokens per second", progress.tokens_per_second as f32),
+        ]
+        .into_iter()
+        .chain(shares);
         let values = scalars.map(|(tag, value)| Scalar { tag: tag.into(), value: Some(value) }).collect();
         self.write(&Event {
             wall_time: now(),

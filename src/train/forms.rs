@@ -70,14 +70,17 @@ impl Course for Forms {
     fn teach(&mut self, step: u64, schedule: &Schedule, learner: &Learner) -> Result<f32> {
         let (mut rng, scale) = (SmallRng::seed_from_u64(self.seed ^ step << 20), schedule.loss_scale());
         let mut losses = Vec::<f32>::try_from(&self.losses)?;
-        for indices in self.examples.draw(&mut rng, schedule.batch, &losses) {
+        let buckets = self.examples.draw(&mut rng, schedule.batch, &losses);
+        let learn = |indices: &Vec<usize>| {
             let batch: Vec<Example> = indices.iter().map(|&index| self.examples.trained[index].clone()).collect();
-            let new = Vec::<f32>::try_from(learner.learn(&learner.encoder, &batch, scale))?;
-            indices.into_iter().zip(new).for_each(|(index, loss)| losses[index] = loss);
-        }
+            learner.learn(&learner.encoder, &batch, scale)
+        };
+        let passes: Vec<Tensor> = buckets.iter().map(learn).collect();
         if let Some((encoder, effects)) = &self.denoiser {
             let _ = learner.learn(encoder, &effects.draw(&mut rng, schedule.denoising_batch), scale / 4.0);
         }
+        let new = Vec::<f32>::try_from(learner.losses(&passes))?;
+        buckets.into_iter().flatten().zip(new).for_each(|(index, loss)| losses[index] = loss);
         self.losses = Tensor::from_slice(&losses);
         Ok(self.losses.mean(Kind::Float).double_value(&[]) as f32)
     }

@@ -1,11 +1,14 @@
-//! The course of the function unit. One file of the dataset is in memory at a time.
+//! The course of the function unit. While one file of the dataset is taught, the next is made ready.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use tch::{Kind, Tensor};
 
@@ -28,22 +31,27 @@ const SMOOTHING: f64 = 0.05;
 struct Functions {
     seed: u64,
     files: Vec<PathBuf>,
-    encoding: Encoding,
+    encoding: Arc<Encoding>,
     trained_sample: Vec<Example>,
     held_out: Vec<Example>,
     n_examples: usize,
     digest: String,
     /// How many files have been used up, and how many passes of the next.
     position: Tensor,
-    /// That file's examples, cut into passes through the network.
-    passes: Vec<Vec<Example>>,
+    /// That file's.
+    passes: Passes,
+    /// Those of the file after it.
+    coming: Option<JoinHandle<Result<Passes>>>,
     loss: Tensor,
 }
 
-struct Encoding {
-    sources: Tokenizer,
-    spellings: Tokenizer,
-    max_length: usize,
+/// A file's examples, cut into passes through the network.
+type Passes = Vec<Vec<Example>>;
+
+pub struct Encoding {
+    pub sources: Tokenizer,
+    pub spellings: Tokenizer,
+    pub max_length: usize,
 }
 
 pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box<dyn Course>, Languages)> {
@@ -85,12 +93,13 @@ pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box
         seed: config.seed,
         n_examples: first.len() * files.len(),
         files,
-        encoding,
+        encoding: Arc::new(encoding),
         trained_sample,
         held_out,
         digest,
         position: Tensor::zeros([2], tch::kind::FLOAT_CPU),
         passes: Vec::new(),
+        coming: None,
         loss: Tensor::zeros([1], tch::kind::FLOAT_CPU),
     };
     let decoder = DecoderInfo { shape, vocabulary: serde_json::to_value(&spellings)? };
@@ -103,17 +112,21 @@ pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box
 
 impl Encoding {
     /// Leaves out what is too long, or has no target.
-    fn examples(&self, file: &Path) -> Result<Vec<Example>> {
-        let example = |row: Row| {
-            let target = [self.spellings.encode_words(&row.target?), vec![Tokenizer::END]].concat();
+    pub fn examples(&self, rows: &[Row]) -> Vec<Example> {
+        let example = |row: &Row| {
+            let target = [self.spellings.encode_words(row.target.as_ref()?), vec![Tokenizer::END]].concat();
             let source = self.sources.encode_words(&row.source);
             (source.len().max(target.len()) <= self.max_length).then_some(Example { source, target })
         };
-        rows::read(file)?.filter_map(|row| row.map(example).transpose()).collect()
+        rows.par_iter().filter_map(example).collect()
+    }
+
+    fn read(&self, file: &Path) -> Result<Vec<Example>> {
+        Ok(self.examples(&rows::read(file)?.collect::<Result<Vec<Row>>>()?))
     }
 
     fn sample(&self, file: &Path) -> Result<Vec<Example>> {
-        let mut examples = self.examples(file)?;
+        let mut examples = self.read(file)?;
         examples.shuffle(&mut SmallRng::seed_from_u64(0));
         examples.truncate(N_VALIDATED);
         examples.sort_by_key(|example| example.source.len());
@@ -122,17 +135,28 @@ impl Encoding {
 }
 
 impl Functions {
-    /// The examples of the file that is used after `n_used` others, in passes of `size` that are alike in length.
-    fn cut(&self, n_used: usize, size: usize) -> Result<Vec<Vec<Example>>> {
-        let mut rng = SmallRng::seed_from_u64(self.seed ^ (n_used as u64) << 20);
-        let mut examples = self.encoding.examples(&self.files[n_used % self.files.len()])?;
-        examples.shuffle(&mut rng);
-        for window in examples.chunks_mut(PASSES_PER_WINDOW * size) {
-            window.sort_by_key(|example| (example.source.len() / 8, example.target.len()));
-        }
-        let mut passes: Vec<Vec<Example>> = examples.chunks(size).map(<[Example]>::to_vec).collect();
-        passes.shuffle(&mut rng);
+    /// The passes of the file that is used after `n_used` others. The next call must ask for the next file.
+    fn take_file(&mut self, n_used: usize, size: usize) -> Result<Passes> {
+        let cutting = self.coming.take().unwrap_or_else(|| self.start_cutting(n_used, size));
+        let passes = cutting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        self.coming = Some(self.start_cutting(n_used + 1, size));
         Ok(passes)
+    }
+
+    /// Each pass has `size` examples that are alike in length.
+    fn start_cutting(&self, n_used: usize, size: usize) -> JoinHandle<Result<Passes>> {
+        let mut rng = SmallRng::seed_from_u64(self.seed ^ (n_used as u64) << 20);
+        let (encoding, file) = (self.encoding.clone(), self.files[n_used % self.files.len()].clone());
+        thread::spawn(move || {
+            let mut examples = encoding.read(&file)?;
+            examples.shuffle(&mut rng);
+            for window in examples.chunks_mut(PASSES_PER_WINDOW * size) {
+                window.sort_by_key(|example| (example.source.len() / 8, example.target.len()));
+            }
+            let mut passes: Passes = examples.chunks(size).map(<[Example]>::to_vec).collect();
+            passes.shuffle(&mut rng);
+            Ok(passes)
+        })
     }
 }
 
@@ -142,7 +166,7 @@ impl Course for Functions {
         let (size, mut losses) = (schedule.micro_batch.unwrap_or(schedule.batch), Vec::new());
         while losses.len() < schedule.batch.div_ceil(size) {
             if self.passes.is_empty() {
-                self.passes = self.cut(n_files, size)?;
+                self.passes = self.take_file(n_files, size)?;
             }
             losses.extend(
                 self.passes.get(n_passes).map(|pass| learner.learn(&learner.encoder, pass, schedule.loss_scale())),
@@ -153,7 +177,7 @@ impl Course for Functions {
             }
         }
         self.position = Tensor::from_slice(&[n_files as f32, n_passes as f32]);
-        self.loss = self.loss.lerp(&Tensor::cat(&losses, 0).mean(Kind::Float), SMOOTHING.max(1.0 / (step + 1) as f64));
+        self.loss = self.loss.lerp(&learner.losses(&losses).mean(Kind::Float), SMOOTHING.max(1.0 / (step + 1) as f64));
         Ok(self.loss.double_value(&[0]) as f32)
     }
 

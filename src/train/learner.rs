@@ -1,12 +1,14 @@
 //! The network under training: its losses, its gradients, and what it gets exactly right.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result};
 use tch::{Device, Kind, Reduction, Tensor};
 
 use super::{Job, Team};
 use crate::model::network::{Cache, Decoder, Encoder, PAD, TOKEN_EMBEDDING};
 use crate::model::weights::{Store, Weights};
-use crate::model::{DecoderInfo, Tokenizer, padded};
+use crate::model::{Checkpoint, DecoderInfo, Tokenizer, padded};
 
 const IGNORED_TARGET: i64 = -100;
 
@@ -27,6 +29,14 @@ pub struct Languages {
     pub start: i64,
 }
 
+/// What a model gets right of some examples. The better compares as greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Marks {
+    pub n_exact: usize,
+    /// Each is written after the true ones before it.
+    pub n_tokens: usize,
+}
+
 pub struct Learner<'a> {
     pub encoder: Encoder,
     decoder: Decoder,
@@ -34,6 +44,8 @@ pub struct Learner<'a> {
     start: i64,
     device: Device,
     team: &'a Team,
+    /// How many tokens the team has learned from since this was last taken. Padding does not count.
+    pub n_tokens: Cell<usize>,
 }
 
 impl<'a> Learner<'a> {
@@ -64,6 +76,23 @@ impl<'a> Learner<'a> {
             start: languages.start,
             device: job.device,
             team: job.team,
+            n_tokens: Cell::new(0),
+        })
+    }
+
+    /// The model in `checkpoint`, as it is.
+    pub fn finished(job: &Job<'a>, checkpoint: &Checkpoint, n_target_tokens: i64, start: i64) -> Result<Self> {
+        let ((encoder, sources), (decoder, info)) =
+            (checkpoint.encoder(job.isa)?, checkpoint.decoder::<serde_json::Value>()?);
+        let mut stores = [encoder, decoder].map(|weights| Store::loaded(weights, job.device));
+        Ok(Learner {
+            encoder: Encoder::new(&mut stores[0], &info.shape, sources.n_tokens())?,
+            decoder: Decoder::new(&mut stores[1], &info.shape, n_target_tokens)?,
+            stores,
+            start,
+            device: job.device,
+            team: job.team,
+            n_tokens: Cell::new(0),
         })
     }
 
@@ -76,34 +105,49 @@ impl<'a> Learner<'a> {
     }
 
     /// Adds to the gradients those of this process's share of `batch`, times `scale`.
-    /// Returns the loss of every example, summed over its tokens.
+    /// Returns what [`Self::losses`] needs, and does not wait for the device.
     pub fn learn(&self, encoder: &Encoder, batch: &[Example], scale: f64) -> Tensor {
-        let (all, share) = (Tensor::zeros([batch.len() as i64], tch::kind::FLOAT_CPU), self.team.share(batch.len()));
-        if !share.is_empty() {
-            let (logits, targets) = self.predict(encoder, &batch[share.clone()]);
-            let losses = logits.flatten(0, 1).cross_entropy_loss::<Tensor>(
-                &targets.flatten(0, 1),
-                None,
-                Reduction::None,
-                IGNORED_TARGET,
-                0.0,
-            );
-            let losses = losses.view_as(&targets).sum_dim_intlist(1, false, Kind::Float);
-            (losses.sum(Kind::Float) * scale).backward();
-            all.narrow(0, share.start as i64, share.len() as i64).copy_(&losses.detach());
+        let n_tokens: usize = batch.iter().map(|example| example.source.len() + example.target.len()).sum();
+        self.n_tokens.update(|earlier| earlier + n_tokens);
+        let share = self.team.share(batch.len());
+        if share.is_empty() {
+            return Tensor::zeros([batch.len() as i64], (Kind::Float, self.device));
         }
-        self.team.add_up(vec![all.shallow_clone()]);
-        all
+        let (logits, targets) = self.predict(encoder, &batch[share.clone()]);
+        let losses = logits.flatten(0, 1).cross_entropy_loss::<Tensor>(
+            &targets.flatten(0, 1),
+            None,
+            Reduction::None,
+            IGNORED_TARGET,
+            0.0,
+        );
+        let losses = losses.view_as(&targets).sum_dim_intlist(1, false, Kind::Float);
+        (losses.sum(Kind::Float) * scale).backward();
+        losses.detach().constant_pad_nd([share.start as i64, (batch.len() - share.end) as i64])
+    }
+
+    /// The loss of every example in a step's `passes`, summed over its tokens. This waits for the device and the team.
+    pub fn losses(&self, passes: &[Tensor]) -> Tensor {
+        let losses = Tensor::cat(passes, 0).to_device(Device::Cpu);
+        self.team.add_up(vec![losses.shallow_clone()]);
+        losses
     }
 
     /// How many of `examples` it writes exactly, and of how many.
     pub fn score(&self, examples: &[Example]) -> (usize, usize) {
-        let n_exact = |batch: &[Example]| {
+        (self.mark(examples).n_exact, examples.len())
+    }
+
+    pub fn mark(&self, examples: &[Example]) -> Marks {
+        let count = |holds: &Tensor| holds.sum(Kind::Int64).int64_value(&[]) as usize;
+        let mut marks = Marks::default();
+        for batch in examples.chunks(32) {
             let (logits, targets) = tch::no_grad(|| self.predict(&self.encoder, batch));
-            let right = logits.argmax(-1, false).eq_tensor(&targets).logical_or(&targets.eq(IGNORED_TARGET));
-            right.all_dim(1, false).sum(Kind::Int64).int64_value(&[]) as usize
-        };
-        (examples.chunks(32).map(n_exact).sum(), examples.len())
+            let right = logits.argmax(-1, false).eq_tensor(&targets);
+            marks.n_tokens += count(&right);
+            marks.n_exact += count(&right.logical_or(&targets.eq(IGNORED_TARGET)).all_dim(1, false));
+        }
+        marks
     }
 
     /// Logits [B, T, V] under teacher forcing, and the targets [B, T].

@@ -5,6 +5,8 @@
 
 mod batches;
 mod config;
+mod contest;
+mod cores;
 mod course;
 mod device;
 mod events;
@@ -18,6 +20,8 @@ mod progress;
 pub mod rows;
 mod saved_run;
 mod split;
+#[cfg(feature = "mpi")]
+mod staging;
 mod team;
 pub mod trust;
 
@@ -29,6 +33,7 @@ use sha2::{Digest, Sha256};
 use tch::Kind;
 
 pub use config::Config;
+pub use contest::Contest;
 pub use device::{choose_device, device_name};
 pub use job::{Job, Material};
 pub use progress::{Progress, Validation};
@@ -44,6 +49,7 @@ use events::Events;
 use learner::{Languages, Learner};
 use optimiser::Optimiser;
 use pairs::Pair;
+use progress::Throughput;
 use saved_run::SavedRun;
 
 /// Holds an unfinished run, beside the checkpoint that it will become.
@@ -75,7 +81,7 @@ impl Job<'_> {
 
 /// Returns whether the run reached its last step, and so wrote a checkpoint. Only a team's leader writes or reports.
 /// A signal such as Ctrl-C saves and stops it.
-pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
+pub fn train(job: &Job, mut report: impl FnMut(Progress)) -> Result<bool> {
     let (deadline, state_path) = (job.time_limit.map(|limit| Instant::now() + limit), job.output.join(STATE_FILE));
     let output = job.output.display();
     ensure!(
@@ -86,15 +92,18 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
         job.resume || !state_path.exists(),
         "{output} holds an unfinished run; add --resume, or choose another folder"
     );
-    let mut trainer = Trainer::new(&job, job.saved_run()?)?;
+    let mut trainer = Trainer::new(job, job.saved_run()?)?;
     system::defer_signals();
     system::create_folder(&job.output)?;
     let _lock = job.team.is_leader().then(|| system::lock_folder(&job.output)).transpose()?;
     let mut events = job.team.is_leader().then(|| Events::create(&job.output)).transpose()?;
 
     let (Schedule { steps, save_every, snapshot_every, .. }, earlier_seconds) = (trainer.schedule, trainer.run.seconds);
+    let mut throughput = Throughput::default();
     while trainer.run.step < steps {
+        let start = Instant::now();
         let (loss, step) = (trainer.step(job.team)?, trainer.run.step);
+        let tokens_per_second = throughput.after(trainer.learner.n_tokens.take(), start.elapsed());
         ensure!(loss.is_finite(), "training diverged at step {step}; lower the learning rate");
         let is_due = job.stop_at.is_some_and(|at| step >= at) || deadline.is_some_and(|at| Instant::now() >= at);
         let stopping = job.team.any(step < steps && (is_due || system::is_interrupted()));
@@ -109,11 +118,11 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
                 )?;
             }
             if step < steps && snapshot_every.is_some_and(|every| step % every == 0) {
-                trainer.save(&job, &job.output.join(format!("snapshots/{seconds:06.0}s")))?;
+                trainer.save(job, &job.output.join(format!("snapshots/{seconds:06.0}s")))?;
             }
             let validation =
                 (saving && !system::is_interrupted()).then(|| trainer.course.validate(&trainer.learner, is_last));
-            let progress = Progress { step, steps, loss, seconds, validation };
+            let progress = Progress { step, steps, loss, seconds, tokens_per_second, validation };
             events.record(&progress)?;
             report(progress);
         }
@@ -122,7 +131,7 @@ pub fn train(job: Job, mut report: impl FnMut(Progress)) -> Result<bool> {
         }
     }
     if job.team.is_leader() {
-        trainer.save(&job, &job.output)?;
+        trainer.save(job, &job.output)?;
         let _ = std::fs::remove_file(state_path);
     }
     Ok(true)

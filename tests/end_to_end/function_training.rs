@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::common::Folder;
+use crate::training::losses;
 use serde_json::Value;
 
 const TOY: &str = "--unit function --dataset set --config \"$PROJECT/configs/function-toy.toml\" --device cpu";
@@ -19,11 +20,6 @@ fn rows(folder: &Folder, files: &str) -> Vec<Value> {
 
 fn sources(rows: &[Value]) -> BTreeSet<String> {
     rows.iter().map(|row| row["source"].as_str().unwrap().into()).collect()
-}
-
-fn losses(log: &str) -> Vec<f32> {
-    assert!(log.contains("loss "), "{log}");
-    log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect()
 }
 
 fn with_dataset(arguments: &str) -> Folder {
@@ -102,22 +98,19 @@ fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
         |more| folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --model warm --steps 2 {more}"));
     let [cold, warm] = ["-o cold", "--warm-start tuned -o again"].map(|more| losses(&finetune(more).ok().stderr));
     assert!(warm < cold, "{warm:?} against {cold:?}");
+    for (more, verdict) in [
+        ("-o raw", "is worse than the one in use"),
+        ("--model raw --warm-start \"$PROJECT/checkpoints\"", "is better than the one in use"),
+    ] {
+        let log = folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --steps 1 {more}")).ok().stderr;
+        assert!(log.contains(verdict) && log.contains("held-out functions, it writes"), "{log}");
+    }
     finetune("--warm-start unbroken").refused(&["no encoder for arm"]);
     finetune("--warm-start \"$PROJECT/checkpoints\"").refused(&["not of the decoder's size"]);
-    folder.shell("grep -q exact/held-out unbroken/events.out.tfevents.*").ok();
+    folder.shell("cat unbroken/events.out.tfevents.* >events && grep -q exact/held-out events && grep -q 'tokens per second' events").ok();
     folder
         .shell("forklift train --config \"$PROJECT/configs/function-toy.toml\"")
         .refused(&["its `unit` is not the one that --unit names"]);
-}
-
-#[test]
-fn the_gpu_check_covers_functions_in_bf16() {
-    let folder = with_dataset("--isa x86 --generate 100");
-    let settings =
-        "DEVICE=cpu TORCH_LIB=\"$PROJECT/.libtorch/lib\" FUNCTION_CONFIG=\"$PROJECT/configs/function-toy.toml\"";
-    let printed = folder.shell(&format!("{settings} \"$PROJECT/scripts/gpu-check\" forklift 1 run set")).ok().stdout;
-    assert!(printed.contains("instructions: loss after 30 steps") && printed.contains("against bf16"), "{printed}");
-    assert!(folder.path("run/training.safetensors").exists() && folder.path("run/functions").exists());
 }
 
 #[cfg(feature = "mpi")]

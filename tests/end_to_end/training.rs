@@ -10,12 +10,18 @@ fn shipped(name: &str) -> Vec<u8> {
     std::fs::read(project_file(&format!("checkpoints/{name}.safetensors"))).unwrap()
 }
 
+/// At each validation. How many other lines there are depends on the clock.
+pub fn losses(log: &str) -> Vec<f32> {
+    assert!(log.contains(" exact,"), "{log}");
+    let loss = |line: &str| line.split_once("loss ").unwrap().1.split(',').next().unwrap().parse().unwrap();
+    log.lines().filter(|line| line.contains(" exact,")).map(loss).collect()
+}
+
 #[test]
 fn a_resumed_run_equals_an_unbroken_one() {
     let folder = Folder::new();
     let log = folder.shell(&format!("forklift train {TOY} -o unbroken")).ok().stderr;
-    let losses: Vec<f32> =
-        log.split("loss ").skip(1).map(|rest| rest.split(',').next().unwrap().parse().unwrap()).collect();
+    let losses = losses(&log);
     // The first of the three is too low, since a form counts for little until it is drawn.
     assert!(losses[2] < losses[1], "{log}");
 
@@ -71,7 +77,8 @@ fn a_run_of_format_1_still_resumes() {
 fn finetuning_changes_one_encoder_and_nothing_else() {
     let folder = Folder::new();
     // With nothing on the path, no compiler or emulator can be at work.
-    folder.shell("PATH= $(command -v forklift) finetune-encoder --isa riscv --steps 3").ok();
+    let log = folder.shell("PATH= $(command -v forklift) finetune-encoder --isa riscv --steps 3").ok().stderr;
+    assert!(log.contains("warning: the new encoder is worse") && !log.contains("use it with"), "{log}");
     for name in FILES {
         let written = folder.read(&format!("data/forklift/models/riscv-1/{name}.safetensors"));
         assert_eq!(written == shipped(name), !name.ends_with("riscv"), "{name}");
@@ -81,6 +88,73 @@ fn finetuning_changes_one_encoder_and_nothing_else() {
     folder
         .shell("forklift finetune-encoder --isa riscv -o \"$PROJECT/checkpoints\"")
         .refused(&["already holds a checkpoint"]);
+}
+
+#[test]
+fn a_worse_encoder_is_installed_only_on_request() {
+    let folder = Folder::new();
+    folder.shell("cp \"$PROJECT/configs/isa/ppc64le.toml\" . && zstd -dc \"$PROJECT/checkpoints/pairs/ppc64le.jsonl.zst\" | sed -n 1~4p >pairs.jsonl").ok();
+    for (more, is_installed) in [("", false), ("--install-worse", true)] {
+        let finetune = "forklift finetune-encoder --isa ./ppc64le.toml --pairs pairs.jsonl --steps 1";
+        let log = folder.shell(&format!("{finetune} {more}")).ok().stderr;
+        assert!(log.contains("is worse than the one in use"), "{log}");
+        assert_eq!(log.contains("was not installed"), !is_installed, "{log}");
+        assert_eq!(folder.path("data/forklift/isa/ppc64le").exists(), is_installed);
+    }
+}
+
+/// Starts a long run that never validates, and stops it after its first line of progress.
+fn while_training(launcher: &str, commands: &str) -> String {
+    let folder = Folder::new();
+    let script = format!(
+        "sed 's/^save_every.*/save_every = 9999999/' \"$PROJECT/configs/toy.toml\" >long.toml; : >log
+        HOME=$PWD {launcher} sh -c 'echo $$ >pid; exec forklift train --config long.toml --device cpu --steps 9999999 --time-limit 60 2>log' &
+        until grep -q ^step log; do kill -0 $! || exit; sleep 0.1; done
+        {commands}; kill $(cat pid); wait"
+    );
+    folder.shell(&script).ok().stdout
+}
+
+#[test]
+fn a_log_shows_progress_between_validations() {
+    let log = while_training("", "cat log");
+    let line = regex::Regex::new(r"(?m)^step \d+/9999999 on cpu: loss [\d.]+, [1-9]\d* tokens/s, .* left$").unwrap();
+    assert!(line.is_match(&log), "{log}");
+}
+
+#[test]
+fn mpirun_binds_to_a_core_only_if_asked() {
+    let n_cores = |options: &str| {
+        let launcher = format!("mpirun --allow-run-as-root -np 1 {options}");
+        let masks =
+            while_training(&launcher, "grep -h Cpus_allowed: /proc/$(cat pid)/task/*/status | sort -u | cut -f 2");
+        assert_eq!(masks.lines().count(), 1, "the threads differ: {masks}");
+        masks.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum::<u32>() as usize
+    };
+    assert!(n_cores("") >= std::thread::available_parallelism().unwrap().get());
+    assert_eq!(n_cores("--bind-to hwthread"), 1);
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn processes_that_mpi_did_not_join_do_not_train() {
+    Folder::new()
+        .shell(&format!("HOME=$PWD OMPI_MCA_btl=self SLURM_STEP_NUM_TASKS=2 forklift train {TOY} -o run"))
+        .refused(&["SLURM_STEP_NUM_TASKS says that 2 processes were started, but MPI joined 1"]);
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn only_the_leader_makes_labels() {
+    let folder = Folder::new();
+    folder.write("f.s", ".globl f\nf:\nadd a0, a1, a2\nret\n");
+    folder.write("none.jsonl", "");
+    // The second process has neither the code nor the tools to label it.
+    let finetune =
+        "$(command -v forklift) finetune-encoder --isa riscv --pairs none.jsonl --steps 1 --device cpu -o run";
+    let launcher = "HOME=$PWD mpirun --allow-run-as-root --oversubscribe --mca btl self,vader";
+    folder.shell(&format!("{launcher} -np 1 {finetune} --from f.s : -np 1 env PATH= {finetune} --from absent.s")).ok();
+    assert!(folder.text("run/pairs.jsonl").contains("add "));
 }
 
 #[test]
