@@ -8,6 +8,9 @@ use super::network::{Cache, Decoder, Memory};
 const LEAST_LOG_PROBABILITY: f32 = -16.0;
 
 pub trait Grammar {
+    /// Whether hypotheses rank by their tokens' mean log probability. The sum favours short ones.
+    const RANKS_BY_MEAN: bool = false;
+
     /// Tells which tokens may follow `tokens`, in what is written for the source with that index.
     fn continuations(&self, source: usize, tokens: &[i64]) -> Option<impl Fn(i64) -> bool>;
 }
@@ -34,7 +37,8 @@ pub struct Hypothesis {
 
 impl Beam<'_> {
     /// For each source, up to `width` finished hypotheses, the likeliest first.
-    pub fn search(&self, memory: &Memory, n_sources: usize, grammar: &impl Grammar) -> Vec<Vec<Hypothesis>> {
+    pub fn search<G: Grammar>(&self, memory: &Memory, n_sources: usize, grammar: &G) -> Vec<Vec<Hypothesis>> {
+        let merit = |h: &Hypothesis| if G::RANKS_BY_MEAN { h.score / h.tokens.len() as f32 } else { h.score };
         let mut finished: Vec<Vec<Hypothesis>> = vec![Vec::new(); n_sources];
         let mut live: Vec<Hypothesis> =
             (0..n_sources).map(|source| Hypothesis { source, ..Default::default() }).collect();
@@ -60,7 +64,7 @@ impl Beam<'_> {
             for rivals in extended.chunk_by(|a, b| a.source == b.source) {
                 let done = &mut finished[rivals[0].source];
                 for hypothesis in rivals.iter().take(self.width) {
-                    let n_better = done.iter().filter(|other| other.score >= hypothesis.score).count();
+                    let n_better = done.iter().filter(|other| merit(other) >= merit(hypothesis)).count();
                     match hypothesis.tokens.last() {
                         _ if n_better >= self.width => {}
                         Some(&last) if last == self.end => done.insert(n_better, hypothesis.clone()),

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use tch::{Device, Tensor};
+use tch::Tensor;
 
-use super::{Bart, SHIFT, Text};
+use super::{Bart, SHIFT, Text, pickle};
 use crate::model::weights::Weights;
 use crate::model::{Checkpoint, DecoderInfo, Shape, Unit};
 use crate::system;
@@ -55,13 +55,10 @@ pub fn import(folder: &Path, isa: &str) -> Result<Checkpoint> {
     );
 
     let convert = || {
-        let named = if weights.ends_with(FILES[2][0]) {
-            Tensor::read_safetensors(&weights)
-        } else {
-            Tensor::loadz_multi_with_device(&weights, Device::Cpu)
-        };
+        let named =
+            if weights.ends_with(FILES[2][0]) { Tensor::read_safetensors(&weights)? } else { pickle::read(&weights)? };
         let published = Published(
-            named?.into_iter().map(|(name, tensor)| (name.trim_start_matches("model.").to_owned(), tensor)).collect(),
+            named.into_iter().map(|(name, tensor)| (name.trim_start_matches("model.").to_owned(), tensor)).collect(),
         );
         let vocabulary = Text {
             tokenizer: text,
@@ -119,7 +116,10 @@ struct Published(Weights);
 impl Published {
     fn encoder(&self, config: &Config) -> Result<Weights> {
         let mut weights = self.stack("encoder", config.encoder_layers, config)?;
-        weights.insert("embedding.tokens".into(), self.tokens()?.f_constant_pad_nd([0, 0, SHIFT, 0])?);
+        weights.insert(
+            "embedding.tokens".into(),
+            self.tied("encoder.embed_tokens.weight")?.f_constant_pad_nd([0, 0, SHIFT, 0])?,
+        );
         weights.insert("extra".into(), Tensor::zeros([0, config.d_model], tch::kind::FLOAT_CPU));
         for layer in 0..config.decoder_layers {
             let from = format!("decoder.layers.{layer}.encoder_attn");
@@ -131,8 +131,8 @@ impl Published {
     fn decoder(&self, config: &Config) -> Result<Weights> {
         let mut weights = self.stack("decoder", config.decoder_layers, config)?;
         let no_bias = || Tensor::zeros([config.vocab_size], tch::kind::FLOAT_CPU);
-        weights.insert("embedding.tokens".into(), self.tokens()?.shallow_clone());
-        weights.insert("output.weight".into(), self.get("lm_head.weight").or_else(|_| self.tokens())?.shallow_clone());
+        weights.insert("embedding.tokens".into(), self.tied("decoder.embed_tokens.weight")?.shallow_clone());
+        weights.insert("output.weight".into(), self.tied("lm_head.weight")?.shallow_clone());
         weights.insert(
             "output.bias".into(),
             self.0.get("final_logits_bias").map_or_else(no_bias, |bias| bias.flatten(0, -1)),
@@ -184,8 +184,10 @@ impl Published {
     }
 
     /// Weights that are tied are saved under any one of their names.
-    fn tokens(&self) -> Result<&Tensor> {
-        self.get("decoder.embed_tokens.weight").or_else(|_| self.get("shared.weight"))
+    fn tied(&self, name: &str) -> Result<&Tensor> {
+        const NAMES: [&str; 4] =
+            ["shared.weight", "decoder.embed_tokens.weight", "encoder.embed_tokens.weight", "lm_head.weight"];
+        self.get(name).or_else(|missing| NAMES.iter().find_map(|other| self.0.get(*other)).ok_or(missing))
     }
 
     fn get(&self, name: &str) -> Result<&Tensor> {

@@ -3,6 +3,7 @@
 #[cfg(feature = "llvm")]
 mod download;
 mod import;
+mod pickle;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
@@ -110,7 +111,26 @@ impl Bart {
 }
 
 impl Grammar for Text {
+    const RANKS_BY_MEAN: bool = true;
+
     fn continuations(&self, _source: usize, _tokens: &[i64]) -> Option<impl Fn(i64) -> bool> {
         Some(|_| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn answers_rank_by_their_mean_log_probability() {
+        let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bart"));
+        let bart = Bart::load(&import(folder, "x86").unwrap(), "x86").unwrap();
+        let beam =
+            Beam { decoder: &bart.decoder, width: 12, max_length: 8, start: bart.text.start, end: bart.text.end };
+        let found = beam.search(&bart.read("retq").unwrap(), 1, &bart.text).remove(0);
+        let sums: Vec<f32> = found.iter().map(|hypothesis| hypothesis.scores.iter().sum()).collect();
+        let means = sums.iter().zip(&found).map(|(sum, hypothesis)| sum / hypothesis.tokens.len() as f32);
+        assert!(means.rev().is_sorted() && !sums.iter().rev().is_sorted(), "{sums:?}");
     }
 }
