@@ -13,6 +13,8 @@ mod debugging;
 mod eval;
 mod function_training;
 mod functions;
+mod gpu_box;
+mod importing;
 mod inputs;
 mod libraries;
 mod manual;
