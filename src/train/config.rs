@@ -89,6 +89,7 @@ impl Config {
     fn parse(text: &str) -> Result<Config> {
         let config: Config = system::versioned_toml(text, FORMAT)?;
         ensure!(!config.model.bart, "only an imported model can have `bart`");
+        ensure!(!config.model.copies, "`copies` follows from the dataset, and cannot be set");
         config.model.validate()?;
         for schedule in [config.train, config.finetune] {
             ensure!(schedule.batch > 0 && schedule.save_every > 0, "batch and save_every must be at least 1");

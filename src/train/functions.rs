@@ -1,22 +1,25 @@
-//! The course of the function unit. One file of the dataset is in memory at a time.
+//! The course of the function unit. While one part of the dataset is taught, the next is made ready.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use tch::{Kind, Tensor};
 
 use super::config::Schedule;
 use super::course::Course;
 use super::learner::{Example, Languages, Learner};
-use super::rows::{self, Row};
+use super::rows::{self, Reads, Row};
 use super::saved_run::SavedRun;
 use super::{Job, Validation};
 use crate::model::weights::Weights;
-use crate::model::{DecoderInfo, Tokenizer};
+use crate::model::{DecoderInfo, Shape, Tokenizer};
 use crate::system;
 
 /// How many passes' examples are sorted by length together. More would pad less, and shuffle less.
@@ -27,70 +30,55 @@ const SMOOTHING: f64 = 0.05;
 
 struct Functions {
     seed: u64,
-    files: Vec<PathBuf>,
-    encoding: Encoding,
+    /// Those in one group are shuffled together.
+    files: Vec<Vec<PathBuf>>,
+    encoding: Arc<Encoding>,
     trained_sample: Vec<Example>,
     held_out: Vec<Example>,
     n_examples: usize,
     digest: String,
-    /// How many files have been used up, and how many passes of the next.
+    /// How many groups have been used up, and how many passes of the next.
     position: Tensor,
-    /// That file's examples, cut into passes through the network.
-    passes: Vec<Vec<Example>>,
+    /// That group's.
+    passes: Passes,
+    /// Those of the group after it.
+    coming: Option<JoinHandle<Result<Passes>>>,
     loss: Tensor,
 }
 
-struct Encoding {
-    sources: Tokenizer,
-    spellings: Tokenizer,
-    max_length: usize,
+/// A group's examples, cut into passes through the network.
+type Passes = Vec<Vec<Example>>;
+
+pub struct Encoding {
+    pub sources: Tokenizer,
+    pub spellings: Tokenizer,
+    pub max_length: usize,
 }
 
 pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box<dyn Course>, Languages)> {
-    let (config, files) = (job.config, rows::trained_files(folder)?);
-    // Rows are spread over the files by hash, so one file is a fair sample.
-    let first: Vec<Row> = files.first().map_or(Ok(Vec::new()), |file| rows::read(file)?.collect())?;
-    ensure!(!first.is_empty(), "{} holds no functions to train on", folder.display());
-    ensure!(first[0].isa == job.isa, "{} holds functions that are not for {}", folder.display(), job.isa);
-    let n_pieces = config.data.tokenizer_pieces;
-    let sources = match (saved, &job.warm_start) {
-        (Some(run), _) => run.tokenizer.clone(),
-        (None, Some(earlier)) => earlier.encoder(job.isa)?.1,
-        (None, None) => Tokenizer::train_on_words(first.iter().map(|row| &*row.source), n_pieces)?,
-    };
-    let DecoderInfo { shape, vocabulary: spellings } =
-        match (job.base.as_ref().or(job.warm_start.as_ref()), saved.and_then(|run| run.spellings.clone())) {
-            (Some(base), _) => base.decoder()?.1,
-            (None, Some(vocabulary)) => DecoderInfo { shape: config.model, vocabulary },
-            (None, None) => {
-                let vocabulary =
-                    Tokenizer::train_on_words(first.iter().filter_map(|row| row.target.as_deref()), n_pieces)?;
-                DecoderInfo { shape: config.model, vocabulary }
-            }
-        };
-    if let Some(earlier) = &job.warm_start {
-        ensure!(
-            earlier.decoder::<Tokenizer>()?.1.shape == shape,
-            "the model to start from is not of the decoder's size"
-        );
-    }
+    let (own, reads) = (rows::trained_files(folder)?, reads(job, folder)?);
+    let files = if reads == Reads::Drafts && job.base.is_none() { with_other_isas(folder)? } else { own.iter().cloned().map(|file| vec![file]).collect() };
+    // Rows are spread over the files by hash, so the first are a fair sample.
+    let first = read_all(&files[0])?;
+    let (DecoderInfo { shape, vocabulary: spellings }, sources) = tokenizers(job, &first, reads, saved)?;
     let encoding =
         Encoding { sources: sources.clone(), spellings: spellings.clone(), max_length: shape.max_length as usize };
-    let (trained_sample, held_out) = (encoding.sample(&files[0])?, encoding.sample(&folder.join(rows::HELD_OUT))?);
+    let (trained_sample, held_out) = (encoding.sample(&own[0])?, encoding.sample(&folder.join(rows::HELD_OUT))?);
     ensure!(!trained_sample.is_empty(), "every function is longer than the model's max_length");
     let digest = hex::encode(
-        Sha256::new().chain_update(system::read(&files[0])?).chain_update(files.len().to_le_bytes()).finalize(),
+        Sha256::new().chain_update(system::read(&own[0])?).chain_update(files.len().to_le_bytes()).finalize(),
     );
     let course = Functions {
-        seed: config.seed,
+        seed: job.config.seed,
         n_examples: first.len() * files.len(),
         files,
-        encoding,
+        encoding: Arc::new(encoding),
         trained_sample,
         held_out,
         digest,
         position: Tensor::zeros([2], tch::kind::FLOAT_CPU),
         passes: Vec::new(),
+        coming: None,
         loss: Tensor::zeros([1], tch::kind::FLOAT_CPU),
     };
     let decoder = DecoderInfo { shape, vocabulary: serde_json::to_value(&spellings)? };
@@ -101,19 +89,73 @@ pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box
     ))
 }
 
+fn reads(job: &Job, folder: &Path) -> Result<Reads> {
+    let first = rows::trained_files(folder)?.first().map_or(Ok(None), |file| rows::read(file)?.next().transpose())?;
+    let row = first.with_context(|| format!("{} holds no functions to train on", folder.display()))?;
+    ensure!(row.isa == job.isa, "{} holds functions that are not for {}", folder.display(), job.isa);
+    Ok(row.reads)
+}
+
+/// Drafts are much the same whatever the ISA, so a decoder learns from those of every ISA in the dataset.
+fn with_other_isas(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
+    let mut folders: Vec<PathBuf> = system::folder_of(folder).read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    folders.sort();
+    let has_drafts = |files: &Vec<PathBuf>| {
+        let first = files.first().and_then(|file| rows::read(file).ok()?.next()?.ok());
+        first.is_some_and(|row| row.reads == Reads::Drafts)
+    };
+    let all: Vec<Vec<PathBuf>> = folders.iter().filter_map(|other| rows::trained_files(other).ok()).filter(has_drafts).collect();
+    let group = |index: usize| all.iter().map(|files| files[index % files.len()].clone()).collect();
+    Ok((0..all.iter().map(Vec::len).max().unwrap_or(0)).map(group).collect())
+}
+
+fn read_all(files: &[PathBuf]) -> Result<Vec<Row>> {
+    files.iter().map(|file| rows::read(file)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()
+}
+
+/// The decoder's, with its shape, and the encoder's. Those that the job does not inherit are trained on `sample`.
+fn tokenizers(job: &Job, sample: &[Row], reads: Reads, saved: Option<&SavedRun>) -> Result<(DecoderInfo<Tokenizer>, Tokenizer)> {
+    let (copies, n_pieces) = (reads == Reads::Drafts, job.config.data.tokenizer_pieces);
+    let (sources, shape) = (|| sample.iter().map(|row| &*row.source), Shape { copies, ..job.config.model });
+    let decoder = match (job.base.as_ref().or(job.warm_start.as_ref()), saved.and_then(|run| run.spellings.clone())) {
+        (Some(base), _) => base.decoder()?.1,
+        (None, Some(vocabulary)) => DecoderInfo { shape, vocabulary },
+        (None, None) => {
+            let texts = sample.iter().filter_map(|row| row.target.as_deref()).chain(sources().filter(|_| copies));
+            DecoderInfo { shape, vocabulary: Tokenizer::train_on_words(texts, n_pieces)? }
+        }
+    };
+    let [has, wanted] = if copies { ["drafts", "assembly"] } else { ["assembly", "drafts"] };
+    ensure!(
+        decoder.shape.copies == copies,
+        "the dataset holds {has}, and the model reads {wanted}; build one with `forklift dataset --unit function --reads {wanted}`"
+    );
+    if let Some(earlier) = &job.warm_start {
+        let fits = earlier.decoder::<Tokenizer>()?.1.shape == decoder.shape;
+        ensure!(fits, "the model to start from is not of the decoder's size");
+    }
+    let encoder = match (saved, &job.warm_start) {
+        _ if copies => decoder.vocabulary.clone(),
+        (Some(run), _) => run.tokenizer.clone(),
+        (None, Some(earlier)) => earlier.encoder(job.isa)?.1,
+        (None, None) => Tokenizer::train_on_words(sources(), n_pieces)?,
+    };
+    Ok((decoder, encoder))
+}
+
 impl Encoding {
     /// Leaves out what is too long, or has no target.
-    fn examples(&self, file: &Path) -> Result<Vec<Example>> {
-        let example = |row: Row| {
-            let target = [self.spellings.encode_words(&row.target?), vec![Tokenizer::END]].concat();
+    pub fn examples(&self, rows: &[Row]) -> Vec<Example> {
+        let example = |row: &Row| {
+            let target = [self.spellings.encode_words(row.target.as_ref()?), vec![Tokenizer::END]].concat();
             let source = self.sources.encode_words(&row.source);
             (source.len().max(target.len()) <= self.max_length).then_some(Example { source, target })
         };
-        rows::read(file)?.filter_map(|row| row.map(example).transpose()).collect()
+        rows.par_iter().filter_map(example).collect()
     }
 
     fn sample(&self, file: &Path) -> Result<Vec<Example>> {
-        let mut examples = self.examples(file)?;
+        let mut examples = self.examples(&read_all(&[file.into()])?);
         examples.shuffle(&mut SmallRng::seed_from_u64(0));
         examples.truncate(N_VALIDATED);
         examples.sort_by_key(|example| example.source.len());
@@ -122,17 +164,28 @@ impl Encoding {
 }
 
 impl Functions {
-    /// The examples of the file that is used after `n_used` others, in passes of `size` that are alike in length.
-    fn cut(&self, n_used: usize, size: usize) -> Result<Vec<Vec<Example>>> {
-        let mut rng = SmallRng::seed_from_u64(self.seed ^ (n_used as u64) << 20);
-        let mut examples = self.encoding.examples(&self.files[n_used % self.files.len()])?;
-        examples.shuffle(&mut rng);
-        for window in examples.chunks_mut(PASSES_PER_WINDOW * size) {
-            window.sort_by_key(|example| (example.source.len() / 8, example.target.len()));
-        }
-        let mut passes: Vec<Vec<Example>> = examples.chunks(size).map(<[Example]>::to_vec).collect();
-        passes.shuffle(&mut rng);
+    /// The passes of the group that is used after `n_used` others. The next call must ask for the next group.
+    fn take_file(&mut self, n_used: usize, size: usize) -> Result<Passes> {
+        let cutting = self.coming.take().unwrap_or_else(|| self.start_cutting(n_used, size));
+        let passes = cutting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        self.coming = Some(self.start_cutting(n_used + 1, size));
         Ok(passes)
+    }
+
+    /// Each pass has `size` examples that are alike in length.
+    fn start_cutting(&self, n_used: usize, size: usize) -> JoinHandle<Result<Passes>> {
+        let mut rng = SmallRng::seed_from_u64(self.seed ^ (n_used as u64) << 20);
+        let (encoding, files) = (self.encoding.clone(), self.files[n_used % self.files.len()].clone());
+        thread::spawn(move || {
+            let mut examples = encoding.examples(&read_all(&files)?);
+            examples.shuffle(&mut rng);
+            for window in examples.chunks_mut(PASSES_PER_WINDOW * size) {
+                window.sort_by_key(|example| (example.source.len() / 8, example.target.len()));
+            }
+            let mut passes: Passes = examples.chunks(size).map(<[Example]>::to_vec).collect();
+            passes.shuffle(&mut rng);
+            Ok(passes)
+        })
     }
 }
 
@@ -142,7 +195,7 @@ impl Course for Functions {
         let (size, mut losses) = (schedule.micro_batch.unwrap_or(schedule.batch), Vec::new());
         while losses.len() < schedule.batch.div_ceil(size) {
             if self.passes.is_empty() {
-                self.passes = self.cut(n_files, size)?;
+                self.passes = self.take_file(n_files, size)?;
             }
             losses.extend(
                 self.passes.get(n_passes).map(|pass| learner.learn(&learner.encoder, pass, schedule.loss_scale())),
@@ -153,7 +206,7 @@ impl Course for Functions {
             }
         }
         self.position = Tensor::from_slice(&[n_files as f32, n_passes as f32]);
-        self.loss = self.loss.lerp(&Tensor::cat(&losses, 0).mean(Kind::Float), SMOOTHING.max(1.0 / (step + 1) as f64));
+        self.loss = self.loss.lerp(&learner.losses(&losses).mean(Kind::Float), SMOOTHING.max(1.0 / (step + 1) as f64));
         Ok(self.loss.double_value(&[0]) as f32)
     }
 
