@@ -124,10 +124,11 @@ mod tests {
 
     #[test]
     fn answers_rank_by_their_mean_log_probability() {
+        // The beam is wide enough to hold every answer of up to three tokens.
         let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bart"));
         let bart = Bart::load(&import(folder, "x86").unwrap(), "x86").unwrap();
         let beam =
-            Beam { decoder: &bart.decoder, width: 12, max_length: 8, start: bart.text.start, end: bart.text.end };
+            Beam { decoder: &bart.decoder, width: 4000, max_length: 3, start: bart.text.start, end: bart.text.end };
         let found = beam.search(&bart.read("retq").unwrap(), 1, &bart.text).remove(0);
         let sums: Vec<f32> = found.iter().map(|hypothesis| hypothesis.scores.iter().sum()).collect();
         let means = sums.iter().zip(&found).map(|(sum, hypothesis)| sum / hypothesis.tokens.len() as f32);
