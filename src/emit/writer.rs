@@ -66,7 +66,8 @@ impl<'a> Writer<'a> {
 
     /// LLVM must not assume what it does: it would take a `malloc` that failed in the source for one that works.
     pub fn declare(&self, name: &str, result: &str, parameters: &str) -> String {
-        self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin"))
+        let ends = if self.module.externals.function(name).is_ok_and(|found| !found.returns) { " noreturn" } else { "" };
+        self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin{ends}"))
     }
 
     pub fn add_glue(&self, c: String) {

@@ -1,7 +1,7 @@
 //! Makes a function take, pass on and return the types that its surroundings have.
 
 use super::{Exit, Kind, Node, Type, TypedFunction, Value, words};
-use crate::effect::{Binary, Cast, Op, Ty};
+use crate::effect::{Binary, Cast, Op, Ty, signed};
 use crate::headers::Prototype;
 
 impl TypedFunction {
@@ -12,11 +12,16 @@ impl TypedFunction {
         if ty == wanted || from.float || to.float {
             return (ty == wanted).then_some(value);
         }
+        let is_signed = !is_unsigned && from != Ty::BOOL;
+        if let Value::Constant(_, bits) = value {
+            let widened = if is_signed { signed(bits, from.bits()) as u128 } else { bits };
+            return Some(Value::Constant(wanted, widened & to.mask()));
+        }
         if ty == Type::Pointer {
             value = self.add(block, Kind::Convert, Some(Type::I64), vec![value]);
         }
         if from != to {
-            let widening = if is_unsigned || from == Ty::BOOL { Cast::ZExt } else { Cast::SExt };
+            let widening = if is_signed { Cast::SExt } else { Cast::ZExt };
             let cast = if to.bits() < from.bits() { Cast::Trunc } else { widening };
             value = self.add(block, Kind::Op(Op::Cast(cast)), Some(Type::Number(to)), vec![value]);
         }

@@ -342,7 +342,7 @@ impl Speller<'_> {
         let word = is_plain(is_literal(number as u64))
             .or_else(|| placeholder(|k| k).map(|index| format!("k{index}")))
             .or_else(|| adjusted().filter(|_| !held.float))
-            .or_else(|| is_plain(matches!(number, -8..=33 | 64 | 128 | 256)))
+            .or_else(|| is_plain(matches!(number, -8..=33 | 40 | 48 | 56 | 64 | 128 | 256)))
             .unwrap_or_else(|| format!("?{number}"));
         self.say(word);
         Some(())

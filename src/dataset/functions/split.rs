@@ -82,8 +82,10 @@ impl<'a> TranslationUnit<'a> {
         (0..self.items.len()).filter(|&index| self.items[index].body.as_ref().is_some_and(is_wanted)).collect()
     }
 
-    pub fn name(&self, function: usize) -> &'a str {
-        self.items[function].body.as_ref().map_or("", |body| body.0)
+    /// What the function is defined as. Its own name stays a declaration, so that each function is compiled and lifted
+    /// as if its callees were elsewhere.
+    pub fn name(&self, function: usize) -> String {
+        self.items[function].body.as_ref().map_or("", |body| body.0).to_owned() + "_alone"
     }
 
     /// `functions` and all that they need, in order, each with its line of C.
@@ -96,9 +98,10 @@ impl<'a> TranslationUnit<'a> {
             waiting.extend(declarers.filter(|&&other| needed.insert(other)));
         }
         let line = |index: usize| match (&self.items[index].head[..], body(index)) {
-            // No compiler inlines a weak function into its neighbours.
-            ([head @ .., _], Some((_, body))) => {
-                format!("__attribute__((weak)) {} {}\n", head.join(" "), body.join(" "))
+            ([head @ .., _], Some((name, body))) => {
+                let (own, mut definition) = (self.name(index), head.to_vec());
+                definition.iter_mut().zip(&head[1..]).filter(|(token, next)| *token == name && matches!(**next, "(" | ")")).take(1).for_each(|(token, _)| *token = &own);
+                format!("{} ; {} {}\n", head.join(" "), definition.join(" "), body.join(" "))
             }
             (head, _) => head.join(" ") + "\n",
         };
@@ -190,7 +193,7 @@ static __attribute__((always_inline)) int green(struct list *l) { return helper(
     fn a_function_brings_just_what_it_needs() {
         let unit = TranslationUnit::new(TEXT);
         let functions = unit.functions(100);
-        assert_eq!(functions.iter().map(|&function| unit.name(function)).collect::<Vec<_>>(), ["green"]);
+        assert_eq!(functions.iter().map(|&function| unit.name(function)).collect::<Vec<_>>(), ["green_alone"]);
         let c: String = unit.lines(&functions).into_iter().map(|line| line.1).collect();
         for wanted in
             ["long size", "enum colour", "* visitor", "packed", "\nint helper ( size n ) ;", "\"a;\"", "- - 1"]
@@ -204,7 +207,7 @@ static __attribute__((always_inline)) int green(struct list *l) { return helper(
     #[test]
     fn a_name_in_brackets_is_declared() {
         let unit = TranslationUnit::new("char *(text)(int); char *(first)(void) { return text(1); }");
-        assert_eq!(unit.name(1), "first");
+        assert_eq!(unit.name(1), "first_alone");
         assert_eq!(unit.lines(&[1]).len(), 2);
     }
 
