@@ -9,7 +9,7 @@ use crate::effect::numbered;
 use crate::typed::{Type, TypedFunction, Value};
 
 const N_TRIALS: u64 = 60;
-const MAX_ATTEMPTS: usize = 6000;
+const MAX_ATTEMPTS: usize = 1500;
 /// Divisors and factors, which leave no trace among the reference's constants.
 const SMALL_NUMBERS: std::ops::RangeInclusive<i64> = -1..=32;
 const ROUND_NUMBERS: [i64; 7] = [60, 64, 100, 255, 256, 1000, 1_000_000];
@@ -32,6 +32,7 @@ pub fn fill_holes(reference: &TypedFunction, mut candidate: TypedFunction) -> Op
     let pools: Vec<&[Filling]> =
         are_pointers.iter().map(|&is_pointer| if is_pointer { &addresses[..] } else { &numbers }).collect();
     let mut trials: Vec<Trial> = (0..N_TRIALS).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
+    trials.sort_by_key(|trial| trial.expected.n_blocks_run);
     let mut passes = |fillings: &Vec<&Filling>| {
         let failed = trials.iter_mut().position(|trial| {
             trial.world.holes = fillings.iter().map(|filling| filling.bits(&trial.world)).collect();

@@ -18,8 +18,10 @@ const N_QUICK: u64 = 60;
 /// A comparison says nothing unless the reference ends in so many trials.
 const LEAST_FINISHED: usize = 10;
 pub const MAX_BLOCKS: usize = 600;
-/// How many times as many blocks as the reference a candidate may run: one of its turns may do the work of 64.
-const PATIENCE: usize = 200;
+/// How many times as many blocks as the reference a candidate may run: one of its turns may do the work of 32.
+const PATIENCE: usize = 64;
+/// A candidate may write a byte at a time what the reference writes as a vector.
+const MAX_WRITE_BYTES: usize = 16;
 
 pub struct Trial<'a> {
     pub world: World<'a>,
@@ -38,7 +40,13 @@ impl<'a> Trial<'a> {
     /// Whether the candidate does what the reference did.
     pub fn is_passed_by(&mut self, candidate: &TypedFunction) -> bool {
         let max_blocks = PATIENCE * self.expected.n_blocks_run;
-        let Some(trace) = machine::run(candidate, &mut self.world, max_blocks) else { return false };
+        let Trace { epochs, n_blocks_run, .. } = &self.expected;
+        // A run that has lost its way would otherwise spend long on looking through its own writes.
+        let is_lost = |step: &Step<u128>| {
+            let most = |epoch: &Epoch<u128>| n_blocks_run + epoch.reads.len() + MAX_WRITE_BYTES * epoch.writes.len();
+            epochs.get(step.n_calls).is_none_or(|epoch| step.now.writes.len() > most(epoch)).then_some(0)
+        };
+        let Some(trace) = machine::resume(candidate, &mut self.world, (0, Vec::new()), max_blocks, is_lost) else { return false };
         trace.has_outline_of(&self.expected) && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found))
     }
 
