@@ -94,10 +94,6 @@ impl<'a> File<'a> {
                 let (id, _) = module.functions.iter().find(|(_, function)| function.entry == listing.entry)?;
                 let draft = drafts[id].as_ref().ok().and_then(|draft| Some((draft, draft.text()?)));
                 let target = draft.as_ref().and_then(|(draft, text)| self.target(name, draft, text));
-                if std::env::var_os("WHY").is_some() { // TEMP
-                    let why = match &drafts[id] { Err(c) => format!("{c} {}", module.functions[id].faults.iter().chain(&module.faults).next().map_or("", |f| &f.cause)), Ok(d) => match self.truth.beside(name, d) { _ if target.is_some() => "ok".into(), _ if d.text().is_none() => "notext".into(), None => "adopt".to_string(), Some(t) => format!("{}{}{}\t{}\t{}", if t.size() > d.function.size() {"longer "} else {""}, if agree_in_trials(&d.function, &t) {"agrees"} else {"differs"}, match typed::spell(&t,&d.legend) { None => " nospell", Some(s) if s.contains('?') => " hole", Some(s) if Parser::parse(&s,&d.legend).is_none() => " noparse", _ => ""}, d.text().unwrap(), typed::spell(&t,&d.legend).unwrap_or_default()) } };
-                    eprintln!("WHY\t{} {:?} {} {} {name}\t{why}", build.isa.name(), build.compiler.name(), build.level, listing.n_instructions);
-                }
                 // A function with no draft may still be held out, to count against the model.
                 listing.text = draft.map_or(listing.text, |(_, text)| text);
                 self.row(build, name, listing, target)
