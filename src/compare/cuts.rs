@@ -1,99 +1,138 @@
-//! Finds where to cut the loops of both functions, so that they go from cut to cut in step.
+//! Finds where to cut the reference's loops, and where the candidate is at those moments.
 //! Trials only suggest the places: a poor choice fails the proof.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use petgraph::algo::{dominators, has_path_connecting};
+use petgraph::algo::{dominators, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashSet;
 
 use super::machine::Step;
-use super::trials::{Trial, footprint};
-use crate::typed::{Kind, TypedFunction};
-
-/// How many of a trial's visits to a point are looked at closely.
-pub const N_EARLY_VISITS: usize = 3;
+use super::trials::{Trial, bytes};
+use crate::typed::{Kind, TypedFunction, Value};
 
 /// The start of a block, as it is entered from anywhere or from one other.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Point {
-    from: Option<usize>,
     pub block: usize,
+    from: Option<usize>,
 }
 
-/// A point in the reference, and one in the candidate.
+/// A point in the reference, and one in the candidate. Several cuts may have the same one in the candidate.
 pub type Cut = [Point; 2];
 
-/// For each visit to a point: the trial, the calls so far, and how many bytes were written and touched since the last.
-type Visits = Vec<(usize, usize, Option<[usize; 2]>)>;
+/// How far a run has got: its calls so far, and how many bytes it has written and touched since the last.
+pub type Progress = [usize; 3];
+
+/// Follows the [`Progress`] of one run.
+#[derive(Default)]
+pub struct Odometer {
+    n_calls: usize,
+    /// How many reads and writes have been counted.
+    n_seen: [usize; 2],
+    written: FxHashSet<u64>,
+    touched: FxHashSet<u64>,
+}
+
+impl Odometer {
+    pub fn read(&mut self, step: &Step<u128>) -> Progress {
+        if step.n_calls != self.n_calls {
+            *self = Odometer { n_calls: step.n_calls, ..Odometer::default() };
+        }
+        let (reads, writes) = (&step.now.reads[self.n_seen[0]..], &step.now.writes[self.n_seen[1]..]);
+        self.written.extend(bytes(writes));
+        self.touched.extend(bytes(reads).chain(bytes(writes)));
+        self.n_seen = [step.now.reads.len(), step.now.writes.len()];
+        [self.n_calls, self.written.len(), self.touched.len()]
+    }
+}
 
 impl Point {
+    pub fn is_at<W>(self, step: &Step<W>) -> bool {
+        self.is_on(step.from, step.to)
+    }
+
     fn is_on(self, from: usize, to: usize) -> bool {
         self.block == to && self.from.is_none_or(|own| own == from)
     }
 
-    /// The nodes that have a result whenever a run gets here, in the order that they got it.
-    pub fn held(self, function: &TypedFunction) -> Vec<usize> {
+    /// The nodes that have a result whenever a run gets here, and then those that follow from them alone.
+    pub fn known(self, function: &TypedFunction) -> Vec<usize> {
         let dominators = dominators::simple_fast(&graph(function, &[]), NodeIndex::new(0));
-        let mut before: Vec<_> =
-            dominators.strict_dominators(NodeIndex::new(self.block)).into_iter().flatten().collect();
-        before.reverse();
-        let is_phi = |node: &&usize| matches!(function.nodes[**node].kind, Kind::Phi(_));
-        let nodes = before.iter().flat_map(|block| &function.blocks[block.index()].nodes);
-        let nodes = nodes.chain(function.blocks[self.block].nodes.iter().filter(is_phi));
-        nodes.copied().filter(|&node| function.nodes[node].ty.is_some()).collect()
-    }
-}
-
-/// The number of the cut that one side has come to.
-pub fn at<W>(cuts: &[Cut], side: usize, step: &Step<W>) -> Option<usize> {
-    cuts.iter().position(|cut| cut[side].is_on(step.from, step.to))
-}
-
-/// Sets of cuts that each leave no loop whole, the likeliest first.
-pub fn choices(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Vec<Vec<Cut>> {
-    let n_looping = |cuts: &[Cut]| {
-        [0, 1].map(|side| n_edges_in_loops(functions[side], &cuts.iter().map(|cut| cut[side]).collect::<Vec<_>>()))
-    };
-    let [expected, found] = functions.map(|function| visits(function, trials));
-    let mut pairs: Vec<Cut> = Vec::new();
-    for (&point, visits) in &expected {
-        pairs.extend(found.iter().filter(|other| other.1 == visits).map(|other| [point, *other.0]));
-    }
-    // The later a point is in its loop, the more of the loop's conditions are known there.
-    pairs.sort_by_cached_key(|&cut| (n_looping(&[cut]), Reverse(cut[1].block)));
-    let mut choices: Vec<Vec<Cut>> = Vec::new();
-    for first in 0..pairs.len() {
-        let (mut cuts, mut left) = (Vec::new(), n_looping(&[]));
-        for &cut in pairs[first..].iter().chain(&pairs[..first]) {
-            let fewer = n_looping(&[&cuts[..], &[cut]].concat());
-            if fewer[0] < left[0] && fewer[1] < left[1] {
-                cuts.push(cut);
-                left = fewer;
+        let before: Vec<usize> =
+            dominators.strict_dominators(NodeIndex::new(self.block)).into_iter().flatten().map(NodeIndex::index).collect();
+        let mut known = Vec::new();
+        for (index, block) in function.blocks.iter().enumerate() {
+            for (&node, found) in block.nodes.iter().map(|node| (node, &function.nodes[*node])) {
+                let is_known = |arg: &Value| !matches!(arg, Value::Node(other) if !known.contains(other));
+                let has_run = before.contains(&index) || (index == self.block && matches!(found.kind, Kind::Phi(_)));
+                if found.ty.is_some() && (has_run || (found.kind.is_pure() && found.args.iter().all(is_known))) {
+                    known.push(node);
+                }
             }
         }
-        cuts.sort();
-        if left == [0, 0] && !choices.contains(&cuts) {
-            choices.push(cuts);
-        }
+        known
+    }
+}
+
+/// Sets of cuts that each leave no loop of the reference whole, the likeliest first.
+pub fn choices(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Vec<Vec<Cut>> {
+    let [expected, found] = functions.map(|function| visits(function, trials));
+    let mut pairs: Vec<(Cut, bool)> = Vec::new();
+    for (&point, own) in &expected {
+        let fitting = found.iter().filter(|(_, other)| is_subsequence(own, other));
+        pairs.extend(fitting.map(|(&other, visits)| ([point, other], own == visits)));
+    }
+    // A candidate that is behind can catch up, but one that is ahead has branched on what the reference has not.
+    let orders: [&dyn Fn(&(Cut, bool)) -> (bool, Reverse<Option<Point>>, Cut); 3] = [
+        &|&(cut, _)| (false, Reverse(None), cut),
+        &|&(cut, is_in_step)| (!is_in_step, Reverse(None), cut),
+        &|&(cut, is_in_step)| (!is_in_step, Reverse(Some(cut[0])), cut),
+    ];
+    let mut choices: Vec<Vec<Cut>> = Vec::new();
+    for order in orders {
+        pairs.sort_by_key(order);
+        choices.extend(fewest_cuts(functions[0], &pairs).filter(|cuts| !choices.contains(cuts)));
     }
     choices
 }
 
-fn visits(function: &TypedFunction, trials: &mut [Trial]) -> BTreeMap<Point, Visits> {
-    let mut all: BTreeMap<Point, Visits> = BTreeMap::new();
+/// Of `pairs` that cut as much, the first is taken.
+fn fewest_cuts(reference: &TypedFunction, pairs: &[(Cut, bool)]) -> Option<Vec<Cut>> {
+    let n_left = |cuts: &[Cut]| edges_in_loops(reference, &Vec::from_iter(cuts.iter().map(|cut| cut[0]))).len();
+    let mut cuts: Vec<Cut> = Vec::new();
+    while let left @ 1.. = n_left(&cuts) {
+        let is_new = |cut: &Cut| cuts.iter().all(|other| other[0].block != cut[0].block || other[0].from.is_some() && cut[0].from.is_some());
+        let with = |cut: Cut| (n_left(&[&cuts[..], &[cut]].concat()), cut);
+        let best = pairs.iter().map(|pair| pair.0).filter(is_new).map(with).min_by_key(|found| found.0);
+        cuts.push(best.filter(|found| found.0 < left)?.1);
+    }
+    cuts.sort();
+    Some(cuts)
+}
+
+fn is_subsequence<T: PartialEq>(some: &[T], all: &[T]) -> bool {
+    let mut rest = all.iter();
+    some.iter().all(|wanted| rest.any(|other| other == wanted))
+}
+
+/// For each point in a loop, the trial and the progress of each visit.
+fn visits(function: &TypedFunction, trials: &mut [Trial]) -> BTreeMap<Point, Vec<(usize, Progress)>> {
+    let ways_in = |to: usize| function.blocks.iter().filter(|block| block.exit.targets().contains(&to)).count();
+    let points = edges_in_loops(function, &[]).into_iter().flat_map(|(from, block)| {
+        [Point { block, from: None }, Point { block, from: (ways_in(block) > 1).then_some(from) }]
+    });
+    let mut all = BTreeMap::from_iter(points.map(|point| (point, Vec::new())));
     for (number, trial) in trials.iter_mut().enumerate() {
+        let mut odometer = Odometer::default();
         trial.replay(function, |step| {
+            let progress = odometer.read(step);
             for from in [None, Some(step.from)] {
-                let visits = all.entry(Point { from, block: step.to }).or_default();
-                let is_early = visits.iter().rev().nth(N_EARLY_VISITS - 1).is_none_or(|visit| visit.0 != number);
-                visits.push((number, step.n_calls, is_early.then(|| footprint(step.now).map(|bytes| bytes.len()))));
+                all.get_mut(&Point { block: step.to, from }).into_iter().for_each(|visits| visits.push((number, progress)));
             }
         });
     }
-    // Where a block has one way in, the edge says nothing new.
-    let whole = all.clone();
-    all.retain(|point, visits| point.from.is_none() || whole[&Point { from: None, ..*point }] != *visits);
     all
 }
 
@@ -107,7 +146,11 @@ fn graph(function: &TypedFunction, without: &[Point]) -> DiGraph<(), ()> {
     graph
 }
 
-fn n_edges_in_loops(function: &TypedFunction, without: &[Point]) -> usize {
-    let graph = graph(function, without);
-    graph.raw_edges().iter().filter(|edge| has_path_connecting(&graph, edge.target(), edge.source(), None)).count()
+fn edges_in_loops(function: &TypedFunction, without: &[Point]) -> Vec<(usize, usize)> {
+    let (graph, mut components) = (graph(function, without), vec![0; function.blocks.len()]);
+    for (number, blocks) in tarjan_scc(&graph).into_iter().enumerate() {
+        blocks.into_iter().for_each(|block| components[block.index()] = number);
+    }
+    let edges = graph.raw_edges().iter().map(|edge| (edge.source().index(), edge.target().index()));
+    edges.filter(|&(from, to)| components[from] == components[to]).collect()
 }

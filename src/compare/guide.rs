@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::machine::{self, Access, End, Epoch};
-use super::trials::{Trial, bytes, constants, footprint};
+use super::trials::{Routes, Trial, bytes, constants, footprint};
 use crate::typed::TypedFunction;
 
 const N_DRAWN: u64 = 150;
 /// Beyond those that are kept for the ways that they take.
 const N_SPARE: usize = 6;
-const MAX_KEPT: usize = 24;
+/// How many more are kept that go the same way as one of those, to show a branch that the candidate has of its own.
+const N_TWINS: usize = 2;
+const MAX_KEPT: usize = 48;
 /// How many times as many blocks as the reference a candidate may run.
 const PATIENCE: usize = 40;
 
@@ -40,8 +42,13 @@ impl Guide<'_> {
             seen.extend(own);
             if seen.len() > n_seen { kept.push(trial) } else { spare.push(trial) }
         }
-        let stride = (spare.len() * 3 / 4 / N_SPARE).max(1);
-        kept.extend(spare.into_iter().step_by(stride).skip(1).take(N_SPARE));
+        let is_twin = |trial: &Trial, kept: &[Trial]| {
+            (1..=N_TWINS).contains(&kept.iter().filter(|other| other.expected.route == trial.expected.route).count())
+        };
+        let mut rest = Vec::new();
+        spare.into_iter().for_each(|trial| if is_twin(&trial, &kept) { kept.push(trial) } else { rest.push(trial) });
+        let stride = (rest.len() * 3 / 4 / N_SPARE).max(1);
+        kept.extend(rest.into_iter().step_by(stride).skip(1).take(N_SPARE));
         let with_allowed = |trial| {
             let Trial { expected, .. } = &trial;
             let allowed = expected.epochs.iter().map(Allowed::by).collect();
@@ -52,13 +59,18 @@ impl Guide<'_> {
 
     /// Whether `begun` may yet do as the reference does. Where it is unreachable, it is taken to be unwritten.
     pub fn admits(&mut self, begun: &TypedFunction) -> bool {
-        let failed = self.trials.iter_mut().position(|(trial, allowed)| !is_begun(trial, allowed, begun));
+        let mut routes = Routes::default();
+        let fails = |(trial, allowed): &mut (Trial, Vec<Allowed>)| {
+            route_so_far(trial, allowed, begun).is_none_or(|route| !routes.allow(trial, route))
+        };
+        let failed = self.trials.iter_mut().position(fails);
         // A trial that caught one guess will catch its like.
         failed.inspect(|&index| self.trials[..=index].rotate_right(1)).is_none()
     }
 }
 
-fn is_begun(trial: &mut Trial, allowed: &[Allowed], begun: &TypedFunction) -> bool {
+/// `None` if `begun` has done what the reference does not.
+fn route_so_far(trial: &mut Trial, allowed: &[Allowed], begun: &TypedFunction) -> Option<u64> {
     let strays = |at: usize, reads: &[Access<u128>], writes: &[Access<u128>]| {
         allowed.get(at).is_none_or(|allowed| {
             !bytes(reads).all(|address| allowed.touched.contains(&address))
@@ -70,13 +82,12 @@ fn is_begun(trial: &mut Trial, allowed: &[Allowed], begun: &TypedFunction) -> bo
     let trace = machine::resume(begun, &mut trial.world, (0, Vec::new()), max_blocks, |step| {
         let Epoch { reads, writes, .. } = step.now;
         strays(step.n_calls, &reads[last(reads)..], &writes[last(writes)..]).then_some(0)
-    });
-    trace.filter(|trace| !matches!(trace.end, End::Paused(_))).is_some_and(|trace| {
-        trace.epochs.iter().enumerate().all(|(at, epoch)| match epoch.call {
-            Some(_) => trial.expects(at, epoch),
-            None => !strays(at, &epoch.reads, &epoch.writes),
-        })
-    })
+    })?;
+    let is_right = |(at, epoch): (usize, &Epoch<u128>)| match epoch.call {
+        Some(_) => trial.expects(at, epoch),
+        None => !strays(at, &epoch.reads, &epoch.writes),
+    };
+    (!matches!(trace.end, End::Paused(_)) && trace.epochs.iter().enumerate().all(is_right)).then_some(trace.route)
 }
 
 fn contents(writes: &[Access<u128>]) -> impl Iterator<Item = (u64, u8)> {

@@ -1,71 +1,103 @@
 //! Proves two functions with loops alike, for any number of turns.
 //!
-//! Their loops are cut, and each cut has *facts* about the values there. If, from the entry and from each cut where
-//! the facts hold, both do the same and come to the same cut with its facts holding, they do the same for ever.
-//! The facts are guessed, and those that cannot be shown are dropped until the rest bear one another out.
+//! The reference's loops are cut, and each cut has a point in the candidate and *facts* about the values at both. If,
+//! from the entry and from each cut where the facts hold, both do the same and come to the same cut with its facts
+//! holding, they do the same for ever. The facts are guessed, and those that cannot be shown are dropped until the rest
+//! bear one another out.
 
-use z3::ast::{BV, Bool};
+use std::collections::BTreeSet;
 
-use super::Verdict;
+use z3::ast::{Ast, BV, Bool};
+
 use super::cuts::{self, Cut};
-use super::facts::{self, Fact};
+use super::facts::{Fact, State, essential};
 use super::machine::{self, End, Trace, Words};
-use super::proof::Prover;
+use super::pace::Pace;
+use super::path::Path;
+use super::proof::{Prover, Start};
 use super::trials::Trial;
+use super::{Verdict, conjectures};
 use crate::typed::{TypedFunction, Value};
-
-const MAX_CHOICES: usize = 3;
 
 /// Never `Differs`, since a state in which they do may be one that no run reaches.
 pub fn prove(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Verdict {
-    let mut choices = cuts::choices(functions, trials).into_iter().take(MAX_CHOICES);
-    if choices.any(|cuts| keep_in_step(functions, &cuts, trials)) { Verdict::Proved } else { Verdict::Undecided }
+    let mut choices = cuts::choices(functions, trials).into_iter();
+    if choices.any(|cuts| keep_together(functions, cuts, trials)) { Verdict::Proved } else { Verdict::Undecided }
 }
 
-fn keep_in_step(functions: [&TypedFunction; 2], cuts: &[Cut], trials: &mut [Trial]) -> bool {
-    let mut facts: Vec<Vec<Fact>> = (0..cuts.len()).map(|index| facts::guess(functions, cuts, index, trials)).collect();
-    // The entry comes first. What follows a cut is followed again whenever the cut has lost a fact.
-    let mut open: Vec<Option<usize>> = (0..cuts.len()).rev().map(Some).chain([None]).collect();
-    while let Some(from) = open.pop() {
-        let prover = Prover::new(functions, cuts);
-        let starts = from.map(|index| any_state(&prover, functions, cuts[index], &facts[index]));
-        let arrive = |prover: &Prover, traces: &[Trace<BV>; 2]| {
-            if let [End::Paused(index), End::Paused(other)] = [traces[0].end, traces[1].end]
-                && index == other
-            {
-                let n_before = facts[index].len();
-                keep_proved(prover, &mut facts[index], [&traces[0].words, &traces[1].words])?;
-                if facts[index].len() < n_before && !open.contains(&Some(index)) {
-                    open.push(Some(index));
-                }
+fn keep_together(functions: [&TypedFunction; 2], cuts: Vec<Cut>, trials: &mut [Trial]) -> bool {
+    let (pace, meetings) = Pace::find(functions, cuts, trials);
+    let guess = |(&cut, meetings): (&Cut, &Vec<_>)| conjectures::guess(functions, cut, meetings, trials);
+    let mut facts: Vec<Vec<Fact>> = pace.cuts.iter().zip(&meetings).map(guess).collect();
+    if std::env::var_os("V").is_some() { eprintln!("cuts {:?} meetings {:?} facts {:?}", pace.cuts, meetings.iter().map(Vec::len).collect::<Vec<_>>(), facts.iter().map(Vec::len).collect::<Vec<_>>()); } // TEMP
+    // What follows a cut is followed again whenever the cut has lost a fact.
+    let mut open: BTreeSet<Option<usize>> = (0..facts.len()).map(Some).chain([None]).collect();
+    while let Some(from) = open.pop_first() {
+        let mut prover = Prover::new(functions, &pace);
+        let start = from.map(|cut| any_state(&mut prover, cut, &facts[cut]));
+        let arrive = |path: &mut Path, traces: &[Trace<BV>; 2]| {
+            if let End::Paused(cut) = traces[0].end {
+                let n_before = facts[cut].len();
+                keep_proved(functions, pace.cuts[cut], path, traces, &mut facts[cut])?;
+                open.extend((facts[cut].len() < n_before).then_some(Some(cut)));
             }
             Some(())
         };
-        if prover.follow(starts, arrive) != Verdict::Proved {
+        if prover.follow(start, arrive) != Verdict::Proved {
+            if std::env::var_os("V").is_some() { eprintln!("failed from {from:?}"); if let Some(c) = from && std::env::var_os("VV").is_some() { for f in &facts[c] { eprintln!("  {f:?}"); } } } // TEMP
             return false;
         }
     }
     true
 }
 
-/// Both functions at `cut`, with any values of which `facts` hold.
-fn any_state(prover: &Prover, functions: [&TypedFunction; 2], cut: Cut, facts: &[Fact]) -> [(usize, Words<BV>); 2] {
-    let starts = [0, 1].map(|side| {
-        let (function, point) = (functions[side], cut[side]);
-        let any =
-            |node| BV::new_const(format!("held {side} {node}"), function.type_of(&Value::Node(node)).held().bits());
-        (point.block, machine::recall(function, &mut prover.terms(), &point.held(function), any))
+/// Both functions at the cut, with any values of which `facts` hold.
+fn any_state(prover: &mut Prover, cut: usize, facts: &[Fact]) -> Start {
+    let (functions, points) = (prover.functions, prover.pace.cuts[cut]);
+    let unknown = |side: usize, node| {
+        BV::new_const(format!("held {side} {node}"), functions[side].type_of(&Value::Node(node)).held().bits())
+    };
+    let path = &mut prover.beginning;
+    let mut given = [0, 1].map(|side| {
+        let known = points[side].known(functions[side]);
+        let is_free = |node: usize| known.contains(&node) && !functions[side].nodes[node].kind.is_pure();
+        Words::from_iter((0..functions[side].nodes.len()).map(|node| is_free(node).then(|| unknown(side, node))))
     });
-    facts.iter().for_each(|fact| prover.assume(&fact.holds(functions, &prover.terms(), [&starts[0].1, &starts[1].1])));
-    starts
+    // Where a fact says what an unknown is, that takes its place. Most of what both sides work out is then one term.
+    let mut words = with_consequences(functions, points, path, [&given[0], &given[1]]);
+    for fact in facts {
+        let Some([total, value]) = fact.equation(State { functions, words: [&words[0], &words[1]] }, path) else { continue };
+        let (Fact::Sum(term, ..) | Fact::Fold(term, ..)) = fact else { continue };
+        let is_unknown = matches!(term.value, Value::Node(node) if total == unknown(term.side, node));
+        if is_unknown && !path.depends_on(&value, &total) {
+            given.iter_mut().flatten().flatten().for_each(|word| *word = word.substitute(&[(&total, &value)]).simplify());
+            words = with_consequences(functions, points, path, [&given[0], &given[1]]);
+        }
+    }
+    for at in essential(facts) {
+        let holds = facts[at].holds(State { functions, words: [&words[0], &words[1]] }, path, Path::take_as_loaded);
+        path.assume(&holds);
+    }
+    Start { cut, words }
 }
 
-/// Drops the facts that may not hold of `words`. `None` if Z3 cannot tell.
-fn keep_proved(prover: &Prover, facts: &mut Vec<Fact>, words: [&Words<BV>; 2]) -> Option<()> {
-    let holds = |fact: &Fact| fact.holds(prover.functions, &prover.terms(), words);
-    while let Some(example) = prover.example(Bool::and(&facts.iter().map(holds).collect::<Vec<_>>()).not())? {
-        let n_before = facts.len();
-        facts.retain(|fact| example.eval(&holds(fact), true).and_then(|truth| truth.as_bool()) != Some(false));
+/// The values that are known at the cut, worked out from those of the `given` that do not follow from others.
+fn with_consequences(functions: [&TypedFunction; 2], cut: Cut, path: &mut Path, given: [&Words<BV>; 2]) -> [Words<BV>; 2] {
+    [0, 1].map(|side| {
+        let word = |node: usize| given[side][node].clone().expect("every way to the cut passes it");
+        machine::recall(functions[side], path, &cut[side].known(functions[side]), word)
+    })
+}
+
+/// Drops the facts that may not hold where `traces` end. `None` if Z3 cannot tell.
+fn keep_proved(functions: [&TypedFunction; 2], cut: Cut, path: &mut Path, traces: &[Trace<BV>; 2], facts: &mut Vec<Fact>) -> Option<()> {
+    let words = with_consequences(functions, cut, path, [&traces[0].words, &traces[1].words]);
+    let state = State { functions, words: [&words[0], &words[1]] };
+    let in_memory = |path: &mut Path, address, value| path.has_loaded(&traces[0].epochs, address, value);
+    let mut claims: Vec<Bool> = facts.iter().map(|fact| fact.holds(state, path, in_memory)).collect();
+    while let Some(example) = path.example(&Bool::and(&Vec::from_iter(essential(facts).into_iter().map(|at| &claims[at]))).not())? {
+        let (n_before, is_kept) = (facts.len(), |claim: &Bool| example.eval(claim, true).and_then(|truth| truth.as_bool()) != Some(false));
+        (*facts, claims) = facts.drain(..).zip(claims).filter(|(_, claim)| is_kept(claim)).unzip();
         if facts.len() == n_before {
             return None;
         }

@@ -1,5 +1,8 @@
 //! Runs a typed function on numbers or on terms, and records its trace.
 
+use std::hash::Hasher;
+
+use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use crate::effect::{Binary, Op, Ty};
@@ -26,7 +29,17 @@ pub trait Domain {
     fn hand_over(&mut self, _word: &Self::Word) {}
 
     /// `source` is the type of the first argument.
-    fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[Self::Word]) -> Self::Word;
+    fn apply(&mut self, op: Op, ty: Ty, source: Ty, args: &[Self::Word]) -> Self::Word;
+
+    /// The address to use for an access that is about to be made.
+    fn access(&mut self, _epoch: usize, address: Self::Word, _bytes: u32) -> Self::Word {
+        address
+    }
+
+    /// Whether there is no point in going on.
+    fn is_lost(&self) -> bool {
+        false
+    }
 
     fn load(&mut self, epoch: usize, writes: &[Access<Self::Word>], ty: Type, address: &Self::Word) -> Self::Word;
 
@@ -54,7 +67,7 @@ pub struct Epoch<'f, W> {
 /// The latest result of each node.
 pub type Words<W> = Vec<Option<W>>;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum End {
     Returned,
     /// In a call that never returns.
@@ -68,6 +81,8 @@ pub struct Trace<'f, W> {
     pub end: End,
     pub words: Words<W>,
     pub n_blocks_run: usize,
+    /// A hash of those blocks.
+    pub route: u64,
 }
 
 /// A run as it enters the block `to`, whose phis have been set.
@@ -112,6 +127,9 @@ pub fn resume<'f, D: Domain>(
 ) -> Option<Trace<'f, D::Word>> {
     let mut machine = Machine::new(function, domain, words);
     for n_blocks_run in 1..=max_blocks {
+        if machine.domain.is_lost() {
+            break;
+        }
         function.blocks[block].nodes.iter().for_each(|&node| machine.execute(node));
         let to = match &function.blocks[block].exit {
             Exit::Jump(target) => *target,
@@ -129,6 +147,7 @@ pub fn resume<'f, D: Domain>(
             return Some(machine.finish(End::Paused(cut), n_blocks_run));
         }
         block = to;
+        machine.route.write_usize(to);
     }
     None
 }
@@ -174,17 +193,18 @@ struct Machine<'f, 'a, D: Domain> {
     words: Words<D::Word>,
     past: Vec<Epoch<'f, D::Word>>,
     now: Epoch<'f, D::Word>,
+    route: FxHasher,
 }
 
 impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
     fn new(function: &'f TypedFunction, domain: &'a mut D, mut words: Words<D::Word>) -> Self {
         words.resize(function.nodes.len(), None);
-        Machine { function, domain, words, past: Vec::new(), now: Epoch::new() }
+        Machine { function, domain, words, past: Vec::new(), now: Epoch::new(), route: FxHasher::default() }
     }
 
     fn finish(mut self, end: End, n_blocks_run: usize) -> Trace<'f, D::Word> {
         self.past.push(self.now);
-        Trace { epochs: self.past, end, words: self.words, n_blocks_run }
+        Trace { epochs: self.past, end, words: self.words, n_blocks_run, route: self.route.finish() }
     }
 
     fn word(&self, value: &Value) -> D::Word {
@@ -211,26 +231,22 @@ impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
             Kind::Element(1) => self.add(&args[0], args[1].clone()),
             Kind::Element(size) => {
                 let scaled = [args[1].clone(), self.domain.constant(Ty::I64, (*size).into())];
-                self.add(&args[0], self.domain.apply(Op::Binary(Binary::Mul), Ty::I64, Ty::I64, &scaled))
+                let distance = self.domain.apply(Op::Binary(Binary::Mul), Ty::I64, Ty::I64, &scaled);
+                self.add(&args[0], distance)
             }
             Kind::Load => self.load(ty, args[0].clone()),
-            Kind::Store => {
-                return self.now.writes.push(Access {
-                    address: args[1].clone(),
-                    bytes: source.bits() / 8,
-                    value: args[0].clone(),
-                });
-            }
+            Kind::Store => return self.store(args[1].clone(), source.bits() / 8, args[0].clone()),
             Kind::Copy | Kind::Fill => {
-                let byte = |offset| {
-                    if *kind == Kind::Fill {
-                        args[1].clone()
-                    } else {
-                        self.load(Type::Number(BYTE), self.beyond(&args[1], offset))
+                let byte = |offset| match kind {
+                    Kind::Fill => args[1].clone(),
+                    _ => {
+                        let address = self.beyond(&args[1], offset);
+                        self.load(Type::Number(BYTE), address)
                     }
                 };
                 for (value, offset) in (0..count).map(byte).collect::<Vec<_>>().into_iter().zip(0..) {
-                    self.now.writes.push(Access { address: self.beyond(&args[0], offset), bytes: 1, value });
+                    let address = self.beyond(&args[0], offset);
+                    self.store(address, 1, value);
                 }
                 return;
             }
@@ -249,16 +265,22 @@ impl<'f, 'a, D: Domain> Machine<'f, 'a, D> {
     }
 
     fn load(&mut self, ty: Type, address: D::Word) -> D::Word {
+        let address = self.domain.access(self.past.len(), address, ty.held().bits() / 8);
         let value = self.domain.load(self.past.len(), &self.now.writes, ty, &address);
         self.now.reads.push(Access { address, bytes: ty.held().bits() / 8, value: value.clone() });
         value
     }
 
-    fn add(&self, address: &D::Word, distance: D::Word) -> D::Word {
+    fn store(&mut self, address: D::Word, bytes: u32, value: D::Word) {
+        let address = self.domain.access(self.past.len(), address, bytes);
+        self.now.writes.push(Access { address, bytes, value });
+    }
+
+    fn add(&mut self, address: &D::Word, distance: D::Word) -> D::Word {
         self.domain.apply(Op::Binary(Binary::Add), Ty::I64, Ty::I64, &[address.clone(), distance])
     }
 
-    fn beyond(&self, address: &D::Word, offset: u128) -> D::Word {
+    fn beyond(&mut self, address: &D::Word, offset: u128) -> D::Word {
         self.add(address, self.domain.constant(Ty::I64, offset))
     }
 }

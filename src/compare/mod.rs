@@ -4,15 +4,20 @@
 //! what it returns. A call may return anything and change any memory. The candidate must leave the same trace, touch the same bytes, and branch on nothing more.
 
 mod child;
+mod conjectures;
 mod cuts;
 mod facts;
 mod guide;
 mod induction;
+mod integers;
 mod machine;
+mod memory;
+mod pace;
 mod path;
 mod proof;
 mod repair;
 mod solver;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod trials;
@@ -33,6 +38,6 @@ pub fn compare(reference: &TypedFunction, candidate: &TypedFunction) -> Verdict 
     match trials::passed(reference, candidate, &named) {
         None => Verdict::Differs,
         Some(mut trials) if reference.has_loop() => induction::prove(functions, &mut trials),
-        Some(_) => proof::Prover::new(functions, &[]).follow(None, |_, _| Some(())),
+        Some(_) => proof::Prover::new(functions, &pace::Pace::without_cuts()).follow(None, |_, _| Some(())),
     }
 }

@@ -1,70 +1,185 @@
 //! Z3's terms as the values of a run, which follows one path.
 //!
-//! Float arithmetic is left uninterpreted, so two functions are proved alike only where they do the same of it.
+//! The reference runs first, and *leads*: its branches make the path. The candidate then goes the way that it would in
+//! one case of that path, and it is left to prove that it would in all.
 
-use std::hash::BuildHasher;
+use std::rc::Rc;
 
-use rustc_hash::FxBuildHasher;
+use z3::Model;
 use z3::ast::{Ast, BV, Bool};
-use z3::{FuncDecl, Solver, Sort};
 
-use super::machine::{Access, Domain};
-use super::solver;
-use crate::effect::bits::{self, bit, join, number, split};
-use crate::effect::{Cast, FloatBinary, FloatUnary, Op, Ty, low_bits};
+use super::machine::{Access, Domain, Epoch};
+use super::memory::{Memory, Place, span};
+use super::solver::{Answer, Solver};
+use super::terms::Terms;
+use crate::effect::bits::number;
+use crate::effect::{Op, Ty};
 use crate::typed::Type;
+
+/// A candidate that has touched this many places which the reference has not is given up.
+const MAX_STRAYS: usize = 4;
+const MAX_CORRECTIONS: usize = 2;
 
 /// Where a global or a local starts, which may be anywhere.
 pub fn start_of(name: &str) -> BV {
     BV::new_const(format!("address {name}"), 64)
 }
 
-pub fn beyond(start: &BV, offset: u32) -> BV {
-    start.bvadd(number(offset.into(), 64))
-}
+/// The way to go at each of the reference's first branches, and a case that goes so.
+pub type Fork = (Vec<bool>, Option<Rc<Model>>);
 
-/// Memory as `writes` leave it.
-pub fn contents(epoch: usize, writes: &[Access<BV>], address: &BV, bytes: u32) -> BV {
-    let byte = |offset: u32| {
-        let address = beyond(address, offset);
-        let written = writes.iter().flat_map(|write| (0..write.bytes).map(move |index| (write, index)));
-        written.fold(
-            uninterpreted(&format!("memory {epoch}"), std::slice::from_ref(&address), 8),
-            |older, (write, index)| {
-                let distance = address.bvsub(beyond(&write.address, index)).simplify();
-                match distance.as_u64() {
-                    Some(1..) => older,
-                    _ => distance.eq(number(0, 64)).ite(&write.value.extract(8 * index + 7, 8 * index), &older),
-                }
-            },
-        )
-    };
-    join(&(0..bytes).map(byte).collect::<Vec<_>>()).simplify()
-}
-
-fn uninterpreted(name: &str, args: &[BV], bits: u32) -> BV {
-    let sorts: Vec<Sort> = args.iter().map(|arg| Sort::bitvector(arg.get_size())).collect();
-    let function = FuncDecl::new(name, &sorts.iter().collect::<Vec<_>>(), &Sort::bitvector(bits));
-    function.apply(&args.iter().map(|arg| arg as &dyn Ast).collect::<Vec<_>>()).as_bv().expect("it gives a bit vector")
-}
-
-/// One way through the branches, whose conditions are asserted as they are met.
-pub struct Path<'a> {
-    solver: &'a Solver,
-    /// The way to go at each branch, as far as it is known.
+#[derive(Clone)]
+pub struct Path {
+    solver: Solver,
+    terms: Terms,
+    pub memory: Memory,
+    /// A case of all that is assumed, once one has been found.
+    case: Option<Rc<Model>>,
     script: Vec<bool>,
     n_decided: usize,
-    /// The beginnings of the paths that part from it.
-    pub others: Vec<Vec<bool>>,
+    /// The paths that part from this one.
+    pub forks: Vec<Fork>,
+    is_leading: bool,
+    /// The reference's accesses, each with its epoch and its length.
+    accesses: Vec<(usize, Place, u32)>,
+    /// The bytes that both sides had touched, since their last call, before the path began.
+    pub touched: Vec<Place>,
+    /// What must hold for the candidate to go the way that it went.
+    pub obligations: Vec<Bool>,
+    n_strays: usize,
 }
 
-impl<'a> Path<'a> {
-    pub fn new(solver: &'a Solver, script: Vec<bool>) -> Self {
-        Path { solver, script, n_decided: 0, others: Vec::new() }
+impl Path {
+    pub fn new() -> Path {
+        Path {
+            solver: Solver::default(),
+            terms: Terms::default(),
+            memory: Memory::default(),
+            case: None,
+            script: Vec::new(),
+            n_decided: 0,
+            forks: Vec::new(),
+            is_leading: true,
+            accesses: Vec::new(),
+            touched: Vec::new(),
+            obligations: Vec::new(),
+            n_strays: 0,
+        }
+    }
+
+    /// A path that begins as this one has, and goes on by `fork`.
+    pub fn by(&self, (script, case): Fork) -> Path {
+        Path { script, case, ..self.clone() }
+    }
+
+    /// The candidate's turn.
+    pub fn follow(&mut self) {
+        self.is_leading = false;
+    }
+
+    pub fn assume(&mut self, fact: &Bool) {
+        self.solver.assume(fact);
+        self.case.take_if(|case| case.eval(fact, true).and_then(|truth| truth.as_bool()) != Some(true));
+    }
+
+    pub fn example(&self, question: &Bool) -> Answer<Rc<Model>> {
+        self.solver.example(question).map(|found| found.map(Rc::new))
+    }
+
+    /// As [`Path::example`], for what is hoped to have none. A case may rest on a wrong product, and is then tried again.
+    pub fn counterexample(&mut self, question: &Bool) -> Answer<Rc<Model>> {
+        for _ in 0..MAX_CORRECTIONS {
+            let Some(case) = self.example(question)? else { return Some(None) };
+            self.terms.correct(&case);
+            if !self.take_lemmas() {
+                return Some(Some(case));
+            }
+        }
+        self.example(question)
+    }
+
+    /// Returns whether there were any.
+    fn take_lemmas(&mut self) -> bool {
+        let lemmas = std::mem::take(&mut self.terms.lemmas);
+        lemmas.iter().for_each(|lemma| self.assume(lemma));
+        !lemmas.is_empty()
+    }
+
+    pub fn depends_on(&self, term: &BV, unknown: &BV) -> bool {
+        self.terms.depends_on(term, unknown)
+    }
+
+    /// Takes it that both sides have touched `address`, and returns that `value` lies there.
+    pub fn take_as_loaded(&mut self, address: BV, value: BV) -> Bool {
+        let (place, bytes) = (self.memory.place(&address), value.get_size() / 8);
+        self.accesses.push((0, place, bytes));
+        self.touched.extend(span(place, bytes));
+        self.memory.contents(0, &[], place, bytes).eq(value)
+    }
+
+    /// Whether the reference, after `epochs`, has touched `address` since its last call and has `value` there.
+    pub fn has_loaded(&mut self, epochs: &[Epoch<BV>], address: BV, value: BV) -> Bool {
+        let (epoch, bytes) = (epochs.len() - 1, value.get_size() / 8);
+        self.match_up(epoch, &address, bytes)
+            .filter(|&place| span(place, bytes).all(|byte| self.is_touched(epoch, byte)))
+            .map_or(Bool::from_bool(false), |place| self.memory.contents(epoch, &epochs[epoch].writes, place, bytes).eq(value))
+    }
+
+    fn is_touched(&self, epoch: usize, byte: Place) -> bool {
+        self.accesses.iter().any(|&(at, start, bytes)| at == epoch && span(start, bytes).any(|other| other == byte))
+    }
+
+    fn value_in_case<T: Ast>(&mut self, term: &T) -> Option<T> {
+        if self.case.is_none() {
+            self.case = self.example(&Bool::from_bool(true))?;
+        }
+        self.case.as_ref()?.eval(term, true)
+    }
+
+    /// `address` as a place in one of the reference's accesses, if it is that in every case.
+    fn match_up(&mut self, epoch: usize, address: &BV, bytes: u32) -> Option<Place> {
+        let own = self.memory.place(address);
+        let is_matched = |place: &Place| span(*place, bytes).any(|byte| self.is_touched(epoch, byte));
+        if let Some(place) = [own].into_iter().chain(self.memory.identified(own)).find(is_matched) {
+            return Some(place);
+        }
+        for (_, start, length) in self.accesses.clone().into_iter().filter(|access| access.0 == epoch && access.1.0 != own.0) {
+            let distance = address.bvsub(self.memory.address(start)).simplify();
+            let Some(offset) = self.value_in_case(&distance)?.as_u64().filter(|&offset| offset < length.into() || offset.wrapping_neg() < bytes.into()) else {
+                continue;
+            };
+            let is_fixed = distance.eq(number(offset.into(), 64));
+            match self.example(&is_fixed.not())? {
+                Some(other) => self.case = Some(other),
+                None => {
+                    self.assume(&is_fixed);
+                    let place = (start.0, start.1.wrapping_add(offset));
+                    self.memory.identify(own, place);
+                    return Some(place);
+                }
+            }
+        }
+        None
+    }
+
+    /// A way that Z3 cannot rule out is followed, which is safe.
+    fn lead(&mut self, holds: &Bool) -> bool {
+        if self.n_decided == self.script.len() {
+            let way = self.value_in_case(holds).and_then(|truth| truth.as_bool()).unwrap_or(true);
+            let other = self.example(&if way { holds.not() } else { holds.clone() });
+            if !matches!(other, Some(None)) {
+                self.forks.push(([&self.script[..], &[!way]].concat(), other.flatten()));
+            }
+            self.script.push(way);
+        }
+        self.n_decided += 1;
+        let way = self.script[self.n_decided - 1];
+        self.assume(&if way { holds.clone() } else { holds.not() });
+        way
     }
 }
 
-impl Domain for Path<'_> {
+impl Domain for Path {
     type Word = BV;
 
     fn constant(&self, ty: Ty, bits: u128) -> BV {
@@ -83,23 +198,31 @@ impl Domain for Path<'_> {
         start_of(name).bvadd(number((offset as u64).into(), 64)).simplify()
     }
 
-    fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[BV]) -> BV {
-        let type_of = |index: usize| match op {
-            Op::Select if index > 0 => ty,
-            Op::Insert(_) if index > 0 => ty.lane(),
-            _ => source,
-        };
-        let args: Vec<Vec<BV>> = args.iter().enumerate().map(|(index, arg)| split(arg, type_of(index))).collect();
-        let picks = |index: usize| match op {
-            Op::Shuffle(picks) => number(picks[index].into(), 8),
-            Op::Extract(lane) | Op::Insert(lane) => number(lane.into(), 8),
-            _ => unreachable!("{op:?} names no lanes"),
-        };
-        join(&bits::operation(op, ty, &args, picks, |args| float(op, ty.lane_bits, args))).simplify()
+    fn apply(&mut self, op: Op, ty: Ty, source: Ty, args: &[BV]) -> BV {
+        let result = self.terms.apply(op, ty, source, args);
+        self.take_lemmas();
+        result
+    }
+
+    /// The candidate's addresses are put in the reference's terms, so that both load the same unknowns.
+    fn access(&mut self, epoch: usize, address: BV, bytes: u32) -> BV {
+        if self.is_leading {
+            let place = self.memory.place(&address);
+            self.accesses.push((epoch, place, bytes));
+            return address;
+        }
+        let place = (self.n_strays < MAX_STRAYS).then(|| self.match_up(epoch, &address, bytes)).flatten();
+        self.n_strays += usize::from(place.is_none());
+        place.map_or(address, |place| self.memory.address(place))
+    }
+
+    fn is_lost(&self) -> bool {
+        self.n_strays >= MAX_STRAYS
     }
 
     fn load(&mut self, epoch: usize, writes: &[Access<BV>], ty: Type, address: &BV) -> BV {
-        contents(epoch, writes, address, ty.held().bits() / 8)
+        let place = self.memory.place(address);
+        self.memory.contents(epoch, writes, place, ty.held().bits() / 8)
     }
 
     fn result(&mut self, epoch: usize, field: usize, ty: Type) -> BV {
@@ -108,54 +231,14 @@ impl Domain for Path<'_> {
 
     fn equals(&mut self, word: &BV, ty: Ty, case: u128) -> bool {
         let holds = word.eq(number(case, ty.bits())).simplify();
-        if let Some(known) = holds.as_bool() {
-            return known;
-        }
-        if self.n_decided == self.script.len() {
-            // A way that Z3 cannot rule out is followed, which is safe.
-            let is_open = |condition: Bool| !matches!(solver::example(self.solver, condition), Some(None));
-            let can_hold = is_open(holds.clone());
-            if can_hold && is_open(holds.not()) {
-                self.others.push([&self.script[..], &[false]].concat());
+        match holds.as_bool() {
+            Some(known) => known,
+            None if self.is_leading => self.lead(&holds),
+            None => {
+                let way = self.value_in_case(&holds).and_then(|truth| truth.as_bool()).unwrap_or(true);
+                self.obligations.push(if way { holds } else { holds.not() });
+                way
             }
-            self.script.push(can_hold);
         }
-        let decision = self.script[self.n_decided];
-        self.n_decided += 1;
-        self.solver.assert(if decision { holds } else { holds.not() });
-        decision
     }
-}
-
-/// One lane of an operation on floats. Signs and comparisons are exact, since compilers turn those round freely.
-fn float(op: Op, result_bits: u32, mut args: Vec<BV>) -> BV {
-    let bits = args[0].get_size();
-    let (sign, rest) = (number(1 << (bits - 1), bits), number(low_bits(bits - 1), bits));
-    match op {
-        Op::FloatUnary(FloatUnary::Neg) => return args[0].bvxor(sign),
-        Op::FloatUnary(FloatUnary::Abs) => return args[0].bvand(rest),
-        Op::FloatBinary(FloatBinary::CopySign) => return args[0].bvand(rest).bvor(args[1].bvand(sign)),
-        Op::FloatCompare(test) => {
-            let nan = Ty::float(bits).nan();
-            let is_nan = |value: &BV| value.bvand(&rest).bvugt(number(nan & (nan - 1), bits));
-            let rank = |value: &BV| value.bvslt(number(0, bits)).ite(&value.bvand(&rest).bvneg(), value);
-            let (a, b, unordered) = (rank(&args[0]), rank(&args[1]), is_nan(&args[0]) | is_nan(&args[1]));
-            let relations = [a.eq(&b), a.bvsgt(&b), a.bvslt(&b)].map(|relation| relation & unordered.not());
-            let wanted =
-                relations.into_iter().chain([unordered]).zip(0..).filter(|(_, at)| (test as u8 + 1) >> at & 1 == 1);
-            return bit(&Bool::or(&wanted.map(|(relation, _)| relation).collect::<Vec<_>>()));
-        }
-        Op::FloatBinary(FloatBinary::Add | FloatBinary::Mul) | Op::Fma => {
-            // Equal terms in either order then give one term, which spares the solver a proof about the sorting.
-            args[..2].iter_mut().for_each(|arg| *arg = arg.simplify());
-            args[..2].sort_by_key(|arg| FxBuildHasher.hash_one(arg));
-            let is_sorted = args[0].bvule(&args[1]);
-            (args[0], args[1]) = (is_sorted.ite(&args[0], &args[1]), is_sorted.ite(&args[1], &args[0]));
-        }
-        // An integer's value is all that counts, not its width.
-        Op::Cast(Cast::SiToFp) => return uninterpreted("to float", &[args[0].sign_ext(129 - bits)], result_bits),
-        Op::Cast(Cast::UiToFp) => return uninterpreted("to float", &[args[0].zero_ext(129 - bits)], result_bits),
-        _ => {}
-    }
-    uninterpreted(&format!("{op:?}"), &args, result_bits)
 }

@@ -1,35 +1,71 @@
 //! Puts questions to Z3, each with a limit on its effort.
 
-use z3::ast::Bool;
-use z3::{Model, Params, SatResult, Solver, Tactic};
+use z3::ast::{Ast, BV, Bool};
+use z3::{Model, Params, SatResult, Tactic};
 
-/// Z3's own count of its work for one question, which unlike time is the same on every run.
-pub const EFFORT: u32 = 3_000_000;
+use super::integers::Integers;
 
-/// A case in which `question` holds with all that `solver` assumes, if there is one. `None` if Z3 cannot tell.
-pub fn example(solver: &Solver, question: Bool) -> Option<Option<Model>> {
-    let answer = |solver: &Solver, result| match result {
-        SatResult::Sat => solver.get_model().map(Some),
-        SatResult::Unsat => Some(None),
-        SatResult::Unknown => None,
-    };
-    answer(solver, solver.check_assumptions(std::slice::from_ref(&question))).or_else(|| {
-        let fresh = fresh_solver();
-        solver.get_assertions().into_iter().chain([question]).for_each(|fact| fresh.assert(fact));
-        let result = fresh.check();
-        answer(&fresh, result)
-    })
+/// Z3's own count of its work, which unlike time is the same on every run.
+const GLANCE: u32 = 100_000;
+const EFFORT: u32 = 1_500_000;
+
+/// A case in which a question holds, if there is one. `None` if Z3 cannot tell.
+pub type Answer<Case> = Option<Option<Case>>;
+
+/// What is assumed. Each question is asked afresh, so that Z3 may rewrite it as a whole.
+#[derive(Clone, Default)]
+pub struct Solver {
+    assumed: Vec<Bool>,
 }
 
-pub fn limited(solver: Solver, effort: u32) -> Solver {
+fn env(n: &str, d: u32) -> u32 { std::env::var(n).map_or(d, |v| v.parse().unwrap()) } // TEMP
+
+impl Solver {
+    pub fn assume(&mut self, fact: &Bool) {
+        let fact = fact.simplify();
+        if fact.as_bool() != Some(true) && !self.assumed.contains(&fact) {
+            self.assumed.push(fact);
+        }
+    }
+
+    pub fn example(&self, question: &Bool) -> Answer<Model> {
+        let question = question.simplify();
+        if question.as_bool() == Some(false) || self.assumed.contains(&question.not().simplify()) {
+            return Some(None);
+        }
+        let claims = [&self.assumed[..], &[question]].concat();
+        on_bits(&claims, env("G", GLANCE)).or_else(|| on_numbers(&claims, EFFORT / 3)).or_else(|| on_bits(&claims, EFFORT)).or_else(|| on_numbers(&claims, 2 * EFFORT))
+    }
+}
+
+fn on_bits(claims: &[Bool], effort: u32) -> Answer<Model> {
+    let steps = ["simplify", "propagate-values", "solve-eqs", "simplify", "bit-blast", "sat"].map(Tactic::new);
+    solve(if effort > GLANCE { "bits" } else { "glance" }, steps.into_iter().reduce(|all, next| all.and_then(&next))?.solver(), claims, effort)
+}
+
+fn on_numbers(claims: &[Bool], effort: u32) -> Answer<Model> {
+    let mut integers = Integers::default();
+    let restated: Vec<Bool> = claims.iter().map(|claim| integers.truth(claim)).collect();
+    let solver = Tactic::new("simplify").and_then(&Tactic::new("smt")).solver();
+    z3::set_global_param("smt.arith.solver", &env("A", 2).to_string());
+    let Some(numbers) = solve("ints", solver, &[restated, integers.definitions].concat(), effort)? else { return Some(None) };
+    // The numbers may be no case of the words.
+    let fix = |(word, number): &(BV, _)| Some(word.eq(BV::from_int(&numbers.eval(number, true)?, word.get_size()).simplify()));
+    let fixed: Vec<Bool> = integers.unknowns.iter().map(fix).collect::<Option<_>>()?;
+    on_bits(&[&fixed, claims].concat(), GLANCE).filter(Option::is_some)
+}
+
+fn solve(what: &str, solver: z3::Solver, claims: &[Bool], effort: u32) -> Answer<Model> {
+    let t = std::time::Instant::now(); // TEMP
     let mut parameters = Params::new();
     parameters.set_u32("rlimit", effort);
     solver.set_params(&parameters);
-    solver
-}
-
-/// A solver for a single question may rewrite it as a whole, and is far better at arithmetic.
-fn fresh_solver() -> Solver {
-    let steps = ["simplify", "propagate-values", "solve-eqs", "ackermannize_bv", "qfbv"].map(Tactic::new);
-    limited(steps.into_iter().reduce(|all, next| all.and_then(&next)).expect("there are some").solver(), EFFORT)
+    claims.iter().for_each(|claim| solver.assert(claim));
+    let r = solver.check();
+    if std::env::var_os("Q").is_some() { eprintln!("Q {what}{r:?} {} ms {} facts", t.elapsed().as_millis(), claims.len()); if r == SatResult::Unknown && what == "bits" && std::env::var_os("VV").is_some() { for c in claims { eprintln!("{}", c.to_string().split_whitespace().collect::<Vec<_>>().join(" ")); } } } // TEMP
+    match r {
+        SatResult::Sat => solver.get_model().map(Some),
+        SatResult::Unsat => Some(None),
+        SatResult::Unknown => None,
+    }
 }

@@ -2,20 +2,14 @@ use inkwell::context::Context;
 
 use super::*;
 use crate::llvm::parse_and_verify;
-use crate::typed::read;
+use crate::typed::{Value, read};
 
 /// `body` has the inputs `%p`, `%q`, `%n` and `%x`, and defines the result `%r`.
 fn probe(body: &str) -> TypedFunction {
     let ir = format!(
-        "declare ptr @pointer()  declare {{ptr, ptr, i32, double}} @inputs()  declare void @results(...)  declare void @other(ptr)
-        declare i64 @\"forklift hole\"(i64)  @table = external global i8  @outside = external global i8
+        "declare ptr @pointer()  declare void @other(ptr)  @table = external global i8  @outside = external global i8
         @own = global [16 x i8] zeroinitializer  @also = global [16 x i8] zeroinitializer
-        define void @f() {{ entry:
-            %all = call {{ptr, ptr, i32, double}} @inputs()
-            %p = extractvalue {{ptr, ptr, i32, double}} %all, 0  %q = extractvalue {{ptr, ptr, i32, double}} %all, 1
-            %n = extractvalue {{ptr, ptr, i32, double}} %all, 2  %x = extractvalue {{ptr, ptr, i32, double}} %all, 3
-            {body}
-            call void (...) @results(i32 %r)  ret void }}"
+        define i32 @f(ptr %p, ptr %q, i32 %n, double %x) {{ entry: {body}  ret i32 %r }}"
     );
     let context = Context::create();
     read(&parse_and_verify(&context, ir.as_bytes(), "probe").unwrap(), "f").unwrap()
@@ -102,7 +96,7 @@ fn functions_without_loops_are_proved_or_refuted() {
 fn a_local_is_apart_from_the_inputs_but_not_from_what_calls_give() {
     let verdict = |reference: &str, candidate: &str| {
         let [reference, candidate] =
-            [reference, candidate].map(|body| probe(&format!("%l = alloca [64 x i8]  {body}")));
+            [reference, candidate].map(|body| probe(&format!("%l = alloca [64 x i8], align 16  {body}")));
         compare(&reference, &candidate)
     };
     let (store, load, escape) = ("store i32 1, ptr %l", "%r = load i32, ptr %from", "call void @other(ptr %l)");
@@ -131,6 +125,8 @@ fn a_local_is_apart_from_the_inputs_but_not_from_what_calls_give() {
     let start = passed("%a = getelementptr i8, ptr %l, i64 0");
     assert_eq!(verdict(&aligned(16), &start), Verdict::Proved);
     assert_eq!(verdict(&aligned(32), &start), Verdict::Differs);
+    let loosely = |body: &str| probe(&format!("%l = alloca [64 x i8], align 8  {body}"));
+    assert_eq!(compare(&loosely(&aligned(16)), &loosely(&start)), Verdict::Differs);
     assert_eq!(compare(&probe(&passed("%a = alloca i64")), &probe(&passed("%a = alloca i32"))), Verdict::Differs);
 }
 
@@ -267,14 +263,98 @@ fn loops_of_other_shapes_are_proved_by_induction() {
     assert_all_distinct(&["%r = add i32 %t, %j", "%low = and i32 %j, 4095  %r = add i32 %t, %low"].map(nested));
 }
 
+/// Adds up `%n` numbers at `%p`, four at a time for as long as it can. `lanes` gives `%more` from `%partial` and `%four`.
+fn vectorised(mask: i32, lanes: &str) -> String {
+    format!(
+        "%count = zext i32 %n to i64  %whole = and i64 %count, {mask}  %any = icmp sgt i32 %n, 0
+            br i1 %any, label %check, label %done
+        check: %few = icmp ult i32 %n, 4  br i1 %few, label %rest, label %wide
+        wide: %j = phi i64 [0, %check], [%j4, %wide]  %partial = phi <4 x i32> [zeroinitializer, %check], [%more, %wide]
+            %at = getelementptr i32, ptr %p, i64 %j  %four = load <4 x i32>, ptr %at  {lanes}
+            %j4 = add i64 %j, 4  %end = icmp eq i64 %j4, %whole  br i1 %end, label %middle, label %wide
+        middle: %most = call i32 @llvm.vector.reduce.add(<4 x i32> %more)  %all = icmp eq i64 %whole, %count
+            br i1 %all, label %done, label %rest
+        rest: %k = phi i64 [0, %check], [%whole, %middle], [%k1, %rest]  %s = phi i32 [0, %check], [%most, %middle], [%t, %rest]
+            %a = getelementptr i32, ptr %p, i64 %k  %v = load i32, ptr %a  %t = add i32 %s, %v
+            %k1 = add i64 %k, 1  %last = icmp eq i64 %k1, %count  br i1 %last, label %done, label %rest
+        done: %r = phi i32 [0, %entry], [%most, %middle], [%t, %rest]"
+    )
+}
+
+#[test]
+fn a_vectorised_loop_is_proved_alike_with_a_plain_one() {
+    const ADD: &str = "%more = add <4 x i32> %partial, %four";
+    let plain = counting(
+        "slt",
+        "%k = sext i32 %i to i64  %a = getelementptr i32, ptr %p, i64 %k  %v = load i32, ptr %a  %sum = add i32 %r, %v",
+    );
+    assert_proved(&vectorised(-4, ADD), &plain);
+    // No trial takes so many turns.
+    let late = "%is = icmp eq i64 %j, 40000  %other = select i1 %is, <4 x i32> zeroinitializer, <4 x i32> %four
+        %more = add <4 x i32> %partial, %other";
+    for wrong in [vectorised(-4, late), vectorised(0xfffc, ADD)] {
+        assert!(!compare(&probe(&wrong), &probe(&plain)).is_accepted(), "{wrong}");
+    }
+}
+
+#[test]
+fn a_load_may_leave_a_loop_that_cannot_change_it() {
+    let summing = |before: &str, inside: &str, store: &str| {
+        format!(
+            "{before}  br label %loop
+            loop: %i = phi i32 [0, %entry], [%next, %loop]  %s = phi i32 [0, %entry], [%r, %loop]  {inside}
+                %r = add i32 %s, %v  {store}  %next = add i32 %i, 1  %on = icmp slt i32 %next, %n  br i1 %on, label %loop, label %done
+            done:"
+        )
+    };
+    const LOAD: &str = "%v = load i32, ptr %p";
+    assert_proved(&summing(LOAD, "", ""), &summing("", LOAD, ""));
+    assert_proved(&summing("", LOAD, ""), &summing(LOAD, "", ""));
+    // It is only in turn 70,000 that this store can change what is loaded.
+    let store = "%late = icmp eq i32 %i, 70000  %far = getelementptr i8, ptr %p, i64 64  %to = select i1 %late, ptr %p, ptr %far
+        store i32 %r, ptr %to";
+    assert!(!compare(&probe(&summing(LOAD, "", store)), &probe(&summing("", LOAD, store))).is_accepted());
+}
+
+#[test]
+fn a_division_by_a_constant_is_its_product() {
+    let product = |factor: u64| {
+        format!("%w = zext i32 %n to i64  %m = mul i64 %w, {factor}  %h = lshr i64 %m, 35  %r = trunc i64 %h to i32")
+    };
+    assert_proved(&product(0xcccc_cccd), "%r = udiv i32 %n, 10");
+    assert!(!compare(&probe(&product(0xcccc_ccce)), &probe("%r = udiv i32 %n, 10")).is_accepted());
+    let by_variable = |op: &str| format!("%d = load i32, ptr %p  %r = {op} i32 %n, %d");
+    assert_all_distinct(&["sdiv", "udiv", "srem", "urem", "mul"].map(by_variable));
+}
+
+#[test]
+fn a_guide_drops_a_wrong_start() {
+    let reference = probe("%v = load i32, ptr %p  %w = add i32 %v, %n  store i32 %w, ptr %q  call void @other(ptr %p)  %r = add i32 0, 0");
+    let begun = |body: &str| probe(&format!("{body}  unreachable  later: %r = add i32 0, 0"));
+    let stored = |op: &str| format!("%v = load i32, ptr %p  %w = {op} i32 %n, %v  store i32 %w, ptr %q");
+    Guide::with(&reference, |mut guide| {
+        for (start, may_be_right) in [
+            (String::new(), true),
+            ("%v = load i32, ptr %p".into(), true),
+            ("%v = load i64, ptr %p".into(), false),
+            (stored("add"), true),
+            (stored("sub"), false),
+            (stored("add") + "  call void @other(ptr %p)", true),
+            (stored("add") + "  call void @other(ptr %q)", false),
+            ("call void @other(ptr %p)".into(), false),
+        ] {
+            assert_eq!(guide.admits(&begun(&start)), may_be_right, "{start}");
+        }
+    });
+}
+
 #[test]
 fn holes_are_filled_from_the_reference() {
     let reference = probe("%a = getelementptr i8, ptr @table, i64 12  %v = load i32, ptr %a  %r = xor i32 %v, 70000");
-    let sketch = probe(
-        "%h = call i64 @\"forklift hole\"(i64 0)  %k = call i64 @\"forklift hole\"(i64 1)
-        %a = inttoptr i64 %h to ptr  %v = load i32, ptr %a  %w = trunc i64 %k to i32  %r = xor i32 %v, %w",
-    );
-    let expected = vec![Filling::Address("table".into(), 12), Filling::Number(70000)];
-    assert_eq!(fill_holes(&reference, &sketch, &[true, false]), Some(expected));
-    assert_eq!(fill_holes(&probe("%r = add i32 %n, 0"), &sketch, &[false, false]), None);
+    let mut sketch = probe("%v = load i32, ptr @outside  %r = xor i32 %v, 1");
+    let (address, number) = (sketch.nodes[0].args[0].clone(), sketch.nodes[1].args[1].clone());
+    sketch.nodes[0].args[0] = Value::Hole(sketch.type_of(&address), 0);
+    sketch.nodes[1].args[1] = Value::Hole(sketch.type_of(&number), 1);
+    assert_eq!(fill_holes(&reference, sketch.clone()), Some(reference));
+    assert_eq!(fill_holes(&probe("%r = add i32 %n, 0"), sketch), None);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::machine::{self, Access, End, Epoch, Step, Trace};
 use super::world::{World, address_of};
@@ -17,7 +17,7 @@ const N_PLAIN: u64 = 100;
 const N_QUICK: u64 = 60;
 /// A comparison says nothing unless the reference ends in so many trials.
 const LEAST_FINISHED: usize = 10;
-pub const MAX_BLOCKS: usize = 600;
+const MAX_BLOCKS: usize = 600;
 /// How many times as many blocks as the reference a candidate may run: one of its turns may do the work of 32.
 const PATIENCE: usize = 64;
 /// A candidate may write a byte at a time what the reference writes as a vector.
@@ -39,6 +39,11 @@ impl<'a> Trial<'a> {
 
     /// Whether the candidate does what the reference did.
     pub fn is_passed_by(&mut self, candidate: &TypedFunction) -> bool {
+        self.route_of(candidate).is_some()
+    }
+
+    /// `None` unless the candidate does what the reference did.
+    fn route_of(&mut self, candidate: &TypedFunction) -> Option<u64> {
         let max_blocks = PATIENCE * self.expected.n_blocks_run;
         let Trace { epochs, n_blocks_run, .. } = &self.expected;
         // A run that has lost its way would otherwise spend long on looking through its own writes.
@@ -46,8 +51,8 @@ impl<'a> Trial<'a> {
             let most = |epoch: &Epoch<u128>| n_blocks_run + epoch.reads.len() + MAX_WRITE_BYTES * epoch.writes.len();
             epochs.get(step.n_calls).is_none_or(|epoch| step.now.writes.len() > most(epoch)).then_some(0)
         };
-        let Some(trace) = machine::resume(candidate, &mut self.world, (0, Vec::new()), max_blocks, is_lost) else { return false };
-        trace.has_outline_of(&self.expected) && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found))
+        let trace = machine::resume(candidate, &mut self.world, (0, Vec::new()), max_blocks, is_lost)?;
+        (trace.has_outline_of(&self.expected) && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found))).then_some(trace.route)
     }
 
     /// Whether `found` is like the whole of the reference's epoch number `at`.
@@ -71,6 +76,20 @@ impl<'a> Trial<'a> {
             watch(step);
             None
         });
+    }
+}
+
+/// For each route of the reference's, the candidate's. A second one shows a branch that the reference does not have.
+#[derive(Default)]
+pub struct Routes(FxHashMap<u64, u64>);
+
+impl Routes {
+    pub fn allow(&mut self, trial: &Trial, route: u64) -> bool {
+        *self.0.entry(trial.expected.route).or_insert(route) == route
+    }
+
+    fn are_kept(&mut self, trial: &mut Trial, candidate: &TypedFunction) -> bool {
+        trial.route_of(candidate).is_some_and(|route| self.allow(trial, route))
     }
 }
 
@@ -108,14 +127,16 @@ pub fn passed<'a>(
 ) -> Option<Vec<Trial<'a>>> {
     let seeds = 0..if reference.has_loop() { N_WITH_LOOPS } else { N_WITHOUT_LOOPS };
     let trials = seeds.filter_map(|seed| Trial::new(reference, named, seed, false));
-    trials.map(|mut trial| trial.is_passed_by(candidate).then_some(trial)).collect()
+    let mut routes = Routes::default();
+    trials.map(|mut trial| routes.are_kept(&mut trial, candidate).then_some(trial)).collect()
 }
 
 /// Whether a few trials fail to tell them apart.
 pub fn agree_in_trials(reference: &TypedFunction, candidate: &TypedFunction) -> bool {
     let named = constants(&[reference, candidate]);
     let mut trials = (0..N_QUICK).filter_map(|seed| Trial::new(reference, &named, seed, false)).peekable();
-    trials.peek().is_some() && trials.all(|mut trial| trial.is_passed_by(candidate))
+    let mut routes = Routes::default();
+    trials.peek().is_some() && trials.all(|mut trial| routes.are_kept(&mut trial, candidate))
 }
 
 /// Input and output accuracy, as papers measure it: objects do not overlap, runs in which the reference aborts

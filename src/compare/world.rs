@@ -206,7 +206,7 @@ impl Domain for World<'_> {
         }
     }
 
-    fn apply(&self, op: Op, ty: Ty, source: Ty, args: &[u128]) -> u128 {
+    fn apply(&mut self, op: Op, ty: Ty, source: Ty, args: &[u128]) -> u128 {
         effect::apply(op, ty, source, std::array::from_fn(|index| args.get(index).copied().unwrap_or(0)))
     }
 

@@ -54,7 +54,7 @@ fn integer(op: Op, result_bits: u32, args: &[BV]) -> Option<BV> {
     })
 }
 
-fn binary(op: Binary, a: &BV, b: &BV) -> BV {
+pub fn binary(op: Binary, a: &BV, b: &BV) -> BV {
     let bits = a.get_size();
     let (zero, ones) = (number(0, bits), number(u128::MAX, bits));
     let saturated = |op, wrapped: BV| {

@@ -16,11 +16,26 @@ const SPELLINGS: [&str; 7] = [
     "f1 v1 a0 i32 sadd.overflow 0 v0 select v1 ret.pair",
 ];
 
+const BESIDE_DRAFTS: [&str; 3] = [
+    "a1 l0 f0 as v0 v0 g0 k0 at store v0 v0 mul ret",
+    "f1 as v0 as v1 v1 k1 add ret",
+    // The loop and the block after it are entered from the same two blocks.
+    "a1 1 slt L0 0 i32 to p0 L1 0 i32 to p1 a0 to p2 br block L1 p1 p2 load.i32 add as v0 v0 a1 eq L0 v0 to p0 L1 v0 to p1 \
+    p2 4 at to p2 br block L0 p0 ret",
+];
+
 fn legend() -> Legend {
     let callee =
         Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
     let paired = Prototype { parameters: Vec::new(), result: words::pair([Type::I64, Type::Number(Ty::int(32))]) };
-    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee, paired] }
+    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee, paired], outline: None }
+}
+
+/// For a function that takes a pointer and an `int`, and returns an `int`.
+fn legend_of_draft() -> Legend {
+    let prototype = Prototype { parameters: vec![headers::Type::Pointer, headers::Type::INT], result: Some(headers::Type::INT) };
+    let outline = Outline { prototype, frame: vec![Local { index: 0, bytes: 8, alignment: 8 }] };
+    Legend { outline: Some(outline), globals: vec![Vec::new()], ..legend() }
 }
 
 fn spelled(ir: &str) -> Option<String> {
@@ -32,6 +47,9 @@ fn spelled(ir: &str) -> Option<String> {
 fn a_parsed_function_is_spelled_as_it_was() {
     for spelling in SPELLINGS {
         assert_eq!(spell(&Parser::parse(spelling, &legend()).expect(spelling), &legend()).unwrap(), spelling);
+    }
+    for (spelling, legend) in BESIDE_DRAFTS.map(|spelling| (spelling, legend_of_draft())) {
+        assert_eq!(spell(&Parser::parse(spelling, &legend).expect(spelling), &legend).unwrap(), spelling);
     }
 }
 
@@ -66,36 +84,31 @@ fn structs_are_taken_apart_and_locals_are_numbered() {
 }
 
 #[test]
-fn only_trusted_code_has_its_memcpy_read_as_a_copy_that_may_overlap() {
-    let ir = "declare ptr @memcpy(ptr, ptr, i64)
-        define void @f(ptr %p, ptr %q) { call ptr @memcpy(ptr %p, ptr %q, i64 40)  ret void }";
-    let context = Context::create();
-    let module = parse_and_verify(&context, ir.as_bytes(), "test").unwrap();
-    assert_eq!(read_trusted(&module, "f").unwrap().nodes[0].kind, Kind::Copy);
-    assert_eq!(read(&module, "f").unwrap().nodes[0].kind, Kind::Call("memcpy".into()));
+fn a_programs_own_memcpy_is_a_call() {
+    let kind = |memcpy: &str| {
+        let ir = format!("{memcpy}  define void @f(ptr %p, ptr %q) {{ call ptr @memcpy(ptr %p, ptr %q, i64 40)  ret void }}");
+        read(&parse_and_verify(&Context::create(), ir.as_bytes(), "test").unwrap(), "f").unwrap().nodes[0].kind.clone()
+    };
+    assert_eq!(kind("declare ptr @memcpy(ptr, ptr, i64)"), Kind::Copy);
+    assert_eq!(kind("define ptr @memcpy(ptr %a, ptr %b, i64 %n) { ret ptr %a }"), Kind::Call("memcpy".into()));
 }
 
 #[test]
-fn a_frame_may_start_cleared_or_frozen() {
-    let kinds = |bytes: usize, start: &str| {
-        let ir = format!(
-            "declare void @use(ptr)  !0 = !{{}}
-            define ptr @f(i1 %c, ptr %p) {{ %frame = alloca [{bytes} x i8]  {start}  call void @use(ptr %frame)
-                %q = freeze ptr %p  %r = select i1 %c, ptr %q, ptr null, !unpredictable !0  ret ptr %r }}"
-        );
-        let context = Context::create();
-        let mut function = read(&parse_and_verify(&context, ir.as_bytes(), "test").unwrap(), "f").unwrap();
-        function.forget_clearing();
-        function.blocks[0].nodes.iter().map(|&node| function.nodes[node].kind.clone()).collect::<Vec<_>>()
+fn tests_that_mean_the_same_have_one_form() {
+    let legend = legend_of_draft();
+    let canonical = |test: &str, ways: &str| {
+        let spelling = format!("{test} {ways} br block L0 1 ret block L1 2 ret");
+        spell(&Parser::parse(&spelling, &legend).expect(&spelling).canonical(), &legend).unwrap()
     };
-    let fill = |byte, count| format!("call void @llvm.memset(ptr %frame, i8 {byte}, i64 {count}, i1 false)");
-    let frozen = |ty| format!("%any = freeze {ty} poison  store {ty} %any, ptr %frame");
-    let plain = [Kind::Call("use".into()), Kind::Op(Op::Select)];
-    for (bytes, start) in [(40, fill(0, 40)), (900, fill(0, 900)), (8, frozen("i64")), (900, frozen("[900 x i8]"))] {
-        assert_eq!(kinds(bytes, &start), plain, "{start}");
-    }
-    for start in [fill(1, 40), fill(0, 39), format!("store i8 1, ptr %frame  {}", fill(0, 40))] {
-        assert!(kinds(40, &start).contains(&Kind::Fill), "{start}");
+    for (test, opposite) in [
+        ("a1 0 eq", "a1 0 ne"),
+        ("a1 4 slt", "a1 3 sgt"),
+        ("a1 a0 load.i32 ult", "a0 load.i32 a1 ule"),
+        ("a1 2 add 5 ult", "a1 -3 add -5 ult"),
+        ("a0 load.float 0 folt", "a0 load.float 0 fuge"),
+    ] {
+        assert_eq!(canonical(test, "L0 L1"), canonical(opposite, "L1 L0"));
+        assert_ne!(canonical(test, "L0 L1"), canonical(opposite, "L0 L1"));
     }
 }
 
@@ -113,23 +126,35 @@ fn a_load_is_not_moved_past_a_store() {
     assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");
 }
 
+const FAULTS_BESIDE_DRAFTS: [&str; 6] = [
+    "a2",
+    "l1",
+    "a1 1 add as v0 a1 2 add as v0",
+    "a1 0 eq L0 L1 br block L0 a1 1 add as v0 L1 jump block L1 v0",
+    "a1 0 eq L0 L1 1 i32 to p0 br block L0 L1 jump",
+    "L0 a1 to p0 jump block L0 L1 p0 to p0",
+];
+
 #[test]
 fn faults_are_found_at_their_word() {
-    for faulty in [
+    for (faulty, legend) in [
         "a0 float",
         "a0 i32 a1 i64 add",
         "k2",
         "1 2 add",
         "a0 ptr 1 add",
-        "a0 i32 L1",
         "a0 i32 a0 ret",
         "ret.void ret.void",
         "v0",
         "l1",
         "a0 i32 f1",
         "b0 double a0 i64 ret.pair",
-    ] {
-        let (legend, (start, last)) = (legend(), faulty.rsplit_once(' ').unwrap_or(("", faulty)));
+    ]
+    .map(|faulty| (faulty, legend()))
+    .into_iter()
+    .chain(FAULTS_BESIDE_DRAFTS.map(|faulty| (faulty, legend_of_draft())))
+    {
+        let (start, last) = faulty.rsplit_once(' ').unwrap_or(("", faulty));
         let mut parser = Parser::new(&legend);
         assert!(start.split_whitespace().all(|word| parser.push(word).is_some()), "{faulty}");
         assert!(parser.push(last).is_none(), "{faulty}");
@@ -138,10 +163,16 @@ fn faults_are_found_at_their_word() {
 
 #[test]
 fn whatever_parses_has_a_spelling_that_is_stable() {
-    let (mut rng, legend, mut n_parsed) = (SmallRng::seed_from_u64(1), legend(), 0);
-    let all: Vec<&str> = SPELLINGS.iter().flat_map(|spelling| spelling.split(' ')).collect();
+    stay_stable(&SPELLINGS[..4], &SPELLINGS, legend());
+    stay_stable(&BESIDE_DRAFTS[..2], &BESIDE_DRAFTS, legend_of_draft());
+}
+
+/// Changes words of `starts` for others from `spellings`.
+fn stay_stable(starts: &[&str], spellings: &[&str], legend: Legend) {
+    let (mut rng, mut n_parsed) = (SmallRng::seed_from_u64(1), 0);
+    let all: Vec<&str> = spellings.iter().flat_map(|spelling| spelling.split(' ')).collect();
     for _ in 0..20_000 {
-        let mut words: Vec<&str> = SPELLINGS[..4].choose(&mut rng).unwrap().split(' ').collect();
+        let mut words: Vec<&str> = starts.choose(&mut rng).unwrap().split(' ').collect();
         for _ in 0..rng.random_range(1..3) {
             let at = rng.random_range(0..words.len());
             words.splice(at..at + rng.random_range(0..2), [*all.choose(&mut rng).unwrap()]);

@@ -3,104 +3,81 @@
 use std::sync::LazyLock;
 
 use super::*;
-use crate::emit::{Style, emit};
+use crate::emit::Style;
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::lift::{LiftOptions, Lifter, Observer, pipeline};
 use crate::read;
+use crate::typed::Parser;
 
-const USES_RESULT: &str = ".globl main\nmain: jmp f";
-const IGNORES_RESULT: &str = ".globl main\nmain: pushq %rbx\ncall f\nxorl %eax, %eax\npopq %rbx\nret";
-const LIBRARY: &str = ".globl f";
-
-/// For each spelling of the function `f`, the module that has it before it is tidied, if it is accepted.
-fn modules<const N: usize>(caller: &str, body: &str, spellings: [&str; N]) -> [Option<String>; N] {
+/// For each spelling of the global function `f`, the module that has it, if it is proved right.
+fn modules<const N: usize>(body: &str, spellings: [&str; N]) -> [Option<String>; N] {
     let isa = Isa::named("x86").unwrap();
     static EXTERNALS: LazyLock<Externals> = LazyLock::new(|| Externals::load(Isa::named("x86").unwrap(), &[]).unwrap());
-    let program = read::assembly(isa, "f.s", format!("{caller}\n.type f, @function\nf: {body}\n")).unwrap();
+    let program = read::assembly(isa, "f.s", format!(".globl f\n.type f, @function\nf: {body}\n")).unwrap();
     let lifter = Lifter::new(isa, &LiftOptions { no_cache: true, ..LiftOptions::default() }).unwrap();
-    let mut effects = lifter.effects(&program).unwrap();
-    let module = &pipeline::analyse(&mut effects, &EXTERNALS, true, &mut Observer::default()).unwrap();
-    let (index, _) = module.functions.iter().find(|(_, function)| function.name == "f").unwrap();
-    let listing = listing(module, &Lister::new(&program), index).unwrap();
+    let (mut effects, observer) = (lifter.effects(&program).unwrap(), &mut Observer::default());
+    let module = &pipeline::analyse(&mut effects, &EXTERNALS, true, observer).unwrap();
     spellings.map(|spelling| {
-        let candidate = Guess::spelled(index, &listing, spelling).expect(spelling).candidate;
-        let pair = probes::of(module, &[&candidate]).unwrap().remove(0);
-        best(&[pair.ok()])?.0.is_accepted().then(|| emit(module, &[candidate], Style::default()))
+        let context = Context::create();
+        let written = pipeline::write(&context, module, Style::default(), observer).unwrap();
+        let draft = Draft::read(&written, "f").unwrap();
+        let guess = Parser::parse(spelling, &draft.legend).unwrap_or_else(|| panic!("{spelling} for {:?}", draft.text()));
+        let proved = judge::prove(&draft, vec![Candidate::new(&draft, &guess).expect(spelling)]).ok()?;
+        install::install(&context, &written, &draft, &proved).unwrap();
+        written.verify().unwrap();
+        Some(written.to_string())
     })
 }
 
+/// Returns the module with the `right` guess.
 #[track_caller]
-fn check(caller: &str, body: &str, right: &str, wrong: &str) {
-    assert_eq!(modules(caller, body, [right, wrong]).map(|module| module.is_some()), [true, false]);
+fn check(body: &str, right: &str, wrong: &str) -> String {
+    let [right, wrong] = modules(body, [right, wrong]);
+    assert_eq!([right.is_some(), wrong.is_some()], [true, false]);
+    right.unwrap()
 }
 
 #[test]
 fn a_guess_is_no_wider_than_the_instructions() {
-    let set = |ty| format!("a0 ptr load.{ty} 2 or a0 store ret.void");
-    check(IGNORES_RESULT, "orb $2, (%rdi)\nret", &set("i8"), &set("i32"));
-    check(USES_RESULT, "movzbl (%rsi), %eax\nret", "a1 ptr load.i8 zext.i32 ret", "a1 ptr load.i32 255 and ret");
-}
-
-#[test]
-fn a_result_that_nothing_reads_hides_no_load() {
-    check(
-        IGNORES_RESULT,
-        "movl $1, (%rdi)\nret",
-        "1 i32 a0 ptr store 7 i32 ret",
-        "1 i32 a0 ptr store a1 ptr load.i32 ret",
-    );
-    // Without its result, LLVM would move the load to where the instructions have it.
-    check(
-        IGNORES_RESULT,
-        "testl %edx, %edx\nje 1f\nmovl (%rsi), %eax\nmovl %eax, (%rdi)\n1: ret",
-        "a2 i32 0 eq L0 L1 br L1: a1 ptr load.i32 a0 ptr store L0 jump L0: ret.void",
-        "a1 ptr load.i32 = a2 i32 0 eq L0 L1 br L1: v0 a0 ptr store L0 jump L0: v0 ret",
-    );
-}
-
-#[test]
-fn bytes_that_were_never_written_hold_one_value() {
-    check(USES_RESULT, "movl -4(%rsp), %eax\naddl $5, %eax\nsubl -4(%rsp), %eax\nret", "5 i32 ret", "0 i32 ret");
+    let set = |ty| format!("a0 load.{ty} 2 or a0 store 0 ret");
+    check("orb $2, (%rdi)\nxorl %eax, %eax\nret", &set("i8"), &set("i32"));
+    check("movzbl (%rdi), %eax\nret", "a0 load.i8 zext.i32 ret", "a0 load.i32 255 and ret");
 }
 
 #[test]
 fn a_guess_brings_no_branch_and_rules_out_no_input() {
-    let chosen = "movl %esi, %eax\ntestl %edi, %edi\ncmove %edx, %eax\nret";
     check(
-        USES_RESULT,
-        chosen,
-        "a0 i32 0 eq a2 i32 a1 i32 select ret",
-        "a0 i32 0 eq L0 L1 br L0: a2 i32 ret L1: a1 i32 ret",
+        "movl (%rsi), %eax\ntestl %edi, %edi\ncmove (%rdx), %eax\nret",
+        "a0 0 eq a2 load.i32 a1 load.i32 select ret",
+        "a1 load.i32 as v0 a2 load.i32 as v1 a0 0 eq L0 L1 br block L0 v1 a2 store v1 ret block L1 v0 ret",
     );
-    let store = |otherwise| format!("a0 i32 0 eq L0 L1 br L0: a0 a1 ptr store ret.void L1: {otherwise}");
-    check(
-        IGNORES_RESULT,
-        "testl %edi, %edi\njne 1f\nmovl %edi, (%rsi)\n1: ret",
-        &store("ret.void"),
-        &store("unreachable"),
-    );
+    let store = |otherwise| format!("a0 0 eq L0 L1 br block L0 a0 a1 store 0 ret block L1 {otherwise}");
+    check("xorl %eax, %eax\ntestl %edi, %edi\njne 1f\nmovl %edi, (%rsi)\n1: ret", &store("0 ret"), &store("unreachable"));
 }
 
 #[test]
-fn a_function_of_unknown_type_keeps_all_of_its_result() {
-    check(LIBRARY, "leaq (%rdi,%rsi), %rax\nret", "a0 i64 a1 i64 add ret", "a0 i32 a1 i32 add ret");
+fn a_guess_keeps_the_names_the_calls_and_the_frame_of_its_draft() {
+    let body = "subq $24, %rsp\nmovq %rsp, %rdi\ncall time@PLT\nmovl (%rsp), %edi\naddl count(%rip), %edi\ncall putchar@PLT\n\
+        addq $24, %rsp\nret\n.data\nbefore: .long 1\ncount: .long 2";
+    let guess = |offset| format!("l0 f0 drop g0 {offset} at load.i32 l0 load.i32 add f1 ret");
+    let module = check(body, &guess(4), &guess(0));
+    let own = &module[module.find("@f(").unwrap()..];
+    let places = ["alloca", "call i64 @time(ptr ", "load i32, ptr @count", "@putchar(i32 signext "].map(|part| own.find(part));
+    assert!(places[0].is_some() && places.is_sorted(), "{module}");
+    assert!(!module.contains("@prepare") && !module.contains("@g0"), "{module}");
 }
 
 #[test]
-fn an_address_may_lead_out_of_its_object() {
-    let has_element = |body, spelling| {
-        let [module] = modules(LIBRARY, body, [spelling]);
-        module.expect(spelling).contains(", ptr %arg0, i64")
+fn an_unrolled_loop_is_rolled_up() {
+    let body = "xorl %eax, %eax\nxorl %ecx, %ecx\n1: addl (%rdi,%rcx,4), %eax\naddl 4(%rdi,%rcx,4), %eax\naddq $2, %rcx\n\
+        cmpq $40, %rcx\njne 1b\nret";
+    let guess = |count| {
+        format!(
+            "L0 0 i32 to p0 0 i64 to p1 jump block L0 p1 {count} eq L1 L2 br block L1 p0 ret \
+            block L2 L0 p0 a0 p1 at4 load.i32 add to p0 p1 1 add to p1 jump"
+        )
     };
-    assert!(has_element("movl (%rdi,%rsi,4), %eax\nret", "a0 ptr a1 i64 at4 load.i32 ret"));
-    assert!(!has_element("movl (%rdi,%rsi), %eax\nret", "a0 ptr a1 i64 at load.i32 ret"));
-    assert!(!has_element(
-        "movslq (%rdi), %rax\nmovl (%rdi,%rax), %eax\nret",
-        "a0 ptr a0 load.i32 sext.i64 at load.i32 ret"
-    ));
-    assert!(!has_element(
-        "subq %rdi, %rsi\nsarq $2, %rsi\nmovl (%rdi,%rsi,4), %eax\nret",
-        "a0 ptr a1 ptr ptrtoint a0 ptrtoint sub 2 ashr at4 load.i32 ret"
-    ));
+    let module = check(body, &guess(40), &guess(39));
+    assert_eq!(module.matches("load i32").count(), 1, "{module}");
 }
