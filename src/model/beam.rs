@@ -66,7 +66,7 @@ impl Beam<'_> {
                     let state = grammar.advance(&parent_states[step.row], &parents[step.row].tokens, step.token)?;
                     Some((parents[step.row].followed_by(step), state))
                 };
-                let likely = rivals.iter().take_while(|step| parents[step.row].score + step.score >= G::LEAST_SCORE);
+                let likely = rivals.iter().take_while(|step| parents[step.row].score + step.score >= if G::LEAST_SCORE.is_finite() { -crate::model::knob("FLOOR", 30.0) - crate::model::knob("SLOPE", 0.0) * parents[step.row].tokens.len() as f32 } else { G::LEAST_SCORE });
                 for (hypothesis, state) in likely.filter_map(advance).take(self.width) {
                     let done = &mut finished[hypothesis.source];
                     let n_better = done.iter().filter(|other| merit(other) >= merit(&hypothesis)).count();

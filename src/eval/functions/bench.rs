@@ -63,7 +63,7 @@ impl<'a> Bench<'a> {
 
         let truth = ir.beside(&blank.name, draft);
         let spelled = |function: &TypedFunction| typed::spell(function, &draft.legend);
-        let proved = truth.as_ref().and_then(|truth| Candidate::new(draft, truth)).map(|truth| judge::prove(draft, vec![truth]));
+        let proved = truth.as_ref().filter(|_| crate::model::knob("TRUTH", 1.0) > 0.0).and_then(|truth| Candidate::new(draft, truth)).map(|truth| judge::prove(draft, vec![truth]));
         let planted = truth.as_ref().filter(|_| matches!(proved, Some(Ok(_))));
         Measured {
             draft: spelled(&draft.function),

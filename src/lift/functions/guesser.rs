@@ -66,7 +66,7 @@ fn rewrite(model: &FunctionModel, draft: &Draft) -> Result<Option<Vec<Sentence>>
     let text = draft.text().ok_or("it has a value that the model has no word for")?;
     let translate = |guide: Guide| {
         let start = Guided { parser: Parser::new(&draft.legend), guide: &RefCell::new(guide) };
-        model.translate(&text, start, BEAM_WIDTH)
+        model.translate(&text, start, crate::model::knob("W", 5.0) as usize)
     };
     Ok(model.can_read(&text).then(|| Guide::with(&draft.function, translate)).flatten())
 }
