@@ -8,14 +8,15 @@
 //! a0 ptr k0 at load.i32 1 add ret
 //! ```
 //!
-//! Beside a draft, which gives the prototype, parameters have no types. Values, phis and blocks then say their own
-//! numbers (`as v3`, `to p1`, `block L2`), so that a guess can keep those of the draft.
+//! Beside a draft, which gives the prototype, parameters have no types. Variables then stand in for phis, and values,
+//! variables and blocks say their own numbers (`as v3`, `to p1`, `block L2`), so that a guess can keep the draft's.
 
 mod canonical;
 mod convert;
 mod declarations;
 mod llvm;
 mod local;
+mod motion;
 mod parse;
 mod read;
 mod spell;

@@ -19,9 +19,8 @@ const SPELLINGS: [&str; 7] = [
 const BESIDE_DRAFTS: [&str; 3] = [
     "a1 l0 f0 as v0 v0 g0 k0 at store v0 v0 mul ret",
     "f1 as v0 as v1 v1 k1 add ret",
-    // The loop and the block after it are entered from the same two blocks.
-    "a1 1 slt L0 0 i32 to p0 L1 0 i32 to p1 a0 to p2 br block L1 p1 p2 load.i32 add as v0 v0 a1 eq L0 v0 to p0 L1 v0 to p1 \
-    p2 4 at to p2 br block L0 p0 ret",
+    "a1 1 slt L0 0 i32 to p0 L1 0 to p0 a0 to p1 br block L1 p0 p1 load.i32 add to p0 p1 4 at to p1 p0 a1 eq L0 L1 br \
+    block L0 p0 ret",
 ];
 
 fn legend() -> Legend {
@@ -123,7 +122,7 @@ fn what_the_comparison_would_not_see_is_not_read() {
 #[test]
 fn a_load_is_not_moved_past_a_store() {
     let swap = "define i32 @f(ptr %p) { %old = load i32, ptr %p  %next = add i32 %old, 1  store i32 0, ptr %p  ret i32 %next }";
-    assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 1 add = 0 i32 a0 store v0 ret");
+    assert_eq!(spelled(swap).unwrap(), "a0 ptr load.i32 = 0 i32 a0 store v0 1 add ret");
 }
 
 const FAULTS_BESIDE_DRAFTS: [&str; 6] = [
@@ -131,8 +130,8 @@ const FAULTS_BESIDE_DRAFTS: [&str; 6] = [
     "l1",
     "a1 1 add as v0 a1 2 add as v0",
     "a1 0 eq L0 L1 br block L0 a1 1 add as v0 L1 jump block L1 v0",
-    "a1 0 eq L0 L1 1 i32 to p0 br block L0 L1 jump",
-    "L0 a1 to p0 jump block L0 L1 p0 to p0",
+    "a1 0 eq L0 L1 1 i32 to p0 br block L0 L1 jump block L1 p0",
+    "L0 a1 to p0 jump block L0 a0 to p0",
 ];
 
 #[test]

@@ -18,7 +18,7 @@ pub const ELEMENT_SIZES: [u64; 5] = [1, 2, 4, 8, 16];
 pub enum Keyword {
     /// Names a value.
     As,
-    /// Sets a phi of the block whose label comes before the value.
+    /// Sets a variable: on the way to a block, if that block's label comes before the value.
     To,
     Block,
 }

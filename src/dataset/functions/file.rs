@@ -104,7 +104,7 @@ impl<'a> File<'a> {
 
     /// The source's IR, unless a lift would turn it down for its length or in trials.
     fn target(&self, name: &str, draft: &Draft, text: &str) -> Option<String> {
-        let truth = self.truth.beside(name, draft).filter(|truth| truth.size() <= draft.function.size())?;
+        let truth = self.truth.beside(name, draft).filter(|truth| truth.size() <= draft.most(draft.function.size()))?;
         let spelling = align::renumber(&typed::spell(&truth, &draft.legend).filter(|all| !all.contains('?'))?, text);
         let is_dull = text.starts_with(&spelling) && Sha256::digest(text)[0] % COPIES_PER_ROW != 0;
         (!is_dull && agree_in_trials(&draft.function, &Parser::parse(&spelling, &draft.legend)?)).then_some(spelling)

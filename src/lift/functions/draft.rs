@@ -55,9 +55,15 @@ impl Draft {
         Ok(Draft { name: name.into(), function, legend, globals, callees, named, strings, size })
     }
 
+    /// How long a guess may be, by a measure that gives the draft `size`. A proof about loops takes seconds, so it is
+    /// spent only on a guess that is shorter.
+    pub fn most(&self, size: usize) -> usize {
+        size - usize::from(self.function.has_loop())
+    }
+
     /// Its spelling, and then its prototype.
     pub fn text(&self) -> Option<String> {
-        let spelling = typed::spell(&self.function, &self.legend)?;
+        let spelling = typed::without_fillings(&typed::spell(&self.function, &self.legend)?);
         Some(format!("{spelling} {}", typed::describe(&self.function.prototype)))
     }
 }

@@ -25,8 +25,9 @@ pub struct Candidate {
 impl Candidate {
     /// `guess` is in the terms of `draft`, and has no holes.
     pub fn new(draft: &Draft, guess: &TypedFunction) -> Option<Candidate> {
-        let context = Context::create();
-        let module = parse_and_verify(&context, written::module(guess, &draft.legend).as_bytes(), GUESS).ok()?;
+        let (context, mut guess) = (Context::create(), guess.clone());
+        guess.hoist_invariants();
+        let module = parse_and_verify(&context, written::module(&guess, &draft.legend).as_bytes(), GUESS).ok()?;
         tidy::tidy(&module, &Externals::empty()).ok()?;
         let instructions = Value::of(module.get_function(GUESS)?).instructions();
         let prepares = |found: &Value| {
@@ -39,14 +40,14 @@ impl Candidate {
     }
 }
 
-/// The shortest of `candidates` that is proved to do as `draft` does and is no longer, or else why there is none.
+/// The shortest of `candidates` that is proved to do as `draft` does and is short enough, or else why there is none.
 pub fn choose(draft: &Draft, mut candidates: Vec<Candidate>) -> Result<Candidate, Standing> {
     candidates.sort_by_key(|candidate| candidate.size);
     candidates.dedup_by(|a, b| a.function == b.function);
-    if candidates.first().is_some_and(|shortest| shortest.size > draft.size) {
-        return Err(Standing::Instructions("the guesses that may be right are longer"));
+    if candidates.first().is_some_and(|shortest| shortest.size > draft.most(draft.size)) {
+        return Err(Standing::Instructions("no guess is an improvement"));
     }
-    candidates.retain(|candidate| candidate.size <= draft.size);
+    candidates.retain(|candidate| candidate.size <= draft.most(draft.size));
     prove(draft, candidates)
 }
 

@@ -1,6 +1,6 @@
 //! Blocks, their phis and their exits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Item, Parser, require};
 use crate::effect::{Ty, numbered};
@@ -70,43 +70,19 @@ impl Parser<'_> {
         require(!self.blocks.order.contains(&block))?;
         self.blocks.order.push(block);
         self.blocks.is_open = true;
+        self.receive_variables();
         Some(())
     }
 
-    /// The phi belongs to the block whose label lies under the value.
-    pub(super) fn assign_on_edge(&mut self, number: usize) -> Option<()> {
-        let Item::Label(home) = *self.stack.iter().nth_back(1)? else { return None };
-        if !self.phis.contains_key(&number) {
-            require(!self.blocks.passed.contains_key(&home))?;
-            self.function.blocks[home].nodes.push(self.function.nodes.len());
-            self.new_phi(number, Some(home))?;
-        }
-        require(self.phis[&number].1 == Some(home))?;
-        self.assign(number)
-    }
-
-    /// The block that the phi belongs to is found when the function is finished.
-    pub(super) fn assign_on_leaving(&mut self, number: usize) -> Option<()> {
+    pub(super) fn assign(&mut self, number: usize) -> Option<()> {
         if number == self.phis.len() {
-            self.new_phi(number, None)?;
+            self.phis.push(self.function.nodes.len());
+            self.function.nodes.push(Node { kind: Kind::Phi(Vec::new()), ty: Some(self.type_at(0)?), args: Vec::new() });
         }
-        self.assign(number)?;
-        require(self.stack.is_empty())
-    }
-
-    fn new_phi(&mut self, number: usize, home: Option<usize>) -> Option<()> {
-        self.phis.insert(number, (self.function.nodes.len(), home));
-        self.function.nodes.push(Node { kind: Kind::Phi(Vec::new()), ty: Some(self.type_at(0)?), args: Vec::new() });
-        Some(())
-    }
-
-    fn assign(&mut self, number: usize) -> Option<()> {
-        let (phi, block) = (self.phis.get(&number)?.0, self.blocks.current());
+        let (phi, block) = (*self.phis.get(number)?, self.blocks.current());
         let value = self.pop(self.function.nodes[phi].ty?)?;
-        let Node { kind: Kind::Phi(origins), args, .. } = &mut self.function.nodes[phi] else { return None };
-        require(!origins.contains(&block))?;
-        origins.push(block);
-        args.push(value);
+        require(self.stack.is_empty() && !matches!(&self.function.nodes[phi].kind, Kind::Phi(origins) if origins.contains(&block)))?;
+        self.function.nodes[phi].take(block, value);
         Some(())
     }
 
@@ -121,13 +97,10 @@ impl Parser<'_> {
             "switch" => self.switch()?,
             _ => Exit::Return(self.results(word)?),
         };
-        let from = self.blocks.current();
-        for to in exit.targets() {
-            let n_phis = self.phis.values().filter(|phi| phi.1 == Some(to)).count();
-            require(self.function.phis(from, to).count() == n_phis)?;
-            self.blocks.lead_to(to)?;
-        }
-        self.function.blocks[from].exit = exit;
+        let targets = BTreeSet::from_iter(exit.targets());
+        targets.iter().try_for_each(|&to| self.blocks.lead_to(to))?;
+        self.carry_variables(targets.into_iter())?;
+        self.function.blocks[self.blocks.current()].exit = exit;
         self.blocks.is_open = false;
         require(self.stack.is_empty())
     }
@@ -163,7 +136,7 @@ impl Parser<'_> {
 
     pub(super) fn finish_blocks(&mut self) -> Option<()> {
         let order = &self.blocks.order;
-        for &(phi, _) in self.phis.values().rev().filter(|phi| phi.1.is_none()) {
+        for &phi in self.phis.iter().rev() {
             let Kind::Phi(origins) = &self.function.nodes[phi].kind else { return None };
             // It belongs to the block that is entered from just the blocks that set it.
             let leads = |from: usize, to: usize| self.function.blocks[from].exit.targets().contains(&to);

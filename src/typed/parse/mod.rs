@@ -3,12 +3,14 @@
 mod flow;
 mod operations;
 mod parameters;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::{ADJUSTMENTS, Keyword, bits_of, type_named};
 use super::{Block, Kind, Legend, Type, TypedFunction, Value};
 use flow::Blocks;
+use variables::Variables;
 
 /// A repair must find the place of each.
 const MAX_UNPLACED_LOCALS: usize = 4;
@@ -34,8 +36,9 @@ pub struct Parser<'a> {
     stack: Vec<Item>,
     /// By number, each with its block.
     names: BTreeMap<usize, (Value, usize)>,
-    /// By number, each with its block once that is known.
-    phis: BTreeMap<usize, (usize, Option<usize>)>,
+    /// Beside a draft there are variables, and otherwise phis, whose blocks are found when the function is finished.
+    variables: Variables,
+    phis: Vec<usize>,
     /// The hole for the address of each local, where there is no draft to place it.
     locals: Vec<usize>,
     blocks: Blocks,
@@ -56,7 +59,8 @@ impl<'a> Parser<'a> {
             typed_parameters: BTreeSet::new(),
             stack: Vec::new(),
             names: BTreeMap::new(),
-            phis: BTreeMap::new(),
+            variables: Variables::default(),
+            phis: Vec::new(),
             locals: Vec::new(),
             blocks: Blocks::default(),
             has_returned: false,
@@ -83,7 +87,7 @@ impl<'a> Parser<'a> {
             let number = numbered(keyword.prefix())?;
             return match keyword {
                 Keyword::As => self.name(number),
-                Keyword::To => self.assign_on_edge(number),
+                Keyword::To => self.set_variable(number),
                 Keyword::Block => self.start_block(number),
             };
         }
@@ -109,12 +113,10 @@ impl<'a> Parser<'a> {
                 let (value, block) = self.names.get(&number)?;
                 require(self.blocks.has_passed(*block)).map(|()| Item::Value(value.clone()))?
             }
-            _ if let Some(number) = numbered("p") => {
-                let &(phi, home) = self.phis.get(&number)?;
-                require(home.is_none_or(|home| self.blocks.has_passed(home))).map(|()| Item::Value(Value::Node(phi)))?
-            }
+            _ if let Some(number) = numbered("p").filter(|_| has_draft) => Item::Value(self.variables.get(number)?),
+            _ if let Some(number) = numbered("p") => Item::Value(Value::Node(*self.phis.get(number)?)),
             _ if let Some(number) = numbered("L") => Item::Label(self.label(number)?),
-            _ if let Some(number) = numbered(">p").filter(|_| !has_draft) => return self.assign_on_leaving(number),
+            _ if let Some(number) = numbered(">p").filter(|_| !has_draft) => return self.assign(number),
             _ if let Some(index) = numbered("f") => return self.call(index),
             _ if let Some((_, adjust)) = ADJUSTMENTS.iter().find(|known| known.0 == word) => {
                 let Item::Immediate(value) = self.stack.pop()? else { return None };
@@ -136,14 +138,15 @@ impl<'a> Parser<'a> {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.stack.is_empty() && self.blocks.are_finished() && self.clone().finish().is_some()
+        self.stack.is_empty() && self.blocks.are_finished() && (self.legend.outline.is_some() || self.clone().finish().is_some())
     }
 
     pub fn finish(mut self) -> Option<TypedFunction> {
         require(self.stack.is_empty() && self.blocks.are_finished())?;
         self.finish_blocks()?;
-        if self.legend.outline.is_none() {
-            self.drop_spare_parameters();
+        match self.legend.outline {
+            Some(_) => self.function.drop_idle_phis(),
+            None => self.drop_spare_parameters(),
         }
         Some(self.function)
     }
@@ -151,7 +154,11 @@ impl<'a> Parser<'a> {
     fn name(&mut self, number: usize) -> Option<()> {
         let Item::Value(value @ Value::Node(_)) = self.stack.pop()? else { return None };
         require(self.names.insert(number, (value, self.blocks.current())).is_none())?;
-        // The other half of a pair may still be waiting for its name.
+        self.end_statement()
+    }
+
+    /// Only the other half of a pair may still be waiting for its name.
+    fn end_statement(&self) -> Option<()> {
         let is_half = |item: &Item| matches!(*item, Item::Value(Value::Node(node)) if matches!(self.function.nodes[node].kind, Kind::Field(_)));
         require(self.stack.iter().all(is_half))
     }

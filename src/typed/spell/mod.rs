@@ -1,23 +1,30 @@
-//! Spells a function for the model. A value with one use is nested into it; the others are named in turn.
+//! Spells a function for the model.
+
+mod schedule;
+mod variables;
 
 use std::collections::BTreeSet;
-
-use rustc_hash::FxHashMap;
 
 use super::words::{self, ADJUSTMENTS, ELEMENT_SIZES, Keyword, bits_of, is_literal, type_word};
 use super::{Exit, Kind, Legend, Local, Node, Type, TypedFunction, Value};
 use crate::effect::{Op, Ty, numbered, signed};
+use schedule::Schedule;
 
 /// `function` must call its globals and callees as `legend` does. `None` if the spelling has no word for some part.
 /// A constant that the legend does not lead to is a hole with its filling, such as `?10`.
 pub fn spell(function: &TypedFunction, legend: &Legend) -> Option<String> {
+    let schedule = Schedule::of(function);
+    let alone = |(node, found): (usize, &Node)| matches!(found.kind, Kind::Phi(_)).then_some(node);
     let mut speller = Speller {
         function,
         legend,
+        variables: match legend.outline {
+            Some(_) => variables::variables(function, &schedule),
+            None => function.nodes.iter().enumerate().map(alone).collect(),
+        },
+        schedule: &schedule,
         words: Vec::new(),
-        uses: uses(function),
-        pending: Vec::new(),
-        names: FxHashMap::default(),
+        names: Vec::new(),
         phis: Vec::new(),
         labels: Vec::new(),
         locals: Vec::new(),
@@ -68,43 +75,15 @@ fn immediate(ty: Ty, bits: u128) -> Option<i64> {
     if ty.float || ty == Ty::BOOL { Some(bits as i64) } else { signed(bits, ty.bits()).try_into().ok() }
 }
 
-/// The pointer that `node` adds a constant to. Assembly writes such a sum out at each use, and so does the spelling.
-fn base_of(node: &Node) -> Option<&Value> {
-    (node.kind == Kind::Element(1) && is_plain_constant(&node.args[1])).then(|| &node.args[0])
-}
-
-/// The node that is spelled where `value` is used, past any constant offsets.
-fn root(function: &TypedFunction, value: &Value) -> Option<usize> {
-    let Value::Node(index) = *value else { return None };
-    base_of(&function.nodes[index]).map_or(Some(index), |base| root(function, base))
-}
-
-/// For each node, the block of each of its uses. A phi uses a value where it comes from.
-fn uses(function: &TypedFunction) -> Vec<Vec<usize>> {
-    let mut uses = vec![Vec::new(); function.nodes.len()];
-    for (index, block) in function.blocks.iter().enumerate() {
-        let nodes = block.nodes.iter().map(|&node| &function.nodes[node]).filter(|node| base_of(node).is_none());
-        let in_nodes = nodes.flat_map(|Node { kind, args, .. }| {
-            args.iter().zip(0..).map(move |(arg, at)| (arg, if let Kind::Phi(from) = kind { from[at] } else { index }))
-        });
-        for (value, block) in in_nodes.chain(block.exit.values().iter().map(|value| (value, index))) {
-            if let Some(node) = root(function, value) {
-                uses[node].push(block);
-            }
-        }
-    }
-    uses
-}
-
 struct Speller<'a> {
     function: &'a TypedFunction,
     legend: &'a Legend,
+    schedule: &'a Schedule,
+    /// By node.
+    variables: Vec<Option<usize>>,
     words: Vec<String>,
-    uses: Vec<Vec<usize>>,
-    /// The nodes that wait for their one use.
-    pending: Vec<usize>,
-    names: FxHashMap<usize, usize>,
-    /// These four are in order of first mention.
+    /// These five are in order of first mention.
+    names: Vec<usize>,
     phis: Vec<usize>,
     labels: Vec<usize>,
     locals: Vec<usize>,
@@ -127,27 +106,13 @@ impl Speller<'_> {
     }
 
     fn block(&mut self, index: usize) -> Option<()> {
-        let (function, block) = (self.function, &self.function.blocks[index]);
         if index > 0 {
             let label = numbered(&mut self.labels, index);
             self.announce(Keyword::Block, label, Some(format!("L{label}:")));
         }
-        let has_place = |node: &Node| !matches!(node.kind, Kind::Phi(_) | Kind::Field(_)) && base_of(node).is_none();
-        for &node in block.nodes.iter().filter(|&&node| has_place(&function.nodes[node])) {
-            let nested =
-                |other: &usize| function.nodes[node].args.iter().any(|arg| root(function, arg) == Some(*other));
-            self.pending.retain(|other| !nested(other));
-            for other in self.pending.clone() {
-                if self.must_precede(other, &function.nodes[node].kind) {
-                    self.pending.retain(|&waiting| waiting != other);
-                    self.statement(other)?;
-                }
-            }
-            if self.uses[node] == [index] { self.pending.push(node) } else { self.statement(node)? }
-        }
-        self.pending.clear();
+        self.schedule.statements[index].iter().try_for_each(|&node| self.statement(node))?;
         if !self.has_draft() {
-            BTreeSet::from_iter(block.exit.targets()).into_iter().try_for_each(|target| self.phis(index, target))?;
+            BTreeSet::from_iter(self.function.blocks[index].exit.targets()).into_iter().try_for_each(|target| self.phis(index, target))?;
         }
         self.exit(index)
     }
@@ -159,40 +124,35 @@ impl Speller<'_> {
             phis.sort_by_key(|&(phi, _)| self.function.nodes[phi].ty.map(|ty| (ty == Type::Pointer, ty.held())));
         }
         for (phi, value) in phis {
-            self.value(value, self.phis.contains(&phi))?;
-            let number = numbered(&mut self.phis, phi);
-            self.announce(Keyword::To, number, Some(format!(">p{number}")));
+            if !self.has_draft() || !matches!(*value, Value::Node(other) if self.variables[other] == self.variables[phi]) {
+                self.value(value, self.phis.contains(&self.variables[phi]?))?;
+                self.name(phi, None);
+            }
         }
         Some(())
-    }
-
-    /// Whether the waiting `node` would give another result, or have another effect, after a node of kind `later`.
-    fn must_precede(&self, node: usize, later: &Kind) -> bool {
-        let Node { kind, args, .. } = &self.function.nodes[node];
-        let is_nested =
-            |inner: usize| !self.names.contains_key(&inner) && !matches!(self.function.nodes[inner].kind, Kind::Phi(_));
-        let changes = matches!(later, Kind::Store | Kind::Copy | Kind::Fill | Kind::Call(_));
-        (*kind == Kind::Load && changes)
-            || (matches!(kind, Kind::Call(_)) && (changes || *later == Kind::Load))
-            || args
-                .iter()
-                .any(|arg| matches!(*arg, Value::Node(inner) if is_nested(inner) && self.must_precede(inner, later)))
     }
 
     fn statement(&mut self, node: usize) -> Option<()> {
-        if self.node(node)? {
-            if self.uses[node].is_empty() {
-                self.say("drop");
-            } else {
-                self.announce(Keyword::As, self.names.len(), Some("=".into()));
-                self.names.insert(node, self.names.len());
-            }
-        }
-        for half in self.function.fields(node) {
-            self.announce(Keyword::As, self.names.len(), None);
-            self.names.insert(half, self.names.len());
+        match self.node(node)? {
+            true if self.schedule.uses[node].is_empty() => self.say("drop"),
+            true => self.name(node, Some("=".into())),
+            false => self.function.fields(node).for_each(|half| self.name(half, None)),
         }
         Some(())
+    }
+
+    /// `plain` is how a value is named where there is no draft.
+    fn name(&mut self, node: usize, plain: Option<String>) {
+        match self.variables[node] {
+            Some(variable) => {
+                let number = numbered(&mut self.phis, variable);
+                self.announce(Keyword::To, number, Some(format!(">p{number}")));
+            }
+            None => {
+                self.announce(Keyword::As, self.names.len(), plain);
+                self.names.push(node);
+            }
+        }
     }
 
     fn exit(&mut self, from: usize) -> Option<()> {
@@ -275,13 +235,11 @@ impl Speller<'_> {
     fn value(&mut self, value: &Value, is_inferred: bool) -> Option<()> {
         match *value {
             Value::Parameter(index) => self.parameter(index),
-            Value::Node(node) if matches!(self.function.nodes[node].kind, Kind::Phi(_)) => {
-                self.say(format!("p{}", self.phis.iter().position(|&phi| phi == node)?));
-            }
-            Value::Node(node) => match self.names.get(&node) {
-                Some(name) => self.say(format!("v{name}")),
-                None => _ = self.node(node)?,
-            },
+            Value::Node(node) if !self.schedule.has_name(self.function, node) => _ = self.node(node)?,
+            Value::Node(node) => self.say(match self.variables[node] {
+                Some(variable) => format!("p{}", self.phis.iter().position(|&known| known == variable)?),
+                None => format!("v{}", self.names.iter().position(|&known| known == node)?),
+            }),
             Value::Address(ref name, offset) => {
                 let number = |Local { index, .. }| match self.legend.outline {
                     Some(_) => index,
@@ -334,7 +292,7 @@ impl Speller<'_> {
 
     fn constant(&mut self, ty: Type, bits: u128) -> Option<()> {
         let (held, constants) = (ty.held(), &self.legend.constants);
-        let number = immediate(held, bits)?;
+        let Some(number) = immediate(held, bits) else { return Some(self.say('?')) };
         let placeholder = |adjust: fn(u64) -> u64| constants.iter().position(|&k| bits_of(adjust(k), ty) == bits);
         let adjusted =
             || ADJUSTMENTS.iter().find_map(|(word, adjust)| Some(format!("k{} {word}", placeholder(*adjust)?)));
