@@ -35,7 +35,8 @@ fn effect(text: &str, bytes: &[u8]) {
 
 fn spelling(text: &str) {
     let callees = vec![Prototype { parameters: vec![Type::INT, Type::Pointer], result: Some(Type::INT) }];
-    let legend = Legend { constants: vec![20, u64::MAX], globals: vec![2.5f64.to_le_bytes().into()], callees, outline: None };
+    let legend =
+        Legend { constants: vec![20, u64::MAX], globals: vec![2.5f64.to_le_bytes().into()], callees, outline: None };
     if let Some(again) = typed::Parser::parse(text, &legend).and_then(|function| typed::spell(&function, &legend)) {
         assert!(typed::Parser::parse(&again, &legend).is_some(), "{again}");
     }

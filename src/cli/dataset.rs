@@ -83,7 +83,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. }: Arguments) -> Result<()> {
     let [isa] = isa[..] else { bail!("name one ISA with --isa") };
-    ensure!(functions == defaults(), "--reads, --generate, --hold-out, --variants and --max-instructions need --unit function");
+    ensure!(
+        functions == defaults(),
+        "--reads, --generate, --hold-out, --variants and --max-instructions need --unit function"
+    );
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
     let output = output.unwrap_or_else(|| format!("{}{share}.jsonl", isa.name()).into());

@@ -82,7 +82,9 @@ pub fn function_tables(results: &functions::Results) -> String {
     let Share { right, of } = results.faults;
     if of > 0 {
         let (n_accepted, n_in_loops) = (of - right, results.faults_in_loops.of);
-        text += &format!("\n{n_accepted} of {of} planted faults that change behaviour were accepted. {n_in_loops} were in loops.\n");
+        text += &format!(
+            "\n{n_accepted} of {of} planted faults that change behaviour were accepted. {n_in_loops} were in loops.\n"
+        );
     }
     text
 }

@@ -37,7 +37,8 @@ pub fn guess(functions: [&TypedFunction; 2], cut: Cut, meetings: &[Meeting], tri
         return Vec::new();
     }
     // The candidate's are first, since the reference is best put in its terms.
-    let columns: Vec<Column> = [1, 0].into_iter().flat_map(|side| columns(functions[side], side, cut, meetings, trials)).collect();
+    let columns: Vec<Column> =
+        [1, 0].into_iter().flat_map(|side| columns(functions[side], side, cut, meetings, trials)).collect();
     let small = constants(&functions).into_iter().chain([1, 2, 4, 8]).filter(|size| (1..=MAX_STRIDE).contains(size));
     let strides = BTreeSet::from_iter(small.flat_map(|size| [size, size.wrapping_neg()]));
     let unknowns = || columns.iter().filter(|column| column.is_free() && column.term.view != View::Signed);
@@ -101,7 +102,9 @@ impl Column<'_> {
 /// `total` is another value, or that and a constant.
 fn equalities<'c>(total: &'c Column, columns: &'c [Column]) -> impl Iterator<Item = Fact> + 'c {
     let is_across = move |other: &&Column| other.term.side != total.term.side || (other.is_free() && total.is_phi());
-    let others = move |is_free| columns.iter().filter(is_across).filter(move |other| other.is_free() == is_free && other.suits(total));
+    let others = move |is_free| {
+        columns.iter().filter(is_across).filter(move |other| other.is_free() == is_free && other.suits(total))
+    };
     // What no trial has changed is a constant away from every constant.
     let is_telling = |fact: &Fact| total.varies() || matches!(fact, Fact::Sum(_, 0, _));
     others(true).chain(others(false)).filter_map(|other| sum(total, &[(1, other)])).filter(is_telling)
@@ -109,7 +112,8 @@ fn equalities<'c>(total: &'c Column, columns: &'c [Column]) -> impl Iterator<Ite
 
 /// `total` moves as a counter does, from a constant or from some value.
 fn progressions(total: &Column, columns: &[Column], strides: &BTreeSet<u128>) -> Vec<Fact> {
-    let is_useful = |column: &&Column| column.is_integer() && column.suits(total) && (column.varies() || column.kind.is_none());
+    let is_useful =
+        |column: &&Column| column.is_integer() && column.suits(total) && (column.varies() || column.kind.is_none());
     let (mut facts, bases) = (Vec::new(), Vec::from_iter(columns.iter().filter(is_useful)));
     for &counter in bases.iter().filter(|counter| counter.is_phi()) {
         let alone: Vec<Fact> = strides.iter().filter_map(|&stride| sum(total, &[(stride, counter)])).collect();
@@ -124,13 +128,18 @@ fn progressions(total: &Column, columns: &[Column], strides: &BTreeSet<u128>) ->
 fn folds<'c>(total: &'c Column, columns: &'c [Column]) -> impl Iterator<Item = Fact> + 'c {
     let (ty, is_candidates) = (Ty::int(total.bits()), total.term.side == 1 && total.is_integer());
     let is_part = |part: &&Column| {
-        (part.term.side, part.term.view) == (0, View::Unsigned) && part.is_phi() && (part.bits() == ty.bits() || part.bits() == 128) && part.samples != total.samples
+        (part.term.side, part.term.view) == (0, View::Unsigned)
+            && part.is_phi()
+            && (part.bits() == ty.bits() || part.bits() == 128)
+            && part.samples != total.samples
     };
     let parts: Vec<&Column> = columns.iter().filter(|_| is_candidates).filter(is_part).take(MAX_FOLDED).collect();
     let fold = move |(op, subset): (Binary, usize)| {
         let chosen: Vec<&Column> = (0..parts.len()).filter(|at| subset >> at & 1 == 1).map(|at| parts[at]).collect();
         let holds = |at: usize| {
-            let lanes = chosen.iter().flat_map(|part| (0..part.bits() / ty.bits()).map(move |lane| ty.get(part.samples[at], lane)));
+            let lanes = chosen
+                .iter()
+                .flat_map(|part| (0..part.bits() / ty.bits()).map(move |lane| ty.get(part.samples[at], lane)));
             lanes.reduce(|a, b| effect::apply(Op::Binary(op), ty, ty, [a, b, 0])) == Some(total.samples[at])
         };
         let has_lanes = subset >> parts.len() == 0 && chosen.iter().map(|part| part.bits()).sum::<u32>() > ty.bits();
@@ -145,7 +154,8 @@ fn folds<'c>(total: &'c Column, columns: &'c [Column]) -> impl Iterator<Item = F
 fn orders(functions: [&TypedFunction; 2], phi: &Column, columns: &[Column]) -> Vec<Fact> {
     let (function, is_pointer) = (functions[phi.term.side], phi.ty == Type::Pointer);
     let orders_pointers = |node: &Node| {
-        matches!(node.kind, Kind::Op(Op::Compare(test)) if test > Compare::Ne) && function.type_of(&node.args[0]) == Type::Pointer
+        matches!(node.kind, Kind::Op(Op::Compare(test)) if test > Compare::Ne)
+            && function.type_of(&node.args[0]) == Type::Pointer
     };
     if is_pointer && !function.nodes.iter().any(orders_pointers) {
         return Vec::new();
@@ -173,20 +183,36 @@ fn low_bits_of(phi: &Column) -> impl Iterator<Item = Fact> {
 }
 
 /// One side may keep in a register what the other loads again.
-fn loaded(functions: [&TypedFunction; 2], value: &Column, columns: &[Column], meetings: &[Meeting], trials: &mut [Trial]) -> Vec<Fact> {
+fn loaded(
+    functions: [&TypedFunction; 2],
+    value: &Column,
+    columns: &[Column],
+    meetings: &[Meeting],
+    trials: &mut [Trial],
+) -> Vec<Fact> {
     let n_bytes = i64::from(value.bits() / 8);
     let is_loaded_from = |address: &&Column| {
-        let loads = |node: &Node| node.kind == Kind::Load && node.args[0] == address.term.value && node.ty.is_some_and(|ty| ty.held().bits() == value.bits());
+        let loads = |node: &Node| {
+            node.kind == Kind::Load
+                && node.args[0] == address.term.value
+                && node.ty.is_some_and(|ty| ty.held().bits() == value.bits())
+        };
         address.term.view == View::Unsigned && functions[address.term.side].nodes.iter().any(loads)
     };
     let mut lies_at = |address: &Column, offset: i64| {
         meetings.iter().enumerate().all(|(at, &Meeting { trial, accesses: [epoch, n_reads, n_writes], .. })| {
-            let (Trial { world, expected, .. }, start) = (&mut trials[trial], (address.samples[at] as u64).wrapping_add_signed(offset));
-            let (reads, writes) = (&expected.epochs[epoch].reads[..n_reads], &expected.epochs[epoch].writes[..n_writes]);
-            bytes(reads).chain(bytes(writes)).any(|byte| byte == start) && world.load(epoch, writes, value.ty, &start.into()) == value.samples[at]
+            let (Trial { world, expected, .. }, start) =
+                (&mut trials[trial], (address.samples[at] as u64).wrapping_add_signed(offset));
+            let (reads, writes) =
+                (&expected.epochs[epoch].reads[..n_reads], &expected.epochs[epoch].writes[..n_writes]);
+            bytes(reads).chain(bytes(writes)).any(|byte| byte == start)
+                && world.load(epoch, writes, value.ty, &start.into()) == value.samples[at]
         })
     };
-    let places = columns.iter().filter(is_loaded_from).flat_map(|address| [0, n_bytes, -n_bytes].map(|offset| (address, offset)));
+    let places = columns
+        .iter()
+        .filter(is_loaded_from)
+        .flat_map(|address| [0, n_bytes, -n_bytes].map(|offset| (address, offset)));
     let found = places.filter(|&(address, offset)| lies_at(address, offset)).take(2);
     found.map(|(address, offset)| Fact::Loaded(value.term.clone(), address.term.clone(), offset)).collect()
 }
@@ -199,7 +225,13 @@ fn bounds(function: &TypedFunction) -> Vec<Value> {
     all.chain([Value::Constant(Type::I64, 1 << 31)]).collect()
 }
 
-fn columns<'f>(function: &'f TypedFunction, side: usize, cut: Cut, meetings: &[Meeting], trials: &mut [Trial]) -> Vec<Column<'f>> {
+fn columns<'f>(
+    function: &'f TypedFunction,
+    side: usize,
+    cut: Cut,
+    meetings: &[Meeting],
+    trials: &mut [Trial],
+) -> Vec<Column<'f>> {
     let (known, mut values) = (cut[side].known(function), Vec::new());
     let parameters = (0..function.prototype.parameters.len()).map(Value::Parameter);
     for value in parameters.chain(function.values().cloned()).chain(bounds(function)) {
@@ -214,7 +246,10 @@ fn columns<'f>(function: &'f TypedFunction, side: usize, cut: Cut, meetings: &[M
     };
     let (rows, mut columns) = (Vec::from_iter(meetings.iter().map(row)), Vec::new());
     for (at, value) in values.iter().enumerate() {
-        let (whole, kind) = (function.type_of(value), if let Value::Node(node) = *value { Some(&function.nodes[node].kind) } else { None });
+        let (whole, kind) = (
+            function.type_of(value),
+            if let Value::Node(node) = *value { Some(&function.nodes[node].kind) } else { None },
+        );
         let lanes = [32, 64].into_iter().flat_map(|bits| (0..128 / bits).map(move |lane| View::Lane(bits, lane)));
         let lanes = lanes.filter(|_| whole.held().bits() == 128 && matches!(kind, Some(Kind::Phi(_))));
         let as_signed = (!whole.held().float && (2..=64).contains(&whole.held().bits())).then_some(View::Signed);
@@ -225,7 +260,12 @@ fn columns<'f>(function: &'f TypedFunction, side: usize, cut: Cut, meetings: &[M
                 View::Lane(bits, lane) => Ty::int(bits).get(row[at], lane),
             };
             let ty = if let View::Lane(bits, _) = view { Type::Number(Ty::int(bits)) } else { whole };
-            columns.push(Column { term: Term { side, value: value.clone(), view }, ty, kind, samples: rows.iter().map(sample).collect() });
+            columns.push(Column {
+                term: Term { side, value: value.clone(), view },
+                ty,
+                kind,
+                samples: rows.iter().map(sample).collect(),
+            });
         }
     }
     columns
@@ -233,13 +273,18 @@ fn columns<'f>(function: &'f TypedFunction, side: usize, cut: Cut, meetings: &[M
 
 fn sum(total: &Column, parts: &[(u128, &Column)]) -> Option<Fact> {
     let rest = |at: usize| {
-        let less = |rest: u128, (factor, part): &(u128, &Column)| rest.wrapping_sub(factor.wrapping_mul(part.samples[at]));
+        let less =
+            |rest: u128, (factor, part): &(u128, &Column)| rest.wrapping_sub(factor.wrapping_mul(part.samples[at]));
         parts.iter().fold(total.samples[at], less) & low_bits(total.bits())
     };
     let constant = rest(0);
     let is_near = parts.is_empty() || signed(constant, total.bits()).unsigned_abs() < MAX_DISTANCE;
     (is_near && (1..total.samples.len()).rev().all(|at| rest(at) == constant)).then(|| {
-        Fact::Sum(total.term.clone(), constant, parts.iter().map(|(factor, part)| (*factor, part.term.clone())).collect())
+        Fact::Sum(
+            total.term.clone(),
+            constant,
+            parts.iter().map(|(factor, part)| (*factor, part.term.clone())).collect(),
+        )
     })
 }
 

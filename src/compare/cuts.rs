@@ -60,8 +60,12 @@ impl Point {
     /// The nodes that have a result whenever a run gets here, and then those that follow from them alone.
     pub fn known(self, function: &TypedFunction) -> Vec<usize> {
         let dominators = dominators::simple_fast(&graph(function, &[]), NodeIndex::new(0));
-        let before: Vec<usize> =
-            dominators.strict_dominators(NodeIndex::new(self.block)).into_iter().flatten().map(NodeIndex::index).collect();
+        let before: Vec<usize> = dominators
+            .strict_dominators(NodeIndex::new(self.block))
+            .into_iter()
+            .flatten()
+            .map(NodeIndex::index)
+            .collect();
         let mut known = Vec::new();
         for (index, block) in function.blocks.iter().enumerate() {
             for (&node, found) in block.nodes.iter().map(|node| (node, &function.nodes[*node])) {
@@ -103,7 +107,9 @@ fn fewest_cuts(reference: &TypedFunction, pairs: &[(Cut, bool)]) -> Option<Vec<C
     let n_left = |cuts: &[Cut]| edges_in_loops(reference, &Vec::from_iter(cuts.iter().map(|cut| cut[0]))).len();
     let mut cuts: Vec<Cut> = Vec::new();
     while let left @ 1.. = n_left(&cuts) {
-        let is_new = |cut: &Cut| cuts.iter().all(|other| other[0].block != cut[0].block || other[0].from.is_some() && cut[0].from.is_some());
+        let is_new = |cut: &Cut| {
+            cuts.iter().all(|other| other[0].block != cut[0].block || other[0].from.is_some() && cut[0].from.is_some())
+        };
         let with = |cut: Cut| (n_left(&[&cuts[..], &[cut]].concat()), cut);
         let best = pairs.iter().map(|pair| pair.0).filter(is_new).map(with).min_by_key(|found| found.0);
         cuts.push(best.filter(|found| found.0 < left)?.1);
@@ -129,7 +135,9 @@ fn visits(function: &TypedFunction, trials: &mut [Trial]) -> BTreeMap<Point, Vec
         trial.replay(function, |step| {
             let progress = odometer.read(step);
             for from in [None, Some(step.from)] {
-                all.get_mut(&Point { block: step.to, from }).into_iter().for_each(|visits| visits.push((number, progress)));
+                all.get_mut(&Point { block: step.to, from })
+                    .into_iter()
+                    .for_each(|visits| visits.push((number, progress)));
             }
         });
     }

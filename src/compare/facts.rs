@@ -31,7 +31,12 @@ pub enum Fact {
     Sum(Term, u128, Vec<(u128, Term)>),
     /// A term is what the operation makes of all the lanes of others, as where a vectorised loop has partial sums.
     Fold(Term, Binary, Vec<Term>),
-    Below { low: Term, high: Term, is_signed: bool, is_strict: bool },
+    Below {
+        low: Term,
+        high: Term,
+        is_signed: bool,
+        is_strict: bool,
+    },
     /// So many low bits of a term are these.
     Ends(Term, u32, u128),
     /// A term is in memory, so far from an address, and those bytes have been touched since the last call.
@@ -82,7 +87,9 @@ pub fn essential(facts: &[Fact]) -> Vec<usize> {
     };
     let implies = |strong: &Fact, weak: &Fact| {
         let Fact::Below { low, high, is_signed, is_strict } = strong else { return None };
-        let Fact::Below { low: lower, high: higher, is_signed: is_as_signed, is_strict: is_as_strict } = weak else { return None };
+        let Fact::Below { low: lower, high: higher, is_signed: is_as_signed, is_strict: is_as_strict } = weak else {
+            return None;
+        };
         let room = [low.lead_over(lower)?, higher.lead_over(high)?];
         let slack = room[0] + room[1] + i128::from(*is_strict) - i128::from(*is_as_strict);
         let follows = if is_signed == is_as_signed { slack > 0 } else { *is_signed && slack >= 0 && is_positive(low) };
@@ -98,7 +105,9 @@ impl Fact {
         let (total, bits) = (state.word(path, total), state.word(path, total).get_size());
         let value = match self {
             Fact::Sum(_, constant, parts) => {
-                let add = |sum: BV, (factor, term): &(u128, Term)| sum.bvadd(state.fitted(path, term, bits).bvmul(number(*factor, bits)));
+                let add = |sum: BV, (factor, term): &(u128, Term)| {
+                    sum.bvadd(state.fitted(path, term, bits).bvmul(number(*factor, bits)))
+                };
                 parts.iter().fold(number(*constant, bits), add)
             }
             Fact::Fold(_, op, parts) => {

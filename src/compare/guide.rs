@@ -32,7 +32,8 @@ impl Guide<'_> {
     /// `work` is given a guide to `reference`.
     pub fn with<T>(reference: &TypedFunction, work: impl FnOnce(Guide) -> T) -> T {
         let named = constants(&[reference]);
-        let mut drawn: Vec<Trial> = (0..N_DRAWN).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
+        let mut drawn: Vec<Trial> =
+            (0..N_DRAWN).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
         // Short trials are quick, and each is kept only if it takes some edge, or takes it a second or third time, first.
         drawn.sort_by_key(|trial| trial.expected.n_blocks_run);
         let (mut seen, mut kept, mut spare) = (BTreeSet::new(), Vec::new(), Vec::new());

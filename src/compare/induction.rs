@@ -29,7 +29,6 @@ fn keep_together(functions: [&TypedFunction; 2], cuts: Vec<Cut>, trials: &mut [T
     let (pace, meetings) = Pace::find(functions, cuts, trials);
     let guess = |(&cut, meetings): (&Cut, &Vec<_>)| conjectures::guess(functions, cut, meetings, trials);
     let mut facts: Vec<Vec<Fact>> = pace.cuts.iter().zip(&meetings).map(guess).collect();
-    if std::env::var_os("V").is_some() { eprintln!("cuts {:?} meetings {:?} facts {:?}", pace.cuts, meetings.iter().map(Vec::len).collect::<Vec<_>>(), facts.iter().map(Vec::len).collect::<Vec<_>>()); } // TEMP
     // What follows a cut is followed again whenever the cut has lost a fact.
     let mut open: BTreeSet<Option<usize>> = (0..facts.len()).map(Some).chain([None]).collect();
     while let Some(from) = open.pop_first() {
@@ -44,7 +43,6 @@ fn keep_together(functions: [&TypedFunction; 2], cuts: Vec<Cut>, trials: &mut [T
             Some(())
         };
         if prover.follow(start, arrive) != Verdict::Proved {
-            if std::env::var_os("V").is_some() { eprintln!("failed from {from:?}"); if let Some(c) = from && std::env::var_os("VV").is_some() { for f in &facts[c] { eprintln!("  {f:?}"); } } } // TEMP
             return false;
         }
     }
@@ -66,11 +64,17 @@ fn any_state(prover: &mut Prover, cut: usize, facts: &[Fact]) -> Start {
     // Where a fact says what an unknown is, that takes its place. Most of what both sides work out is then one term.
     let mut words = with_consequences(functions, points, path, [&given[0], &given[1]]);
     for fact in facts {
-        let Some([total, value]) = fact.equation(State { functions, words: [&words[0], &words[1]] }, path) else { continue };
+        let Some([total, value]) = fact.equation(State { functions, words: [&words[0], &words[1]] }, path) else {
+            continue;
+        };
         let (Fact::Sum(term, ..) | Fact::Fold(term, ..)) = fact else { continue };
         let is_unknown = matches!(term.value, Value::Node(node) if total == unknown(term.side, node));
         if is_unknown && !path.depends_on(&value, &total) {
-            given.iter_mut().flatten().flatten().for_each(|word| *word = word.substitute(&[(&total, &value)]).simplify());
+            given
+                .iter_mut()
+                .flatten()
+                .flatten()
+                .for_each(|word| *word = word.substitute(&[(&total, &value)]).simplify());
             words = with_consequences(functions, points, path, [&given[0], &given[1]]);
         }
     }
@@ -82,7 +86,12 @@ fn any_state(prover: &mut Prover, cut: usize, facts: &[Fact]) -> Start {
 }
 
 /// The values that are known at the cut, worked out from those of the `given` that do not follow from others.
-fn with_consequences(functions: [&TypedFunction; 2], cut: Cut, path: &mut Path, given: [&Words<BV>; 2]) -> [Words<BV>; 2] {
+fn with_consequences(
+    functions: [&TypedFunction; 2],
+    cut: Cut,
+    path: &mut Path,
+    given: [&Words<BV>; 2],
+) -> [Words<BV>; 2] {
     [0, 1].map(|side| {
         let word = |node: usize| given[side][node].clone().expect("every way to the cut passes it");
         machine::recall(functions[side], path, &cut[side].known(functions[side]), word)
@@ -90,13 +99,22 @@ fn with_consequences(functions: [&TypedFunction; 2], cut: Cut, path: &mut Path, 
 }
 
 /// Drops the facts that may not hold where `traces` end. `None` if Z3 cannot tell.
-fn keep_proved(functions: [&TypedFunction; 2], cut: Cut, path: &mut Path, traces: &[Trace<BV>; 2], facts: &mut Vec<Fact>) -> Option<()> {
+fn keep_proved(
+    functions: [&TypedFunction; 2],
+    cut: Cut,
+    path: &mut Path,
+    traces: &[Trace<BV>; 2],
+    facts: &mut Vec<Fact>,
+) -> Option<()> {
     let words = with_consequences(functions, cut, path, [&traces[0].words, &traces[1].words]);
     let state = State { functions, words: [&words[0], &words[1]] };
     let in_memory = |path: &mut Path, address, value| path.has_loaded(&traces[0].epochs, address, value);
     let mut claims: Vec<Bool> = facts.iter().map(|fact| fact.holds(state, path, in_memory)).collect();
-    while let Some(example) = path.example(&Bool::and(&Vec::from_iter(essential(facts).into_iter().map(|at| &claims[at]))).not())? {
-        let (n_before, is_kept) = (facts.len(), |claim: &Bool| example.eval(claim, true).and_then(|truth| truth.as_bool()) != Some(false));
+    while let Some(example) =
+        path.example(&Bool::and(&Vec::from_iter(essential(facts).into_iter().map(|at| &claims[at]))).not())?
+    {
+        let (n_before, is_kept) =
+            (facts.len(), |claim: &Bool| example.eval(claim, true).and_then(|truth| truth.as_bool()) != Some(false));
         (*facts, claims) = facts.drain(..).zip(claims).filter(|(_, claim)| is_kept(claim)).unzip();
         if facts.len() == n_before {
             return None;

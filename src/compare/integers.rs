@@ -39,7 +39,9 @@ fn start_of_slice(slice: &BV) -> u32 {
 
 /// A constant as the nearest number to zero that it may stand for.
 fn small_constant(word: &BV) -> Option<i64> {
-    word.as_u64().filter(|_| word.get_size() <= 64).map(|bits| crate::effect::signed(bits.into(), word.get_size()) as i64)
+    word.as_u64()
+        .filter(|_| word.get_size() <= 64)
+        .map(|bits| crate::effect::signed(bits.into(), word.get_size()) as i64)
 }
 
 impl Integers {
@@ -47,7 +49,8 @@ impl Integers {
         if let Some(known) = self.truths.get(claim) {
             return known.clone();
         }
-        let parts: Vec<Bool> = claim.children().iter().filter_map(Dynamic::as_bool).map(|part| self.truth(&part)).collect();
+        let parts: Vec<Bool> =
+            claim.children().iter().filter_map(Dynamic::as_bool).map(|part| self.truth(&part)).collect();
         let truth = match (claim.decl().kind(), &parts[..], &words(claim)[..]) {
             (TRUE | FALSE, ..) => claim.clone(),
             (AND, ..) => Bool::and(&parts),
@@ -74,7 +77,9 @@ impl Integers {
         let value = match word.decl().kind() {
             BNUM => word.to_int(false).simplify(),
             BNOT => power(bits) - 1 - self.value(&parts[0]),
-            CONCAT => parts.iter().fold(Int::from_i64(0), |high, part| high * power(part.get_size()) + self.value(part)),
+            CONCAT => {
+                parts.iter().fold(Int::from_i64(0), |high, part| high * power(part.get_size()) + self.value(part))
+            }
             ITE => {
                 let condition = self.truth(&word.children()[0].as_bool().expect("it is a condition"));
                 condition.ite(&self.value(&parts[0]), &self.value(&parts[1]))
@@ -83,7 +88,9 @@ impl Integers {
                 let low = start_of_slice(word);
                 self.top(&parts[0], low) - self.top(&parts[0], low + bits) * power(bits)
             }
-            BADD | BMUL if let Some(residue) = self.sum(word) => self.within(residue - Int::fresh_const("wraps") * power(bits), bits),
+            BADD | BMUL if let Some(residue) = self.sum(word) => {
+                self.within(residue - Int::fresh_const("wraps") * power(bits), bits)
+            }
             kind => self.opaque(word, kind, &parts),
         };
         self.values.insert(word.clone(), value.clone());
@@ -100,7 +107,8 @@ impl Integers {
     /// A number with the word's bits as its low ones.
     fn residue(&mut self, word: &BV) -> Int {
         if !self.residues.contains_key(word) {
-            let residue = small_constant(word).map(Int::from_i64).or_else(|| self.sum(word)).unwrap_or_else(|| self.value(word));
+            let residue =
+                small_constant(word).map(Int::from_i64).or_else(|| self.sum(word)).unwrap_or_else(|| self.value(word));
             self.residues.insert(word.clone(), residue);
         }
         self.residues[word].clone()
@@ -142,7 +150,9 @@ impl Integers {
         let result = self.within(result.as_int().expect("it gives a number"), bits);
         match kind {
             UNINTERPRETED if parts.is_empty() => self.unknowns.push((word.clone(), result.clone())),
-            BOR => self.definitions.extend(values.iter().map(|value| result.ge(value)).chain([result.le(Int::add(&values))])),
+            BOR => self
+                .definitions
+                .extend(values.iter().map(|value| result.ge(value)).chain([result.le(Int::add(&values))])),
             BASHR if let Some(count) = parts[1].as_u64().filter(|&count| count < bits.into()) => {
                 let sign = self.top(&parts[0], bits - 1) * (power(bits) - power(bits - count as u32));
                 return self.top(&parts[0], count as u32) + sign;
@@ -172,9 +182,13 @@ mod tests {
     fn random_word(rng: &mut SmallRng, depth: u32, is_exact: bool) -> BV {
         if depth == 0 {
             let constant = *[1, 4, u64::MAX, 1 << 63, 0xffff_fff8].choose(rng).unwrap();
-            return [BV::new_const("x", 64), BV::new_const("y", 64), number(constant.into(), 64)].choose(rng).unwrap().clone();
+            return [BV::new_const("x", 64), BV::new_const("y", 64), number(constant.into(), 64)]
+                .choose(rng)
+                .unwrap()
+                .clone();
         }
-        let (a, b, bits) = (random_word(rng, depth - 1, is_exact), random_word(rng, depth - 1, is_exact), rng.random_range(1..64));
+        let (a, b, bits) =
+            (random_word(rng, depth - 1, is_exact), random_word(rng, depth - 1, is_exact), rng.random_range(1..64));
         match rng.random_range(0..if is_exact { 10 } else { 14 }) {
             0 => a.bvadd(b),
             1 => a.bvsub(b),

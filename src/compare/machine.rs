@@ -140,7 +140,8 @@ pub fn resume<'f, D: Domain>(
             }
             Exit::Unreachable => return Some(machine.finish(End::Stopped, n_blocks_run)),
         };
-        let entering: SmallVec<[_; 8]> = function.phis(block, to).map(|(phi, value)| (phi, machine.word(value))).collect();
+        let entering: SmallVec<[_; 8]> =
+            function.phis(block, to).map(|(phi, value)| (phi, machine.word(value))).collect();
         entering.into_iter().for_each(|(phi, word)| machine.words[phi] = Some(word));
         let Machine { words, past, now, .. } = &machine;
         if let Some(cut) = watch(&Step { from: block, to, words, n_calls: past.len(), now }) {

@@ -55,11 +55,18 @@ impl Memory {
     pub fn contents(&mut self, epoch: usize, writes: &[Access<BV>], start: Place, bytes: u32) -> BV {
         let written: Vec<(Place, BV)> = writes
             .iter()
-            .flat_map(|write| span(self.place(&write.address), write.bytes).zip(0..).map(|(place, at)| (place, write.value.extract(8 * at + 7, 8 * at))))
+            .flat_map(|write| {
+                span(self.place(&write.address), write.bytes)
+                    .zip(0..)
+                    .map(|(place, at)| (place, write.value.extract(8 * at + 7, 8 * at)))
+            })
             .collect();
         let byte = |own @ (base, offset): Place| {
             let latest = written.iter().rposition(|write| write.0 == own);
-            let first = latest.map_or_else(|| BV::new_const(format!("memory {epoch} {base} {offset}"), 8), |at| written[at].1.clone());
+            let first = latest.map_or_else(
+                || BV::new_const(format!("memory {epoch} {base} {offset}"), 8),
+                |at| written[at].1.clone(),
+            );
             let others = written[latest.unwrap_or(0)..].iter().filter(|write| write.0.0 != base);
             others.fold(first, |older, (place, value)| self.are_same(own, *place).ite(value, &older))
         };

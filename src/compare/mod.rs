@@ -27,7 +27,7 @@ mod world;
 pub use child::isolated;
 pub use guide::Guide;
 pub use repair::fill_holes;
-pub use trials::{agree_on_plain_inputs, agree_in_trials, differ_somewhere};
+pub use trials::{agree_in_trials, agree_on_plain_inputs, differ_somewhere};
 pub use verdict::Verdict;
 
 use crate::typed::TypedFunction;

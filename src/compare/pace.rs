@@ -76,7 +76,11 @@ impl Pace {
             for (cut, meetings) in meetings.iter_mut().enumerate() {
                 let here: Vec<_> = pairs.iter().filter(|[own, _]| own.cuts[0] == cut).collect();
                 let kept = here.iter().take(N_EARLY_VISITS).chain(here.iter().skip(N_EARLY_VISITS).last());
-                meetings.extend(kept.map(|pair| Meeting { trial, words: pair.map(|at| at.words.clone()), accesses: pair[0].accesses }));
+                meetings.extend(kept.map(|pair| Meeting {
+                    trial,
+                    words: pair.map(|at| at.words.clone()),
+                    accesses: pair[0].accesses,
+                }));
             }
         }
         (pace, meetings)
@@ -85,7 +89,9 @@ impl Pace {
     /// How often the candidate comes to its point of the cut that `leg` ends at.
     pub fn turns(&self, leg: &Leg) -> usize {
         let mut tally: BTreeMap<usize, [usize; 2]> = BTreeMap::new();
-        for ((other, turns), count) in self.votes.iter().filter(|((other, _), _)| (other.from, other.to) == (leg.from, leg.to)) {
+        for ((other, turns), count) in
+            self.votes.iter().filter(|((other, _), _)| (other.from, other.to) == (leg.from, leg.to))
+        {
             tally.entry(*turns).or_default()[usize::from(other != leg)] += count;
         }
         tally.into_iter().max_by_key(|&(turns, counts)| (counts, Reverse(turns))).map_or(1, |(turns, _)| turns)
@@ -136,7 +142,8 @@ fn arrivals(function: &TypedFunction, side: usize, cuts: &[Cut], trial: &mut Tri
         blocks.push(step.to);
         let here: Vec<usize> = (0..cuts.len()).filter(|&cut| cuts[cut][side].is_at(step)).collect();
         if !here.is_empty() {
-            let earlier = all.last().map(|last| last.accesses).filter(|last| last[0] == step.n_calls).unwrap_or_default();
+            let earlier =
+                all.last().map(|last| last.accesses).filter(|last| last[0] == step.n_calls).unwrap_or_default();
             all.push(Arrival {
                 cuts: here,
                 progress: odometer.read(step),

@@ -122,7 +122,9 @@ impl Path {
         let (epoch, bytes) = (epochs.len() - 1, value.get_size() / 8);
         self.match_up(epoch, &address, bytes)
             .filter(|&place| span(place, bytes).all(|byte| self.is_touched(epoch, byte)))
-            .map_or(Bool::from_bool(false), |place| self.memory.contents(epoch, &epochs[epoch].writes, place, bytes).eq(value))
+            .map_or(Bool::from_bool(false), |place| {
+                self.memory.contents(epoch, &epochs[epoch].writes, place, bytes).eq(value)
+            })
     }
 
     fn is_touched(&self, epoch: usize, byte: Place) -> bool {
@@ -143,9 +145,15 @@ impl Path {
         if let Some(place) = [own].into_iter().chain(self.memory.identified(own)).find(is_matched) {
             return Some(place);
         }
-        for (_, start, length) in self.accesses.clone().into_iter().filter(|access| access.0 == epoch && access.1.0 != own.0) {
+        for (_, start, length) in
+            self.accesses.clone().into_iter().filter(|access| access.0 == epoch && access.1.0 != own.0)
+        {
             let distance = address.bvsub(self.memory.address(start)).simplify();
-            let Some(offset) = self.value_in_case(&distance)?.as_u64().filter(|&offset| offset < length.into() || offset.wrapping_neg() < bytes.into()) else {
+            let Some(offset) = self
+                .value_in_case(&distance)?
+                .as_u64()
+                .filter(|&offset| offset < length.into() || offset.wrapping_neg() < bytes.into())
+            else {
                 continue;
             };
             let is_fixed = distance.eq(number(offset.into(), 64));

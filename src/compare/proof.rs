@@ -40,7 +40,8 @@ impl<'a> Prover<'a> {
         let locals = placed(frame().map(|local| (local.name(), local.bytes)).collect());
         let globals = placed(functions.iter().flat_map(|function| function.sizes.clone()).collect());
         for local in frame() {
-            beginning.assume(&start_of(&local.name()).bvand(number((local.alignment - 1).into(), 64)).eq(number(0, 64)));
+            beginning
+                .assume(&start_of(&local.name()).bvand(number((local.alignment - 1).into(), 64)).eq(number(0, 64)));
         }
         let objects = [&locals[..], &globals].concat();
         for (index, object) in objects.iter().enumerate() {
@@ -50,21 +51,21 @@ impl<'a> Prover<'a> {
     }
 
     /// Follows each path from `start`, or else from the entries. `arrive` sees where each ends, and may give up.
-    pub fn follow(&self, start: Option<Start>, mut arrive: impl FnMut(&mut Path, &[Trace<BV>; 2]) -> Option<()>) -> Verdict {
+    pub fn follow(
+        &self,
+        start: Option<Start>,
+        mut arrive: impl FnMut(&mut Path, &[Trace<BV>; 2]) -> Option<()>,
+    ) -> Verdict {
         let mut forks = vec![Default::default()];
         for _ in 0..MAX_PATHS {
             let Some(fork) = forks.pop() else { return Verdict::Proved };
             let mut path = self.beginning.by(fork);
-            let Some(traces) = self.run(&mut path, start.as_ref()) else { 
-                if std::env::var_os("V").is_some() { eprintln!("lost"); } // TEMP
-                break };
+            let Some(traces) = self.run(&mut path, start.as_ref()) else { break };
             forks.append(&mut path.forks);
             // A branch on what the reference does not branch on would show a secret in the running time.
             let question = Bool::and(&path.obligations).not() | can_differ(&mut path, &traces);
             match path.counterexample(&question) {
-                Some(Some(m)) => {
-                    if std::env::var_os("V").is_some() { eprintln!("differs: outline {} ends {:?} {:?} obligations {:?}", traces[1].has_outline_of(&traces[0]), traces[0].end, traces[1].end, path.obligations.iter().map(|o| m.eval(o, true).unwrap().as_bool().unwrap()).collect::<Vec<_>>()); if std::env::var_os("VV").is_some() { eprintln!("{}\n{m}", question.simplify()); } } // TEMP
-                    return Verdict::Differs },
+                Some(Some(_)) => return Verdict::Differs,
                 Some(None) if arrive(&mut path, &traces).is_some() => {}
                 _ => break,
             }
@@ -116,7 +117,8 @@ fn can_differ(path: &mut Path, [expected, found]: &[Trace<BV>; 2]) -> Bool {
         let arguments = sides.map(|side| side.call.iter().flat_map(|call| &call.1));
         let [own, other] = arguments;
         ways.extend(own.zip(other).map(|(a, b)| differs(a, b)));
-        let [written, read] = [sides.map(|side| memory.bytes(&side.writes)), sides.map(|side| memory.bytes(&side.reads))];
+        let [written, read] =
+            [sides.map(|side| memory.bytes(&side.writes)), sides.map(|side| memory.bytes(&side.reads))];
         for write in expected.writes.iter().chain(&found.writes) {
             let place = memory.place(&write.address);
             let [a, b] = sides.map(|side| memory.contents(epoch, &side.writes, place, write.bytes));

@@ -23,7 +23,8 @@ enum Filling {
 
 /// The candidate with no holes left. If it had any, it has passed some trials, and no more.
 pub fn fill_holes(reference: &TypedFunction, mut candidate: TypedFunction) -> Option<TypedFunction> {
-    let kind = |value: &Value| if let Value::Hole(ty, index) = *value { Some((index, ty == Type::Pointer)) } else { None };
+    let kind =
+        |value: &Value| if let Value::Hole(ty, index) = *value { Some((index, ty == Type::Pointer)) } else { None };
     let holes = BTreeMap::from_iter(candidate.values().filter_map(kind));
     let Some(&last) = holes.keys().last() else { return Some(candidate) };
     let are_pointers: Vec<bool> = (0..=last).map(|index| holes.get(&index) != Some(&false)).collect();

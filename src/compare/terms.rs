@@ -44,16 +44,19 @@ impl Terms {
     /// Whether `term` is worked out from `unknown`.
     pub fn depends_on(&self, term: &BV, unknown: &BV) -> bool {
         let has = |part: &BV| !term.substitute(&[(part, &number(0, part.get_size()))]).ast_eq(term);
-        let is_behind = |(_, args, result): &(Op, Vec<BV>, BV)| {
-            has(result) && args.iter().any(|arg| self.depends_on(arg, unknown))
-        };
+        let is_behind =
+            |(_, args, result): &(Op, Vec<BV>, BV)| has(result) && args.iter().any(|arg| self.depends_on(arg, unknown));
         has(unknown) || self.done.iter().any(is_behind)
     }
 
     /// Adds a lemma for each product or quotient that `case` has wrong: what it is when an argument is as it is there.
     pub fn correct(&mut self, case: &Model) {
         for (op, args, result) in self.done.clone() {
-            let (Op::Binary(op), Some(given)) = (op, args.iter().map(|arg| case.eval(arg, true)).collect::<Option<Vec<BV>>>()) else { continue };
+            let (Op::Binary(op), Some(given)) =
+                (op, args.iter().map(|arg| case.eval(arg, true)).collect::<Option<Vec<BV>>>())
+            else {
+                continue;
+            };
             if case.eval(&result, true) != Some(bits::binary(op, &given[0], &given[1]).simplify()) {
                 let by_second = args[1].eq(&given[1]).implies(result.eq(self.binary(op, &args[0], &given[1])));
                 let by_first = args[0].eq(&given[0]).implies(result.eq(given[0].bvmul(&args[1])));
@@ -98,7 +101,8 @@ impl Terms {
             _ => self.costly(Op::Binary(op), vec![a.clone(), b.clone()], bits),
         };
         // Some machines have no remainder but by way of the quotient.
-        if matches!(op, Binary::URem | Binary::SRem) && self.done.iter().any(|done| done.0 == Op::Binary(Binary::UDiv)) {
+        if matches!(op, Binary::URem | Binary::SRem) && self.done.iter().any(|done| done.0 == Op::Binary(Binary::UDiv))
+        {
             let quotient = self.binary(if op == Binary::URem { Binary::UDiv } else { Binary::SDiv }, a, b);
             let multiple = self.binary(Binary::Mul, &quotient, b);
             self.lemmas.push(result.eq(a.bvsub(multiple)));
@@ -107,17 +111,22 @@ impl Terms {
     }
 
     fn costly(&mut self, op: Op, mut args: Vec<BV>, bits: u32) -> BV {
-        let commutes = matches!(op, Op::Binary(Binary::Mul) | Op::FloatBinary(FloatBinary::Add | FloatBinary::Mul) | Op::Fma);
+        let commutes =
+            matches!(op, Op::Binary(Binary::Mul) | Op::FloatBinary(FloatBinary::Add | FloatBinary::Mul) | Op::Fma);
         if commutes {
             args[..2].sort_by_key(|arg| FxBuildHasher.hash_one(arg));
         }
-        let is_alike = |done: &&(Op, Vec<BV>, BV)| (done.0, done.1[0].get_size(), done.2.get_size()) == (op, args[0].get_size(), bits);
+        let is_alike = |done: &&(Op, Vec<BV>, BV)| {
+            (done.0, done.1[0].get_size(), done.2.get_size()) == (op, args[0].get_size(), bits)
+        };
         if let Some(same) = self.done.iter().filter(is_alike).find(|done| done.1 == args) {
             return same.2.clone();
         }
         let result = BV::new_const(format!("operation {}", self.done.len()), bits);
         for (_, others, other) in self.done.iter().filter(is_alike) {
-            let are_equal = |order: [usize; 3]| Bool::and(&Vec::from_iter(args.iter().zip(order).map(|(arg, at)| arg.eq(&others[at]))));
+            let are_equal = |order: [usize; 3]| {
+                Bool::and(&Vec::from_iter(args.iter().zip(order).map(|(arg, at)| arg.eq(&others[at]))))
+            };
             let same = if commutes { are_equal([0, 1, 2]) | are_equal([1, 0, 2]) } else { are_equal([0, 1, 2]) };
             self.lemmas.push(same.implies(result.eq(other)));
         }
@@ -145,7 +154,9 @@ impl Terms {
             }
             // An integer's value is all that counts, not its width.
             Op::Cast(Cast::SiToFp) if bits <= 64 => (op, vec![args[0].sign_ext(65 - bits).simplify()]),
-            Op::Cast(Cast::UiToFp) if bits <= 64 => (Op::Cast(Cast::SiToFp), vec![args[0].zero_ext(65 - bits).simplify()]),
+            Op::Cast(Cast::UiToFp) if bits <= 64 => {
+                (Op::Cast(Cast::SiToFp), vec![args[0].zero_ext(65 - bits).simplify()])
+            }
             _ => (op, args),
         };
         self.costly(op, args, result_bits)
@@ -187,7 +198,8 @@ mod tests {
     #[test]
     fn a_division_by_a_constant_is_exact() {
         let mut rng = SmallRng::seed_from_u64(0);
-        let bytes = (0..256).flat_map(|divisor| [0, 1, 99, 126, 127, 128, 129, 200, 254, 255].map(|dividend| (8, dividend, divisor)));
+        let bytes = (0..256)
+            .flat_map(|divisor| [0, 1, 99, 126, 127, 128, 129, 200, 254, 255].map(|dividend| (8, dividend, divisor)));
         let word = |_| {
             let divisor = u128::from(rng.random::<u32>() >> rng.random_range(0..31)).max(1);
             let top = [1 << 31, 1 << 32, u128::from(rng.random::<u32>())][rng.random_range(0..3)];
@@ -199,7 +211,11 @@ mod tests {
             for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem].map(Op::Binary) {
                 let (ty, args) = (Ty::int(bits), [dividend, divisor].map(|value| number(value, bits)));
                 let expected = crate::effect::apply(op, ty, ty, [dividend, divisor, 0]) as u64;
-                assert_eq!(Terms::default().apply(op, ty, ty, &args).as_u64(), Some(expected), "{op:?} {dividend} {divisor}");
+                assert_eq!(
+                    Terms::default().apply(op, ty, ty, &args).as_u64(),
+                    Some(expected),
+                    "{op:?} {dividend} {divisor}"
+                );
             }
         }
     }

@@ -329,7 +329,9 @@ fn a_division_by_a_constant_is_its_product() {
 
 #[test]
 fn a_guide_drops_a_wrong_start() {
-    let reference = probe("%v = load i32, ptr %p  %w = add i32 %v, %n  store i32 %w, ptr %q  call void @other(ptr %p)  %r = add i32 0, 0");
+    let reference = probe(
+        "%v = load i32, ptr %p  %w = add i32 %v, %n  store i32 %w, ptr %q  call void @other(ptr %p)  %r = add i32 0, 0",
+    );
     let begun = |body: &str| probe(&format!("{body}  unreachable  later: %r = add i32 0, 0"));
     let stored = |op: &str| format!("%v = load i32, ptr %p  %w = {op} i32 %n, %v  store i32 %w, ptr %q");
     Guide::with(&reference, |mut guide| {

@@ -52,14 +52,18 @@ impl<'a> Trial<'a> {
             epochs.get(step.n_calls).is_none_or(|epoch| step.now.writes.len() > most(epoch)).then_some(0)
         };
         let trace = machine::resume(candidate, &mut self.world, (0, Vec::new()), max_blocks, is_lost)?;
-        (trace.has_outline_of(&self.expected) && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found))).then_some(trace.route)
+        (trace.has_outline_of(&self.expected)
+            && trace.epochs.iter().enumerate().all(|(at, found)| self.expects(at, found)))
+        .then_some(trace.route)
     }
 
     /// Whether `found` is like the whole of the reference's epoch number `at`.
     pub fn expects(&mut self, at: usize, found: &Epoch<u128>) -> bool {
         let Some(expected) = self.expected.epochs.get(at) else { return false };
-        let is_same = |address| self.world.byte(at, &expected.writes, address) == self.world.byte(at, &found.writes, address);
-        let is_touched_alike = || self.is_plain || expected.reads == found.reads || footprint(expected)[1] == footprint(found)[1];
+        let is_same =
+            |address| self.world.byte(at, &expected.writes, address) == self.world.byte(at, &found.writes, address);
+        let is_touched_alike =
+            || self.is_plain || expected.reads == found.reads || footprint(expected)[1] == footprint(found)[1];
         expected.call == found.call
             && match expected.writes == found.writes {
                 true => is_touched_alike(),

@@ -162,7 +162,8 @@ impl<'a> World<'a> {
             let start = address.wrapping_add(n_done as u64);
             let mut word = self.memory.get(&(epoch, start / 8)).copied().unwrap_or_default();
             for byte in word.iter_mut().skip(start as usize % 8).take(n_bytes - n_done) {
-                contents[n_done] = *byte.get_or_insert_with(|| drawn.get_or_insert_with(|| self.draw(ty).to_le_bytes())[n_done]);
+                contents[n_done] =
+                    *byte.get_or_insert_with(|| drawn.get_or_insert_with(|| self.draw(ty).to_le_bytes())[n_done]);
                 n_done += 1;
             }
             if drawn.is_some() {
@@ -218,7 +219,8 @@ impl Domain for World<'_> {
         };
         let first = self.first_contents(epoch, ty, address);
         let Some(latest) = writes.iter().rposition(overlaps) else { return first };
-        let byte = |offset| u128::from(self.byte(epoch, &writes[..=latest], address.wrapping_add(offset))) << (8 * offset);
+        let byte =
+            |offset| u128::from(self.byte(epoch, &writes[..=latest], address.wrapping_add(offset))) << (8 * offset);
         (0..n_bytes).map(byte).sum()
     }
 

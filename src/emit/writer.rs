@@ -26,14 +26,7 @@ impl<'a> Writer<'a> {
         let (names, debug) = (Names::of(module), has_debug_info.then_some(DebugInfo { module }));
         let mut exported = module.functions.values().filter(|function| function.export.is_some());
         let defines_library_names = exported.any(|function| module.externals.declares(&function.name));
-        Writer {
-            module,
-            names,
-            debug,
-            defines_library_names,
-            extras: Mutex::default(),
-            glue: Mutex::default(),
-        }
+        Writer { module, names, debug, defines_library_names, extras: Mutex::default(), glue: Mutex::default() }
     }
 
     pub fn isa(&self) -> &'static Isa {
@@ -66,7 +59,8 @@ impl<'a> Writer<'a> {
 
     /// LLVM must not assume what it does: it would take a `malloc` that failed in the source for one that works.
     pub fn declare(&self, name: &str, result: &str, parameters: &str) -> String {
-        let ends = if self.module.externals.function(name).is_ok_and(|found| !found.returns) { " noreturn" } else { "" };
+        let ends =
+            if self.module.externals.function(name).is_ok_and(|found| !found.returns) { " noreturn" } else { "" };
         self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin{ends}"))
     }
 

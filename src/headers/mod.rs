@@ -126,7 +126,8 @@ impl Externals {
     /// With `declared` as if a header of the user's had them. Only `defined` takes the place of the library's own.
     pub fn with_own(&self, declared: impl Iterator<Item = Entity>, is_defined: impl Fn(&str) -> bool) -> Externals {
         let mut all = self.clone();
-        for entity in declared.filter(|entity| is_defined(&entity.symbol) || !self.entities.contains_key(&entity.symbol))
+        for entity in
+            declared.filter(|entity| is_defined(&entity.symbol) || !self.entities.contains_key(&entity.symbol))
         {
             all.own.insert(entity.symbol.clone());
             all.entities.insert(entity.symbol.clone(), Ok(entity));

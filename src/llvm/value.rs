@@ -10,8 +10,8 @@ use inkwell::llvm_sys::LLVMAtomicOrdering::*;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBuilderRef, LLVMContextRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType, LLVMTargetDataRef};
-pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMTailCallKind, LLVMTypeKind, debuginfo};
+pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 use inkwell::module::Module;
 use inkwell::values::AsValueRef;
 
@@ -170,7 +170,10 @@ impl Value {
     pub fn take_body(self, donor: Value) {
         let (instructions, blocks) = (self.instructions(), self.blocks());
         instructions.iter().for_each(|found| found.set_name(b""));
-        instructions.iter().filter(|found| found.users().next().is_some()).for_each(|found| found.replace_uses(found.ty().poison()));
+        instructions
+            .iter()
+            .filter(|found| found.users().next().is_some())
+            .for_each(|found| found.replace_uses(found.ty().poison()));
         instructions.into_iter().for_each(Value::erase);
         blocks.iter().for_each(|block| block.label().set_name(b""));
         donor.blocks().into_iter().for_each(|block| unsafe { LLVMMoveBasicBlockBefore(block.0, blocks[0].0) });
@@ -206,7 +209,8 @@ impl Value {
 
     /// Of a call: whether it is made in C's way, returns at most once, and need not reuse its caller's frame.
     pub fn is_ordinary_call(self) -> bool {
-        let returns_twice = unsafe { LLVMGetCallSiteEnumAttribute(self.0, LLVMAttributeFunctionIndex, attribute("returns_twice")) };
+        let returns_twice =
+            unsafe { LLVMGetCallSiteEnumAttribute(self.0, LLVMAttributeFunctionIndex, attribute("returns_twice")) };
         returns_twice.is_null()
             && unsafe { LLVMGetInstructionCallConv(self.0) } == LLVMCallConv::LLVMCCallConv as u32
             && unsafe { LLVMGetTailCallKind(self.0) } != LLVMTailCallKind::LLVMTailCallKindMustTail
@@ -215,7 +219,8 @@ impl Value {
     /// Of a call: drops what LLVM has found out about its arguments and its result, and keeps how they are passed.
     pub fn forget_findings(self) {
         for position in 0..self.operands().count() as u32 {
-            let mut all = vec![std::ptr::null_mut(); unsafe { LLVMGetCallSiteAttributeCount(self.0, position) } as usize];
+            let mut all =
+                vec![std::ptr::null_mut(); unsafe { LLVMGetCallSiteAttributeCount(self.0, position) } as usize];
             unsafe { LLVMGetCallSiteAttributes(self.0, position, all.as_mut_ptr()) };
             let kinds = all.into_iter().map(|found| unsafe { LLVMGetEnumAttributeKind(found) });
             for kind in kinds.filter(|kind| !["signext", "zeroext"].map(attribute).contains(kind)) {
@@ -227,7 +232,9 @@ impl Value {
     /// The global that a constant address lies in, and how far into it. Aliases are seen through.
     pub fn place(self) -> Option<(Value, i64)> {
         match self.opcode() {
-            _ if some(unsafe { LLVMIsAGlobalAlias(self.0) }).is_some() => Value(unsafe { LLVMAliasGetAliasee(self.0) }).place(),
+            _ if some(unsafe { LLVMIsAGlobalAlias(self.0) }).is_some() => {
+                Value(unsafe { LLVMAliasGetAliasee(self.0) }).place()
+            }
             None => some(unsafe { LLVMIsAGlobalValue(self.0) }).map(|global| (global, 0)),
             Some(Opcode::LLVMGetElementPtr) if self.is_constant() && self.element_type().bits() == Some(8) => {
                 let (global, offset) = self.operand(0).place()?;

@@ -66,7 +66,15 @@ impl Beam<'_> {
                     let state = grammar.advance(&parent_states[step.row], &parents[step.row].tokens, step.token)?;
                     Some((parents[step.row].followed_by(step), state))
                 };
-                let likely = rivals.iter().take_while(|step| parents[step.row].score + step.score >= if G::LEAST_SCORE.is_finite() { -crate::model::knob("FLOOR", 30.0) - crate::model::knob("SLOPE", 0.0) * parents[step.row].tokens.len() as f32 } else { G::LEAST_SCORE });
+                let likely = rivals.iter().take_while(|step| {
+                    parents[step.row].score + step.score
+                        >= if G::LEAST_SCORE.is_finite() {
+                            -crate::model::knob("FLOOR", 30.0)
+                                - crate::model::knob("SLOPE", 0.0) * parents[step.row].tokens.len() as f32
+                        } else {
+                            G::LEAST_SCORE
+                        }
+                });
                 for (hypothesis, state) in likely.filter_map(advance).take(self.width) {
                     let done = &mut finished[hypothesis.source];
                     let n_better = done.iter().filter(|other| merit(other) >= merit(&hypothesis)).count();
@@ -90,7 +98,8 @@ impl Beam<'_> {
         let logits = self.decoder.forward(&last.unsqueeze(1), &memory.select(&column(&|h| h.source as i64)), cache);
         let scores = Vec::<f32>::try_from(logits.log_softmax(-1, Kind::Float).flatten(0, -1)).expect("they are floats");
         let rows = scores.chunks(scores.len() / live.len()).enumerate();
-        let all = rows.flat_map(|(row, scores)| scores.iter().zip(0..).map(move |(&score, token)| Step { row, token, score }));
+        let all = rows
+            .flat_map(|(row, scores)| scores.iter().zip(0..).map(move |(&score, token)| Step { row, token, score }));
         let mut steps: Vec<Step> = all.filter(|step| step.score > LEAST_LOG_PROBABILITY).collect();
         let total = |step: &Step| live[step.row].score + step.score;
         steps.sort_by(|a, b| live[a.row].source.cmp(&live[b.row].source).then(total(b).total_cmp(&total(a))));

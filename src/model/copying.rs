@@ -31,14 +31,16 @@ impl Echoes {
     pub fn of(tokens: &Tensor, source: &Tensor, history: &mut Option<History>) -> Echoes {
         let (length, past) = (tokens.size()[1], history.take());
         let all = past.as_ref().map_or(tokens.shallow_clone(), |past| Tensor::cat(&[&past.tokens, tokens], 1));
-        let longer = |matches: &Tensor, earlier: &Tensor, by| matches.logical_and(&shifted(&shifted(earlier, 1, by), 2, by));
+        let longer =
+            |matches: &Tensor, earlier: &Tensor, by| matches.logical_and(&shifted(&shifted(earlier, 1, by), 2, by));
         let one = all.unsqueeze(2).eq_tensor(&source.unsqueeze(1));
         let two = longer(&one, &one, 1);
         let (three, four) = (longer(&two, &one, 2), longer(&two, &two, 2));
         let eight = longer(&four, &four, 4);
         let sixteen = longer(&eight, &eight, 8);
         let latest = |matches: &Tensor| matches.narrow(1, -length, length).to_kind(Kind::Uint8);
-        let ends = [two, four, eight, sixteen].iter().fold(latest(&one) + latest(&three), |sum, more| sum + latest(more));
+        let ends =
+            [two, four, eight, sixteen].iter().fold(latest(&one) + latest(&three), |sum, more| sum + latest(more));
         let mut spent = latest(&three).to_kind(Kind::Float).cumsum(1, Kind::Float);
         if let Some(past) = past {
             spent += past.spent;
@@ -51,7 +53,8 @@ impl Echoes {
     /// [B, H, T, S]: what cross-attention adds to its scores. The first head shuns what is spent, the second is left
     /// alone, and the rest lean ever more to the longest match.
     pub fn bias(&self, n_heads: i64) -> Tensor {
-        let head = |index: i64| if index == 0 { &self.spent * -2.0 } else { &self.follows * (0.6 * (index - 1) as f64) };
+        let head =
+            |index: i64| if index == 0 { &self.spent * -2.0 } else { &self.follows * (0.6 * (index - 1) as f64) };
         Tensor::stack(&Vec::from_iter((0..n_heads).map(head)), 1)
     }
 }
@@ -66,7 +69,8 @@ impl History {
 /// in `source` [B, S], each of which stands for the token that is there.
 pub fn with_copies(own: &Tensor, places: &Tensor, source: &Tensor) -> Tensor {
     const LEAST_PROBABILITY: f64 = 1e-12;
-    let shares = Tensor::cat(&[own, places], 2).softmax(2, Kind::Float).split_with_sizes([own.size()[2], places.size()[2]], 2);
+    let shares =
+        Tensor::cat(&[own, places], 2).softmax(2, Kind::Float).split_with_sizes([own.size()[2], places.size()[2]], 2);
     (shares[0].scatter_add(2, &source.unsqueeze(1).expand_as(places), &shares[1]) + LEAST_PROBABILITY).log()
 }
 
@@ -100,7 +104,9 @@ mod tests {
         let (whole, mut history) = (Echoes::of(&row(&written), &row(&source), &mut None), None);
         for (token, at) in written.into_iter().zip(0..) {
             let step = Echoes::of(&row(&[token]), &row(&source), &mut history);
-            assert!(step.follows.equal(&whole.follows.narrow(1, at, 1)) && step.spent.equal(&whole.spent.narrow(1, at, 1)));
+            assert!(
+                step.follows.equal(&whole.follows.narrow(1, at, 1)) && step.spent.equal(&whole.spent.narrow(1, at, 1))
+            );
         }
     }
 }

@@ -48,4 +48,6 @@ pub enum Unit {
     /// A whole function, to typed IR.
     Function,
 }
-pub fn knob(n: &str, d: f32) -> f32 { std::env::var(n).map_or(d, |v| v.parse().unwrap()) } // TEMP
+pub fn knob(n: &str, d: f32) -> f32 {
+    std::env::var(n).map_or(d, |v| v.parse().unwrap())
+} // TEMP

@@ -122,7 +122,10 @@ impl Encoder {
                 .collect::<Result<_>>()?,
             norm: Norm::new(store, "norm", shape)?,
             memories: (0..shape.decoder_layers).map(|index| memory(store, index)).collect::<Result<_>>()?,
-            places: shape.copies.then(|| Linear::new(store, shape, "memories.places", shape.width, shape.width / 2)).transpose()?,
+            places: shape
+                .copies
+                .then(|| Linear::new(store, shape, "memories.places", shape.width, shape.width / 2))
+                .transpose()?,
             heads: shape.heads,
         })
     }
@@ -165,7 +168,10 @@ impl Decoder {
                 .collect::<Result<_>>()?,
             norm: Norm::new(store, "norm", shape)?,
             output: Linear::new(store, shape, "output", shape.width, n_tokens)?,
-            pointer: shape.copies.then(|| Linear::new(store, shape, "pointer", shape.width, shape.width / 2 + 2)).transpose()?,
+            pointer: shape
+                .copies
+                .then(|| Linear::new(store, shape, "pointer", shape.width, shape.width / 2 + 2))
+                .transpose()?,
             heads: shape.heads,
         })
     }
@@ -173,7 +179,10 @@ impl Decoder {
     /// Logits [B, T, V] for what follows each of `tokens` [B, T]. Once `cache` holds anything, T is 1.
     pub fn forward(&self, tokens: &Tensor, memory: &Memory, cache: &mut Cache) -> Tensor {
         let (Some(pointer), Some((source, keys))) = (&self.pointer, &memory.places) else {
-            return self.output.forward(&self.hidden(tokens, memory, &memory.mask, cache, |_, _| {})).to_kind(Kind::Float);
+            return self
+                .output
+                .forward(&self.hidden(tokens, memory, &memory.mask, cache, |_, _| {}))
+                .to_kind(Kind::Float);
         };
         let echoes = Echoes::of(tokens, source, &mut cache.history);
         let padding = memory.mask.to_kind(Kind::Float).log();
@@ -181,8 +190,10 @@ impl Decoder {
         let hidden = self.hidden(tokens, memory, &bias, cache, |_, _| {});
         let (width, aim) = (keys.size()[2], pointer.forward(&hidden));
         let heed = |at: i64| aim.narrow(2, width + at, 1).to_kind(Kind::Float) + 1.0;
-        let places = (aim.narrow(2, 0, width) / (width as f64).sqrt()).matmul(&keys.transpose(1, 2)).to_kind(Kind::Float);
-        let places = places.addcmul(&heed(0), &echoes.follows).addcmul(&-heed(1), &echoes.spent) + padding.squeeze_dim(1);
+        let places =
+            (aim.narrow(2, 0, width) / (width as f64).sqrt()).matmul(&keys.transpose(1, 2)).to_kind(Kind::Float);
+        let places =
+            places.addcmul(&heed(0), &echoes.follows).addcmul(&-heed(1), &echoes.spent) + padding.squeeze_dim(1);
         with_copies(&self.output.forward(&hidden).to_kind(Kind::Float), &places, source)
     }
 
@@ -371,7 +382,9 @@ impl Embedding {
         Ok(Self {
             tokens: store.get(TOKEN_EMBEDDING.into(), &[n_tokens, shape.width], Init::Random(Self::SCALE))?,
             positions: (!(shape.copies && shape.rotary))
-                .then(|| store.get("embedding.positions".into(), &[shape.max_length, shape.width], Init::Random(Self::SCALE)))
+                .then(|| {
+                    store.get("embedding.positions".into(), &[shape.max_length, shape.width], Init::Random(Self::SCALE))
+                })
                 .transpose()?,
         })
     }

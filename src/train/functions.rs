@@ -57,7 +57,11 @@ pub struct Encoding {
 
 pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box<dyn Course>, Languages)> {
     let (own, reads) = (rows::trained_files(folder)?, reads(job, folder)?);
-    let files = if reads == Reads::Drafts && job.base.is_none() { with_other_isas(folder)? } else { own.iter().cloned().map(|file| vec![file]).collect() };
+    let files = if reads == Reads::Drafts && job.base.is_none() {
+        with_other_isas(folder)?
+    } else {
+        own.iter().cloned().map(|file| vec![file]).collect()
+    };
     // Rows are spread over the files by hash, so the first are a fair sample.
     let first = read_all(&files[0])?;
     let (DecoderInfo { shape, vocabulary: spellings }, sources) = tokenizers(job, &first, reads, saved)?;
@@ -98,13 +102,15 @@ fn reads(job: &Job, folder: &Path) -> Result<Reads> {
 
 /// Drafts are much the same whatever the ISA, so a decoder learns from those of every ISA in the dataset.
 fn with_other_isas(folder: &Path) -> Result<Vec<Vec<PathBuf>>> {
-    let mut folders: Vec<PathBuf> = system::folder_of(folder).read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    let mut folders: Vec<PathBuf> =
+        system::folder_of(folder).read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     folders.sort();
     let has_drafts = |files: &Vec<PathBuf>| {
         let first = files.first().and_then(|file| rows::read(file).ok()?.next()?.ok());
         first.is_some_and(|row| row.reads == Reads::Drafts)
     };
-    let all: Vec<Vec<PathBuf>> = folders.iter().filter_map(|other| rows::trained_files(other).ok()).filter(has_drafts).collect();
+    let all: Vec<Vec<PathBuf>> =
+        folders.iter().filter_map(|other| rows::trained_files(other).ok()).filter(has_drafts).collect();
     let group = |index: usize| all.iter().map(|files| files[index % files.len()].clone()).collect();
     Ok((0..all.iter().map(Vec::len).max().unwrap_or(0)).map(group).collect())
 }
@@ -114,7 +120,12 @@ fn read_all(files: &[PathBuf]) -> Result<Vec<Row>> {
 }
 
 /// The decoder's, with its shape, and the encoder's. Those that the job does not inherit are trained on `sample`.
-fn tokenizers(job: &Job, sample: &[Row], reads: Reads, saved: Option<&SavedRun>) -> Result<(DecoderInfo<Tokenizer>, Tokenizer)> {
+fn tokenizers(
+    job: &Job,
+    sample: &[Row],
+    reads: Reads,
+    saved: Option<&SavedRun>,
+) -> Result<(DecoderInfo<Tokenizer>, Tokenizer)> {
     let (copies, n_pieces) = (reads == Reads::Drafts, job.config.data.tokenizer_pieces);
     let (sources, shape) = (|| sample.iter().map(|row| &*row.source), Shape { copies, ..job.config.model });
     let decoder = match (job.base.as_ref().or(job.warm_start.as_ref()), saved.and_then(|run| run.spellings.clone())) {

@@ -61,7 +61,10 @@ impl TypedFunction {
 
     fn swap_choices(&mut self, test: usize) {
         let own = Value::Node(test);
-        self.nodes.iter_mut().filter(|user| is_select(user) && user.args[0] == own).for_each(|user| user.args.swap(1, 2));
+        self.nodes
+            .iter_mut()
+            .filter(|user| is_select(user) && user.args[0] == own)
+            .for_each(|user| user.args.swap(1, 2));
         for block in &mut self.blocks {
             if let Exit::Switch(value, cases, otherwise) = &mut block.exit
                 && *value == own
@@ -113,10 +116,12 @@ impl TypedFunction {
 
     /// How many loops each block is in. The blocks must be in some reverse postorder.
     pub fn loop_depths(&self) -> Vec<usize> {
-        let predecessors = |to: usize| (0..self.blocks.len()).filter(move |&from| self.blocks[from].exit.targets().contains(&to));
+        let predecessors =
+            |to: usize| (0..self.blocks.len()).filter(move |&from| self.blocks[from].exit.targets().contains(&to));
         let mut depths = vec![0; self.blocks.len()];
         for header in 0..self.blocks.len() {
-            let (mut open, mut inside) = (Vec::from_iter(predecessors(header).filter(|&from| from >= header)), Vec::new());
+            let (mut open, mut inside) =
+                (Vec::from_iter(predecessors(header).filter(|&from| from >= header)), Vec::new());
             while let Some(block) = open.pop() {
                 if block >= header && !inside.contains(&block) {
                     inside.push(block);

@@ -51,7 +51,11 @@ impl TypedFunction {
     pub fn mask_shift_counts(&mut self) {
         for block in 0..self.blocks.len() {
             for node in std::mem::take(&mut self.blocks[block].nodes) {
-                if let Node { kind: Kind::Op(Op::Binary(Binary::Shl | Binary::LShr | Binary::AShr)), ty: Some(ty), args } = &self.nodes[node]
+                if let Node {
+                    kind: Kind::Op(Op::Binary(Binary::Shl | Binary::LShr | Binary::AShr)),
+                    ty: Some(ty),
+                    args,
+                } = &self.nodes[node]
                     && !matches!(args[1], Value::Constant(..))
                 {
                     let operands = vec![args[1].clone(), Value::Constant(*ty, (ty.held().bits() - 1).into())];
@@ -81,7 +85,10 @@ impl TypedFunction {
             given[index] = Some(self.convert(0, parameter, Type::of(&own.parameters[index]), false)?);
         }
         self.blocks[0].nodes.extend(body);
-        self.replace_values(n_nodes, |value| if let Value::Parameter(index) = *value { given[index].clone() } else { None });
+        self.replace_values(
+            n_nodes,
+            |value| if let Value::Parameter(index) = *value { given[index].clone() } else { None },
+        );
         let is_unsigned = own.result.as_ref().is_some_and(words::is_unsigned);
         for block in 0..self.blocks.len() {
             if let Exit::Return(values) = self.blocks[block].exit.clone() {

@@ -29,18 +29,36 @@ impl TypedFunction {
             }
         }
         self.blocks.iter_mut().for_each(|block| block.nodes.retain(|&node| is_needed[node]));
-        self.nodes.iter_mut().zip(is_needed).filter(|found| !found.1).for_each(|(phi, _)| (phi.kind, phi.args) = (Kind::Phi(Vec::new()), Vec::new()));
+        self.nodes
+            .iter_mut()
+            .zip(is_needed)
+            .filter(|found| !found.1)
+            .for_each(|(phi, _)| (phi.kind, phi.args) = (Kind::Phi(Vec::new()), Vec::new()));
     }
 
     /// Moves arithmetic out of the loops that do not change it. It is total, so it may run where it did not.
     pub fn hoist_invariants(&mut self) {
-        let edges = self.blocks.iter().enumerate().flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)));
+        let edges = self
+            .blocks
+            .iter()
+            .enumerate()
+            .flat_map(|(from, block)| block.exit.targets().into_iter().map(move |to| (from, to)));
         let (graph, depths) = (DiGraphMap::<usize, ()>::from_edges(edges.chain([(0, 0)])), self.loop_depths());
         let dominators = dominators::simple_fast(&graph, 0);
         for block in 0..self.blocks.len() {
-            for node in self.blocks[block].nodes.clone().into_iter().filter(|&node| self.nodes[node].kind.is_pure()).collect::<Vec<_>>() {
-                let has_operand = |other: usize| self.blocks[other].nodes.iter().any(|&own| self.nodes[node].args.contains(&Value::Node(own)));
-                let upwards = std::iter::successors(Some(block), |&last| dominators.immediate_dominator(last).filter(|_| !has_operand(last)));
+            for node in self.blocks[block]
+                .nodes
+                .clone()
+                .into_iter()
+                .filter(|&node| self.nodes[node].kind.is_pure())
+                .collect::<Vec<_>>()
+            {
+                let has_operand = |other: usize| {
+                    self.blocks[other].nodes.iter().any(|&own| self.nodes[node].args.contains(&Value::Node(own)))
+                };
+                let upwards = std::iter::successors(Some(block), |&last| {
+                    dominators.immediate_dominator(last).filter(|_| !has_operand(last))
+                });
                 if let Some(home) = upwards.min_by_key(|&other| depths[other]).filter(|&home| home != block) {
                     self.blocks[block].nodes.retain(|&other| other != node);
                     self.blocks[home].nodes.push(node);

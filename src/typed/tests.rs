@@ -27,12 +27,18 @@ fn legend() -> Legend {
     let callee =
         Prototype { parameters: vec![headers::Type::INT, headers::Type::Pointer], result: Some(headers::Type::INT) };
     let paired = Prototype { parameters: Vec::new(), result: words::pair([Type::I64, Type::Number(Ty::int(32))]) };
-    Legend { constants: vec![20, 99], globals: vec![2.5f64.to_le_bytes().into()], callees: vec![callee, paired], outline: None }
+    Legend {
+        constants: vec![20, 99],
+        globals: vec![2.5f64.to_le_bytes().into()],
+        callees: vec![callee, paired],
+        outline: None,
+    }
 }
 
 /// For a function that takes a pointer and an `int`, and returns an `int`.
 fn legend_of_draft() -> Legend {
-    let prototype = Prototype { parameters: vec![headers::Type::Pointer, headers::Type::INT], result: Some(headers::Type::INT) };
+    let prototype =
+        Prototype { parameters: vec![headers::Type::Pointer, headers::Type::INT], result: Some(headers::Type::INT) };
     let outline = Outline { prototype, frame: vec![Local { index: 0, bytes: 8, alignment: 8 }] };
     Legend { outline: Some(outline), globals: vec![Vec::new()], ..legend() }
 }
@@ -85,7 +91,9 @@ fn structs_are_taken_apart_and_locals_are_numbered() {
 #[test]
 fn a_programs_own_memcpy_is_a_call() {
     let kind = |memcpy: &str| {
-        let ir = format!("{memcpy}  define void @f(ptr %p, ptr %q) {{ call ptr @memcpy(ptr %p, ptr %q, i64 40)  ret void }}");
+        let ir = format!(
+            "{memcpy}  define void @f(ptr %p, ptr %q) {{ call ptr @memcpy(ptr %p, ptr %q, i64 40)  ret void }}"
+        );
         read(&parse_and_verify(&Context::create(), ir.as_bytes(), "test").unwrap(), "f").unwrap().nodes[0].kind.clone()
     };
     assert_eq!(kind("declare ptr @memcpy(ptr, ptr, i64)"), Kind::Copy);

@@ -14,7 +14,9 @@ const LEAST_LIKENESS: usize = 4;
 
 /// `v`, `p` or `L`.
 fn kind(word: &str) -> Option<&str> {
-    word.split_at_checked(1).filter(|(kind, number)| "vpL".contains(kind) && number.parse::<u8>().is_ok()).map(|name| name.0)
+    word.split_at_checked(1)
+        .filter(|(kind, number)| "vpL".contains(kind) && number.parse::<u8>().is_ok())
+        .map(|name| name.0)
 }
 
 pub fn renumber(target: &str, draft: &str) -> String {

@@ -29,8 +29,9 @@ impl Drafter {
     /// `source` is the IR of what `program` was compiled from.
     pub fn lift<T>(&self, program: &Program, source: &SourceIr, work: impl FnOnce(&Module, Drafts) -> T) -> Result<T> {
         let plain = source.declarations.keys().filter(|name| source.passes_structs_as_pointers(name, &program.isa.abi));
-        let externals =
-            self.library.with_own(plain.filter_map(|name| entity(source, name)), |name| source.functions.contains_key(name));
+        let externals = self
+            .library
+            .with_own(plain.filter_map(|name| entity(source, name)), |name| source.functions.contains_key(name));
         let (observer, context) = (&mut Observer::default(), Context::create());
         let module = pipeline::analyse(&mut self.lifter.effects(program)?, &externals, true, observer)?;
         let drafts = match module.faults.is_empty() && program.refusals.is_empty() {

@@ -37,22 +37,23 @@ pub fn generate(seed: u64, count: usize, is_unseen: bool) -> String {
 }
 
 impl Grammar {
-fn expand(&self, text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) -> String {
-    static RULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z_]+)|<(\d+)\.\.(\d+)>)").expect("valid"));
-    let replace = |found: &Captures| {
-        let Some(name) = found.get(1).map(|name| name.as_str()) else {
-            let [least, most] = [2, 3].map(|group| found[group].parse::<u64>().expect("the ranges are valid"));
-            return rng.random_range(least..=most).to_string();
+    fn expand(&self, text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) -> String {
+        static RULE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z_]+)|<(\d+)\.\.(\d+)>)").expect("valid"));
+        let replace = |found: &Captures| {
+            let Some(name) = found.get(1).map(|name| name.as_str()) else {
+                let [least, most] = [2, 3].map(|group| found[group].parse::<u64>().expect("the ranges are valid"));
+                return rng.random_range(least..=most).to_string();
+            };
+            if let Some(known) = bound.get(name) {
+                return known.clone();
+            }
+            let chosen = self.expand(self.rules[name].choose(rng).expect("rules have choices"), rng, bound);
+            if name.starts_with(char::is_uppercase) {
+                bound.insert(name.into(), chosen.clone());
+            }
+            chosen
         };
-        if let Some(known) = bound.get(name) {
-            return known.clone();
-        }
-        let chosen = self.expand(self.rules[name].choose(rng).expect("rules have choices"), rng, bound);
-        if name.starts_with(char::is_uppercase) {
-            bound.insert(name.into(), chosen.clone());
-        }
-        chosen
-    };
-    RULE.replace_all(text, replace).into_owned()
-}
+        RULE.replace_all(text, replace).into_owned()
+    }
 }

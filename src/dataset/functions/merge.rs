@@ -83,13 +83,7 @@ fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Resul
     // This file marks the dataset as finished.
     held_out.finish(&folder.join(rows::HELD_OUT))?;
     parts.iter().try_for_each(std::fs::remove_file)?;
-    Ok(Merged {
-        folder: folder.into(),
-        n_trained,
-        n_real,
-        n_held_out,
-        n_duplicates: n_rows - n_trained - n_held_out,
-    })
+    Ok(Merged { folder: folder.into(), n_trained, n_real, n_held_out, n_duplicates: n_rows - n_trained - n_held_out })
 }
 
 fn hash(row: &Row) -> u64 {

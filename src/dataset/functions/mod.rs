@@ -123,13 +123,21 @@ impl Options {
         let max_instructions = if origin == Origin::Suite { usize::MAX } else { self.max_instructions };
         let variants: Vec<(Compiler, (&str, u32))> =
             Compiler::ALL.into_iter().flat_map(|compiler| LEVELS.map(|level| (compiler, level))).collect();
-        for functions in unit.functions(max_instructions.saturating_mul(TOKENS_PER_INSTRUCTION)).chunks(FUNCTIONS_PER_FILE) {
+        for functions in
+            unit.functions(max_instructions.saturating_mul(TOKENS_PER_INSTRUCTION)).chunks(FUNCTIONS_PER_FILE)
+        {
             let Some(file) = File::compile(&unit, functions, origin)? else { continue };
             for (index, &isa) in self.isas.iter().enumerate() {
                 for &(compiler, (level, _)) in
                     variants.choose_multiple_weighted(&mut rng, n_variants, |variant| variant.1.1)?
                 {
-                    rows.extend(file.rows(Build { isa, compiler, level, drafter: drafters.get(index), max_instructions })?);
+                    rows.extend(file.rows(Build {
+                        isa,
+                        compiler,
+                        level,
+                        drafter: drafters.get(index),
+                        max_instructions,
+                    })?);
                 }
             }
         }

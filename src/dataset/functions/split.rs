@@ -100,7 +100,12 @@ impl<'a> TranslationUnit<'a> {
         let line = |index: usize| match (&self.items[index].head[..], body(index)) {
             ([head @ .., _], Some((name, body))) => {
                 let (own, mut definition) = (self.name(index), head.to_vec());
-                definition.iter_mut().zip(&head[1..]).filter(|(token, next)| *token == name && matches!(**next, "(" | ")")).take(1).for_each(|(token, _)| *token = &own);
+                definition
+                    .iter_mut()
+                    .zip(&head[1..])
+                    .filter(|(token, next)| *token == name && matches!(**next, "(" | ")"))
+                    .take(1)
+                    .for_each(|(token, _)| *token = &own);
                 format!("{} ; {} {}\n", head.join(" "), definition.join(" "), body.join(" "))
             }
             (head, _) => head.join(" ") + "\n",

@@ -57,13 +57,19 @@ impl<'a> Bench<'a> {
             guess.as_ref().is_some_and(|guess| agree_on_plain_inputs(&draft.function, guess))
         };
         let written: Vec<_> = guesses.iter().map(|guess| guess.function(subject)).collect();
-        let finished: Vec<_> = guesses.iter().map(|guess| guess.finished(subject, self.plan.lift.repair_threshold())).collect();
+        let finished: Vec<_> =
+            guesses.iter().map(|guess| guess.finished(subject, self.plan.lift.repair_threshold())).collect();
         let first_right = written.iter().position(is_right);
-        let chosen = judge::choose(draft, finished.iter().flatten().filter_map(|guess| Candidate::new(draft, guess)).collect());
+        let chosen =
+            judge::choose(draft, finished.iter().flatten().filter_map(|guess| Candidate::new(draft, guess)).collect());
 
         let truth = ir.beside(&blank.name, draft);
         let spelled = |function: &TypedFunction| typed::spell(function, &draft.legend);
-        let proved = truth.as_ref().filter(|_| crate::model::knob("TRUTH", 1.0) > 0.0).and_then(|truth| Candidate::new(draft, truth)).map(|truth| judge::prove(draft, vec![truth]));
+        let proved = truth
+            .as_ref()
+            .filter(|_| crate::model::knob("TRUTH", 1.0) > 0.0)
+            .and_then(|truth| Candidate::new(draft, truth))
+            .map(|truth| judge::prove(draft, vec![truth]));
         let planted = truth.as_ref().filter(|_| matches!(proved, Some(Ok(_))));
         Measured {
             draft: spelled(&draft.function),
@@ -75,7 +81,8 @@ impl<'a> Bench<'a> {
             size: chosen.as_ref().ok().map(|chosen| chosen.size as f64 / draft.size as f64),
             guesses_rejected: chosen.err().and_then(cause),
             faults: planted.map(|truth| faults::plant(draft, truth, self.plan.n_faults)).unwrap_or_default(),
-            truth_rejected: proved.map_or(Some("it cannot be put in the draft's terms".into()), |proved| cause(proved.err()?)),
+            truth_rejected: proved
+                .map_or(Some("it cannot be put in the draft's terms".into()), |proved| cause(proved.err()?)),
             ..blank
         }
     }

@@ -25,11 +25,18 @@ pub fn plant(draft: &Draft, truth: &TypedFunction, count: usize) -> Caught {
     let (mut rng, depths) = (SmallRng::seed_from_u64(truth.nodes.len() as u64), truth.loop_depths());
     let blocks: Vec<usize> = (0..depths.len()).filter(|&block| depths[block] > 0 || !truth.has_loop()).collect();
     let mut planted: Vec<TypedFunction> = Vec::new();
-    let attempts = (0..ATTEMPTS_PER_FAULT * count).filter_map(|_| with_fault(truth.clone(), *blocks.choose(&mut rng)?, &mut rng));
+    let attempts =
+        (0..ATTEMPTS_PER_FAULT * count).filter_map(|_| with_fault(truth.clone(), *blocks.choose(&mut rng)?, &mut rng));
     let fresh = attempts.filter(|faulty| planted.len() == crate::effect::numbered(&mut planted, faulty.clone()));
-    let changed = fresh.filter_map(|faulty| Candidate::new(draft, &faulty)).filter(|faulty| differ_somewhere(truth, &faulty.function));
+    let changed = fresh
+        .filter_map(|faulty| Candidate::new(draft, &faulty))
+        .filter(|faulty| differ_somewhere(truth, &faulty.function));
     let caught = changed.take(count).map(|faulty| judge::prove(draft, vec![faulty]).is_err()).collect();
-    if truth.has_loop() { Caught { in_loops: caught, ..Caught::default() } } else { Caught { elsewhere: caught, ..Caught::default() } }
+    if truth.has_loop() {
+        Caught { in_loops: caught, ..Caught::default() }
+    } else {
+        Caught { elsewhere: caught, ..Caught::default() }
+    }
 }
 
 /// `None` if the place that was drawn can hold no fault of the kind that was drawn.
@@ -40,7 +47,8 @@ fn with_fault(mut function: TypedFunction, block: usize, rng: &mut SmallRng) -> 
         3..6 => {
             let at = rng.random_range(0..function.nodes[node?].args.len().max(1));
             let old = function.nodes[node?].args.get(at)?;
-            let alike: Vec<&Value> = function.values().filter(|other| function.type_of(other) == function.type_of(old)).collect();
+            let alike: Vec<&Value> =
+                function.values().filter(|other| function.type_of(other) == function.type_of(old)).collect();
             function.nodes[node?].args[at] = match *old {
                 Value::Constant(ty, bits) => {
                     Value::Constant(ty, bits.wrapping_add(*[1, u128::MAX, 8, 1 << 31].choose(rng)?) & ty.held().mask())

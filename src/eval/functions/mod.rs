@@ -54,11 +54,7 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
         let bench = Bench::new(plan, isa)?;
         let measure = |row| bench.measure(row).inspect(|_| progress(n_done.fetch_add(1, Ordering::Relaxed) + 1, total));
         let functions = rows.par_iter().with_max_len(1).map(measure).collect::<Result<_>>()?;
-        Ok(summary::Set {
-            isa: isa.name().into(),
-            origin: *origin,
-            functions,
-        })
+        Ok(summary::Set { isa: isa.name().into(), origin: *origin, functions })
     };
     Ok(Results::new(sets.iter().map(measure_set).collect::<Result<_>>()?))
 }

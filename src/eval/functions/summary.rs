@@ -83,7 +83,9 @@ impl Results {
                 let part = if most == usize::MAX { format!("{least} or more") } else { format!("{least} to {most}") };
                 let fits = |found: &&Measured| (least..=most).contains(&found.n_instructions);
                 groups.push(Group::new(origin, part.clone(), all().filter(fits).collect()));
-                let of_isa = |set: &Set| Group::new(origin, format!("{}, {part}", set.isa), set.functions.iter().filter(fits).collect());
+                let of_isa = |set: &Set| {
+                    Group::new(origin, format!("{}, {part}", set.isa), set.functions.iter().filter(fits).collect())
+                };
                 groups.extend(of(origin).filter(|_| origin == Origin::Real).map(of_isa));
             }
         }

@@ -16,8 +16,10 @@ impl Draft {
             let Kind::Call(name) = &function.nodes[call].kind else { continue };
             let as_called = function.prototype_of_call(call)?;
             let takes = |(_, callee): &(usize, &Prototype)| callee.parameters.len() == as_called.parameters.len();
-            let (index, callee) =
-                self.routines(name).filter(takes).max_by_key(|(_, callee)| callee.parameters == as_called.parameters)?;
+            let (index, callee) = self
+                .routines(name)
+                .filter(takes)
+                .max_by_key(|(_, callee)| callee.parameters == as_called.parameters)?;
             function.redirect(call, format!("f{index}"), callee)?;
         }
         let first_hole = function.values().filter_map(Value::hole).max().map_or(0, |last| last + 1);

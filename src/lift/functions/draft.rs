@@ -43,7 +43,8 @@ impl Draft {
             let (global, offset) = symbol.place()?;
             Some((String::from_utf8(symbol.name()).ok()?, (position(global)?, offset)))
         };
-        let strings = globals.iter().enumerate().filter_map(|(index, name)| Some((typed::string(module, name)?, index)));
+        let strings =
+            globals.iter().enumerate().filter_map(|(index, name)| Some((typed::string(module, name)?, index)));
         let legend = Legend {
             constants: typed::constants(&function),
             globals: vec![Vec::new(); globals.len()],
@@ -91,7 +92,8 @@ pub fn preparation(function: LlvmValue) -> Vec<LlvmValue> {
 
 /// Each constant address that `function` has, as it is written there.
 pub fn addresses(function: LlvmValue) -> Vec<LlvmValue> {
-    let (mut open, mut found) = (Vec::from_iter(function.instructions().into_iter().flat_map(LlvmValue::operands)), Vec::new());
+    let (mut open, mut found) =
+        (Vec::from_iter(function.instructions().into_iter().flat_map(LlvmValue::operands)), Vec::new());
     while let Some(value) = open.pop() {
         match value.place() {
             Some(_) => _ = numbered(&mut found, value),

@@ -58,7 +58,11 @@ impl Guesser {
                 (ask_imported(model, subject, &listing), Some(listing))
             }
         };
-        Ok(sentences.ok_or(TOO_LONG)?.into_iter().map(|sentence| Guess { sentence, listing: listing.clone() }).collect())
+        Ok(sentences
+            .ok_or(TOO_LONG)?
+            .into_iter()
+            .map(|sentence| Guess { sentence, listing: listing.clone() })
+            .collect())
     }
 }
 
@@ -76,7 +80,13 @@ fn ask_imported(model: &Bart, subject: &Subject, listing: &Listing) -> Option<Ve
     let (program, name) = (subject.lister.program, &subject.function.name);
     let answers = model.translate(&published::prompt(program, name, listing), BEAM_WIDTH)?;
     let spelling = |answer: &String| published::module(answer)?.spelling(name, program, listing);
-    Some(answers.iter().filter_map(spelling).map(|text| text.split(' ').map(|word| (word.into(), 1.0)).collect()).collect())
+    Some(
+        answers
+            .iter()
+            .filter_map(spelling)
+            .map(|text| text.split(' ').map(|word| (word.into(), 1.0)).collect())
+            .collect(),
+    )
 }
 
 impl Subject<'_> {
@@ -133,10 +143,12 @@ impl Guess {
     /// likely than that may be made holes.
     pub fn finished(&self, subject: &Subject, gamma: Option<f32>) -> Option<TypedFunction> {
         let (reference, words) = (&subject.draft.function, &self.sentence);
-        let is_suspect = |&at: &usize| gamma.is_some_and(|gamma| words[at].1 < gamma) && typed::is_operand(&words[at].0);
+        let is_suspect =
+            |&at: &usize| gamma.is_some_and(|gamma| words[at].1 < gamma) && typed::is_operand(&words[at].0);
         let mut suspects: Vec<usize> = (0..words.len()).filter(is_suspect).collect();
         suspects.sort_by(|&a, &b| words[a].1.total_cmp(&words[b].1));
-        let sketches = (0..=suspects.len().min(MAX_SUSPECTS)).filter_map(|count| self.sketch(subject, &suspects[..count]));
+        let sketches =
+            (0..=suspects.len().min(MAX_SUSPECTS)).filter_map(|count| self.sketch(subject, &suspects[..count]));
         let allowed = sketches.filter(|sketch| gamma.is_some() || sketch.values().all(|value| value.hole().is_none()));
         allowed.filter_map(|sketch| fill_holes(reference, sketch)).find(|filled| agree_in_trials(reference, filled))
     }
@@ -185,7 +197,10 @@ fn fold_pooled_floats(function: &mut TypedFunction, legend: &Legend) {
             && let Some(bytes) = pool(name).filter(|_| ty.held().float)
         {
             let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
-            function.values_mut().filter(|value| **value == Value::Node(index)).for_each(|value| *value = Value::Constant(ty, bits));
+            function
+                .values_mut()
+                .filter(|value| **value == Value::Node(index))
+                .for_each(|value| *value = Value::Constant(ty, bits));
             function.blocks.iter_mut().for_each(|block| block.nodes.retain(|&node| node != index));
         }
     }

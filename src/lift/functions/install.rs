@@ -16,7 +16,9 @@ pub fn install<'c>(context: &'c Context, module: &Module<'c>, draft: &Draft, can
     let own = module.get_function(&draft.name).context("a draft has no function")?;
     let guess = donor.get_function(GUESS).context("a candidate has no function")?;
     let (old, new) = (Value::of(own), Value::of(guess));
-    own.get_param_iter().zip(guess.get_param_iter()).for_each(|(own, other)| Value::of(other).replace_uses(Value::of(own)));
+    own.get_param_iter()
+        .zip(guess.get_param_iter())
+        .for_each(|(own, other)| Value::of(other).replace_uses(Value::of(own)));
     take_addresses(&donor, draft, &addresses(old), new)?;
     for call in new.instructions() {
         let Some(name) = call.callee().and_then(|callee| String::from_utf8(callee.name()).ok()) else { continue };
@@ -40,7 +42,9 @@ fn take_addresses(donor: &Module, draft: &Draft, known: &[Value], new: Value) ->
         let Some(stand_in) = donor.get_global(&format!("g{index}")).map(Value::of) else { continue };
         let mut uses: Vec<(i64, Value)> = Vec::new();
         for address in addresses(new) {
-            uses.extend(address.place().filter(|place| place.0 == stand_in && place.1 != 0).map(|place| (place.1, address)));
+            uses.extend(
+                address.place().filter(|place| place.0 == stand_in && place.1 != 0).map(|place| (place.1, address)),
+            );
         }
         for (offset, address) in uses {
             written(name, offset).inspect(|&own| address.replace_uses(own));
@@ -61,7 +65,8 @@ fn take_call(editor: &Editor, call: Value, callee: &str, old: Value) -> Result<(
             && called.is_some_and(|(called, _)| called.name() == callee.as_bytes())
             && other.operands().map(Value::ty).eq(call.operands().map(Value::ty))
     };
-    let copy = editor.before(call).copy_of(old.instructions().into_iter().find(is_alike).context("a draft lacks a call")?);
+    let copy =
+        editor.before(call).copy_of(old.instructions().into_iter().find(is_alike).context("a draft lacks a call")?);
     call.operands().take(n_arguments).zip(0..).for_each(|(argument, at)| copy.set_operand(at, argument));
     copy.forget_findings();
     call.replace(copy);
@@ -69,7 +74,8 @@ fn take_call(editor: &Editor, call: Value, callee: &str, old: Value) -> Result<(
 }
 
 fn take_frame(editor: &Editor, prepare: Value, old: Value) {
-    let (kept, stand_ins) = (preparation(old), Vec::from_iter(prepare.operands().filter(|local| local.is_instruction())));
+    let (kept, stand_ins) =
+        (preparation(old), Vec::from_iter(prepare.operands().filter(|local| local.is_instruction())));
     for (stand_in, own) in stand_ins.into_iter().zip(kept.iter().filter(|found| found.is(Opcode::LLVMAlloca))) {
         stand_in.replace_uses(*own);
         stand_in.erase();
@@ -81,6 +87,8 @@ fn take_frame(editor: &Editor, prepare: Value, old: Value) {
 
 fn declare_intrinsic<'c>(module: &Module<'c>, donor: &Module<'c>, name: &str) -> Option<()> {
     let stand_in = donor.get_function(name)?;
-    stand_in.replace_all_uses_with(module.get_function(name).unwrap_or_else(|| module.add_function(name, stand_in.get_type(), None)));
+    stand_in.replace_all_uses_with(
+        module.get_function(name).unwrap_or_else(|| module.add_function(name, stand_in.get_type(), None)),
+    );
     Some(())
 }

@@ -65,7 +65,10 @@ impl From<Verdict> for Standing {
 }
 
 /// For each function of `module`, its draft in `written`, or why no guess could take its place.
-pub fn drafts(written: &inkwell::module::Module, module: &Module) -> PrimaryMap<FunctionId, Result<Draft, &'static str>> {
+pub fn drafts(
+    written: &inkwell::module::Module,
+    module: &Module,
+) -> PrimaryMap<FunctionId, Result<Draft, &'static str>> {
     let names = Names::of(module);
     let draft = |id: FunctionId| match module.functions[id].faults[..] {
         [] => Draft::read(written, names.function(id)),
@@ -97,6 +100,8 @@ pub fn rewrite<'c>(
         }
         standings.push((module.functions[*id].name.clone(), chosen.err().unwrap_or(Standing::Proved)));
     }
-    written.verify().map_err(|error| anyhow!("the model's functions do not fit the module, which is a bug: {error}"))?;
+    written
+        .verify()
+        .map_err(|error| anyhow!("the model's functions do not fit the module, which is a bug: {error}"))?;
     Ok(standings)
 }

@@ -22,7 +22,8 @@ fn modules<const N: usize>(body: &str, spellings: [&str; N]) -> [Option<String>;
         let context = Context::create();
         let written = pipeline::write(&context, module, Style::default(), observer).unwrap();
         let draft = Draft::read(&written, "f").unwrap();
-        let guess = Parser::parse(spelling, &draft.legend).unwrap_or_else(|| panic!("{spelling} for {:?}", draft.text()));
+        let guess =
+            Parser::parse(spelling, &draft.legend).unwrap_or_else(|| panic!("{spelling} for {:?}", draft.text()));
         let proved = judge::prove(&draft, vec![Candidate::new(&draft, &guess).expect(spelling)]).ok()?;
         install::install(&context, &written, &draft, &proved).unwrap();
         written.verify().unwrap();
@@ -53,7 +54,11 @@ fn a_guess_brings_no_branch_and_rules_out_no_input() {
         "a1 load.i32 as v0 a2 load.i32 as v1 a0 0 eq L0 L1 br block L0 v1 a2 store v1 ret block L1 v0 ret",
     );
     let store = |otherwise| format!("a0 0 eq L0 L1 br block L0 a0 a1 store 0 ret block L1 {otherwise}");
-    check("xorl %eax, %eax\ntestl %edi, %edi\njne 1f\nmovl %edi, (%rsi)\n1: ret", &store("0 ret"), &store("unreachable"));
+    check(
+        "xorl %eax, %eax\ntestl %edi, %edi\njne 1f\nmovl %edi, (%rsi)\n1: ret",
+        &store("0 ret"),
+        &store("unreachable"),
+    );
 }
 
 #[test]
@@ -63,7 +68,8 @@ fn a_guess_keeps_the_names_the_calls_and_the_frame_of_its_draft() {
     let guess = |offset| format!("l0 f0 drop g0 {offset} at load.i32 l0 load.i32 add f1 ret");
     let module = check(body, &guess(4), &guess(0));
     let own = &module[module.find("@f(").unwrap()..];
-    let places = ["alloca", "call i64 @time(ptr ", "load i32, ptr @count", "@putchar(i32 signext "].map(|part| own.find(part));
+    let places =
+        ["alloca", "call i64 @time(ptr ", "load i32, ptr @count", "@putchar(i32 signext "].map(|part| own.find(part));
     assert!(places[0].is_some() && places.is_sorted(), "{module}");
     assert!(!module.contains("@prepare") && !module.contains("@g0"), "{module}");
 }

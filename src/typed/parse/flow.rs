@@ -77,11 +77,18 @@ impl Parser<'_> {
     pub(super) fn assign(&mut self, number: usize) -> Option<()> {
         if number == self.phis.len() {
             self.phis.push(self.function.nodes.len());
-            self.function.nodes.push(Node { kind: Kind::Phi(Vec::new()), ty: Some(self.type_at(0)?), args: Vec::new() });
+            self.function.nodes.push(Node {
+                kind: Kind::Phi(Vec::new()),
+                ty: Some(self.type_at(0)?),
+                args: Vec::new(),
+            });
         }
         let (phi, block) = (*self.phis.get(number)?, self.blocks.current());
         let value = self.pop(self.function.nodes[phi].ty?)?;
-        require(self.stack.is_empty() && !matches!(&self.function.nodes[phi].kind, Kind::Phi(origins) if origins.contains(&block)))?;
+        require(
+            self.stack.is_empty()
+                && !matches!(&self.function.nodes[phi].kind, Kind::Phi(origins) if origins.contains(&block)),
+        )?;
         self.function.nodes[phi].take(block, value);
         Some(())
     }

@@ -138,7 +138,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.stack.is_empty() && self.blocks.are_finished() && (self.legend.outline.is_some() || self.clone().finish().is_some())
+        self.stack.is_empty()
+            && self.blocks.are_finished()
+            && (self.legend.outline.is_some() || self.clone().finish().is_some())
     }
 
     pub fn finish(mut self) -> Option<TypedFunction> {

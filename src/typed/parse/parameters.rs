@@ -2,8 +2,8 @@
 
 use super::{Item, Parser, require};
 use crate::headers;
-use crate::typed::words::{self, type_named};
 use crate::typed::Value;
+use crate::typed::words::{self, type_named};
 
 /// Of each kind, integer and float.
 const MAX_PARAMETERS: usize = 14;

@@ -32,7 +32,9 @@ impl Parser<'_> {
         let value = self.pop(ty)?;
         self.variables.types.insert(number, ty);
         match self.stack.last() {
-            Some(&Item::Label(to)) => require(self.variables.on_the_way.entry(to).or_default().insert(number, value).is_none()),
+            Some(&Item::Label(to)) => {
+                require(self.variables.on_the_way.entry(to).or_default().insert(number, value).is_none())
+            }
             _ => {
                 self.variables.now.insert(number, value);
                 self.end_statement()
@@ -60,7 +62,9 @@ impl Parser<'_> {
     pub(super) fn receive_variables(&mut self) {
         let (block, mut phis) = (self.blocks.current(), Vec::new());
         let arrivals = self.variables.arrivals.remove(&block).unwrap_or_default();
-        for (&number, &ty) in self.variables.types.iter().filter(|(number, _)| arrivals.iter().all(|way| way.1.contains_key(number))) {
+        for (&number, &ty) in
+            self.variables.types.iter().filter(|(number, _)| arrivals.iter().all(|way| way.1.contains_key(number)))
+        {
             let (origins, args) = arrivals.iter().map(|(from, contents)| (*from, contents[&number].clone())).unzip();
             phis.push((number, self.function.nodes.len()));
             self.function.add(block, Kind::Phi(origins), Some(ty), args);

@@ -60,7 +60,9 @@ pub fn constants(function: &TypedFunction) -> Vec<u64> {
     let mut constants = Vec::new();
     for (ty, bits) in all {
         let number = immediate(ty, bits).map(|number| number as u64);
-        number.filter(|&number| number != 0 && (ty.float || !is_literal(number))).map(|number| numbered(&mut constants, number));
+        number
+            .filter(|&number| number != 0 && (ty.float || !is_literal(number)))
+            .map(|number| numbered(&mut constants, number));
     }
     constants
 }
@@ -112,7 +114,9 @@ impl Speller<'_> {
         }
         self.schedule.statements[index].iter().try_for_each(|&node| self.statement(node))?;
         if !self.has_draft() {
-            BTreeSet::from_iter(self.function.blocks[index].exit.targets()).into_iter().try_for_each(|target| self.phis(index, target))?;
+            BTreeSet::from_iter(self.function.blocks[index].exit.targets())
+                .into_iter()
+                .try_for_each(|target| self.phis(index, target))?;
         }
         self.exit(index)
     }
@@ -124,7 +128,9 @@ impl Speller<'_> {
             phis.sort_by_key(|&(phi, _)| self.function.nodes[phi].ty.map(|ty| (ty == Type::Pointer, ty.held())));
         }
         for (phi, value) in phis {
-            if !self.has_draft() || !matches!(*value, Value::Node(other) if self.variables[other] == self.variables[phi]) {
+            if !self.has_draft()
+                || !matches!(*value, Value::Node(other) if self.variables[other] == self.variables[phi])
+            {
                 self.value(value, self.phis.contains(&self.variables[phi]?))?;
                 self.name(phi, None);
             }

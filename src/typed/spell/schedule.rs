@@ -35,7 +35,9 @@ impl Schedule {
     pub fn names_in(&self, function: &TypedFunction, value: &Value) -> Vec<usize> {
         match *value {
             Value::Node(node) if self.has_name(function, node) => vec![node],
-            Value::Node(node) => function.nodes[node].args.iter().flat_map(|arg| self.names_in(function, arg)).collect(),
+            Value::Node(node) => {
+                function.nodes[node].args.iter().flat_map(|arg| self.names_in(function, arg)).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -43,7 +45,8 @@ impl Schedule {
 
 /// What the exit of `block` uses, and what it gives to phis.
 pub fn leaving(function: &TypedFunction, block: usize) -> Vec<&Value> {
-    let (exit, targets) = (&function.blocks[block].exit, std::collections::BTreeSet::from_iter(function.blocks[block].exit.targets()));
+    let (exit, targets) =
+        (&function.blocks[block].exit, std::collections::BTreeSet::from_iter(function.blocks[block].exit.targets()));
     exit.values().iter().chain(targets.into_iter().flat_map(|to| function.phis(block, to)).map(|phi| phi.1)).collect()
 }
 
@@ -51,7 +54,9 @@ pub fn leaving(function: &TypedFunction, block: usize) -> Vec<&Value> {
 fn is_repeated(function: &TypedFunction, node: usize) -> bool {
     let Node { kind, args, .. } = &function.nodes[node];
     let takes_it = |user: &Node| matches!(user.kind, Kind::Phi(_)) && user.args.contains(&Value::Node(node));
-    *kind == Kind::Element(1) && matches!(args[1], Value::Constant(..) | Value::Hole(..)) && !function.nodes.iter().any(takes_it)
+    *kind == Kind::Element(1)
+        && matches!(args[1], Value::Constant(..) | Value::Hole(..))
+        && !function.nodes.iter().any(takes_it)
 }
 
 /// For each node, the block that it is spelled in, and those of its uses.
@@ -68,7 +73,11 @@ fn place(function: &TypedFunction) -> (Vec<usize>, Vec<Vec<usize>>) {
     for (block, nodes) in function.blocks.iter().map(|block| &block.nodes).enumerate().rev() {
         for &node in nodes.iter().rev() {
             let (Node { kind, args, .. }, own) = (&function.nodes[node], uses[node].clone());
-            homes[node] = own.first().copied().filter(|first| kind.is_pure() && own.iter().all(|other| other == first)).unwrap_or(block);
+            homes[node] = own
+                .first()
+                .copied()
+                .filter(|first| kind.is_pure() && own.iter().all(|other| other == first))
+                .unwrap_or(block);
             let blocks = match kind {
                 Kind::Phi(_) => Vec::new(),
                 _ if is_repeated(function, node) || (kind.is_pure() && own.is_empty()) => own,
@@ -104,11 +113,20 @@ impl Scheduler<'_> {
             }
             if self.schedule.uses[node] == [block] { waiting.push(node) } else { self.state(node) }
         }
-        let leaving = leaving(function, block).into_iter().filter_map(|value| if let Value::Node(node) = *value { Some(node) } else { None });
-        let for_later = (0..function.nodes.len()).filter(|&node| self.homes[node] == block && self.schedule.uses[node].iter().any(|&user| user != block));
-        let mut shared: Vec<usize> = leaving.chain(for_later).flat_map(|node| [self.below(node), vec![node]].concat()).filter(|&node| self.is_shared(node)).collect();
+        let leaving = leaving(function, block)
+            .into_iter()
+            .filter_map(|value| if let Value::Node(node) = *value { Some(node) } else { None });
+        let for_later = (0..function.nodes.len())
+            .filter(|&node| self.homes[node] == block && self.schedule.uses[node].iter().any(|&user| user != block));
+        let mut shared: Vec<usize> = leaving
+            .chain(for_later)
+            .flat_map(|node| [self.below(node), vec![node]].concat())
+            .filter(|&node| self.is_shared(node))
+            .collect();
         // A counter's step comes after the sums that use the counter, so that both can have one name.
-        shared.sort_by_cached_key(|&node| (self.below(node).is_empty(), matches!(function.nodes[node].args.last(), Some(Value::Constant(..)))));
+        shared.sort_by_cached_key(|&node| {
+            (self.below(node).is_empty(), matches!(function.nodes[node].args.last(), Some(Value::Constant(..))))
+        });
         shared.into_iter().for_each(|node| self.state(node));
     }
 
@@ -120,7 +138,9 @@ impl Scheduler<'_> {
 
     /// Whether it is arithmetic that needs a name.
     fn is_shared(&self, node: usize) -> bool {
-        self.function.nodes[node].kind.is_pure() && self.schedule.uses[node].len() > 1 && !is_repeated(self.function, node)
+        self.function.nodes[node].kind.is_pure()
+            && self.schedule.uses[node].len() > 1
+            && !is_repeated(self.function, node)
     }
 
     /// What `node` uses that has no name yet, each after what it uses in turn.
@@ -144,7 +164,8 @@ impl Scheduler<'_> {
 
     /// Makes `node` a statement, after the shared arithmetic that it uses.
     fn state(&mut self, node: usize) {
-        let needed: Vec<usize> = self.below(node).into_iter().filter(|&inner| self.is_shared(inner)).chain([node]).collect();
+        let needed: Vec<usize> =
+            self.below(node).into_iter().filter(|&inner| self.is_shared(inner)).chain([node]).collect();
         for node in needed {
             if !std::mem::replace(&mut self.schedule.is_statement[node], true) {
                 self.schedule.statements.last_mut().expect("a block has been started").push(node);

@@ -35,8 +35,11 @@ fn clashes(function: &TypedFunction, schedule: &Schedule) -> BTreeSet<(usize, us
     let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
         for (index, block) in function.blocks.iter().enumerate().rev() {
-            let leaving = super::schedule::leaving(function, index).into_iter().flat_map(|value| schedule.names_in(function, value));
-            let mut needed: BTreeSet<usize> = block.exit.targets().into_iter().flat_map(|to| &needed_at[to]).copied().chain(leaving).collect();
+            let leaving = super::schedule::leaving(function, index)
+                .into_iter()
+                .flat_map(|value| schedule.names_in(function, value));
+            let mut needed: BTreeSet<usize> =
+                block.exit.targets().into_iter().flat_map(|to| &needed_at[to]).copied().chain(leaving).collect();
             let mut set = |nodes: Vec<usize>, needed: &mut BTreeSet<usize>| {
                 for (&a, &b) in nodes.iter().flat_map(|a| needed.iter().chain(&nodes).map(move |b| (a, b))) {
                     clashes.extend([(a, b), (b, a)].into_iter().filter(|_| a != b));
