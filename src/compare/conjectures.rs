@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cuts::Cut;
-use super::facts::{Fact, Term, View};
+use super::facts::{Fact, Order, Term, View};
 use super::machine::{self, Domain, Words};
 use super::pace::Meeting;
 use super::trials::{Trial, bytes, constants};
@@ -295,6 +295,6 @@ fn below(low: &Column, high: &Column, is_signed: bool) -> Vec<Fact> {
         let mut ranks = low.samples.iter().map(rank).zip(high.samples.iter().map(rank));
         ranks.all(|(low, high)| low < high || (low == high && !is_strict))
     };
-    let fact = |is_strict| Fact::Below { low: low.term.clone(), high: high.term.clone(), is_signed, is_strict };
+    let fact = |is_strict| Fact::Below(Order { low: low.term.clone(), high: high.term.clone(), is_signed, is_strict });
     [false, true].into_iter().filter(holds).map(fact).collect()
 }

@@ -89,29 +89,33 @@ pub fn choices(functions: [&TypedFunction; 2], trials: &mut [Trial]) -> Vec<Vec<
         pairs.extend(fitting.map(|(&other, visits)| ([point, other], own == visits)));
     }
     // A candidate that is behind can catch up, but one that is ahead has branched on what the reference has not.
-    let orders: [&dyn Fn(&(Cut, bool)) -> (bool, Reverse<Option<Point>>, Cut); 3] = [
-        &|&(cut, _)| (false, Reverse(None), cut),
-        &|&(cut, is_in_step)| (!is_in_step, Reverse(None), cut),
-        &|&(cut, is_in_step)| (!is_in_step, Reverse(Some(cut[0])), cut),
-    ];
+    let earliest = sorted(&pairs, |&(cut, _)| cut);
+    let in_step = sorted(&pairs, |&(cut, is_in_step)| (!is_in_step, cut));
+    let in_step_and_late = sorted(&pairs, |&(cut, is_in_step)| (!is_in_step, Reverse(cut[0]), cut));
     let mut choices: Vec<Vec<Cut>> = Vec::new();
-    for order in orders {
-        pairs.sort_by_key(order);
-        choices.extend(fewest_cuts(functions[0], &pairs).filter(|cuts| !choices.contains(cuts)));
+    for order in [earliest, in_step, in_step_and_late] {
+        choices.extend(fewest_cuts(functions[0], &order).filter(|cuts| !choices.contains(cuts)));
     }
     choices
 }
 
-/// Of `pairs` that cut as much, the first is taken.
-fn fewest_cuts(reference: &TypedFunction, pairs: &[(Cut, bool)]) -> Option<Vec<Cut>> {
+fn sorted<Key: Ord>(pairs: &[(Cut, bool)], key: impl Fn(&(Cut, bool)) -> Key) -> Vec<Cut> {
+    let mut pairs = pairs.to_vec();
+    pairs.sort_by_key(key);
+    pairs.into_iter().map(|pair| pair.0).collect()
+}
+
+/// Of the `possible` that cut as much, the first is taken.
+fn fewest_cuts(reference: &TypedFunction, possible: &[Cut]) -> Option<Vec<Cut>> {
     let n_left = |cuts: &[Cut]| edges_in_loops(reference, &Vec::from_iter(cuts.iter().map(|cut| cut[0]))).len();
     let mut cuts: Vec<Cut> = Vec::new();
     while let left @ 1.. = n_left(&cuts) {
+        // Two cuts share a block only if each is on its own way in.
         let is_new = |cut: &Cut| {
             cuts.iter().all(|other| other[0].block != cut[0].block || other[0].from.is_some() && cut[0].from.is_some())
         };
         let with = |cut: Cut| (n_left(&[&cuts[..], &[cut]].concat()), cut);
-        let best = pairs.iter().map(|pair| pair.0).filter(is_new).map(with).min_by_key(|found| found.0);
+        let best = possible.iter().copied().filter(is_new).map(with).min_by_key(|found| found.0);
         cuts.push(best.filter(|found| found.0 < left)?.1);
     }
     cuts.sort();

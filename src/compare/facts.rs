@@ -31,16 +31,19 @@ pub enum Fact {
     Sum(Term, u128, Vec<(u128, Term)>),
     /// A term is what the operation makes of all the lanes of others, as where a vectorised loop has partial sums.
     Fold(Term, Binary, Vec<Term>),
-    Below {
-        low: Term,
-        high: Term,
-        is_signed: bool,
-        is_strict: bool,
-    },
+    Below(Order),
     /// So many low bits of a term are these.
     Ends(Term, u32, u128),
     /// A term is in memory, so far from an address, and those bytes have been touched since the last call.
     Loaded(Term, Term, i64),
+}
+
+#[derive(Debug)]
+pub struct Order {
+    pub low: Term,
+    pub high: Term,
+    pub is_signed: bool,
+    pub is_strict: bool,
 }
 
 /// Both functions' values at one moment.
@@ -78,31 +81,44 @@ impl Term {
     }
 }
 
-/// The positions of those that do not plainly follow from others. The rest need be neither assumed nor proved.
+/// The positions of those that do not follow from others. The rest need be neither assumed nor proved.
 pub fn essential(facts: &[Fact]) -> Vec<usize> {
-    let is_positive = |term: &Term| {
-        let is_natural = |term: &Term| term.number().is_some_and(|number| number >= 0);
-        let shows_it = |fact: &Fact| matches!(fact, Fact::Below { low, high, is_signed: true, .. } if high == term && is_natural(low));
-        is_natural(term) || facts.iter().any(shows_it)
+    let follows = |fact: &Fact| facts.iter().any(|other| implies(other, fact, facts) == Some(true));
+    (0..facts.len()).filter(|&at| !follows(&facts[at])).collect()
+}
+
+/// An order implies one with ends further out. A signed order of terms that are not negative implies the unsigned one.
+///
+/// A proof rests on this, since a fact that follows from another is not proved again when that one is dropped.
+fn implies(strong: &Fact, weak: &Fact, facts: &[Fact]) -> Option<bool> {
+    let (Fact::Below(strong), Fact::Below(weak)) = (strong, weak) else { return None };
+    let room = [strong.low.lead_over(&weak.low)?, weak.high.lead_over(&strong.high)?];
+    let slack = room[0] + room[1] + i128::from(strong.is_strict) - i128::from(weak.is_strict);
+    let is_weaker = match strong.is_signed == weak.is_signed {
+        true => slack > 0,
+        false => strong.is_signed && slack >= 0 && is_natural(&strong.low, facts),
     };
-    let implies = |strong: &Fact, weak: &Fact| {
-        let Fact::Below { low, high, is_signed, is_strict } = strong else { return None };
-        let Fact::Below { low: lower, high: higher, is_signed: is_as_signed, is_strict: is_as_strict } = weak else {
-            return None;
-        };
-        let room = [low.lead_over(lower)?, higher.lead_over(high)?];
-        let slack = room[0] + room[1] + i128::from(*is_strict) - i128::from(*is_as_strict);
-        let follows = if is_signed == is_as_signed { slack > 0 } else { *is_signed && slack >= 0 && is_positive(low) };
-        (follows && room.iter().all(|room| *room >= 0)).then_some(())
-    };
-    (0..facts.len()).filter(|&at| facts.iter().all(|other| implies(other, &facts[at]).is_none())).collect()
+    // Only extension by the sign keeps both kinds of order.
+    let is_sign_extended = [strong, weak].iter().all(|order| [order.low.view, order.high.view] == [View::Signed; 2]);
+    Some(is_weaker && is_sign_extended && room.iter().all(|room| *room >= 0))
+}
+
+fn is_natural(term: &Term, facts: &[Fact]) -> bool {
+    let plainly = |term: &Term| term.number().is_some_and(|number| number >= 0);
+    let shows_it = |fact: &Fact| matches!(fact, Fact::Below(order) if order.is_signed && order.high == *term && plainly(&order.low));
+    plainly(term) || facts.iter().any(shows_it)
 }
 
 impl Fact {
+    /// The term whose value it gives, if any.
+    pub fn subject(&self) -> Option<&Term> {
+        if let Fact::Sum(term, ..) | Fact::Fold(term, ..) = self { Some(term) } else { None }
+    }
+
     /// The two sides, if it says what a term is.
     pub fn equation(&self, state: State, path: &Path) -> Option<[BV; 2]> {
-        let (Fact::Sum(total, ..) | Fact::Fold(total, ..)) = self else { return None };
-        let (total, bits) = (state.word(path, total), state.word(path, total).get_size());
+        let total = state.word(path, self.subject()?);
+        let bits = total.get_size();
         let value = match self {
             Fact::Sum(_, constant, parts) => {
                 let add = |sum: BV, (factor, term): &(u128, Term)| {
@@ -125,7 +141,7 @@ impl Fact {
             Fact::Sum(..) | Fact::Fold(..) => {
                 self.equation(state, path).map_or(Bool::from_bool(false), |[total, value]| total.eq(value))
             }
-            Fact::Below { low, high, is_signed, is_strict } => {
+            Fact::Below(Order { low, high, is_signed, is_strict }) => {
                 let bits = state.word(path, low).get_size().max(state.word(path, high).get_size());
                 let (low, high) = (state.fitted(path, low, bits), state.fitted(path, high, bits));
                 match (is_signed, is_strict) {

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::machine::{self, Access, End, Epoch};
+use super::machine::{self, Access, End, Epoch, Step};
 use super::trials::{Routes, Trial, bytes, constants, footprint};
+use super::values::{Values, computed_phis};
+use crate::effect::Ty;
 use crate::typed::TypedFunction;
 
 const N_DRAWN: u64 = 150;
@@ -18,7 +20,14 @@ const MAX_KEPT: usize = 48;
 const PATIENCE: usize = 40;
 
 pub struct Guide<'a> {
-    trials: Vec<(Trial<'a>, Vec<Allowed>)>,
+    examples: Vec<Example<'a>>,
+}
+
+/// A trial, with what the reference does in it.
+struct Example<'a> {
+    trial: Trial<'a>,
+    epochs: Vec<Allowed>,
+    values: Option<Values>,
 }
 
 /// What the reference does in one epoch.
@@ -32,63 +41,76 @@ impl Guide<'_> {
     /// `work` is given a guide to `reference`.
     pub fn with<T>(reference: &TypedFunction, work: impl FnOnce(Guide) -> T) -> T {
         let named = constants(&[reference]);
-        let mut drawn: Vec<Trial> =
-            (0..N_DRAWN).filter_map(|seed| Trial::new(reference, &named, seed, false)).collect();
-        // Short trials are quick, and each is kept only if it takes some edge, or takes it a second or third time, first.
-        drawn.sort_by_key(|trial| trial.expected.n_blocks_run);
-        let (mut seen, mut kept, mut spare) = (BTreeSet::new(), Vec::new(), Vec::new());
-        for mut trial in drawn {
-            let (mut own, n_seen) = (BTreeSet::new(), seen.len());
-            trial.replay(reference, |step| _ = (0..3).any(|turn| own.insert((step.from, step.to, turn))));
-            seen.extend(own);
-            if seen.len() > n_seen { kept.push(trial) } else { spare.push(trial) }
-        }
-        let is_twin = |trial: &Trial, kept: &[Trial]| {
-            (1..=N_TWINS).contains(&kept.iter().filter(|other| other.expected.route == trial.expected.route).count())
-        };
-        let mut rest = Vec::new();
-        spare.into_iter().for_each(|trial| if is_twin(&trial, &kept) { kept.push(trial) } else { rest.push(trial) });
-        let stride = (rest.len() * 3 / 4 / N_SPARE).max(1);
-        kept.extend(rest.into_iter().step_by(stride).skip(1).take(N_SPARE));
-        let with_allowed = |trial| {
-            let Trial { expected, .. } = &trial;
-            let allowed = expected.epochs.iter().map(Allowed::by).collect();
-            (trial, allowed)
-        };
-        work(Guide { trials: kept.into_iter().take(MAX_KEPT).map(with_allowed).collect() })
+        let drawn = (0..N_DRAWN).filter_map(|seed| Trial::new(reference, &named, seed, false));
+        let kept = telling(reference, drawn.collect()).into_iter().take(MAX_KEPT);
+        work(Guide { examples: kept.map(|trial| Example::new(reference, trial)).collect() })
     }
 
     /// Whether `begun` may yet do as the reference does. Where it is unreachable, it is taken to be unwritten.
     pub fn admits(&mut self, begun: &TypedFunction) -> bool {
-        let mut routes = Routes::default();
-        let fails = |(trial, allowed): &mut (Trial, Vec<Allowed>)| {
-            route_so_far(trial, allowed, begun).is_none_or(|route| !routes.allow(trial, route))
+        let (mut routes, phis) = (Routes::default(), computed_phis(begun));
+        let fails = |example: &mut Example| {
+            example.route_so_far(begun, &phis).is_none_or(|route| !routes.allow(&example.trial, route))
         };
-        let failed = self.trials.iter_mut().position(fails);
+        let failed = self.examples.iter_mut().position(fails);
         // A trial that caught one guess will catch its like.
-        failed.inspect(|&index| self.trials[..=index].rotate_right(1)).is_none()
+        failed.inspect(|&index| self.examples[..=index].rotate_right(1)).is_none()
     }
 }
 
-/// `None` if `begun` has done what the reference does not.
-fn route_so_far(trial: &mut Trial, allowed: &[Allowed], begun: &TypedFunction) -> Option<u64> {
-    let strays = |at: usize, reads: &[Access<u128>], writes: &[Access<u128>]| {
-        allowed.get(at).is_none_or(|allowed| {
-            !bytes(reads).all(|address| allowed.touched.contains(&address))
-                || !contents(writes).all(|byte| allowed.written.contains(&byte))
-        })
-    };
-    let last = |accesses: &'_ [Access<u128>]| accesses.len().saturating_sub(1);
-    let max_blocks = PATIENCE * trial.expected.n_blocks_run;
-    let trace = machine::resume(begun, &mut trial.world, (0, Vec::new()), max_blocks, |step| {
-        let Epoch { reads, writes, .. } = step.now;
-        strays(step.n_calls, &reads[last(reads)..], &writes[last(writes)..]).then_some(0)
-    })?;
-    let is_right = |(at, epoch): (usize, &Epoch<u128>)| match epoch.call {
-        Some(_) => trial.expects(at, epoch),
-        None => !strays(at, &epoch.reads, &epoch.writes),
-    };
-    (!matches!(trace.end, End::Paused(_)) && trace.epochs.iter().enumerate().all(is_right)).then_some(trace.route)
+/// Short trials are quick. Most are kept because they are the first to take some edge, or to take it a second or third time.
+fn telling<'a>(reference: &TypedFunction, mut drawn: Vec<Trial<'a>>) -> Vec<Trial<'a>> {
+    drawn.sort_by_key(|trial| trial.expected.n_blocks_run);
+    let (mut seen, mut kept, mut spare) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for mut trial in drawn {
+        let (mut own, n_seen) = (BTreeSet::new(), seen.len());
+        trial.replay(reference, |step| _ = (0..3).any(|turn| own.insert((step.from, step.to, turn))));
+        seen.extend(own);
+        let n_alike = kept.iter().filter(|other: &&Trial| other.expected.route == trial.expected.route).count();
+        if seen.len() > n_seen || (1..=N_TWINS).contains(&n_alike) { kept.push(trial) } else { spare.push(trial) }
+    }
+    let stride = (spare.len() * 3 / 4 / N_SPARE).max(1);
+    kept.extend(spare.into_iter().step_by(stride).skip(1).take(N_SPARE));
+    kept
+}
+
+impl<'a> Example<'a> {
+    fn new(reference: &TypedFunction, mut trial: Trial<'a>) -> Self {
+        let epochs = trial.expected.epochs.iter().map(Allowed::by).collect();
+        Example {
+            epochs,
+            values: Values::of(reference, &mut trial).filter(|_| crate::model::knob("VALUES", 1.0) > 0.0),
+            trial,
+        }
+    }
+
+    /// `None` if `begun` has done what the reference does not. `phis` are those of each block whose values count.
+    fn route_so_far(&mut self, begun: &TypedFunction, phis: &[Vec<(usize, Ty)>]) -> Option<u64> {
+        let Example { trial, epochs, values } = self;
+        let strays = |at: usize, reads: &[Access<u128>], writes: &[Access<u128>]| {
+            epochs.get(at).is_none_or(|allowed| !allowed.covers(reads, writes))
+        };
+        let mut is_visited = vec![false; begun.blocks.len()];
+        let watch = |&Step { to, words, n_calls, now, .. }: &Step<u128>| {
+            let is_foreign = |&(phi, ty): &(usize, Ty)| {
+                values.as_ref().zip(words[phi]).is_some_and(|(all, word)| !all.has(ty, word))
+            };
+            let has_turned = std::mem::replace(&mut is_visited[to], true);
+            (strays(n_calls, latest(&now.reads), latest(&now.writes)) || has_turned && phis[to].iter().any(is_foreign))
+                .then_some(0)
+        };
+        let trace =
+            machine::resume(begun, &mut trial.world, (0, Vec::new()), PATIENCE * trial.expected.n_blocks_run, watch)?;
+        let is_right = |(at, epoch): (usize, &Epoch<u128>)| match epoch.call {
+            Some(_) => trial.expects(at, epoch),
+            None => !strays(at, &epoch.reads, &epoch.writes),
+        };
+        (!matches!(trace.end, End::Paused(_)) && trace.epochs.iter().enumerate().all(is_right)).then_some(trace.route)
+    }
+}
+
+fn latest(accesses: &[Access<u128>]) -> &[Access<u128>] {
+    &accesses[accesses.len().saturating_sub(1)..]
 }
 
 fn contents(writes: &[Access<u128>]) -> impl Iterator<Item = (u64, u8)> {
@@ -99,5 +121,10 @@ impl Allowed {
     fn by(epoch: &Epoch<u128>) -> Allowed {
         let [_, touched] = footprint(epoch);
         Allowed { touched, written: contents(&epoch.writes).collect() }
+    }
+
+    fn covers(&self, reads: &[Access<u128>], writes: &[Access<u128>]) -> bool {
+        bytes(reads).all(|address| self.touched.contains(&address))
+            && contents(writes).all(|byte| self.written.contains(&byte))
     }
 }

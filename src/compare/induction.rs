@@ -64,17 +64,15 @@ fn any_state(prover: &mut Prover, cut: usize, facts: &[Fact]) -> Start {
     // Where a fact says what an unknown is, that takes its place. Most of what both sides work out is then one term.
     let mut words = with_consequences(functions, points, path, [&given[0], &given[1]]);
     for fact in facts {
-        let Some([total, value]) = fact.equation(State { functions, words: [&words[0], &words[1]] }, path) else {
-            continue;
-        };
-        let (Fact::Sum(term, ..) | Fact::Fold(term, ..)) = fact else { continue };
-        let is_unknown = matches!(term.value, Value::Node(node) if total == unknown(term.side, node));
-        if is_unknown && !path.depends_on(&value, &total) {
-            given
-                .iter_mut()
-                .flatten()
-                .flatten()
-                .for_each(|word| *word = word.substitute(&[(&total, &value)]).simplify());
+        if let Some([total, value]) = fact.equation(State { functions, words: [&words[0], &words[1]] }, path)
+            && fact
+                .subject()
+                .is_some_and(|term| matches!(term.value, Value::Node(node) if total == unknown(term.side, node)))
+            && !path.depends_on(&value, &total)
+        {
+            for word in given.iter_mut().flatten().flatten() {
+                *word = word.substitute(&[(&total, &value)]).simplify();
+            }
             words = with_consequences(functions, points, path, [&given[0], &given[1]]);
         }
     }

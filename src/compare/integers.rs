@@ -145,7 +145,8 @@ impl Integers {
     fn opaque(&mut self, word: &BV, kind: z3::DeclKind, parts: &[BV]) -> Int {
         let (bits, values) = (word.get_size(), Vec::from_iter(parts.iter().map(|part| self.value(part))));
         let sorts = vec![Sort::int(); values.len()];
-        let function = FuncDecl::new(format!("{} {bits}", word.decl().name()), &Vec::from_iter(&sorts), &Sort::int());
+        let name = format!("{} {:?} {bits}", word.decl().name(), Vec::from_iter(parts.iter().map(BV::get_size)));
+        let function = FuncDecl::new(name, &Vec::from_iter(&sorts), &Sort::int());
         let result = function.apply(&Vec::from_iter(values.iter().map(|value| value as &dyn Ast)));
         let result = self.within(result.as_int().expect("it gives a number"), bits);
         match kind {

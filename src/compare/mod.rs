@@ -21,6 +21,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod values;
 mod verdict;
 mod world;
 

@@ -72,7 +72,7 @@ impl Pace {
         }
         let mut meetings = Vec::from_iter(pace.cuts.iter().map(|_| Vec::new()));
         for (trial, run) in runs.iter().enumerate() {
-            let pairs = pair_up(run, &mut |leg, _, _| Some(pace.turns(&leg)));
+            let pairs = pair_up(run, |leg, _, _| Some(pace.turns(&leg)));
             for (cut, meetings) in meetings.iter_mut().enumerate() {
                 let here: Vec<_> = pairs.iter().filter(|[own, _]| own.cuts[0] == cut).collect();
                 let kept = here.iter().take(N_EARLY_VISITS).chain(here.iter().skip(N_EARLY_VISITS).last());
@@ -101,7 +101,7 @@ impl Pace {
 /// Goes along both runs for as long as `turns` leads the candidate to where it has got as far as the reference.
 fn pair_up<'r>(
     [expected, found]: &'r [Vec<Arrival>; 2],
-    turns: &mut dyn FnMut(Leg, &Arrival, &[Arrival]) -> Option<usize>,
+    mut turns: impl FnMut(Leg, &Arrival, &[Arrival]) -> Option<usize>,
 ) -> Vec<[&'r Arrival; 2]> {
     let (mut from, mut later) = (None, &found[..]);
     let partner = |own: &'r Arrival| {

@@ -138,7 +138,8 @@ impl Path {
         self.case.as_ref()?.eval(term, true)
     }
 
-    /// `address` as a place in one of the reference's accesses, if it is that in every case.
+    /// `address` as a place in one of the reference's accesses, if Z3 shows it to be that in every case. What it shows
+    /// is assumed from then on, so that it is not asked again.
     fn match_up(&mut self, epoch: usize, address: &BV, bytes: u32) -> Option<Place> {
         let own = self.memory.place(address);
         let is_matched = |place: &Place| span(*place, bytes).any(|byte| self.is_touched(epoch, byte));
@@ -170,20 +171,30 @@ impl Path {
         None
     }
 
-    /// A way that Z3 cannot rule out is followed, which is safe.
+    /// Even a branch that is plainly decided takes a place in the script, so that no replay can fall out of step.
     fn lead(&mut self, holds: &Bool) -> bool {
         if self.n_decided == self.script.len() {
-            let way = self.value_in_case(holds).and_then(|truth| truth.as_bool()).unwrap_or(true);
-            let other = self.example(&if way { holds.not() } else { holds.clone() });
-            if !matches!(other, Some(None)) {
-                self.forks.push(([&self.script[..], &[!way]].concat(), other.flatten()));
-            }
+            let way = holds.as_bool().unwrap_or_else(|| self.fork(holds));
             self.script.push(way);
         }
         self.n_decided += 1;
         let way = self.script[self.n_decided - 1];
         self.assume(&if way { holds.clone() } else { holds.not() });
         way
+    }
+
+    /// Picks a way. The other is left for later unless Z3 rules it out.
+    fn fork(&mut self, holds: &Bool) -> bool {
+        let way = self.way_in_case(holds);
+        let other = self.example(&if way { holds.not() } else { holds.clone() });
+        if !matches!(other, Some(None)) {
+            self.forks.push(([&self.script[..], &[!way]].concat(), other.flatten()));
+        }
+        way
+    }
+
+    fn way_in_case(&mut self, holds: &Bool) -> bool {
+        self.value_in_case(holds).and_then(|truth| truth.as_bool()).unwrap_or(true)
     }
 }
 
@@ -240,10 +251,10 @@ impl Domain for Path {
     fn equals(&mut self, word: &BV, ty: Ty, case: u128) -> bool {
         let holds = word.eq(number(case, ty.bits())).simplify();
         match holds.as_bool() {
+            _ if self.is_leading => self.lead(&holds),
             Some(known) => known,
-            None if self.is_leading => self.lead(&holds),
             None => {
-                let way = self.value_in_case(&holds).and_then(|truth| truth.as_bool()).unwrap_or(true);
+                let way = self.way_in_case(&holds);
                 self.obligations.push(if way { holds } else { holds.not() });
                 way
             }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use z3::ast::{Ast, BV, Bool};
+use z3::ast::{BV, Bool};
 
 use super::Verdict;
 use super::machine::{self, Access, End, Epoch, Step, Trace, Words};
+use super::memory::{Memory, Place};
 use super::pace::{Leg, Pace};
 use super::path::{Path, start_of};
 use crate::effect::bits::number;
@@ -110,27 +111,38 @@ impl<'a> Prover<'a> {
 }
 
 fn can_differ(path: &mut Path, [expected, found]: &[Trace<BV>; 2]) -> Bool {
-    let differs = |a: &BV, b: &BV| if a.get_size() == b.get_size() { a.eq(b).not() } else { Bool::from_bool(true) };
-    let (mut ways, memory) = (vec![Bool::from_bool(!found.has_outline_of(expected))], &mut path.memory);
-    for (epoch, (expected, found)) in expected.epochs.iter().zip(&found.epochs).enumerate() {
-        let (sides, earlier) = ([expected, found], if epoch == 0 { &path.touched[..] } else { &[] });
-        let arguments = sides.map(|side| side.call.iter().flat_map(|call| &call.1));
-        let [own, other] = arguments;
-        ways.extend(own.zip(other).map(|(a, b)| differs(a, b)));
-        let [written, read] =
-            [sides.map(|side| memory.bytes(&side.writes)), sides.map(|side| memory.bytes(&side.reads))];
-        for write in expected.writes.iter().chain(&found.writes) {
-            let place = memory.place(&write.address);
-            let [a, b] = sides.map(|side| memory.contents(epoch, &side.writes, place, write.bytes));
-            ways.push(differs(&a, &b));
-        }
-        // Any byte may fault, so neither side may touch one more than the other.
-        for (own, other) in [(0, 1), (1, 0)] {
-            ways.push(memory.strays(&written[own], &written[other]));
-            ways.push(memory.strays(&read[own], &[&read[other], &written[other], earlier].concat()));
-        }
+    let mut ways = vec![Bool::from_bool(!found.has_outline_of(expected))];
+    for (epoch, sides) in expected.epochs.iter().zip(&found.epochs).map(<[_; 2]>::from).enumerate() {
+        let [ours, theirs] = sides.map(|side| side.call.iter().flat_map(|call| &call.1));
+        ways.extend(ours.zip(theirs).map(|(a, b)| differs(a, b)));
+        ways.extend(leaves_other_memory(&mut path.memory, epoch, sides));
+        ways.extend(touches_other_bytes(&mut path.memory, sides, if epoch == 0 { &path.touched } else { &[] }));
     }
     Bool::or(&ways)
+}
+
+fn differs(a: &BV, b: &BV) -> Bool {
+    if a.get_size() == b.get_size() { a.eq(b).not() } else { Bool::from_bool(true) }
+}
+
+fn leaves_other_memory(memory: &mut Memory, epoch: usize, sides: [&Epoch<BV>; 2]) -> Vec<Bool> {
+    let is_unlike = |write: &Access<BV>| {
+        let place = memory.place(&write.address);
+        let [a, b] = sides.map(|side| memory.contents(epoch, &side.writes, place, write.bytes));
+        differs(&a, &b)
+    };
+    sides.iter().flat_map(|side| &side.writes).map(is_unlike).collect()
+}
+
+/// Any byte may fault, so neither side may touch one more than the other. Both have touched the `earlier` ones.
+fn touches_other_bytes(memory: &mut Memory, sides: [&Epoch<BV>; 2], earlier: &[Place]) -> Vec<Bool> {
+    let written = sides.map(|side| memory.bytes(&side.writes));
+    let read = sides.map(|side| memory.bytes(&side.reads));
+    let strays = |(own, other): (usize, usize)| {
+        let touched = [&read[other], &written[other], earlier].concat();
+        [memory.strays(&written[own], &written[other]), memory.strays(&read[own], &touched)]
+    };
+    [(0, 1), (1, 0)].into_iter().flat_map(strays).collect()
 }
 
 fn are_apart(a: &(BV, u64), b: &(BV, u64)) -> Bool {

@@ -126,7 +126,14 @@ impl BodyWriter<'_> {
                     types.iter().zip(names).map(|(ty, name)| Operand::new(ty.held(), name)).collect();
                 return Some(self.builder.operation(*op, (*ty)?.held(), &operands).name);
             }
-            Kind::Element(size) => format!("getelementptr i{}, {list}", 8 * size),
+            // LLVM would take a `getelementptr` to stay within the object that it starts from.
+            Kind::Element(size) if self.function.comes_from_pointer(&values[1]) => {
+                let offset = self.builder.value(Ty::I64, format_args!("mul {}, {size}", args[1]));
+                let start = self.builder.integer(&names[0]);
+                format!("inttoptr {} to ptr", self.builder.plain("add", &start, &offset))
+            }
+            Kind::Element(size @ (1 | 2 | 4 | 8 | 16)) => format!("getelementptr i{}, {list}", 8 * size),
+            Kind::Element(size) => format!("getelementptr [{size} x i8], {list}"),
             Kind::Convert => {
                 format!("{} {list} to {result}", if *ty == Some(Type::Pointer) { "inttoptr" } else { "ptrtoint" })
             }

@@ -176,7 +176,10 @@ impl Value {
             .for_each(|found| found.replace_uses(found.ty().poison()));
         instructions.into_iter().for_each(Value::erase);
         blocks.iter().for_each(|block| block.label().set_name(b""));
-        donor.blocks().into_iter().for_each(|block| unsafe { LLVMMoveBasicBlockBefore(block.0, blocks[0].0) });
+        for block in donor.blocks() {
+            unsafe { LLVMRemoveBasicBlockFromParent(block.0) };
+            unsafe { LLVMAppendExistingBasicBlock(self.0, block.0) };
+        }
         blocks.into_iter().for_each(Block::erase);
     }
 

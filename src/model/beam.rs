@@ -13,8 +13,6 @@ pub trait Grammar {
 
     /// Whether hypotheses rank by their tokens' mean log probability. The sum favours short ones.
     const RANKS_BY_MEAN: bool = false;
-    /// A hypothesis whose log probability falls below this is given up.
-    const LEAST_SCORE: f32 = f32::NEG_INFINITY;
 
     /// `None` unless `token` may follow `tokens`. It is asked only of tokens that would enter the beam.
     fn advance(&self, state: &Self::State, tokens: &[i64], token: i64) -> Option<Self::State>;
@@ -35,16 +33,16 @@ pub struct Hypothesis {
     pub tokens: Vec<i64>,
     /// The log probability of each token, and their sum.
     pub scores: Vec<f32>,
-    score: f32,
+    pub score: f32,
     /// Its parent's row in the previous step's batch.
     row: usize,
 }
 
 /// One more token for the hypothesis in `row`.
-struct Step {
-    row: usize,
-    token: i64,
-    score: f32,
+pub struct Step {
+    pub row: usize,
+    pub token: i64,
+    pub score: f32,
 }
 
 impl Beam<'_> {
@@ -59,23 +57,16 @@ impl Beam<'_> {
             if live.is_empty() {
                 break;
             }
-            let steps = self.steps(&live, memory, &mut cache);
+            let mut steps = self.steps(&Vec::from_iter(&live), memory, &mut cache);
+            let total = |step: &Step| live[step.row].score + step.score;
+            steps.sort_by(|a, b| live[a.row].source.cmp(&live[b.row].source).then(total(b).total_cmp(&total(a))));
             let (parents, parent_states) = (std::mem::take(&mut live), std::mem::take(&mut states));
             for rivals in steps.chunk_by(|a, b| parents[a.row].source == parents[b.row].source) {
                 let advance = |step: &Step| {
                     let state = grammar.advance(&parent_states[step.row], &parents[step.row].tokens, step.token)?;
                     Some((parents[step.row].followed_by(step), state))
                 };
-                let likely = rivals.iter().take_while(|step| {
-                    parents[step.row].score + step.score
-                        >= if G::LEAST_SCORE.is_finite() {
-                            -crate::model::knob("FLOOR", 30.0)
-                                - crate::model::knob("SLOPE", 0.0) * parents[step.row].tokens.len() as f32
-                        } else {
-                            G::LEAST_SCORE
-                        }
-                });
-                for (hypothesis, state) in likely.filter_map(advance).take(self.width) {
+                for (hypothesis, state) in rivals.iter().filter_map(advance).take(self.width) {
                     let done = &mut finished[hypothesis.source];
                     let n_better = done.iter().filter(|other| merit(other) >= merit(&hypothesis)).count();
                     match hypothesis.tokens.last() {
@@ -90,9 +81,10 @@ impl Beam<'_> {
         finished
     }
 
-    /// Those of one source come together, and the one that makes the likeliest hypothesis first.
-    fn steps(&self, live: &[Hypothesis], memory: &Memory, cache: &mut Cache) -> Vec<Step> {
-        let column = |value: &dyn Fn(&Hypothesis) -> i64| Tensor::from_slice(&Vec::from_iter(live.iter().map(value)));
+    /// All that are likely enough to be worth trying.
+    pub(super) fn steps(&self, live: &[&Hypothesis], memory: &Memory, cache: &mut Cache) -> Vec<Step> {
+        let column =
+            |value: &dyn Fn(&Hypothesis) -> i64| Tensor::from_slice(&Vec::from_iter(live.iter().copied().map(value)));
         let last = column(&|h| h.tokens.last().copied().unwrap_or(self.start));
         *cache = cache.select(&column(&|h| h.row as i64));
         let logits = self.decoder.forward(&last.unsqueeze(1), &memory.select(&column(&|h| h.source as i64)), cache);
@@ -100,15 +92,12 @@ impl Beam<'_> {
         let rows = scores.chunks(scores.len() / live.len()).enumerate();
         let all = rows
             .flat_map(|(row, scores)| scores.iter().zip(0..).map(move |(&score, token)| Step { row, token, score }));
-        let mut steps: Vec<Step> = all.filter(|step| step.score > LEAST_LOG_PROBABILITY).collect();
-        let total = |step: &Step| live[step.row].score + step.score;
-        steps.sort_by(|a, b| live[a.row].source.cmp(&live[b.row].source).then(total(b).total_cmp(&total(a))));
-        steps
+        all.filter(|step| step.score > LEAST_LOG_PROBABILITY).collect()
     }
 }
 
 impl Hypothesis {
-    fn followed_by(&self, &Step { row, token, score }: &Step) -> Hypothesis {
+    pub(super) fn followed_by(&self, &Step { row, token, score }: &Step) -> Hypothesis {
         Hypothesis {
             source: self.source,
             tokens: [&self.tokens[..], &[token]].concat(),

@@ -63,8 +63,12 @@ impl FunctionModel {
         let max_length = (self.shape.max_length as usize).min(MAX_GROWTH * source.len() + SPARE_TOKENS);
         let beam = Beam { decoder: &self.decoder, width, max_length, start: Tokenizer::END, end: Tokenizer::END };
         let memory = self.encoder.forward(&padded(&[source], PAD, Device::Cpu));
-        let found = beam.search(&memory, &Words(&self.spellings, PhantomData), vec![(syntax, String::new())]);
-        Some(found[0].iter().map(|hypothesis| self.sentence(hypothesis)).collect())
+        let (words, start) = (Words(&self.spellings, PhantomData), (syntax, String::new()));
+        let found = match self.reads_drafts() {
+            true => beam.sample(&memory, &words, start),
+            false => beam.search(&memory, &words, vec![start]).remove(0),
+        };
+        Some(found.iter().map(|hypothesis| self.sentence(hypothesis)).collect())
     }
 
     fn sentence(&self, hypothesis: &Hypothesis) -> Sentence {
@@ -86,8 +90,6 @@ struct Words<'a, S>(&'a Tokenizer, PhantomData<S>);
 impl<S: Syntax> Grammar for Words<'_, S> {
     /// With the start of a word that is not finished.
     type State = (S, String);
-
-    const LEAST_SCORE: f32 = -30.0;
 
     fn advance(&self, (syntax, started): &Self::State, _: &[i64], token: i64) -> Option<Self::State> {
         let (mut syntax, text) = (syntax.clone(), started.clone() + &self.0.piece(token));

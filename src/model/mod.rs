@@ -8,6 +8,7 @@ mod functions;
 mod guess;
 pub mod network;
 mod reading;
+mod sampling;
 mod tokenizer;
 pub mod trust;
 mod vocabulary;

@@ -55,8 +55,9 @@ impl TypedFunction {
 
     fn only_chooses(&self, test: usize) -> bool {
         let as_data = self.nodes.iter().flat_map(|user| &user.args[usize::from(is_select(user))..]);
-        let returns = self.blocks.iter().filter(|block| matches!(block.exit, Exit::Return(_)));
-        !as_data.chain(returns.flat_map(|block| block.exit.values())).any(|value| *value == Value::Node(test))
+        let is_branch = |exit: &&Exit| matches!(exit, Exit::Switch(_, cases, _) if cases.len() == 1);
+        let other_exits = self.blocks.iter().map(|block| &block.exit).filter(|exit| !is_branch(exit));
+        !as_data.chain(other_exits.flat_map(Exit::values)).any(|value| *value == Value::Node(test))
     }
 
     fn swap_choices(&mut self, test: usize) {

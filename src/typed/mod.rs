@@ -34,7 +34,7 @@ pub use local::Local;
 pub use parse::Parser;
 pub use read::{TRAP, read, read_body};
 pub use spell::{constants, spell, without_fillings};
-pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
+pub use words::{describe, is_adjustment, is_literal, is_name, is_operand, pair, scalar};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};
@@ -220,6 +220,21 @@ impl TypedFunction {
             let Node { kind: Kind::Phi(origins), args, .. } = &self.nodes[index] else { return None };
             Some((index, &args[origins.iter().position(|&origin| origin == from)?]))
         })
+    }
+
+    /// Whether `value` is worked out from a pointer's bits, and so may be the distance between two objects.
+    pub fn comes_from_pointer(&self, value: &Value) -> bool {
+        let (mut open, mut seen) = (vec![value], FxHashSet::default());
+        while let Some(value) = open.pop() {
+            let &Value::Node(node) = value else { continue };
+            match self.nodes[node].kind {
+                Kind::Convert => return true,
+                Kind::Op(Op::Compare(_)) => {}
+                Kind::Op(_) | Kind::Phi(_) if seen.insert(node) => open.extend(&self.nodes[node].args),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// Each use of a local, with the offset.

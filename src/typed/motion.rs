@@ -46,13 +46,8 @@ impl TypedFunction {
         let (graph, depths) = (DiGraphMap::<usize, ()>::from_edges(edges.chain([(0, 0)])), self.loop_depths());
         let dominators = dominators::simple_fast(&graph, 0);
         for block in 0..self.blocks.len() {
-            for node in self.blocks[block]
-                .nodes
-                .clone()
-                .into_iter()
-                .filter(|&node| self.nodes[node].kind.is_pure())
-                .collect::<Vec<_>>()
-            {
+            let pure = self.blocks[block].nodes.iter().copied().filter(|&node| self.nodes[node].kind.is_pure());
+            for node in Vec::from_iter(pure) {
                 let has_operand = |other: usize| {
                     self.blocks[other].nodes.iter().any(|&own| self.nodes[node].args.contains(&Value::Node(own)))
                 };

@@ -19,7 +19,7 @@ const SPELLINGS: [&str; 7] = [
 const BESIDE_DRAFTS: [&str; 3] = [
     "a1 l0 f0 as v0 v0 g0 k0 at store v0 v0 mul ret",
     "f1 as v0 as v1 v1 k1 add ret",
-    "a1 1 slt L0 0 i32 to p0 L1 0 to p0 a0 to p1 br block L1 p0 p1 load.i32 add to p0 p1 4 at to p1 p0 a1 eq L0 L1 br \
+    "a1 1 slt L0 0 i32 to p0 L1 0 to p0 a0 to p1 br block L1 p0 p1 load.i32 add to p0 p0 a1 eq L0 L1 p1 4 at to p1 br \
     block L0 p0 ret",
 ];
 

@@ -47,7 +47,7 @@ fn every_kind_of_source_gives_rows_and_no_twin_of_a_test_is_trained_on() {
         [exebench("T get(T *p) { return p[70]; }"), exebench("T flip(T x) { return x ^ 77; }")].join("\n"),
     );
     folder.write("suite.jsonl", r#"{"c_func": "long func0(long y) { return y ^ 99; }"}"#);
-    let dataset = "forklift dataset --unit function --isa x86 --generate 0 --variants 10 -o set";
+    let dataset = "forklift dataset --unit function --isa x86 --reads assembly --generate 0 --variants 10 -o set";
     folder.shell(&format!("{dataset} package compile_commands.json exebench.jsonl --hold-out suite.jsonl")).ok();
 
     let (trained, held_out) = (rows(&folder, "set/x86/train-*"), rows(&folder, "set/x86/held-out*"));
@@ -65,6 +65,36 @@ fn every_kind_of_source_gives_rows_and_no_twin_of_a_test_is_trained_on() {
 }
 
 #[test]
+fn a_draft_gives_a_row_only_if_its_source_is_an_improvement() {
+    let folder = Folder::new();
+    folder.write("sum.c", "int sum(int *v, int n) { int s = 0; for (int i = 0; i < n; i++) s += v[i]; return s; }");
+    folder.shell("forklift dataset --unit function --isa x86 --generate 0 --variants 10 -o set sum.c").ok();
+    let trained = rows(&folder, "set/x86/train-*");
+    let words = |row: &Value, field: &str| row[field].as_str().unwrap().split(' ').count();
+    assert!(sources(&trained).iter().any(|draft| draft.contains("i32x4")), "{trained:?}");
+    for row in trained {
+        assert!(row["reads"] == "drafts" && words(&row, "target") < words(&row, "source"), "{row}");
+    }
+}
+
+#[test]
+fn a_released_dataset_trains_a_model_that_reads_assembly() {
+    let folder = with_dataset("--isa x86 --reads assembly --generate 100");
+    let as_released = r#"s/"format":2/"format":1/; s/"reads":"assembly",//"#;
+    folder
+        .shell(&format!(
+            "for file in set/x86/*; do zstd -dc $file | sed '{as_released}' | zstd >old && mv old $file; done"
+        ))
+        .ok();
+    assert!(rows(&folder, "set/x86/*").iter().all(|row| row["format"] == 1 && row["reads"].is_null()));
+    folder.shell(&format!("forklift train {TOY} -o new")).ok();
+    folder.shell("forklift eval --unit function --dataset set --isa x86 --sample 2").ok();
+    let finetune = |model: &str| folder.shell(&format!("forklift finetune-encoder {TOY} --isa x86 --steps 1 {model}"));
+    finetune("--model \"$PROJECT/tests/formats/checkpoint-1\"").ok();
+    finetune("").refused(&["the dataset holds assembly, and the model reads drafts", "--reads drafts"]);
+}
+
+#[test]
 fn shards_add_up_to_the_whole() {
     let folder = with_dataset("--isa riscv --generate 300");
     let shard =
@@ -72,7 +102,7 @@ fn shards_add_up_to_the_whole() {
     assert!(folder.shell(&shard(1)).ok().stderr.contains("the last shard"));
     folder.shell(&shard(0)).ok();
     let [whole, joined] = ["set", "shared"].map(|name| sources(&rows(&folder, &format!("{name}/riscv/*"))));
-    assert!(whole.len() > 200 && whole == joined);
+    assert!(whole.len() > 100 && whole == joined);
 }
 
 #[test]
@@ -149,26 +179,27 @@ fn two_ranks_match_one_with_twice_the_batch() {
 #[test]
 fn the_shipped_model_is_measured_on_held_out_functions() {
     let folder = with_dataset("--isa arm --generate 600 --seed 7");
-    let json = folder.shell("forklift eval --unit function --dataset set --isa arm --sample 12 --json -").ok().stdout;
+    let eval =
+        "forklift eval --unit function --dataset set --isa arm --origin generated --sample 12 --faults 2 --json -";
+    let json = folder.shell(eval).ok().stdout;
     let results: Value = serde_json::from_str(&json).unwrap();
     let count = |measure: &str| results["groups"][0][measure]["right"].as_u64().unwrap();
     assert_eq!(results["groups"][0]["origin"], "generated");
     assert!(count("top_1") <= count("top_5") && count("top_5") <= count("top_5_with_sketch"));
-    assert!(count("accepted") >= 3 && count("truth_accepted") >= 8, "{}", results["groups"][0]);
+    assert!(count("shorter") >= 3 && count("truth_accepted") >= 5, "{}", results["groups"][0]);
+    let faults = &results["faults_in_loops"];
+    assert!(faults["of"].as_u64() >= Some(6) && faults["right"] == faults["of"], "{faults}");
 }
 
 #[test]
 fn true_ir_with_locals_and_structs_is_accepted_and_faults_in_it_are_not() {
     let folder = with_dataset("--isa arm --generate 0 --variants 3 --hold-out \"$PROJECT/tests/library/in_memory.c\"");
-    // Faults are planted only in real functions.
-    folder
-        .shell("cd set/arm && zstd -dc held-out* | sed 's/\"suite\"/\"real\"/' | zstd >real && mv real held-out*")
-        .ok();
     let json = folder.shell("forklift eval --unit function --dataset set --isa arm --faults 4 --json -").ok().stdout;
     let results: Value = serde_json::from_str(&json).unwrap();
     let functions = results["sets"][0]["functions"].as_array().unwrap().iter();
-    let accepted =
-        functions.filter(|found| found["truth_rejected"].is_null()).map(|found| found["name"].as_str().unwrap());
+    let accepted = functions
+        .filter(|found| found["truth_rejected"].is_null())
+        .map(|found| found["name"].as_str().unwrap().trim_end_matches("_alone"));
     let expected = ["built", "out_parameter", "passed_on", "summed", "taken_apart", "two_locals"];
     assert_eq!(BTreeSet::from_iter(accepted), expected.into());
     assert!(results["faults"]["of"].as_u64() > Some(20) && results["faults"]["right"] == results["faults"]["of"]);

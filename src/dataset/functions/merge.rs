@@ -38,7 +38,10 @@ pub fn merge(top: &Path, folders: &[PathBuf], n_shards: usize) -> Result<Vec<Mer
     }
     // Two ISAs can give one draft.
     let mut tested = FxHashSet::default();
-    visit(&all, |row| Ok(tested.extend(row.recipe.is_some().then(|| hash(&row)))))?;
+    visit(&all, |row| {
+        tested.extend(row.recipe.is_some().then(|| hash(&row)));
+        Ok(())
+    })?;
     folders.iter().map(|folder| merge_one(folder, &parts(folder), &tested)).collect()
 }
 

@@ -110,9 +110,9 @@ impl Group {
             part,
             verifies: share(|found| found.guess.is_some()),
             top_1: share(|found| found.first_right == Some(0)),
-            top_5: share(|found| found.first_right.is_some()),
+            top_5: share(|found| found.first_right.is_some_and(|rank| rank < 5)),
             top_1_with_sketch: share(|found| found.first_right_with_sketch == Some(0)),
-            top_5_with_sketch: share(|found| found.first_right_with_sketch.is_some()),
+            top_5_with_sketch: share(|found| found.first_right_with_sketch.is_some_and(|rank| rank < 5)),
             edit_similarity: functions.iter().filter_map(|found| similarity(found)).sum::<f64>()
                 / functions.len().max(1) as f64,
             accepted: share(|found| found.is_accepted),

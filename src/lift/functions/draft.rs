@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module;
 
 use crate::effect::numbered;
@@ -24,12 +25,16 @@ pub struct Draft {
     pub strings: BTreeMap<Vec<u8>, usize>,
     /// How many of LLVM's instructions a guess would replace.
     pub size: usize,
+    /// Whether the module defines library routines itself. LLVM's `memset` may become a call of the very function.
+    pub shuns_builtins: bool,
 }
 
 impl Draft {
     /// The error says why no guess could take its place.
     pub fn read(module: &Module, name: &str) -> Result<Draft, &'static str> {
-        let own = LlvmValue::of(module.get_function(name).ok_or("nothing is left of it")?);
+        let own = module.get_function(name).ok_or("nothing is left of it")?;
+        let shuns_builtins = own.get_string_attribute(AttributeLoc::Function, "no-builtins").is_some();
+        let own = LlvmValue::of(own);
         let (instructions, preparation) = (own.instructions(), preparation(own));
         if !instructions.iter().all(|found| !found.is(LLVMCall) || found.is_ordinary_call()) {
             return Err("it is in a cycle of tail calls, or has a call that returns twice");
@@ -53,7 +58,7 @@ impl Draft {
         };
         let (named, strings) = (addresses(own).into_iter().filter_map(name_of).collect(), strings.collect());
         let size = instructions.len() - preparation.len();
-        Ok(Draft { name: name.into(), function, legend, globals, callees, named, strings, size })
+        Ok(Draft { name: name.into(), function, legend, globals, callees, named, strings, size, shuns_builtins })
     }
 
     /// How long a guess may be, by a measure that gives the draft `size`. A proof about loops takes seconds, so it is

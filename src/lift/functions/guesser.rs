@@ -1,10 +1,9 @@
 //! Asks a model for guesses at a function, and puts them into its draft's terms.
 
-use std::cell::RefCell;
-
 use anyhow::Result;
 
 use super::draft::Draft;
+use super::guided::Search;
 use super::published;
 use crate::compare::{Guide, agree_in_trials, fill_holes};
 use crate::ir::Function;
@@ -13,7 +12,7 @@ use crate::model::bart::Bart;
 use crate::model::{Checkpoint, FunctionModel, Sentence, Syntax};
 use crate::program::Address;
 use crate::read::{Lister, Listing};
-use crate::typed::{self, Exit, Kind, Legend, Parser, TypedFunction, Value};
+use crate::typed::{self, Kind, Legend, Parser, TypedFunction, Value};
 
 pub const BEAM_WIDTH: usize = 5;
 /// How many of a guess's doubtful operands a repair may replace.
@@ -68,10 +67,8 @@ impl Guesser {
 
 fn rewrite(model: &FunctionModel, draft: &Draft) -> Result<Option<Vec<Sentence>>, &'static str> {
     let text = draft.text().ok_or("it has a value that the model has no word for")?;
-    let translate = |guide: Guide| {
-        let start = Guided { parser: Parser::new(&draft.legend), guide: &RefCell::new(guide) };
-        model.translate(&text, start, crate::model::knob("W", 5.0) as usize)
-    };
+    let translate =
+        |guide: Guide| model.translate(&text, Search::new(draft, guide).start(), crate::model::knob("W", 5.0) as usize);
     Ok(model.can_read(&text).then(|| Guide::with(&draft.function, translate)).flatten())
 }
 
@@ -107,29 +104,6 @@ impl Syntax for Parser<'_> {
 
     fn is_complete(&self) -> bool {
         Parser::is_complete(self)
-    }
-}
-
-/// Turns a word down as soon as it makes a guess do something that its draft does not.
-#[derive(Clone)]
-struct Guided<'a, 'g> {
-    parser: Parser<'a>,
-    guide: &'a RefCell<Guide<'g>>,
-}
-
-impl Syntax for Guided<'_, '_> {
-    fn accept(&mut self, word: &str) -> bool {
-        let n_effects = |begun: &TypedFunction| {
-            let nodes = begun.nodes.iter().filter(|node| !node.kind.is_pure() && !matches!(node.kind, Kind::Phi(_)));
-            nodes.count() + begun.blocks.iter().filter(|block| block.exit != Exit::Unreachable).count()
-        };
-        let n_before = n_effects(self.parser.so_far());
-        self.parser.push(word).is_some()
-            && (n_effects(self.parser.so_far()) == n_before || self.guide.borrow_mut().admits(self.parser.so_far()))
-    }
-
-    fn is_complete(&self) -> bool {
-        self.parser.is_complete()
     }
 }
 

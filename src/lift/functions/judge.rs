@@ -11,7 +11,7 @@ use crate::emit::typed::{self as written, GUESS, PREPARE};
 use crate::headers::Externals;
 use crate::llvm::parse_and_verify;
 use crate::llvm::value::{Opcode, Value};
-use crate::typed::{self, TypedFunction};
+use crate::typed::{self, Kind, TypedFunction};
 
 /// A guess that LLVM has verified and tidied.
 pub struct Candidate {
@@ -36,7 +36,12 @@ impl Candidate {
         let preparation: Vec<Value> = instructions.iter().copied().filter(prepares).collect();
         let function = typed::read_body(&module, GUESS, &preparation).ok()?.canonical();
         let size = instructions.len() - preparation.len();
-        (function.frame == draft.function.frame).then(|| Candidate { ir: module.to_string(), function, size })
+        let has_builtin = function.nodes.iter().any(|node| matches!(node.kind, Kind::Copy | Kind::Fill));
+        (function.frame == draft.function.frame && !(has_builtin && draft.shuns_builtins)).then(|| Candidate {
+            ir: module.to_string(),
+            function,
+            size,
+        })
     }
 }
 

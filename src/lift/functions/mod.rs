@@ -7,6 +7,7 @@
 mod adopt;
 mod draft;
 pub mod guesser;
+mod guided;
 mod install;
 pub mod judge;
 mod published;

@@ -24,7 +24,7 @@ fn modules<const N: usize>(body: &str, spellings: [&str; N]) -> [Option<String>;
         let draft = Draft::read(&written, "f").unwrap();
         let guess =
             Parser::parse(spelling, &draft.legend).unwrap_or_else(|| panic!("{spelling} for {:?}", draft.text()));
-        let proved = judge::prove(&draft, vec![Candidate::new(&draft, &guess).expect(spelling)]).ok()?;
+        let proved = judge::prove(&draft, vec![Candidate::new(&draft, &guess)?]).ok()?;
         install::install(&context, &written, &draft, &proved).unwrap();
         written.verify().unwrap();
         Some(written.to_string())
@@ -72,6 +72,20 @@ fn a_guess_keeps_the_names_the_calls_and_the_frame_of_its_draft() {
         ["alloca", "call i64 @time(ptr ", "load i32, ptr @count", "@putchar(i32 signext "].map(|part| own.find(part));
     assert!(places[0].is_some() && places.is_sorted(), "{module}");
     assert!(!module.contains("@prepare") && !module.contains("@g0"), "{module}");
+}
+
+#[test]
+fn one_object_is_not_reached_from_another() {
+    let body = "movl a(%rip), %eax\naddl b(%rip), %eax\nret\n.data\na: .long 1\n.bss\nb: .zero 4";
+    let [module] = modules(body, ["g0 load.i32 g0 g1 ptrtoint g0 ptrtoint sub at load.i32 add ret"]);
+    assert!(!module.as_ref().unwrap().contains("sub ("), "{module:?}");
+}
+
+#[test]
+fn a_guess_brings_no_call_of_the_programs_own_memset() {
+    let body = "movq $0, (%rdi)\nmovq $0, 8(%rdi)\nxorl %eax, %eax\nret\n";
+    let is_accepted = |more: &str| modules(&format!("{body}{more}"), ["a0 0 16 memset 0 ret"])[0].is_some();
+    assert!(is_accepted("") && !is_accepted(".globl memset\n.type memset, @function\nmemset: movq %rdi, %rax\nret"));
 }
 
 #[test]

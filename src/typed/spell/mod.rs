@@ -298,7 +298,10 @@ impl Speller<'_> {
 
     fn constant(&mut self, ty: Type, bits: u128) -> Option<()> {
         let (held, constants) = (ty.held(), &self.legend.constants);
-        let Some(number) = immediate(held, bits) else { return Some(self.say('?')) };
+        let Some(number) = immediate(held, bits) else {
+            self.say('?');
+            return Some(());
+        };
         let placeholder = |adjust: fn(u64) -> u64| constants.iter().position(|&k| bits_of(adjust(k), ty) == bits);
         let adjusted =
             || ADJUSTMENTS.iter().find_map(|(word, adjust)| Some(format!("k{} {word}", placeholder(*adjust)?)));
