@@ -71,7 +71,7 @@ fn a_draft_gives_a_row_only_if_its_source_is_an_improvement() {
     folder.shell("forklift dataset --unit function --isa x86 --generate 0 --variants 10 -o set sum.c").ok();
     let trained = rows(&folder, "set/x86/train-*");
     let words = |row: &Value, field: &str| row[field].as_str().unwrap().split(' ').count();
-    assert!(sources(&trained).iter().any(|draft| draft.contains("i32x4")), "{trained:?}");
+    assert!(sources(&trained).iter().any(|draft| draft.contains("v4i32")), "{trained:?}");
     for row in trained {
         assert!(row["reads"] == "drafts" && words(&row, "target") < words(&row, "source"), "{row}");
     }
@@ -90,7 +90,7 @@ fn a_released_dataset_trains_a_model_that_reads_assembly() {
     folder.shell(&format!("forklift train {TOY} -o new")).ok();
     folder.shell("forklift eval --unit function --dataset set --isa x86 --sample 2").ok();
     let finetune = |model: &str| folder.shell(&format!("forklift finetune-encoder {TOY} --isa x86 --steps 1 {model}"));
-    finetune("--model \"$PROJECT/tests/formats/checkpoint-1\"").ok();
+    finetune("--model \"$PROJECT/tests/formats/function-checkpoint-1\"").ok();
     finetune("").refused(&["the dataset holds assembly, and the model reads drafts", "--reads drafts"]);
 }
 

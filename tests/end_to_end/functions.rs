@@ -60,7 +60,7 @@ fn a_vectorised_loop_is_rolled_up_and_still_debugs() {
 fn a_released_model_that_reads_assembly_still_lifts() {
     let folder = Folder::new();
     folder.shell("x86_64-linux-gnu-gcc -O2 -S \"$PROJECT/tests/programs/small.c\" && x86_64-linux-gnu-gcc small.s -o original").ok();
-    let model = "--model \"$PROJECT/tests/formats/checkpoint-1\"";
+    let model = "--model \"$PROJECT/tests/formats/function-checkpoint-1\"";
     let ported = folder.port("x86", &format!("small.s --unit function {model} --report report.json"), ISAS[1]);
     assert_eq!(ported, folder.run_on(ISAS[0], "original"));
     let report = serde_json::from_slice(&folder.read("report.json")).unwrap();

@@ -17,7 +17,7 @@ int out_parameter(int *p) {
     return fetch(&x) ? -1 : x + p[3];
 }
 long two_locals(int length) {
-    long count = 0;
+    long count = 7;
     char text[40];
     fill(&count, text, length);
     return count + text[1];

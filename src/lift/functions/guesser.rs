@@ -68,7 +68,7 @@ impl Guesser {
 fn rewrite(model: &FunctionModel, draft: &Draft) -> Result<Option<Vec<Sentence>>, &'static str> {
     let text = draft.text().ok_or("it has a value that the model has no word for")?;
     let translate =
-        |guide: Guide| model.translate(&text, Search::new(draft, guide).start(), crate::model::knob("W", 5.0) as usize);
+        |guide: Guide| model.translate(&text, Search::new(draft, guide).start(), crate::model::knob("W", 24.0) as usize);
     Ok(model.can_read(&text).then(|| Guide::with(&draft.function, translate)).flatten())
 }
 

@@ -51,7 +51,7 @@ impl Guided<'_, '_> {
             true => numbered(&mut self.names, word.into()).hash(&mut self.wording),
             false => word.hash(&mut self.wording),
         }
-        self.search.taken.borrow_mut().insert(self.wording.finish()) || crate::model::knob("DEDUP", 0.0) == 0.0
+        self.search.taken.borrow_mut().insert(self.wording.finish()) || crate::model::knob("DEDUP", 1.0) == 0.0
     }
 }
 
