@@ -160,11 +160,15 @@ fn orders(functions: [&TypedFunction; 2], phi: &Column, columns: &[Column]) -> V
     if is_pointer && !function.nodes.iter().any(orders_pointers) {
         return Vec::new();
     }
-    let bounds = bounds(function);
+    let (bounds, is_striding) = (functions.map(bounds), low_bits_of(phi).next().is_some());
     let is_bound = |other: &&Column| {
-        (other.term.side == phi.term.side && other.is_as_signed() && (other.ty == Type::Pointer) == is_pointer)
+        let is_named = bounds[other.term.side].contains(&other.term.value);
+        // Only a vectorised loop knows its count rounded down, and it may keep a pointer in place of a counter.
+        let is_rounded_count = is_striding && is_named && other.kind.is_some_and(Kind::is_pure) && other.varies();
+        (if other.term.side == phi.term.side { other.is_phi() || is_named } else { is_rounded_count })
+            && other.is_as_signed()
+            && (other.ty == Type::Pointer) == is_pointer
             && other.term != phi.term
-            && (other.is_phi() || bounds.contains(&other.term.value))
             && (other.varies() || other.bits() == phi.bits())
     };
     let (mut facts, others) = (Vec::new(), Vec::from_iter(columns.iter().filter(is_bound)));
