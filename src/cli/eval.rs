@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Which of the dataset's functions to measure [default: all]
     #[arg(long, value_enum, value_delimiter = ',', requires = "dataset")]
     origin: Vec<Origin>,
-    /// How many faults to plant in each real function of the dataset, to test the comparison
+    /// How many faults to plant in each function of the dataset, to test the comparison
     #[arg(long, value_name = "N", default_value_t = 0, requires = "dataset")]
     faults: usize,
     /// Measure the forms that the C files compile to, and the held-out forms, by each method

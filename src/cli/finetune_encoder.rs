@@ -24,7 +24,8 @@ pub struct Arguments {
     /// The checkpoint to build on, which is left as it is [default: the shipped one]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
-    /// Start from that checkpoint's encoder for this ISA, not from random weights [default with --from: its own]
+    /// Start from that checkpoint's encoder for this ISA, not from random weights [default: with --from, its own; for a
+    /// model that reads drafts, the configuration's first ISA]
     #[arg(long, value_name = "ISA", value_parser = super::parse_isa, conflicts_with = "warm_start")]
     init_from: Option<&'static Isa>,
     /// Also learn the forms in this assembly

@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Where to write, or - for standard output [default: a pipe or redirection if there is one, else FILE.ll here]
     #[arg(short, long, value_name = "FILE.ll")]
     output: Option<PathBuf>,
-    /// With `function`, the model's typed IR is used for each function where it passes a comparison
+    /// With `function`, a second model rewrites each function, and its IR is used where that is proved right
     #[arg(long, value_enum, default_value_t)]
     unit: Unit,
     /// Also write each function's instructions beside its IR, as FILE.html or FILE.json

@@ -54,7 +54,11 @@ pub fn function_tables(results: &functions::Results) -> String {
             &[origin.into(), group.part.clone(), group.verifies.of.to_string()][..],
             &accuracies.map(|share| share.to_string()),
             &[format!("{:.2}", group.edit_similarity), group.accepted.to_string()],
-            &[format!("{:.2}", group.size), group.shorter.to_string(), group.truth_accepted.to_string()],
+            &[
+                group.size.map_or("-".into(), |size| format!("{size:.2}")),
+                group.shorter.to_string(),
+                group.truth_accepted.to_string(),
+            ],
         ]
         .concat()
     };

@@ -6,8 +6,6 @@ use rustc_hash::FxHashSet;
 
 use super::machine::{self, Access, End, Epoch, Step};
 use super::trials::{Routes, Trial, bytes, constants, footprint};
-use super::values::{Values, computed_phis};
-use crate::effect::Ty;
 use crate::typed::TypedFunction;
 
 const N_DRAWN: u64 = 150;
@@ -27,7 +25,6 @@ pub struct Guide<'a> {
 struct Example<'a> {
     trial: Trial<'a>,
     epochs: Vec<Allowed>,
-    values: Option<Values>,
 }
 
 /// What the reference does in one epoch.
@@ -43,14 +40,14 @@ impl Guide<'_> {
         let named = constants(&[reference]);
         let drawn = (0..N_DRAWN).filter_map(|seed| Trial::new(reference, &named, seed, false));
         let kept = telling(reference, drawn.collect()).into_iter().take(MAX_KEPT);
-        work(Guide { examples: kept.map(|trial| Example::new(reference, trial)).collect() })
+        work(Guide { examples: kept.map(Example::new).collect() })
     }
 
     /// Whether `begun` may yet do as the reference does. Where it is unreachable, it is taken to be unwritten.
     pub fn admits(&mut self, begun: &TypedFunction) -> bool {
-        let (mut routes, phis) = (Routes::default(), computed_phis(begun));
+        let mut routes = Routes::default();
         let fails = |example: &mut Example| {
-            example.route_so_far(begun, &phis).is_none_or(|route| !routes.allow(&example.trial, route))
+            example.route_so_far(begun).is_none_or(|route| !routes.allow(&example.trial, route))
         };
         let failed = self.examples.iter_mut().position(fails);
         // A trial that caught one guess will catch its like.
@@ -75,30 +72,18 @@ fn telling<'a>(reference: &TypedFunction, mut drawn: Vec<Trial<'a>>) -> Vec<Tria
 }
 
 impl<'a> Example<'a> {
-    fn new(reference: &TypedFunction, mut trial: Trial<'a>) -> Self {
-        let epochs = trial.expected.epochs.iter().map(Allowed::by).collect();
-        Example {
-            epochs,
-            values: Values::of(reference, &mut trial).filter(|_| crate::model::knob("VALUES", 1.0) > 0.0),
-            trial,
-        }
+    fn new(trial: Trial<'a>) -> Self {
+        Example { epochs: trial.expected.epochs.iter().map(Allowed::by).collect(), trial }
     }
 
-    /// `None` if `begun` has done what the reference does not. `phis` are those of each block whose values count.
-    fn route_so_far(&mut self, begun: &TypedFunction, phis: &[Vec<(usize, Ty)>]) -> Option<u64> {
-        let Example { trial, epochs, values } = self;
+    /// `None` if `begun` has done what the reference does not.
+    fn route_so_far(&mut self, begun: &TypedFunction) -> Option<u64> {
+        let Example { trial, epochs } = self;
         let strays = |at: usize, reads: &[Access<u128>], writes: &[Access<u128>]| {
             epochs.get(at).is_none_or(|allowed| !allowed.covers(reads, writes))
         };
-        let mut is_visited = vec![false; begun.blocks.len()];
-        let watch = |&Step { to, words, n_calls, now, .. }: &Step<u128>| {
-            let is_foreign = |&(phi, ty): &(usize, Ty)| {
-                values.as_ref().zip(words[phi]).is_some_and(|(all, word)| !all.has(ty, word))
-            };
-            let has_turned = std::mem::replace(&mut is_visited[to], true);
-            (strays(n_calls, latest(&now.reads), latest(&now.writes)) || has_turned && phis[to].iter().any(is_foreign))
-                .then_some(0)
-        };
+        let watch =
+            |step: &Step<u128>| strays(step.n_calls, latest(&step.now.reads), latest(&step.now.writes)).then_some(0);
         let trace =
             machine::resume(begun, &mut trial.world, (0, Vec::new()), PATIENCE * trial.expected.n_blocks_run, watch)?;
         let is_right = |(at, epoch): (usize, &Epoch<u128>)| match epoch.call {

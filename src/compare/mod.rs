@@ -21,7 +21,6 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod trials;
-mod values;
 mod verdict;
 mod world;
 

@@ -263,6 +263,9 @@ fn loops_of_other_shapes_are_proved_by_induction() {
     assert_all_distinct(&["%r = add i32 %t, %j", "%low = and i32 %j, 4095  %r = add i32 %t, %low"].map(nested));
 }
 
+const SUM: &str =
+    "%k = sext i32 %i to i64  %a = getelementptr i32, ptr %p, i64 %k  %v = load i32, ptr %a  %sum = add i32 %r, %v";
+
 /// Adds up `%n` numbers at `%p`, four at a time for as long as it can. `lanes` gives `%more` from `%partial` and `%four`.
 fn vectorised(mask: i32, lanes: &str) -> String {
     format!(
@@ -284,10 +287,7 @@ fn vectorised(mask: i32, lanes: &str) -> String {
 #[test]
 fn a_vectorised_loop_is_proved_alike_with_a_plain_one() {
     const ADD: &str = "%more = add <4 x i32> %partial, %four";
-    let plain = counting(
-        "slt",
-        "%k = sext i32 %i to i64  %a = getelementptr i32, ptr %p, i64 %k  %v = load i32, ptr %a  %sum = add i32 %r, %v",
-    );
+    let plain = counting("slt", SUM);
     assert_proved(&vectorised(-4, ADD), &plain);
     // No trial takes so many turns.
     let late = "%is = icmp eq i64 %j, 40000  %other = select i1 %is, <4 x i32> zeroinitializer, <4 x i32> %four
@@ -295,6 +295,23 @@ fn a_vectorised_loop_is_proved_alike_with_a_plain_one() {
     for wrong in [vectorised(-4, late), vectorised(0xfffc, ADD)] {
         assert!(!compare(&probe(&wrong), &probe(&plain)).is_accepted(), "{wrong}");
     }
+}
+
+#[test]
+fn a_vectorised_loop_may_have_a_pointer_and_no_counter() {
+    let stepping = "%whole = and i32 %n, -4  %n_turns = lshr i32 %n, 2  %count = zext i32 %n_turns to i64
+            %end = getelementptr <4 x i32>, ptr %p, i64 %count  %any = icmp sgt i32 %n, 0  br i1 %any, label %check, label %done
+        check: %few = icmp ult i32 %n, 4  br i1 %few, label %rest, label %wide
+        wide: %at = phi ptr [%p, %check], [%next, %wide]  %partial = phi <4 x i32> [zeroinitializer, %check], [%more, %wide]
+            %four = load <4 x i32>, ptr %at  %more = add <4 x i32> %partial, %four
+            %next = getelementptr i8, ptr %at, i64 16  %last = icmp eq ptr %next, %end  br i1 %last, label %middle, label %wide
+        middle: %most = call i32 @llvm.vector.reduce.add(<4 x i32> %more)  %all = icmp eq i32 %whole, %n
+            br i1 %all, label %done, label %rest
+        rest: %k = phi i32 [0, %check], [%whole, %middle], [%k1, %rest]  %s = phi i32 [0, %check], [%most, %middle], [%t, %rest]
+            %index = zext i32 %k to i64  %a = getelementptr i32, ptr %p, i64 %index  %v = load i32, ptr %a  %t = add i32 %s, %v
+            %k1 = add i32 %k, 1  %on = icmp slt i32 %k1, %n  br i1 %on, label %rest, label %done
+        done: %r = phi i32 [0, %entry], [%most, %middle], [%t, %rest]";
+    assert_proved(stepping, &counting("slt", SUM));
 }
 
 #[test]

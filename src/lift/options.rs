@@ -19,7 +19,7 @@ use crate::solve::sketch::DEFAULT_GAMMA;
 pub struct LiftOptions {
     /// `None` detects the ISA from the files.
     pub isa: Option<&'static Isa>,
-    /// With [`Unit::Function`], the model's typed IR is used for each function where it passes a comparison.
+    /// With [`Unit::Function`], a second model rewrites each function, and its IR is used where that is proved right.
     pub unit: Unit,
     /// A checkpoint folder to use in place of the shipped model. For functions, it need not hold both units.
     pub model: Option<PathBuf>,

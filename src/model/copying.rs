@@ -50,11 +50,11 @@ impl Echoes {
         Echoes { follows: shifted(&ends, 2, 1).to_kind(Kind::Float), spent: spent.clamp_max(1.0) }
     }
 
-    /// [B, H, T, S]: what cross-attention adds to its scores. The first head shuns what is spent, the second is left
-    /// alone, and the rest lean ever more to the longest match.
+    /// [B, H, T, S]: what cross-attention adds to its scores. The first head shuns what is spent, and the rest
+    /// lean to the longest match, in turn not at all and ever more.
     pub fn bias(&self, n_heads: i64) -> Tensor {
         let head =
-            |index: i64| if index == 0 { &self.spent * -2.0 } else { &self.follows * (0.6 * (index - 1) as f64) };
+            |index: i64| if index == 0 { &self.spent * -2.0 } else { &self.follows * (0.6 * ((index - 1) % 4) as f64) };
         Tensor::stack(&Vec::from_iter((0..n_heads).map(head)), 1)
     }
 }

@@ -64,7 +64,7 @@ impl FunctionModel {
         let beam = Beam { decoder: &self.decoder, width, max_length, start: Tokenizer::END, end: Tokenizer::END };
         let memory = self.encoder.forward(&padded(&[source], PAD, Device::Cpu));
         let (words, start) = (Words(&self.spellings, PhantomData), (syntax, String::new()));
-        let found = match self.reads_drafts() && super::knob("SAMPLE", 0.0) > 0.0 {
+        let found = match self.reads_drafts() {
             true => beam.sample(&memory, &words, start),
             false => beam.search(&memory, &words, vec![start]).remove(0),
         };

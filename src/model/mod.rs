@@ -1,4 +1,4 @@
-//! The neural translators, from forms to effects and from listings to functions. It knows nothing of assembly or LLVM.
+//! The neural translators, from forms to effects and from drafts or listings to functions. It knows nothing of assembly or LLVM.
 
 pub mod bart;
 mod beam;
@@ -46,9 +46,6 @@ pub enum Unit {
     /// One instruction form, to its effect.
     #[default]
     Instruction,
-    /// A whole function, to typed IR.
+    /// A whole function, to the IR of its source.
     Function,
 }
-pub fn knob(n: &str, d: f32) -> f32 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
-} // TEMP

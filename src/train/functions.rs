@@ -69,9 +69,11 @@ pub fn course(job: &Job, folder: &Path, saved: Option<&SavedRun>) -> Result<(Box
         Encoding { sources: sources.clone(), spellings: spellings.clone(), max_length: shape.max_length as usize };
     let (trained_sample, held_out) = (encoding.sample(&own[0])?, encoding.sample(&folder.join(rows::HELD_OUT))?);
     ensure!(!trained_sample.is_empty(), "every function is longer than the model's max_length");
-    let digest = hex::encode(
-        Sha256::new().chain_update(system::read(&own[0])?).chain_update(files.len().to_le_bytes()).finalize(),
-    );
+    let mut digest = Sha256::new();
+    for file in &files[0] {
+        digest.update(system::read(file)?);
+    }
+    let digest = hex::encode(digest.chain_update(files.len().to_le_bytes()).finalize());
     let course = Functions {
         seed: job.config.seed,
         n_examples: first.len() * files.len(),

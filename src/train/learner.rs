@@ -57,7 +57,11 @@ impl<'a> Learner<'a> {
             decoder_store = Store::loaded(weights, job.device).computing_in(job.config.precision.kind());
         }
         let encoder = Encoder::new(&mut encoder_store, shape, languages.sources.n_tokens())?;
-        if let Some((base, isa)) = job.base.as_ref().zip(job.init_from).or(job.warm_start.as_ref().zip(Some(job.isa))) {
+        // Drafts are much the same whatever the ISA, so an encoder for one is most of an encoder for another.
+        let first = Some(&*job.config.first_isa).filter(|_| shape.copies && job.warm_start.is_none());
+        let init_from =
+            job.init_from.or(first.filter(|isa| job.base.as_ref().is_some_and(|base| base.has_encoder(isa))));
+        if let Some((base, isa)) = job.base.as_ref().zip(init_from).or(job.warm_start.as_ref().zip(Some(job.isa))) {
             let (weights, tokenizer) = base.encoder(isa)?;
             copy_encoder(&weights, &tokenizer, &encoder_store.weights, &languages.sources)?;
         }

@@ -34,7 +34,7 @@ pub use local::Local;
 pub use parse::Parser;
 pub use read::{TRAP, read, read_body};
 pub use spell::{constants, spell, without_fillings};
-pub use words::{describe, is_adjustment, is_literal, is_name, is_operand, pair, scalar};
+pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};

@@ -57,11 +57,6 @@ pub fn is_operand(word: &str) -> bool {
     word.strip_prefix(['k', 'g']).unwrap_or(word).parse::<i64>().is_ok()
 }
 
-/// Whether `word` is a value, a variable or a block, whose number means nothing.
-pub fn is_name(word: &str) -> bool {
-    word.strip_prefix(['v', 'p', 'L']).is_some_and(|number| number.parse::<u8>().is_ok())
-}
-
 pub fn is_adjustment(word: &str) -> bool {
     ADJUSTMENTS.iter().any(|known| known.0 == word)
 }

@@ -89,7 +89,12 @@ fn a_released_dataset_trains_a_model_that_reads_assembly() {
     assert!(rows(&folder, "set/x86/*").iter().all(|row| row["format"] == 1 && row["reads"].is_null()));
     folder.shell(&format!("forklift train {TOY} -o new")).ok();
     folder.shell("forklift eval --unit function --dataset set --isa x86 --sample 2").ok();
-    let finetune = |model: &str| folder.shell(&format!("forklift finetune-encoder {TOY} --isa x86 --steps 1 {model}"));
+    let finetune = |model: &str| {
+        let config = "--config \"$PROJECT/configs/function-assembly.toml\"";
+        folder.shell(&format!(
+            "forklift finetune-encoder --unit function --dataset set {config} --isa x86 --steps 1 {model}"
+        ))
+    };
     finetune("--model \"$PROJECT/tests/formats/function-checkpoint-1\"").ok();
     finetune("").refused(&["the dataset holds assembly, and the model reads drafts", "--reads drafts"]);
 }
@@ -126,13 +131,18 @@ fn training_resumes_exactly_and_finetuning_leaves_the_decoder() {
     assert!(losses(&warm).first() < losses(&log).last(), "{warm}");
     let finetune =
         |more| folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --model warm --steps 2 {more}"));
-    let [cold, warm] = ["-o cold", "--warm-start tuned -o again"].map(|more| losses(&finetune(more).ok().stderr));
-    assert!(warm < cold, "{warm:?} against {cold:?}");
+    let [plain, copied, warm] = ["-o plain", "--init-from x86 -o copied", "--warm-start tuned -o again"]
+        .map(|more| losses(&finetune(more).ok().stderr));
+    assert!(plain == copied && plain != warm, "{plain:?}, {copied:?} and {warm:?}");
+    folder.shell("sed s/5e-3/0.5/ \"$PROJECT/configs/function-toy.toml\" >reckless.toml").ok();
     for (more, verdict) in [
-        ("-o raw", "is worse than the one in use"),
+        ("--config reckless.toml -o raw", "is worse than the one in use"),
         ("--model raw --warm-start \"$PROJECT/checkpoints\"", "is better than the one in use"),
     ] {
-        let log = folder.shell(&format!("forklift finetune-encoder {TOY} --isa arm --steps 1 {more}")).ok().stderr;
+        let log = folder
+            .shell(&format!("forklift finetune-encoder --unit function --dataset set --isa arm --steps 1 {more}"))
+            .ok()
+            .stderr;
         assert!(log.contains(verdict) && log.contains("held-out functions, it writes"), "{log}");
     }
     finetune("--warm-start unbroken").refused(&["no encoder for arm"]);

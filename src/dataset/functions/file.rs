@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -89,7 +89,7 @@ impl<'a> File<'a> {
             };
             return Ok(listings.filter_map(row).collect());
         };
-        drafter.lift(&program, &self.truth, |module, drafts| {
+        let rows = drafter.lift(&program, &self.truth, |module, drafts| {
             let row = |(name, mut listing): (&str, Listing)| {
                 let (id, _) = module.functions.iter().find(|(_, function)| function.entry == listing.entry)?;
                 let draft = drafts[id].as_ref().ok().and_then(|draft| Some((draft, draft.text()?)));
@@ -99,6 +99,10 @@ impl<'a> File<'a> {
                 self.row(build, name, listing, target)
             };
             listings.filter_map(row).collect()
+        });
+        let (first, Build { isa, compiler, level, .. }) = (self.unit.name(self.functions[0]), build);
+        rows.with_context(|| {
+            format!("cannot lift the file of {first}, from {} -{level} for {}", compiler.name(), isa.name())
         })
     }
 

@@ -37,8 +37,10 @@ pub fn merge(top: &Path, folders: &[PathBuf], n_shards: usize) -> Result<Vec<Mer
         return Ok(Vec::new());
     }
     // Two ISAs can give one draft.
-    let mut tested = FxHashSet::default();
+    let (mut tested, mut reads) = (FxHashSet::default(), None);
     visit(&all, |row| {
+        let is_alike = *reads.get_or_insert(row.reads) == row.reads;
+        anyhow::ensure!(is_alike, "the parts in {} were built with different --reads; remove them", top.display());
         tested.extend(row.recipe.is_some().then(|| hash(&row)));
         Ok(())
     })?;

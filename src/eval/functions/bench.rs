@@ -52,7 +52,8 @@ impl<'a> Bench<'a> {
     }
 
     fn judge(&self, subject: &Subject, ir: &SourceIr, blank: Measured) -> Measured {
-        let (draft, guesses) = (subject.draft, self.guesser.guess(subject).unwrap_or_default());
+        let (draft, asked) = (subject.draft, self.guesser.guess(subject));
+        let guesses = asked.as_deref().unwrap_or_default();
         let is_right = |guess: &Option<TypedFunction>| {
             guess.as_ref().is_some_and(|guess| agree_on_plain_inputs(&draft.function, guess))
         };
@@ -65,11 +66,8 @@ impl<'a> Bench<'a> {
 
         let truth = ir.beside(&blank.name, draft);
         let spelled = |function: &TypedFunction| typed::spell(function, &draft.legend);
-        let proved = truth
-            .as_ref()
-            .filter(|_| crate::model::knob("TRUTH", 1.0) > 0.0)
-            .and_then(|truth| Candidate::new(draft, truth))
-            .map(|truth| judge::prove(draft, vec![truth]));
+        let proved =
+            truth.as_ref().and_then(|truth| Candidate::new(draft, truth)).map(|truth| judge::prove(draft, vec![truth]));
         let planted = truth.as_ref().filter(|_| matches!(proved, Some(Ok(_))));
         Measured {
             draft: spelled(&draft.function),
@@ -79,7 +77,7 @@ impl<'a> Bench<'a> {
             first_right_with_sketch: first_right.into_iter().chain(finished.iter().position(is_right)).min(),
             is_accepted: chosen.is_ok(),
             size: chosen.as_ref().ok().map(|chosen| chosen.size as f64 / draft.size as f64),
-            guesses_rejected: chosen.err().and_then(cause),
+            guesses_rejected: asked.as_ref().err().map(|&cause| cause.into()).or(chosen.err().and_then(cause)),
             faults: planted.map(|truth| faults::plant(draft, truth, self.plan.n_faults)).unwrap_or_default(),
             truth_rejected: proved
                 .map_or(Some("it cannot be put in the draft's terms".into()), |proved| cause(proved.err()?)),

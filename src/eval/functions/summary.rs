@@ -66,7 +66,7 @@ pub struct Group {
     pub edit_similarity: f64,
     pub accepted: Share,
     /// Of those that are accepted: the geometric mean of their sizes, and how many are shorter than their drafts.
-    pub size: f64,
+    pub size: Option<f64>,
     pub shorter: Share,
     pub truth_accepted: Share,
 }
@@ -116,7 +116,8 @@ impl Group {
             edit_similarity: functions.iter().filter_map(|found| similarity(found)).sum::<f64>()
                 / functions.len().max(1) as f64,
             accepted: share(|found| found.is_accepted),
-            size: (sizes.iter().map(|size| size.ln()).sum::<f64>() / sizes.len().max(1) as f64).exp(),
+            size: (!sizes.is_empty())
+                .then(|| (sizes.iter().map(|size| size.ln()).sum::<f64>() / sizes.len() as f64).exp()),
             shorter: sizes.iter().map(|&size| size < 1.0).collect(),
             truth_accepted: share(|found| found.truth_rejected.is_none()),
         }

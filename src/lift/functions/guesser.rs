@@ -1,9 +1,11 @@
 //! Asks a model for guesses at a function, and puts them into its draft's terms.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 
 use super::draft::Draft;
-use super::guided::Search;
+use super::guided::Guided;
 use super::published;
 use crate::compare::{Guide, agree_in_trials, fill_holes};
 use crate::ir::Function;
@@ -14,7 +16,9 @@ use crate::program::Address;
 use crate::read::{Lister, Listing};
 use crate::typed::{self, Kind, Legend, Parser, TypedFunction, Value};
 
-pub const BEAM_WIDTH: usize = 5;
+/// How many guesses a model writes side by side, from a draft and from assembly.
+const N_SAMPLES: usize = 48;
+const BEAM_WIDTH: usize = 5;
 /// How many of a guess's doubtful operands a repair may replace.
 const MAX_SUSPECTS: usize = 2;
 const TOO_LONG: &str = "it is longer than the model can read";
@@ -67,8 +71,9 @@ impl Guesser {
 
 fn rewrite(model: &FunctionModel, draft: &Draft) -> Result<Option<Vec<Sentence>>, &'static str> {
     let text = draft.text().ok_or("it has a value that the model has no word for")?;
-    let translate =
-        |guide: Guide| model.translate(&text, Search::new(draft, guide).start(), crate::model::knob("W", 24.0) as usize);
+    let translate = |guide: Guide| {
+        model.translate(&text, Guided { parser: Parser::new(&draft.legend), guide: &RefCell::new(guide) }, N_SAMPLES)
+    };
     Ok(model.can_read(&text).then(|| Guide::with(&draft.function, translate)).flatten())
 }
 

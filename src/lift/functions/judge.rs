@@ -6,6 +6,7 @@ use inkwell::context::Context;
 use super::Standing;
 use super::draft::Draft;
 use crate::compare::{Verdict, compare, isolated};
+use crate::effect::numbered;
 use crate::emit::tidy;
 use crate::emit::typed::{self as written, GUESS, PREPARE};
 use crate::headers::Externals;
@@ -48,7 +49,8 @@ impl Candidate {
 /// The shortest of `candidates` that is proved to do as `draft` does and is short enough, or else why there is none.
 pub fn choose(draft: &Draft, mut candidates: Vec<Candidate>) -> Result<Candidate, Standing> {
     candidates.sort_by_key(|candidate| candidate.size);
-    candidates.dedup_by(|a, b| a.function == b.function);
+    let mut distinct = Vec::new();
+    candidates.retain(|candidate| distinct.len() == numbered(&mut distinct, candidate.function.clone()));
     if candidates.first().is_some_and(|shortest| shortest.size > draft.most(draft.size)) {
         return Err(Standing::Instructions("no guess is an improvement"));
     }
