@@ -49,9 +49,9 @@ fn a_guess_is_no_wider_than_the_instructions() {
 #[test]
 fn a_guess_brings_no_branch_and_rules_out_no_input() {
     check(
-        "movl (%rsi), %eax\ntestl %edi, %edi\ncmove (%rdx), %eax\nret",
-        "a0 0 eq a2 load.i32 a1 load.i32 select ret",
-        "a1 load.i32 as v0 a2 load.i32 as v1 a0 0 eq L0 L1 br block L0 v1 a2 store v1 ret block L1 v0 ret",
+        "movl %edi, %eax\nandl $3, %eax\nret",
+        "a0 3 and ret",
+        "L0 0 i32 to p0 jump block L0 p0 a0 3 and eq L1 L2 br block L2 L0 p0 1 add to p0 jump block L1 p0 ret",
     );
     let store = |otherwise| format!("a0 0 eq L0 L1 br block L0 a0 a1 store 0 ret block L1 {otherwise}");
     check(
@@ -78,7 +78,7 @@ fn a_guess_keeps_the_names_the_calls_and_the_frame_of_its_draft() {
 fn one_object_is_not_reached_from_another() {
     let body = "movl a(%rip), %eax\naddl b(%rip), %eax\nret\n.data\na: .long 1\n.bss\nb: .zero 4";
     let [module] = modules(body, ["g0 load.i32 g0 g1 ptrtoint g0 ptrtoint sub at load.i32 add ret"]);
-    assert!(!module.as_ref().unwrap().contains("sub ("), "{module:?}");
+    assert!(!module.as_ref().unwrap().contains("getelementptr"), "{module:?}");
 }
 
 #[test]
