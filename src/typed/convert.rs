@@ -5,6 +5,18 @@ use crate::effect::{Binary, Cast, Op, Ty, signed};
 use crate::headers::Prototype;
 
 impl TypedFunction {
+    /// What the node `call` takes and gives. `None` unless those are scalars.
+    pub fn prototype_of_call(&self, call: usize) -> Option<Prototype> {
+        let Node { ty, args, .. } = &self.nodes[call];
+        let parameters = args.iter().map(|arg| words::scalar(self.type_of(arg), false)).collect::<Option<_>>()?;
+        let result = match (*ty, &Vec::from_iter(self.fields(call).filter_map(|field| self.nodes[field].ty))[..]) {
+            (None, []) => None,
+            (Some(ty), _) => Some(words::scalar(ty, false)?),
+            (None, halves) => Some(words::pair(halves.try_into().ok()?)?),
+        };
+        Some(Prototype { parameters, result })
+    }
+
     /// Adds to `block` what makes `value` a `wanted`. Only integers and pointers can change their type.
     pub(super) fn convert(&mut self, block: usize, mut value: Value, wanted: Type, is_unsigned: bool) -> Option<Value> {
         let ty = self.type_of(&value);

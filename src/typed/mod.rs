@@ -34,7 +34,7 @@ pub use local::Local;
 pub use parse::Parser;
 pub use read::{TRAP, read, read_body};
 pub use spell::{constants, spell, without_fillings};
-pub use words::{describe, is_adjustment, is_literal, is_operand, pair, scalar};
+pub use words::{describe, is_adjustment, is_literal, is_operand};
 
 use crate::effect::{Op, Ty};
 use crate::headers::{self, Prototype};
@@ -248,18 +248,6 @@ impl TypedFunction {
     /// The nodes for the results of `call`, if it has several.
     pub fn fields(&self, call: usize) -> impl Iterator<Item = usize> {
         (call + 1..self.nodes.len()).take_while(|&index| matches!(self.nodes[index].kind, Kind::Field(_)))
-    }
-
-    /// What the node `call` takes and gives. `None` unless those are scalars.
-    pub fn prototype_of_call(&self, call: usize) -> Option<Prototype> {
-        let Node { ty, args, .. } = &self.nodes[call];
-        let parameters = args.iter().map(|arg| scalar(self.type_of(arg), false)).collect::<Option<_>>()?;
-        let result = match (*ty, &Vec::from_iter(self.fields(call).filter_map(|field| self.nodes[field].ty))[..]) {
-            (None, []) => None,
-            (Some(ty), _) => Some(scalar(ty, false)?),
-            (None, halves) => Some(pair(halves.try_into().ok()?)?),
-        };
-        Some(Prototype { parameters, result })
     }
 
     /// It may say so wrongly unless the function came from [`read`], which puts the blocks in order.

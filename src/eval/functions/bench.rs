@@ -3,30 +3,32 @@
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
+use super::faults;
 use super::summary::Measured;
-use super::{Plan, faults};
 use crate::compare::agree_on_plain_inputs;
 use crate::dataset::functions::{Drafter, compile};
 use crate::isa::Isa;
-use crate::lift::Standing;
 use crate::lift::functions::SourceIr;
 use crate::lift::functions::guesser::{Guesser, Subject};
 use crate::lift::functions::judge::{self, Candidate};
+use crate::lift::{LiftOptions, Standing};
 use crate::read::{self, Lister};
 use crate::tools::Compiler;
 use crate::train::rows::{Recipe, Row};
 use crate::typed::{self, TypedFunction};
 
-pub struct Bench<'a> {
-    plan: &'a Plan<'a>,
+pub struct Bench {
+    gamma: Option<f32>,
+    n_faults: usize,
     isa: &'static Isa,
     drafter: Drafter,
     guesser: Guesser,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(plan: &'a Plan<'a>, isa: &'static Isa) -> Result<Self> {
-        Ok(Bench { plan, isa, drafter: Drafter::new(isa, &plan.lift)?, guesser: plan.lift.guesser(isa)? })
+impl Bench {
+    pub fn new(isa: &'static Isa, options: &LiftOptions, n_faults: usize) -> Result<Self> {
+        let (drafter, guesser) = (Drafter::new(isa, options)?, options.guesser(isa)?);
+        Ok(Bench { gamma: options.repair_threshold(), n_faults, isa, drafter, guesser })
     }
 
     /// What cannot be built, lifted or compared counts as wrong.
@@ -58,8 +60,7 @@ impl<'a> Bench<'a> {
             guess.as_ref().is_some_and(|guess| agree_on_plain_inputs(&draft.function, guess))
         };
         let written: Vec<_> = guesses.iter().map(|guess| guess.function(subject)).collect();
-        let finished: Vec<_> =
-            guesses.iter().map(|guess| guess.finished(subject, self.plan.lift.repair_threshold())).collect();
+        let finished: Vec<_> = guesses.iter().map(|guess| guess.finished(subject, self.gamma)).collect();
         let first_right = written.iter().position(is_right);
         let chosen =
             judge::choose(draft, finished.iter().flatten().filter_map(|guess| Candidate::new(draft, guess)).collect());
@@ -78,7 +79,7 @@ impl<'a> Bench<'a> {
             is_accepted: chosen.is_ok(),
             size: chosen.as_ref().ok().map(|chosen| chosen.size as f64 / draft.size as f64),
             guesses_rejected: asked.as_ref().err().map(|&cause| cause.into()).or(chosen.err().and_then(cause)),
-            faults: planted.map(|truth| faults::plant(draft, truth, self.plan.n_faults)).unwrap_or_default(),
+            faults: planted.map(|truth| faults::plant(draft, truth, self.n_faults)).unwrap_or_default(),
             truth_rejected: proved
                 .map_or(Some("it cannot be put in the draft's terms".into()), |proved| cause(proved.err()?)),
             ..blank

@@ -51,7 +51,7 @@ pub fn run(plan: &Plan, progress: impl Fn(usize, usize) + Sync) -> Result<Result
     }
     let (total, n_done) = (sets.iter().map(|set| set.2.len()).sum(), AtomicUsize::new(0));
     let measure_set = |(isa, origin, rows): &(&'static Isa, Origin, Vec<Row>)| {
-        let bench = Bench::new(plan, isa)?;
+        let bench = Bench::new(isa, &plan.lift, plan.n_faults)?;
         let measure = |row| bench.measure(row).inspect(|_| progress(n_done.fetch_add(1, Ordering::Relaxed) + 1, total));
         let functions = rows.par_iter().with_max_len(1).map(measure).collect::<Result<_>>()?;
         Ok(summary::Set { isa: isa.name().into(), origin: *origin, functions })

@@ -12,21 +12,19 @@ mod install;
 pub mod judge;
 mod published;
 mod source_ir;
+mod standing;
 #[cfg(test)]
 mod tests;
-
-use std::fmt;
 
 use anyhow::{Result, anyhow};
 use cranelift_entity::PrimaryMap;
 use inkwell::context::Context;
 use rayon::prelude::*;
-use serde::Serialize;
 
 pub use draft::Draft;
 pub use source_ir::SourceIr;
+pub use standing::Standing;
 
-use crate::compare::Verdict;
 use crate::emit::Names;
 use crate::ir::{FunctionId, Module};
 use crate::read::Lister;
@@ -34,36 +32,6 @@ use guesser::{Guesser, Subject};
 use judge::Candidate;
 
 pub const REFUSED: &str = "it was refused";
-
-/// Where a function's IR came from, under [`Unit::Function`](crate::Unit::Function).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "from", content = "cause", rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Standing {
-    /// It is the model's, and Z3 proved it equal to the function's instructions.
-    Proved,
-    /// It is put together from the instructions, for this reason.
-    Instructions(&'static str),
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Standing::Proved => f.write_str("the model's, proved"),
-            Standing::Instructions(cause) => write!(f, "from its instructions: {cause}"),
-        }
-    }
-}
-
-impl From<Verdict> for Standing {
-    fn from(verdict: Verdict) -> Standing {
-        match verdict {
-            Verdict::Proved => Standing::Proved,
-            Verdict::Undecided => Standing::Instructions("the proof was not finished"),
-            Verdict::Differs => Standing::Instructions("no guess does the same"),
-        }
-    }
-}
 
 /// For each function of `module`, its draft in `written`, or why no guess could take its place.
 pub fn drafts(

@@ -2,61 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blocks::BlockSet;
 use super::{Item, Parser, require};
 use crate::effect::{Ty, numbered};
 use crate::typed::{Block, Exit, Kind, Node, Type, Value, words};
-
-/// A bit for each block.
-type BlockSet = u128;
-
-/// Blocks are numbered from 1 as their labels are first mentioned, and the entry is 0.
-#[derive(Clone)]
-pub struct Blocks {
-    labels: Vec<usize>,
-    /// Those that have been started, in order.
-    order: Vec<usize>,
-    /// For each block that an exit leads to, the blocks that every way there has passed through.
-    passed: BTreeMap<usize, BlockSet>,
-    is_open: bool,
-}
-
-impl Default for Blocks {
-    fn default() -> Self {
-        Blocks { labels: Vec::new(), order: vec![0], passed: BTreeMap::from([(0, 0)]), is_open: true }
-    }
-}
-
-impl Blocks {
-    pub fn is_open(&self) -> bool {
-        self.is_open
-    }
-
-    pub fn current(&self) -> usize {
-        self.order[self.order.len() - 1]
-    }
-
-    pub fn are_finished(&self) -> bool {
-        !self.is_open && self.order.len() == self.labels.len() + 1
-    }
-
-    /// Whether the values of `block` can be used in the current one.
-    pub fn has_passed(&self, block: usize) -> bool {
-        self.passed_by_now() >> block & 1 == 1
-    }
-
-    fn passed_by_now(&self) -> BlockSet {
-        self.passed[&self.current()] | 1 << self.current()
-    }
-
-    /// `None` if `to` has been started, and may have used a value that this way there lacks.
-    fn lead_to(&mut self, to: usize) -> Option<()> {
-        let now = self.passed_by_now();
-        let passed = self.passed.entry(to).or_insert(now);
-        require(*passed & !now == 0 || !self.order.contains(&to))?;
-        *passed &= now;
-        Some(())
-    }
-}
 
 impl Parser<'_> {
     pub(super) fn label(&mut self, number: usize) -> Option<usize> {
@@ -70,8 +19,16 @@ impl Parser<'_> {
         require(!self.blocks.order.contains(&block))?;
         self.blocks.order.push(block);
         self.blocks.is_open = true;
-        self.receive_variables();
+        self.variables.receive(&mut self.function, block);
         Some(())
+    }
+
+    pub(super) fn set_variable(&mut self, number: usize) -> Option<()> {
+        let ty = self.variables.type_of(number).or_else(|| self.type_at(0))?;
+        let value = self.pop(ty)?;
+        let on_the_way = if let Some(&Item::Label(to)) = self.stack.last() { Some(to) } else { None };
+        self.variables.set(number, ty, value, on_the_way)?;
+        if on_the_way.is_some() { Some(()) } else { self.end_statement() }
     }
 
     pub(super) fn assign(&mut self, number: usize) -> Option<()> {
@@ -106,7 +63,7 @@ impl Parser<'_> {
         };
         let targets = BTreeSet::from_iter(exit.targets());
         targets.iter().try_for_each(|&to| self.blocks.lead_to(to))?;
-        self.carry_variables(targets.into_iter())?;
+        self.variables.carry(&mut self.function, self.blocks.current(), targets)?;
         self.function.blocks[self.blocks.current()].exit = exit;
         self.blocks.is_open = false;
         require(self.stack.is_empty())

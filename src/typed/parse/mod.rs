@@ -1,5 +1,6 @@
 //! Reads a spelled function one word at a time, so that decoding can drop a guess at its first fault.
 
+mod blocks;
 mod flow;
 mod operations;
 mod parameters;
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::{ADJUSTMENTS, Keyword, bits_of, type_named};
 use super::{Block, Kind, Legend, Type, TypedFunction, Value};
-use flow::Blocks;
+use blocks::Blocks;
 use variables::Variables;
 
 /// A repair must find the place of each.
@@ -51,7 +52,7 @@ impl<'a> Parser<'a> {
         let mut function = TypedFunction { blocks: vec![Block::default()], ..TypedFunction::default() };
         match &legend.outline {
             Some(outline) => (function.prototype, function.frame) = (outline.prototype.clone(), outline.frame.clone()),
-            None => function.prototype.parameters = parameters::all_possible(),
+            None => function.prototype.parameters = Self::all_possible_parameters(),
         }
         Parser {
             legend,
@@ -94,9 +95,9 @@ impl<'a> Parser<'a> {
         let (has_draft, keyword) = (self.legend.outline.is_some(), Keyword::named(word));
         let item = match word {
             _ if let Some(keyword) = keyword.filter(|_| has_draft) => {
-                require(self.blocks.is_open() == (keyword != Keyword::Block)).map(|()| Item::Keyword(keyword))?
+                require(self.blocks.is_open == (keyword != Keyword::Block)).map(|()| Item::Keyword(keyword))?
             }
-            _ if !self.blocks.is_open() => {
+            _ if !self.blocks.is_open => {
                 return self.start_block(word.strip_prefix('L')?.strip_suffix(':')?.parse().ok()?);
             }
             _ if let Some(&Item::Parameter(index)) = self.stack.last() => self.type_parameter(index, word)?,

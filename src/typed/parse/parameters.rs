@@ -8,13 +8,13 @@ use crate::typed::words::{self, type_named};
 /// Of each kind, integer and float.
 const MAX_PARAMETERS: usize = 14;
 
-/// What a function has until it is finished, the integers first.
-pub fn all_possible() -> Vec<headers::Type> {
-    let unused = [headers::Type::Integer { bits: 64, signed: true }, headers::Type::Float { bits: 64 }];
-    unused.into_iter().flat_map(|ty| vec![ty; MAX_PARAMETERS]).collect()
-}
-
 impl Parser<'_> {
+    /// What a function has until it is finished, the integers first.
+    pub(super) fn all_possible_parameters() -> Vec<headers::Type> {
+        let unused = [headers::Type::Integer { bits: 64, signed: true }, headers::Type::Float { bits: 64 }];
+        unused.into_iter().flat_map(|ty| vec![ty; MAX_PARAMETERS]).collect()
+    }
+
     pub(super) fn parameter(&self, rank: usize, is_float: bool) -> Option<Item> {
         let index = words::parameter_of_rank(&self.function.prototype, rank, is_float)?;
         let is_typed = self.legend.outline.is_some() || self.typed_parameters.contains(&index);

@@ -1,9 +1,8 @@
 //! The variables of a spelling beside a draft. Each block gets a phi for every one that is set on all ways there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Item, Parser, require};
-use crate::typed::{Kind, Node, Type, Value};
+use crate::typed::{Kind, Node, Type, TypedFunction, Value};
 
 /// By the variable's number.
 type Contents = BTreeMap<usize, Value>;
@@ -24,53 +23,45 @@ impl Variables {
     pub fn get(&self, number: usize) -> Option<Value> {
         self.now.get(&number).cloned()
     }
-}
 
-impl Parser<'_> {
-    pub(super) fn set_variable(&mut self, number: usize) -> Option<()> {
-        let ty = self.variables.types.get(&number).copied().or_else(|| self.type_at(0))?;
-        let value = self.pop(ty)?;
-        self.variables.types.insert(number, ty);
-        match self.stack.last() {
-            Some(&Item::Label(to)) => {
-                require(self.variables.on_the_way.entry(to).or_default().insert(number, value).is_none())
-            }
-            _ => {
-                self.variables.now.insert(number, value);
-                self.end_statement()
-            }
-        }
+    pub fn type_of(&self, number: usize) -> Option<Type> {
+        self.types.get(&number).copied()
     }
 
-    /// `targets` has no block twice.
-    pub(super) fn carry_variables(&mut self, targets: impl Iterator<Item = usize>) -> Option<()> {
-        let (from, variables) = (self.blocks.current(), &mut self.variables);
+    /// `None` if it is set twice on the way to one block.
+    pub fn set(&mut self, number: usize, ty: Type, value: Value, on_the_way: Option<usize>) -> Option<()> {
+        self.types.insert(number, ty);
+        let contents = on_the_way.map_or(&mut self.now, |to| self.on_the_way.entry(to).or_default());
+        (contents.insert(number, value).is_none() || on_the_way.is_none()).then_some(())
+    }
+
+    /// At the end of the block `from`. `None` if a target that has been started has a variable that is not set here.
+    pub fn carry(&mut self, function: &mut TypedFunction, from: usize, targets: BTreeSet<usize>) -> Option<()> {
         for to in targets {
-            let mut contents = variables.now.clone();
-            contents.extend(variables.on_the_way.remove(&to).unwrap_or_default());
-            let Some(phis) = variables.phis.get(&to) else {
-                variables.arrivals.entry(to).or_default().push((from, contents));
+            let mut contents = self.now.clone();
+            contents.extend(self.on_the_way.remove(&to).unwrap_or_default());
+            let Some(phis) = self.phis.get(&to) else {
+                self.arrivals.entry(to).or_default().push((from, contents));
                 continue;
             };
             for (number, phi) in phis {
-                self.function.nodes[*phi].take(from, contents.remove(number)?);
+                function.nodes[*phi].take(from, contents.remove(number)?);
             }
         }
         Some(())
     }
 
-    pub(super) fn receive_variables(&mut self) {
-        let (block, mut phis) = (self.blocks.current(), Vec::new());
-        let arrivals = self.variables.arrivals.remove(&block).unwrap_or_default();
-        for (&number, &ty) in
-            self.variables.types.iter().filter(|(number, _)| arrivals.iter().all(|way| way.1.contains_key(number)))
-        {
+    /// At the start of `block`.
+    pub fn receive(&mut self, function: &mut TypedFunction, block: usize) {
+        let (arrivals, mut phis) = (self.arrivals.remove(&block).unwrap_or_default(), Vec::new());
+        let is_set = |number: &usize| arrivals.iter().all(|(_, contents)| contents.contains_key(number));
+        for (&number, &ty) in self.types.iter().filter(|(number, _)| is_set(number)) {
             let (origins, args) = arrivals.iter().map(|(from, contents)| (*from, contents[&number].clone())).unzip();
-            phis.push((number, self.function.nodes.len()));
-            self.function.add(block, Kind::Phi(origins), Some(ty), args);
+            phis.push((number, function.nodes.len()));
+            function.add(block, Kind::Phi(origins), Some(ty), args);
         }
-        self.variables.now = phis.iter().map(|&(number, phi)| (number, Value::Node(phi))).collect();
-        self.variables.phis.insert(block, phis);
+        self.now = phis.iter().map(|&(number, phi)| (number, Value::Node(phi))).collect();
+        self.phis.insert(block, phis);
     }
 }
 
