@@ -51,7 +51,7 @@ fn a_guess_brings_no_branch_and_rules_out_no_input() {
     check(
         "movl %edi, %eax\nandl $3, %eax\nret",
         "a0 3 and ret",
-        "L0 0 i32 to p0 jump block L0 p0 a0 3 and eq L1 L2 br block L2 L0 p0 1 add to p0 jump block L1 p0 ret",
+        "L0 0 i8 to p0 jump block L0 p0 a0 3 and eq L1 L2 br block L2 L0 p0 1 add to p0 jump block L1 p0 ret",
     );
     let store = |otherwise| format!("a0 0 eq L0 L1 br block L0 a0 a1 store 0 ret block L1 {otherwise}");
     check(
