@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::output::Output;
-use crate::dataset::functions::{self, Merged};
+use crate::dataset::functions::{self, Merged, Templates};
 use crate::dataset::{self, Options};
 use crate::isa::Isa;
 use crate::model::{Checkpoint, Unit};
@@ -63,6 +63,9 @@ struct Functions {
     /// How many functions to generate
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     generate: usize,
+    /// The files of templates to generate from
+    #[arg(long, value_name = "KIND,...", value_enum, value_delimiter = ',', default_values_t = Templates::ALL)]
+    templates: Vec<Templates>,
     /// An evaluation set, in any form that a source can have. No row with the same draft or assembly is trained on
     #[arg(long, value_name = "SOURCE")]
     hold_out: Vec<PathBuf>,
@@ -85,7 +88,7 @@ fn of_forms(Arguments { isa, sources, output, seed, shard, forms, functions, .. 
     let [isa] = isa[..] else { bail!("name one ISA with --isa") };
     ensure!(
         functions == defaults(),
-        "--reads, --generate, --hold-out, --variants and --max-instructions need --unit function"
+        "--reads, --generate, --templates, --hold-out, --variants and --max-instructions need --unit function"
     );
     let teacher = forms.model.map(|folder| Checkpoint::open(Some(&folder))).transpose()?;
     let share = if shard.1 > 1 { format!("-{}-of-{}", shard.0, shard.1) } else { String::new() };
@@ -113,6 +116,7 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, forms, functi
         sources,
         suites: functions.hold_out,
         n_generated: functions.generate,
+        templates: functions.templates,
         n_variants: functions.variants.into(),
         max_instructions: functions.max_instructions,
         seed,

@@ -188,7 +188,7 @@ fn two_ranks_match_one_with_twice_the_batch() {
 
 #[test]
 fn the_shipped_model_is_measured_on_held_out_functions() {
-    let folder = with_dataset("--isa arm --generate 600 --seed 7");
+    let folder = with_dataset("--isa arm --generate 600 --templates plain,loops --seed 7");
     let eval =
         "forklift eval --unit function --dataset set --isa arm --origin generated --sample 12 --faults 2 --json -";
     let json = folder.shell(eval).ok().stdout;

@@ -138,6 +138,18 @@ fn a_library_keeps_its_shared_memory() {
 }
 
 #[test]
+fn an_array_of_no_fixed_size_is_not_blamed_on_threads() {
+    let folder = Folder::new();
+    folder.write(
+        "lib.c",
+        "int last(int n) { int t[n + 1]; t[0] = 1; for (int i = 1; i <= n; i++) t[i] = t[i / 2] + i; return t[n]; }",
+    );
+    let lift = "x86_64-linux-gnu-gcc -O2 -S lib.c && forklift lift lib.s --unit function --assume-single-threaded";
+    let summary = folder.shell(lift).ok().stderr;
+    assert!(summary.contains("its frame has no fixed size (last)"), "{summary}");
+}
+
+#[test]
 fn an_imported_model_computes_what_transformers_does() {
     let folder = Folder::new();
     folder.shell("mkdir -p hub/owner/tiny/resolve && cp -r \"$PROJECT/tests/bart\" hub/owner/tiny/resolve/main && cp -r \"$PROJECT/tests/bart\" bart").ok();

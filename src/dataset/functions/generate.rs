@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use clap::ValueEnum;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -14,29 +15,64 @@ use serde::Deserialize;
 struct Grammar {
     prelude: String,
     templates: Vec<String>,
+    #[serde(default)]
     unseen: Vec<String>,
     rules: BTreeMap<String, Vec<String>>,
 }
 
-/// Each with how often it is drawn on. Real code has plenty of functions without loops.
-static GRAMMARS: LazyLock<[(Grammar, u32); 2]> = LazyLock::new(|| {
-    [(include_str!("../../../configs/templates.toml"), 1), (include_str!("../../../configs/loop-templates.toml"), 9)]
-        .map(|(text, weight)| (toml::from_str(text).expect("the templates are valid"), weight))
-});
+/// A file of templates.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Templates {
+    /// Accessors, wrappers and other small functions, as libraries have them
+    Plain,
+    /// Algorithms on arrays, strings and numbers
+    Loops,
+    /// Statements put together at random
+    Statements,
+}
 
-/// `count` functions, from the templates that are never trained on if `is_unseen`.
-pub fn generate(seed: u64, count: usize, is_unseen: bool) -> String {
+impl Templates {
+    pub const ALL: [Templates; 3] = [Templates::Plain, Templates::Loops, Templates::Statements];
+
+    fn grammar(self) -> &'static Grammar {
+        static GRAMMARS: LazyLock<[Grammar; 3]> = LazyLock::new(|| {
+            [
+                include_str!("../../../configs/templates.toml"),
+                include_str!("../../../configs/loop-templates.toml"),
+                include_str!("../../../configs/statement-templates.toml"),
+            ]
+            .map(|text| toml::from_str(text).expect("the templates are valid"))
+        });
+        &GRAMMARS[self as usize]
+    }
+
+    /// How often it is drawn on. Real code has plenty of plain functions.
+    fn weight(&self) -> u32 {
+        match self {
+            Templates::Plain => 1,
+            Templates::Loops => 9,
+            Templates::Statements => 20,
+        }
+    }
+}
+
+/// `count` functions from `files`, or from their templates that are never trained on if `is_unseen`.
+pub fn generate(files: &[Templates], seed: u64, count: usize, is_unseen: bool) -> String {
     let mut rng = SmallRng::seed_from_u64(seed);
+    let files = Vec::from_iter(files.iter().copied().filter(|file| !file.grammar().templates(is_unseen).is_empty()));
     let function = |index: usize| {
-        let (grammar, _) = GRAMMARS.choose_weighted(&mut rng, |grammar| grammar.1).expect("the weights are positive");
-        let templates = if is_unseen { &grammar.unseen } else { &grammar.templates };
-        let text = format!("{}\n{}\n", grammar.prelude, templates.choose(&mut rng).expect("there are templates"));
-        grammar.expand(&text, &mut rng, &mut BTreeMap::new()).replace('@', &index.to_string())
+        let grammar = files.choose_weighted(&mut rng, Templates::weight).ok()?.grammar();
+        let text = format!("{}\n{}\n", grammar.prelude, grammar.templates(is_unseen).choose(&mut rng)?);
+        Some(grammar.expand(&text, &mut rng, &mut BTreeMap::new()).replace('@', &index.to_string()))
     };
-    (0..count).map(function).collect()
+    (0..count).filter_map(function).collect()
 }
 
 impl Grammar {
+    fn templates(&self, is_unseen: bool) -> &[String] {
+        if is_unseen { &self.unseen } else { &self.templates }
+    }
+
     fn expand(&self, text: &str, rng: &mut SmallRng, bound: &mut BTreeMap<String, String>) -> String {
         static RULE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\$(?:([A-Za-z_]+)|<(\d+)\.\.(\d+)>)").expect("valid"));
@@ -55,5 +91,21 @@ impl Grammar {
             chosen
         };
         RULE.replace_all(text, replace).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::compile;
+    use super::*;
+
+    /// `dataset` skips what does not compile, so a slip in a rule would otherwise only thin the data out.
+    #[test]
+    fn what_is_generated_compiles() {
+        for file in Templates::ALL {
+            let c = generate(&[file], 1, 300, false);
+            let compiled = compile::ir(&c).unwrap_or_else(|error| panic!("{file:?}: {error}"));
+            assert!(compiled.functions.len() >= 300, "{file:?}");
+        }
     }
 }

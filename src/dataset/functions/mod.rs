@@ -18,6 +18,7 @@ use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
 pub use drafter::Drafter;
+pub use generate::Templates;
 pub use merge::Merged;
 
 use crate::isa::Isa;
@@ -44,6 +45,7 @@ pub struct Options {
     /// Evaluation sets, which are held out whole.
     pub suites: Vec<PathBuf>,
     pub n_generated: usize,
+    pub templates: Vec<Templates>,
     /// With how many pairs of compiler and level each real function is built.
     pub n_variants: usize,
     pub max_instructions: usize,
@@ -116,7 +118,7 @@ impl Options {
         let (text, origin, n_variants) = match job {
             Job::Real(input, origin) => (input.preprocess()?, origin, self.n_variants),
             Job::Generated { count, origin } => {
-                (generate::generate(seed, count, origin == Origin::UnseenTemplate), origin, 1)
+                (generate::generate(&self.templates, seed, count, origin == Origin::UnseenTemplate), origin, 1)
             }
         };
         let (unit, mut rng, mut rows) = (TranslationUnit::new(&text), SmallRng::seed_from_u64(seed), Vec::new());

@@ -113,7 +113,7 @@ impl Group {
             top_5: share(|found| found.first_right.is_some_and(|rank| rank < 5)),
             top_1_with_sketch: share(|found| found.first_right_with_sketch == Some(0)),
             top_5_with_sketch: share(|found| found.first_right_with_sketch.is_some_and(|rank| rank < 5)),
-            edit_similarity: functions.iter().filter_map(|found| similarity(found)).sum::<f64>()
+            edit_similarity: functions.iter().map(|found| similarity(found).unwrap_or(0.0)).sum::<f64>()
                 / functions.len().max(1) as f64,
             accepted: share(|found| found.is_accepted),
             size: (!sizes.is_empty())

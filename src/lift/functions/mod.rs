@@ -40,6 +40,8 @@ pub fn drafts(
 ) -> PrimaryMap<FunctionId, Result<Draft, &'static str>> {
     let names = Names::of(module);
     let draft = |id: FunctionId| match module.functions[id].faults[..] {
+        // Such a frame has volatile accesses of its own, which would be blamed on threads.
+        [] if module.functions[id].stack.is_dynamic => Err("its frame has no fixed size"),
         [] => Draft::read(written, names.function(id)),
         _ => Err(REFUSED),
     };
