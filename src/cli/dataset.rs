@@ -116,7 +116,7 @@ fn of_functions(Arguments { mut isa, sources, output, seed, shard, forms, functi
         sources,
         suites: functions.hold_out,
         n_generated: functions.generate,
-        templates: functions.templates,
+        templates: Templates::ALL.into_iter().filter(|kind| functions.templates.contains(kind)).collect(),
         n_variants: functions.variants.into(),
         max_instructions: functions.max_instructions,
         seed,

@@ -100,11 +100,37 @@ fn a_released_dataset_trains_a_model_that_reads_assembly() {
 }
 
 #[test]
+fn a_merge_that_was_cut_short_begins_again() {
+    let (folder, dataset) =
+        (Folder::new(), "forklift dataset --unit function --isa x86 --isa arm --generate 40 -o set");
+    // The second ISA's merge cannot write its file.
+    folder
+        .shell(&format!("mkdir -p set/arm/train-00000.jsonl.zst/taken && {dataset}"))
+        .refused(&["set/arm/train-00000"]);
+    assert!(folder.path("set/x86/held-out.jsonl.zst").exists());
+    folder.shell(&format!("rm -r set/arm/train-00000.jsonl.zst && {dataset}")).ok();
+    assert!(!rows(&folder, "set/arm/train-*").is_empty());
+    folder.shell("! ls set/*/part-*").ok();
+}
+
+#[test]
+fn an_evaluation_set_is_held_out_in_every_build() {
+    let folder = Folder::new();
+    let sum = "int sum(int *v, int n) { int s = 0; for (int i = 0; i < n; i++) s += v[i]; return s; }";
+    folder.write("sum.c", sum);
+    folder.shell("forklift dataset --unit function --isa x86 --generate 0 --variants 1 --hold-out sum.c -o set").ok();
+    let levels =
+        BTreeSet::from_iter(rows(&folder, "set/x86/held-out*").iter().map(|row| row["recipe"]["level"].to_string()));
+    assert!(levels.len() >= 3, "{levels:?}");
+}
+
+#[test]
 fn shards_add_up_to_the_whole() {
     let folder = with_dataset("--isa riscv --generate 300");
     let shard =
         |index| format!("forklift dataset --unit function -o shared --isa riscv --generate 300 --shard {index}/2");
     assert!(folder.shell(&shard(1)).ok().stderr.contains("the last shard"));
+    folder.shell(&format!("{} --seed 1", shard(0))).refused(&["shared/riscv/part-1-of-2", "other sources or options"]);
     folder.shell(&shard(0)).ok();
     let [whole, joined] = ["set", "shared"].map(|name| sources(&rows(&folder, &format!("{name}/riscv/*"))));
     assert!(whole.len() > 100 && whole == joined);

@@ -146,7 +146,7 @@ fn an_array_of_no_fixed_size_is_not_blamed_on_threads() {
     );
     let lift = "x86_64-linux-gnu-gcc -O2 -S lib.c && forklift lift lib.s --unit function --assume-single-threaded";
     let summary = folder.shell(lift).ok().stderr;
-    assert!(summary.contains("its frame has no fixed size (last)"), "{summary}");
+    assert!(summary.contains("its frame has no fixed size, or extra alignment (last)"), "{summary}");
 }
 
 #[test]

@@ -102,10 +102,12 @@ mod tests {
     /// `dataset` skips what does not compile, so a slip in a rule would otherwise only thin the data out.
     #[test]
     fn what_is_generated_compiles() {
-        for file in Templates::ALL {
-            let c = generate(&[file], 1, 300, false);
-            let compiled = compile::ir(&c).unwrap_or_else(|error| panic!("{file:?}: {error}"));
-            assert!(compiled.functions.len() >= 300, "{file:?}");
+        for (files, is_unseen) in
+            Templates::ALL.chunks(1).map(|file| (file, false)).chain([(&Templates::ALL[..], true)])
+        {
+            let c = generate(files, 1, 300, is_unseen);
+            let compiled = compile::ir(&c).unwrap_or_else(|error| panic!("{files:?}: {error}"));
+            assert!(compiled.functions.len() >= 300, "{files:?}");
         }
     }
 }

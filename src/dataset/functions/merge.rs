@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
+use super::parts::{self, Parts};
 use crate::train::rows::{self, Row};
 
 const ROWS_PER_FILE: usize = 32_000;
@@ -22,20 +23,16 @@ pub struct Merged {
     pub n_duplicates: usize,
 }
 
-pub fn part(folder: &Path, shard: usize, n_shards: usize) -> PathBuf {
-    folder.join(format!("part-{shard}-of-{n_shards}.jsonl.zst"))
-}
-
 /// `folders` are those of the ISAs, within `top`. Nothing is merged until every part is there.
-pub fn merge(top: &Path, folders: &[PathBuf], n_shards: usize) -> Result<Vec<Merged>> {
+pub fn merge(top: &Path, folders: &[PathBuf], parts: &Parts) -> Result<Vec<Merged>> {
     let turn = File::open(top).with_context(|| format!("cannot open {}", top.display()))?;
     // Some shared file systems have no locks.
     let _ = turn.lock();
-    let parts = |folder: &PathBuf| Vec::from_iter((0..n_shards).map(|shard| part(folder, shard, n_shards)));
-    let all: Vec<PathBuf> = folders.iter().flat_map(parts).collect();
-    if !all.iter().all(|part| part.exists()) {
+    if !parts.are_all_in(folders) {
         return Ok(Vec::new());
     }
+    folders.iter().try_for_each(|folder| parts.refuse_others_in(folder))?;
+    let all: Vec<PathBuf> = folders.iter().flat_map(|folder| parts.all(folder)).collect();
     // Two ISAs can give one draft.
     let (mut tested, mut reads) = (FxHashSet::default(), None);
     visit(&all, |row| {
@@ -44,7 +41,18 @@ pub fn merge(top: &Path, folders: &[PathBuf], n_shards: usize) -> Result<Vec<Mer
         tested.extend(row.recipe.is_some().then(|| hash(&row)));
         Ok(())
     })?;
-    folders.iter().map(|folder| merge_one(folder, &parts(folder), &tested)).collect()
+    if let Some(folder) = folders.iter().find(|folder| parts.all(folder).iter().all(|part| is_empty(part))) {
+        parts::remove(&all)?;
+        anyhow::bail!("no source gave a function for {}", folder.display());
+    }
+    let merged = folders.iter().map(|folder| merge_one(folder, &parts.all(folder), &tested)).collect::<Result<_>>()?;
+    // Each ISA's merge needs the parts of all, so until now one that is cut short can begin again.
+    parts::remove(&all)?;
+    Ok(merged)
+}
+
+fn is_empty(part: &Path) -> bool {
+    rows::read(part).is_ok_and(|mut rows| rows.next().is_none())
 }
 
 fn visit(parts: &[PathBuf], mut see: impl FnMut(Row) -> Result<()>) -> Result<()> {
@@ -58,10 +66,6 @@ fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Resul
         n_rows += 1;
         if row.recipe.is_some() && own.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
     })?;
-    if n_rows == 0 {
-        parts.iter().try_for_each(std::fs::remove_file)?;
-        anyhow::bail!("no source gave a function for {}", folder.display());
-    }
     let n_held_out = own.len();
 
     let new = |_| rows::Writer::new(folder);
@@ -87,7 +91,6 @@ fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Resul
     }
     // This file marks the dataset as finished.
     held_out.finish(&folder.join(rows::HELD_OUT))?;
-    parts.iter().try_for_each(std::fs::remove_file)?;
     Ok(Merged { folder: folder.into(), n_trained, n_real, n_held_out, n_duplicates: n_rows - n_trained - n_held_out })
 }
 

@@ -6,6 +6,7 @@ mod drafter;
 mod file;
 mod generate;
 mod merge;
+mod parts;
 mod sources;
 pub mod split;
 
@@ -27,6 +28,7 @@ use crate::system;
 use crate::tools::Compiler;
 use crate::train::rows::{self, Origin, Reads, Row};
 use file::{Build, File};
+use parts::Parts;
 use sources::Input;
 use split::TranslationUnit;
 
@@ -63,13 +65,16 @@ enum Job {
 pub fn build(options: &Options, folder: &Path, mut progress: impl FnMut(usize)) -> Result<Vec<Merged>> {
     let (shard, n_shards) = options.shard;
     let folders: Vec<PathBuf> = options.isas.iter().map(|isa| folder.join(isa.name())).collect();
+    let parts = Parts { n_shards, options: options.described() };
     for folder in &folders {
-        anyhow::ensure!(!folder.join(rows::HELD_OUT).exists(), "{} already holds a dataset", folder.display());
+        let is_finished = folder.join(rows::HELD_OUT).exists() && !parts.are_all_in(&folders);
+        anyhow::ensure!(!is_finished, "{} already holds a dataset", folder.display());
+        parts.refuse_others_in(folder)?;
     }
     let mut jobs = options.jobs()?.zip(0..).skip(shard).step_by(n_shards).peekable();
-    if !folders.iter().all(|folder| merge::part(folder, shard, n_shards).exists()) {
+    if !folders.iter().all(|folder| parts.of_shard(shard, folder).exists()) {
         let start = |folder: &PathBuf| system::create_folder(folder).and_then(|()| rows::Writer::new(folder));
-        let (mut parts, mut n_done) = (folders.iter().map(start).collect::<Result<Vec<_>>>()?, 0);
+        let (mut writers, mut n_done) = (folders.iter().map(start).collect::<Result<Vec<_>>>()?, 0);
         // The search for an effect would be made again for each file that it fails on.
         let lifting = LiftOptions { no_repair: true, ..LiftOptions::default() };
         let drafting = options.isas.iter().filter(|_| options.reads == Reads::Drafts);
@@ -81,19 +86,36 @@ pub fn build(options: &Options, folder: &Path, mut progress: impl FnMut(usize)) 
             for row in round.into_par_iter().with_max_len(1).map(run).collect::<Result<Vec<_>>>()?.into_iter().flatten()
             {
                 let index = options.isas.iter().position(|isa| isa.name() == row.isa).context("a row has no ISA")?;
-                parts[index].write(&row)?;
+                writers[index].write(&row)?;
             }
             progress(n_done);
         }
-        parts
-            .into_iter()
-            .zip(&folders)
-            .try_for_each(|(part, folder)| part.finish(&merge::part(folder, shard, n_shards)))?;
+        for (writer, folder) in writers.into_iter().zip(&folders) {
+            parts.save(writer, shard, folder)?;
+        }
     }
-    merge::merge(folder, &folders, n_shards)
+    merge::merge(folder, &folders, &parts)
 }
 
 impl Options {
+    /// All that the shards must have in common.
+    fn described(&self) -> String {
+        let Options {
+            isas,
+            reads,
+            sources,
+            suites,
+            n_generated,
+            templates,
+            n_variants,
+            max_instructions,
+            seed,
+            shard: _,
+        } = self;
+        let isas = Vec::from_iter(isas.iter().map(|isa| isa.name()));
+        format!("{:?}", (isas, reads, sources, suites, n_generated, templates, n_variants, max_instructions, seed))
+    }
+
     fn jobs(&self) -> Result<impl Iterator<Item = Result<Job>> + use<>> {
         let paths = [(&self.sources, Origin::Real), (&self.suites, Origin::Suite)];
         let open =
@@ -116,6 +138,8 @@ impl Options {
     /// There is a drafter for each ISA, or none.
     fn run(&self, job: Job, drafters: &[Drafter], seed: u64) -> Result<Vec<Row>> {
         let (text, origin, n_variants) = match job {
+            // Any build of an evaluation set may be judged, so none may be trained on.
+            Job::Real(input, Origin::Suite) => (input.preprocess()?, Origin::Suite, Compiler::ALL.len() * LEVELS.len()),
             Job::Real(input, origin) => (input.preprocess()?, origin, self.n_variants),
             Job::Generated { count, origin } => {
                 (generate::generate(&self.templates, seed, count, origin == Origin::UnseenTemplate), origin, 1)

@@ -41,7 +41,7 @@ pub fn drafts(
     let names = Names::of(module);
     let draft = |id: FunctionId| match module.functions[id].faults[..] {
         // Such a frame has volatile accesses of its own, which would be blamed on threads.
-        [] if module.functions[id].stack.is_dynamic => Err("its frame has no fixed size"),
+        [] if module.functions[id].stack.is_dynamic => Err("its frame has no fixed size, or extra alignment"),
         [] => Draft::read(written, names.function(id)),
         _ => Err(REFUSED),
     };
