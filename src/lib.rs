@@ -47,12 +47,16 @@ mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
 #[cfg(feature = "llvm")]
+mod linked;
+#[cfg(feature = "llvm")]
 mod llvm;
 #[cfg(feature = "llvm")]
 mod metadata;
 mod model;
 #[cfg(feature = "llvm")]
 mod passes;
+#[cfg(feature = "llvm")]
+mod port;
 #[cfg(feature = "llvm")]
 mod program;
 #[cfg(feature = "llvm")]
@@ -78,7 +82,9 @@ pub use isa::Isa;
 pub use model::Unit;
 
 #[cfg(feature = "llvm")]
-pub use lift::{Declaration, LiftOptions, Lifted, Standing, lift};
+pub use lift::{Declaration, LiftOptions, Lifted, Standing, Stop, lift};
+#[cfg(feature = "llvm")]
+pub use port::{Port, port};
 #[cfg(feature = "llvm")]
 pub use recompile::{Emit, Level, RecompileOptions, Sanitizer, recompile};
 #[cfg(feature = "llvm")]

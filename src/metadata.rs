@@ -1,16 +1,25 @@
 //! What a lifted module says about itself, so that `recompile` needs no description of its source.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use inkwell::module::Module;
 use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
+use serde::{Deserialize, Serialize};
 
 use crate::inferred::Inferred;
 use crate::llvm::quoted;
 use crate::system;
 
 /// The version of what lifted modules ask of `recompile`.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 const NAME: &str = "forklift";
+/// The variable that holds a linked file's segments.
+pub const IMAGE: &str = "the image";
+const LIBRARIES: &str = "forklift.libraries";
+/// No module has so many nodes of its own.
+const FIRST_LIBRARY_NODE: usize = 1 << 30;
 pub const UNCHECKED_HEADING: &str = "; UNCHECKED: no instruction was run to test this, so it may be wrong.\n";
 
 /// The fields follow the format, in this order.
@@ -24,8 +33,52 @@ pub struct Metadata {
     pub shares_words: String,
     pub triple: String,
     pub word_extension: [bool; 2],
-    /// As JSON.
+    /// These two as JSON.
     pub inferred: Inferred,
+    pub linked: Option<Linked>,
+}
+
+/// How the module of a linked file is to be linked.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Linked {
+    pub is_executable: bool,
+    /// Whether it exports what a header declares.
+    pub is_for_native_code: bool,
+    /// Where its image must lie.
+    pub addresses: Option<Range<u64>>,
+    /// Those that it needs the target's own build of, besides glibc's.
+    pub native_libraries: Vec<String>,
+}
+
+/// The text that has a module carry the modules of the libraries that it needs. They stay apart, since each is
+/// compiled by itself, and once.
+pub fn carrying<'a>(libraries: impl Iterator<Item = (&'a str, &'a str)>) -> Result<String> {
+    let (mut nodes, mut text) = (Vec::new(), String::new());
+    for ((name, ir), number) in libraries.zip(FIRST_LIBRARY_NODE..) {
+        text += &format!(
+            "!{number} = !{{!{}, !\"{}\"}}\n",
+            quoted(name),
+            BASE64_STANDARD.encode(zstd::encode_all(ir.as_bytes(), 0)?)
+        );
+        nodes.push(format!("!{number}"));
+    }
+    Ok(if nodes.is_empty() { text } else { format!("\n!{LIBRARIES} = !{{{}}}\n{text}", nodes.join(", ")) })
+}
+
+/// Those modules, each with its name.
+pub fn carried(module: &Module) -> Result<Vec<(String, Vec<u8>)>> {
+    let library = |node: inkwell::values::MetadataValue| {
+        let fields = node.get_node_values()?;
+        let [MetadataValue(name), MetadataValue(packed)] = &fields[..] else { return None };
+        let ir = zstd::decode_all(&BASE64_STANDARD.decode(packed.get_string_value()?).ok()?[..]).ok()?;
+        Some((String::from_utf8_lossy(name.get_string_value()?).into_owned(), ir))
+    };
+    module
+        .get_global_metadata(LIBRARIES)
+        .into_iter()
+        .map(library)
+        .collect::<Option<_>>()
+        .context("a library that it carries is damaged")
 }
 
 impl Metadata {
@@ -33,8 +86,9 @@ impl Metadata {
         let Metadata { needs_low_addresses: low, word_extension: [extended, unsigned], .. } = self;
         let [isa, glue, words, triple] = [&self.isa, &self.glue, &self.shares_words, &self.triple].map(quoted);
         let inferred = quoted(serde_json::to_string(&self.inferred).expect("it has only strings for keys"));
+        let linked = quoted(serde_json::to_string(&self.linked).expect("it has no map"));
         let fields = format!(
-            "i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}, !{inferred}"
+            "i64 {FORMAT}, !{isa}, i1 {low}, !{glue}, !{words}, !{triple}, i1 {extended}, i1 {unsigned}, !{inferred}, !{linked}"
         );
         let mark = if is_unchecked { format!("!{NAME}.unchecked = !{{}}\n") } else { String::new() };
         format!("!{NAME} = !{{!0}}\n!0 = !{{{fields}}}\n{mark}")
@@ -60,7 +114,10 @@ impl Metadata {
         let [glue, shares_words] = [3, 4].map(|index| text(index).unwrap_or_default());
         let inferred =
             text(8).map(|json| serde_json::from_str(&json)).transpose().context("its !forklift metadata is damaged")?;
+        let linked =
+            text(9).map(|json| serde_json::from_str(&json)).transpose().context("its !forklift metadata is damaged")?;
         Ok(Metadata {
+            linked: linked.flatten(),
             inferred: inferred.unwrap_or_default(),
             isa,
             needs_low_addresses: number(2) == Some(1),

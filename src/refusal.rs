@@ -10,6 +10,8 @@ pub struct Refusal {
     pub file: PathBuf,
     /// Counted from 1.
     pub line: usize,
+    /// In a linked file, this takes the place of the line.
+    pub address: Option<u64>,
     /// The text of that line.
     pub source: String,
     pub cause: String,
@@ -22,7 +24,7 @@ pub struct Refusals(Vec<Refusal>);
 impl Refusal {
     /// Where no one line is at fault.
     pub(crate) fn of_file(file: &Path, cause: impl Into<String>) -> Refusal {
-        Refusal { file: file.into(), line: 1, source: String::new(), cause: cause.into() }
+        Refusal { file: file.into(), line: 1, address: None, source: String::new(), cause: cause.into() }
     }
 }
 
@@ -47,10 +49,11 @@ impl Refusals {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Refusal { file, line, source, cause } = self;
+        let Refusal { file, line, address, source, cause } = self;
+        let line = address.map_or(line.to_string(), |address| format!("{address:#x}"));
         // Names come from the input, and must not drive a terminal.
         write!(f, "{}:{line}: {}", file.display(), cause.replace(char::is_control, "\u{fffd}"))?;
-        let (margin, marks) = (" ".repeat(line.to_string().len()), "^".repeat(source.chars().count()));
+        let (margin, marks) = (" ".repeat(line.len()), "^".repeat(source.chars().count()));
         if source.is_empty() { Ok(()) } else { write!(f, "\n {margin} |\n {line} | {source}\n {margin} | {marks}") }
     }
 }

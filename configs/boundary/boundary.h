@@ -6,6 +6,7 @@
 // are part of the lifted format: add to them, and change none. Where a released module needs a conversion
 // as it was, move that to released.c, and define REVISED(name).
 #define _GNU_SOURCE 1
+#include <elf.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
@@ -59,12 +60,44 @@ struct forklift_field { size_t offset, size; };
 #define MACHINE {{0, 0}, {0, 0}}, 2
 #endif
 
+// The ELF machine, the features that AT_HWCAP shows, all of which translate, and the system call that tells of more.
+#if defined(__x86_64__)
+#define PROCESSOR EM_X86_64, 0, 0
+#elif defined(__aarch64__)
+#define PROCESSOR EM_AARCH64, 1 << 0 | 1 << 1 | 1 << 8, 0 // FP, ASIMD and ATOMICS
+#elif defined(__riscv)
+#define PROCESSOR EM_RISCV, 1 << 'I' - 'A' | 1 << 'M' - 'A' | 1 << 'A' - 'A' | 1 << 'F' - 'A' | 1 << 'D' - 'A' | 1 << 'C' - 'A', 258
+#else
+#define PROCESSOR 0, 0, 0
+#endif
+
+// The system calls whose arguments mean the same on every target, and those that system_calls.c converts.
+#define SAME_CALLS(X) \
+  X(read) X(write) X(readv) X(writev) X(pread64) X(pwrite64) X(close) X(close_range) X(lseek) X(dup) X(dup3) X(ioctl) X(flock) \
+  X(fsync) X(fdatasync) X(sync) X(syncfs) X(sync_file_range) X(ftruncate) X(fallocate) X(readahead) X(sendfile) X(splice) \
+  X(copy_file_range) X(getdents64) X(getcwd) X(chdir) X(fchdir) X(mkdirat) X(mknodat) X(unlinkat) X(linkat) X(symlinkat) \
+  X(readlinkat) X(renameat2) X(fchmod) X(fchmodat) X(fchown) X(fchownat) X(faccessat) X(faccessat2) X(utimensat) X(statx) X(umask) \
+  X(memfd_create) X(eventfd2) X(inotify_init1) X(inotify_add_watch) X(inotify_rm_watch) X(ppoll) X(pselect6) X(mount) X(umount2) \
+  X(pivot_root) X(open_tree) X(move_mount) X(fsopen) X(fsconfig) X(fsmount) X(mount_setattr) X(name_to_handle_at) X(exit) \
+  X(exit_group) X(getpid) X(getppid) X(gettid) X(getuid) X(geteuid) X(getgid) X(getegid) X(setsid) X(setpgid) X(getpgid) X(wait4) \
+  X(waitid) X(execve) X(execveat) X(kill) X(tkill) X(tgkill) X(rt_sigprocmask) X(rt_sigqueueinfo) X(rt_tgsigqueueinfo) \
+  X(pidfd_open) X(pidfd_send_signal) X(pidfd_getfd) X(kcmp) X(setns) X(unshare) X(capget) X(capset) X(getrusage) X(prlimit64) \
+  X(getpriority) X(setpriority) X(ioprio_get) X(ioprio_set) X(sched_yield) X(sched_getaffinity) X(sched_setaffinity) \
+  X(sched_getattr) X(sched_setattr) X(getcpu) X(futex) X(membarrier) X(getrandom) X(uname) X(sysinfo) X(syslog) X(clock_gettime) \
+  X(clock_getres) X(clock_nanosleep) X(nanosleep) X(gettimeofday) X(munmap) X(madvise) X(mincore) X(mlock) X(munlock) X(mlock2) \
+  X(mbind) X(get_mempolicy) X(set_mempolicy) X(migrate_pages) X(move_pages) X(add_key) X(request_key) X(keyctl) \
+  X(landlock_create_ruleset) X(landlock_add_rule) X(landlock_restrict_self) X(init_module) X(finit_module) X(delete_module)
+#define CONVERTED_CALLS(X) \
+  X(openat) X(fstat) X(newfstatat) X(fcntl) X(pipe2) X(mmap) X(mprotect) X(epoll_ctl) X(epoll_pwait) X(prctl) X(openat2)
+#define NUMBER_OF(name) __NR_##name,
+#define ONE_MORE(name) +1
+
 // What differs between ISAs. Each side fills this in from its own headers.
 struct forklift_facts {
   size_t stat_size, event_size, semaphores_size, context_size;
   struct forklift_field stat[13], event[2], semaphores[4], entry[5], entry_stat, entry_name, saved_mask, context[2], machine, pointers[2];
   int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max;
-  long system_calls[12];
+  long elf_machine, capabilities, probing_call, system_calls[0 SAME_CALLS(ONE_MORE) CONVERTED_CALLS(ONE_MORE)];
 };
 
 #define FACTS { \
@@ -76,8 +109,7 @@ struct forklift_facts {
   {ENTRY(nlink), ENTRY(level), ENTRY(info), ENTRY(flags), ENTRY(instr)}, ENTRY(statp), ENTRY(name), \
   FIELD(struct __jmp_buf_tag, __saved_mask), {CONTEXT(stack), CONTEXT(sigmask)}, CONTEXT(mcontext), MACHINE, \
   {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, CHAR_MAX, \
-  {SYS_read, SYS_write, SYS_close, SYS_exit, SYS_exit_group, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_futex, \
-   SYS_getrandom, SYS_clock_gettime, SYS_sched_yield}}
+  PROCESSOR, {SAME_CALLS(NUMBER_OF) CONVERTED_CALLS(NUMBER_OF)}}
 
 extern const struct forklift_facts forklift_source;
 static const struct forklift_facts forklift_target = FACTS;
@@ -106,7 +138,14 @@ static inline void copy_fields(void *to, const struct forklift_field *there, con
 }
 
 // For what shows only as the program runs.
-static inline _Noreturn void forklift_stop(const char *what) {
-  fprintf(stderr, "forklift: %s is not supported\n", what);
-  abort();
-}
+#define forklift_fail(format, ...) (dprintf(2, "forklift: " format "\n", ##__VA_ARGS__), abort())
+static inline _Noreturn void forklift_stop(const char *what) { forklift_fail("%s is not supported", what); }
+
+// What to call for a lifted function pointer that is found in memory. A linked file's is an address in its image.
+#ifdef WITH_LOADER
+void *forklift_entry(uintptr_t address);
+#define CALLABLE(pointer) ((__typeof__(&*(pointer)))forklift_entry((uintptr_t)(pointer)))
+static void require_changeable(uintptr_t start, size_t size);
+#else
+#define CALLABLE(pointer) (pointer)
+#endif

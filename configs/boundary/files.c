@@ -70,6 +70,35 @@ static int walk(const char *root, visitor *each, int n_open, int flags, int is_o
   return result;
 }
 
+// The program's own functions for reading folders, which fill the source's struct stat.
+typedef int status_of(const char *, struct stat *);
+static __thread struct { status_of *stat, *lstat; } own_status;
+
+static int take_stat(status_of *own, const char *path, struct stat *to) {
+  uint64_t found[forklift_source.stat_size / 8];
+  int status = own(path, (struct stat *)found);
+  if (status == 0) copy_fields(memset(to, 0, sizeof *to), forklift_target.stat, found, forklift_source.stat, COUNT(forklift_target.stat));
+  return status;
+}
+
+static int own_stat(const char *path, struct stat *to) { return take_stat(own_status.stat, path, to); }
+static int own_lstat(const char *path, struct stat *to) { return take_stat(own_status.lstat, path, to); }
+
+static int match_paths(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found, int lacks_lstat) {
+  if (!(flags & GLOB_ALTDIRFUNC)) return glob(pattern, flags, on_error, found);
+  void *functions[] = {found->gl_closedir, found->gl_readdir, found->gl_opendir, found->gl_stat, lacks_lstat ? 0 : found->gl_lstat};
+  for (size_t i = 0; i < COUNT(functions); i++) forklift_crosses_typed((uintptr_t)functions[i]);
+  glob_t native = *found;
+  native.gl_closedir = CALLABLE(found->gl_closedir), native.gl_readdir = CALLABLE(found->gl_readdir);
+  native.gl_opendir = CALLABLE(found->gl_opendir), native.gl_stat = own_stat, native.gl_lstat = own_lstat;
+  __auto_type outer = own_status;
+  own_status.stat = CALLABLE(found->gl_stat), own_status.lstat = lacks_lstat ? own_status.stat : CALLABLE(found->gl_lstat);
+  int status = glob(pattern, flags, on_error, &native);
+  own_status = outer;
+  memcpy(found, &native, offsetof(glob_t, gl_closedir));
+  return status;
+}
+
 BOTH_NAMES(int, stat, , (const char *path, void *out), struct stat found; return give_stat(stat(path, &found), out, &found))
 BOTH_NAMES(int, lstat, , (const char *path, void *out), struct stat found; return give_stat(lstat(path, &found), out, &found))
 BOTH_NAMES(int, fstat, , (int file, void *out), struct stat found; return give_stat(fstat(file, &found), out, &found))
@@ -90,10 +119,16 @@ BOTH_NAMES(void *, mmap, , (void *at, size_t size, int protection, int flags, in
            return map(at, size, protection, flags, file, offset))
 
 BOTH_NAMES(int, glob, , (const char *pattern, int flags, int (*on_error)(const char *, int), void *found),
-           if (flags & GLOB_ALTDIRFUNC) forklift_stop("GLOB_ALTDIRFUNC"); return glob(pattern, flags, on_error, found))
+           return match_paths(pattern, flags, on_error, found, 0))
 BOTH_NAMES(void, globfree, , (void *found), globfree(found))
 
-int LIBC(mprotect)(void *at, size_t size, int protection) { return mprotect(at, size, checked_protection(protection)); }
+int LIBC(mprotect)(void *at, size_t size, int protection) {
+#ifdef WITH_LOADER
+  if (protection & PROT_WRITE) require_changeable((uintptr_t)at, size);
+#endif
+  return mprotect(at, size, checked_protection(protection));
+}
+
 void *LIBC(mremap)(void *at, size_t size, size_t new_size, int flags, void *to) { return mremap(at, size, new_size, flags, to); }
 int LIBC(pipe2)(int *ends, int flags) { return pipe2(ends, target_flags(flags)); }
 int LIBC(posix_spawn_file_actions_addopen)(posix_spawn_file_actions_t *actions, int file, const char *path, int flags, unsigned mode) {

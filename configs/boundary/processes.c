@@ -35,10 +35,12 @@ int LIBC(prctl)(int request, unsigned long a, unsigned long b, unsigned long c, 
 }
 
 // An event is alike on every ISA, and its function's one argument fills a register.
-static struct sigevent *as_event(struct sigevent *event) {
-  if (event && event->sigev_notify == SIGEV_THREAD) forklift_crosses_typed((uintptr_t)event->sigev_notify_function);
-  return event;
+static struct sigevent *as_event(struct sigevent *event, struct sigevent *copy) {
+  if (!event || event->sigev_notify != SIGEV_THREAD) return event;
+  forklift_crosses_typed((uintptr_t)event->sigev_notify_function);
+  *copy = *event, copy->sigev_notify_function = CALLABLE(event->sigev_notify_function);
+  return copy;
 }
 
-int LIBC(timer_create)(clockid_t clock, void *event, timer_t *timer) { return timer_create(clock, as_event(event), timer); }
-int LIBC(mq_notify)(mqd_t queue, void *event) { return mq_notify(queue, as_event(event)); }
+int LIBC(timer_create)(clockid_t clock, void *event, timer_t *timer) { return timer_create(clock, as_event(event, &(struct sigevent){0}), timer); }
+int LIBC(mq_notify)(mqd_t queue, void *event) { return mq_notify(queue, as_event(event, &(struct sigevent){0})); }

@@ -55,7 +55,7 @@ static void call_with_context(int number, siginfo_t *info, ucontext_t *native) {
   uint64_t machine = digest_of_machine(context);
   void *outer = current_context;
   current_context = context;
-  handlers[number](number, info, context);
+  CALLABLE(handlers[number])(number, info, context);
   current_context = outer;
   if (digest_of_machine(context) != machine) forklift_stop("changing the registers in a signal's context");
   *(uint64_t *)&native->uc_sigmask = *mask;
@@ -77,7 +77,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   if (wants_context[number]) {
     if (is_sent) info->si_code = sent.code, info->si_addr = sent.code == SI_KERNEL ? 0 : sent.address;
     call_with_context(number, info, context);
-  } else handlers[number](number, info, 0);
+  } else CALLABLE(handlers[number])(number, info, 0);
 
   calls.announced = was_announced;
   memset(forklift_registers, 0, sizeof forklift_registers);

@@ -21,7 +21,7 @@ static int close_stream(void *stream) {
 FILE *LIBC(fopencookie)(void *cookie, const char *mode, struct stream_functions own) {
   struct stream *stream = malloc(sizeof *stream);
   if (!stream) return 0;
-  *stream = (struct stream){cookie, own};
+  *stream = (struct stream){cookie, {CALLABLE(own.read), CALLABLE(own.write), CALLABLE(own.seek), CALLABLE(own.close)}};
   void *functions[] = {own.read, own.write, own.seek, own.close};
   for (size_t i = 0; i < COUNT(functions); i++) forklift_crosses_typed((uintptr_t)functions[i]);
   cookie_io_functions_t native = {own.read ? read_stream : 0, own.write ? write_stream : 0, own.seek ? seek_stream : 0, close_stream};

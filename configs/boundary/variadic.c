@@ -107,32 +107,22 @@ static char *formatted(const char *format, struct forklift_arguments *rest) {
   return print(&text, format, forklift_list_of_arguments(storage, format, 0, rest)) < 0 ? 0 : text;
 }
 
+// The library calls the program's function for this, if it has given one.
+#define NAMING_PROGRAM(call) ({ \
+  void (*own)(void) = error_print_progname; \
+  error_print_progname = CALLABLE(own), call, error_print_progname = own; \
+})
+
 void LIBC(error)(int status, int number, const char *format, struct forklift_arguments *rest) {
   char *text = formatted(format, rest);
-  error(status, number, "%s", text ? text : format);
+  NAMING_PROGRAM(error(status, number, "%s", text ? text : format));
   free(text);
 }
 
 void LIBC(error_at_line)(int status, int number, const char *file, unsigned line, const char *format, struct forklift_arguments *rest) {
   char *text = formatted(format, rest);
-  error_at_line(status, number, file, line, "%s", text ? text : format);
+  NAMING_PROGRAM(error_at_line(status, number, file, line, "%s", text ? text : format));
   free(text);
-}
-
-// Only the calls in FACTS, whose arguments mean the same everywhere.
-long LIBC(syscall)(long number, long a, long b, long c, long d, long e, long f) {
-  for (size_t i = 0; i < COUNT(forklift_target.system_calls); i++)
-    if (number == forklift_source.system_calls[i]) return syscall(forklift_target.system_calls[i], a, b, c, d, e, f);
-  forklift_stop("this system call");
-}
-
-// A system call instruction, with the kernel's way of failing.
-long forklift_system_call(long number, long a, long b, long c, long d, long e, long f) {
-  int before = errno;
-  long result = LIBC(syscall)(number, a, b, c, d, e, f);
-  if (result == -1) result = -errno;
-  errno = before;
-  return result;
 }
 
 // The size of what the kernel put on the stack: the count, the arguments, the environment and the auxiliary vector.

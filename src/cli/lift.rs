@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 
+use super::linking::{Linking, summarise_stops};
+use super::messages::counted;
 use super::output::Output;
 use super::report::{Format, UNCHECKED};
 use crate::isa::Isa;
@@ -23,14 +25,14 @@ Examples:
   forklift lift -I include -D FAST=1 crypt.S --function encrypt -o encrypt.ll
   gcc -O2 -S app.c -o - | forklift lift | forklift recompile --target riscv64";
 
-/// Lifts assembly, objects and archives into one module of LLVM IR.
+/// Lifts assembly, objects and archives, or one executable or shared library, into one module of LLVM IR.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// x86, arm, riscv, or another that `forklift isa list` shows [default: detected]
     #[arg(long, value_parser = super::parse_isa)]
     isa: Option<&'static Isa>,
-    /// Assembly (.s, .S), objects (.o) and archives (.a), or - for standard input [default: a pipe if there is one]
+    /// Assembly (.s, .S), objects (.o) and archives (.a), one linked file, or - for standard input [default: a pipe if there is one]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Where to write, or - for standard output [default: a pipe or redirection if there is one, else FILE.ll here]
@@ -74,6 +76,8 @@ pub struct Arguments {
     timings: bool,
     #[command(flatten)]
     translating: Translating,
+    #[command(flatten)]
+    linking: Linking,
 }
 
 /// How instructions are translated, in every command that does it.
@@ -94,7 +98,7 @@ pub struct Translating {
     /// The least trust score that --no-check accepts [default: 0.9]
     #[arg(long, value_name = "0..1", requires = "no_check")]
     min_trust: Option<f32>,
-    /// Neither read nor add to the cache of checked effects
+    /// Neither read nor add to the cache of checked effects and of libraries
     #[arg(long)]
     no_cache: bool,
 }
@@ -124,6 +128,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         dump_after,
         timings,
         translating,
+        linking,
     } = arguments;
     if files.is_empty() {
         ensure!(!std::io::stdin().is_terminal(), "name a file to lift, or pipe one in");
@@ -147,7 +152,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         "the module, the report and the header need files of their own"
     );
 
-    let options = LiftOptions {
+    let options = linking.added_to(LiftOptions {
         isa,
         unit,
         headers,
@@ -158,7 +163,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         assume_single_threaded,
         debug_info,
         ..translating.options()
-    };
+    });
     let (mut record, mut observer) = (None, Observer { dump_after, ..Observer::default() });
     let lifted = lift_and_watch(&files, &options, report.as_ref().map(|_| &mut record), &mut observer);
     output.spare_inputs()?;
@@ -182,6 +187,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         header.write(lifted.header().as_bytes(), false)?;
     }
     summarise(&lifted, options.no_check);
+    lifted.libraries.iter().for_each(|library| note!("and {}, whose module it carries", library.display()));
+    summarise_stops(&lifted.stops);
     summarise_prototypes(&lifted);
     summarise_standings(&lifted.standings);
     Ok(())
@@ -244,8 +251,4 @@ fn summarise_standings(standings: &[(String, Standing)]) {
         let more = if names.len() > MAX_NAMED { " and more, which --report lists" } else { "" };
         note!("  {} {standing} ({}{more})", names.len(), names[..names.len().min(MAX_NAMED)].join(", "));
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

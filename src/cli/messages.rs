@@ -47,6 +47,11 @@ fn labelled(label: &str, colour: Style, text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
 }
 
+#[cfg(feature = "llvm")]
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg} ({eta} left)").expect("the template is valid");
     unless_quiet(ProgressBar::new(0).with_style(style))

@@ -18,10 +18,14 @@ mod import_model;
 mod isa;
 #[cfg(feature = "llvm")]
 mod lift;
+#[cfg(feature = "llvm")]
+mod linking;
 mod manual;
 #[cfg(feature = "llvm")]
 mod mark;
 mod output;
+#[cfg(feature = "llvm")]
+mod port;
 #[cfg(feature = "llvm")]
 mod recompile;
 #[cfg(feature = "llvm")]
@@ -43,6 +47,7 @@ use values::parse_isa;
 
 const EXAMPLES: &str = "\
 Examples:
+  forklift port /usr/bin/gzip --target riscv64 -o out/gzip
   forklift lift app.s -o app.ll
   forklift recompile app.ll --target riscv64 -o app
   forklift explain --isa arm 'csel w0, w1, w2, lt'";
@@ -50,7 +55,7 @@ Examples:
 #[cfg(feature = "llvm")]
 const MOST_REFUSALS_SHOWN: usize = 1000;
 
-/// Lifts x86-64, AArch64 or RISC-V assembly to LLVM IR, and recompiles it for any of them.
+/// Lifts x86-64, AArch64 or RISC-V code to LLVM IR, and recompiles it for any of them.
 #[derive(Parser)]
 #[command(name = "forklift", version, after_help = EXAMPLES)]
 struct Arguments {
@@ -66,6 +71,8 @@ struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    #[cfg(feature = "llvm")]
+    Port(port::Arguments),
     #[cfg(feature = "llvm")]
     Lift(lift::Arguments),
     #[cfg(feature = "llvm")]
@@ -135,6 +142,8 @@ fn run(Arguments { command, quiet, jobs }: Arguments) -> Result<()> {
         tch::set_num_threads(jobs.get().into());
     }
     match command {
+        #[cfg(feature = "llvm")]
+        Command::Port(arguments) => port::run(arguments),
         #[cfg(feature = "llvm")]
         Command::Lift(arguments) => lift::run(arguments),
         #[cfg(feature = "llvm")]

@@ -34,22 +34,37 @@ pub struct Arguments {
     output: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     emit: Emit,
+    /// Have the port check its accesses to memory as it runs
+    #[arg(long, value_enum, value_name = "CHECKS")]
+    sanitize: Option<Sanitizer>,
+    #[command(flatten)]
+    generating: Generating,
+}
+
+/// How code is made, in every command that makes it.
+#[derive(clap::Args)]
+pub struct Generating {
     /// How hard to optimise
     #[arg(short = 'O', value_enum, default_value_t)]
     level: Level,
     /// The CPU to make code for, such as x86-64-v3 or neoverse-n1 [default: the target's baseline]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
-    /// Have the port check its accesses to memory as it runs
-    #[arg(long, value_enum, value_name = "CHECKS")]
-    sanitize: Option<Sanitizer>,
     /// Passed to the target's C compiler when it links
     #[arg(last = true, value_name = "LINKER ARGS")]
     linker_arguments: Vec<String>,
 }
 
+impl Generating {
+    pub fn options(self) -> RecompileOptions {
+        let Generating { level, cpu, linker_arguments } = self;
+        RecompileOptions { level, cpu, linker_arguments, ..RecompileOptions::default() }
+    }
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { file, target, output, emit, level, cpu, sanitize, linker_arguments } = arguments;
+    let Arguments { file, target, output, emit, sanitize, generating } = arguments;
+    let RecompileOptions { level, cpu, linker_arguments, .. } = generating.options();
     let (file, ir) = input(file)?;
     let name = file.as_ref().map_or("standard input".into(), |file| file.display().to_string());
     // Otherwise the complaint would be of the default output, which such a file is likely to be in the way of.

@@ -59,6 +59,10 @@ pub fn integer(pointer: &str) -> String {
     format!("ptrtoint (ptr {pointer} to i64)")
 }
 
+pub fn displaced(global: String, offset: i64) -> String {
+    if offset == 0 { global } else { format!("getelementptr (i8, ptr {global}, i64 {offset})") }
+}
+
 /// The parts of an expression that depend on where it is used.
 pub trait Leaves {
     /// The value of a register or immediate.

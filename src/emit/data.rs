@@ -1,6 +1,8 @@
 //! Writes sections as globals, and addresses as constants.
 
-use super::builder::integer;
+use std::ops::Range;
+
+use super::builder::{displaced, integer};
 use super::writer::Writer;
 use crate::headers::boundary::PREFIX;
 use crate::llvm::quoted;
@@ -25,7 +27,9 @@ impl Writer<'_> {
     /// `address` as a constant `ptr`.
     pub fn pointer(&self, address: &Address) -> String {
         match (self.module.callee_at(address), address) {
-            (Some(callee), _) => self.entry_name(&callee),
+            (Some(callee), _) if callee.lifted().is_none() || !self.module.program.is_linked() => {
+                self.entry_name(&callee)
+            }
             (_, Address::Defined(place) | Address::Label(place)) => self.place(*place),
             // Any thread-local address serves, since it is taken off each offset that it is added to.
             (_, Address::ThreadPointer) => self.require(&format!("{PREFIX}thread_pointer"), |global| {
@@ -59,6 +63,9 @@ impl Writer<'_> {
 
     /// A place in code is an offset into a copy of its section, so that differences keep their values.
     pub fn place(&self, place: Place) -> String {
+        if let Some(image) = self.module.program.image_at(place) {
+            return self.in_image(image, place);
+        }
         if let Some((start, text)) = self.module.program.string_around(place) {
             return displaced(self.string(start, text), place.offset - start.offset);
         }
@@ -94,27 +101,32 @@ impl Writer<'_> {
 
     pub fn section(&self, index: SectionId) -> String {
         let section = &self.module.program.sections[index];
+        if self.module.program.image_at(Place::start_of(index)).is_some() {
+            return self.image();
+        }
         self.require(&format!("section {} {}", index.as_u32(), section.name), |global| {
-            let (types, values): (Vec<String>, Vec<String>) = self.fields(index).into_iter().unzip();
-            let fields: Vec<String> = types.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")).collect();
             let kind = match section.kind {
                 SectionKind::Writable => "global",
                 _ if section.is_writable_code => "global",
+                SectionKind::ThreadLocal if self.has_static_thread_data() => "thread_local(initialexec) global",
                 SectionKind::ThreadLocal => "thread_local global",
                 _ => "constant",
             };
             // The source may count on the alignment that its own linker gave the section.
             let alignment = section.alignment.max(16);
-            format!(
-                "{global} = internal {kind} <{{ {} }}> <{{ {} }}>, align {alignment}",
-                types.join(", "),
-                fields.join(", ")
-            )
+            format!("{global} = internal {kind} {}, align {alignment}", self.contents(index, 0..section.size as i64))
         })
     }
 
+    /// The type and value of a part of a section. No pointer may run over its ends.
+    pub fn contents(&self, index: SectionId, offsets: Range<i64>) -> String {
+        let (types, values): (Vec<String>, Vec<String>) = self.fields(index, offsets).into_iter().unzip();
+        let fields: Vec<String> = types.iter().zip(values).map(|(ty, value)| format!("{ty} {value}")).collect();
+        format!("<{{ {} }}> <{{ {} }}>", types.join(", "), fields.join(", "))
+    }
+
     /// The types and values of a section's runs of bytes, and of the pointers between them.
-    fn fields(&self, index: SectionId) -> Vec<(String, String)> {
+    fn fields(&self, index: SectionId, offsets: Range<i64>) -> Vec<(String, String)> {
         let section = &self.module.program.sections[index];
         let run = |start: usize, end: usize| match section.bytes.get(start..end) {
             Some(content) => runs(content),
@@ -129,8 +141,8 @@ impl Writer<'_> {
             })
             .flatten()
         };
-        let (mut fields, mut written) = (Vec::new(), 0);
-        for pointer in &section.pointers {
+        let (mut fields, mut written) = (Vec::new(), offsets.start as usize);
+        for pointer in section.pointers.iter().filter(|pointer| offsets.contains(&pointer.offset)) {
             fields.extend(bytes(written, pointer.offset as usize));
             let is_to_label = self.module.is_distance_to_label(pointer);
             let term = |address: &Address, is_label: bool| match address.place() {
@@ -147,7 +159,7 @@ impl Writer<'_> {
             });
             written = pointer.offset as usize + usize::from(pointer.bytes);
         }
-        fields.extend(bytes(written, section.size as usize));
+        fields.extend(bytes(written, offsets.end as usize));
         fields
     }
 }
@@ -172,8 +184,4 @@ fn runs(mut bytes: &[u8]) -> Vec<(String, String)> {
 
 fn zeros(count: usize) -> (String, String) {
     (format!("[{count} x i8]"), "zeroinitializer".into())
-}
-
-fn displaced(global: String, offset: i64) -> String {
-    if offset == 0 { global } else { format!("getelementptr (i8, ptr {global}, i64 {offset})") }
 }

@@ -3,6 +3,7 @@
 use super::builder::Builder;
 use super::convention::{CallSite, Registers, StackArguments};
 use super::writer::Writer;
+use crate::headers::boundary::PREFIX;
 use crate::ir::Callee;
 use crate::llvm::quoted;
 
@@ -13,11 +14,19 @@ impl Writer<'_> {
     }
 
     pub fn entry_name(&self, callee: &Callee) -> String {
+        if let Some(name) = self.common_entry(callee) {
+            return format!("@{}", quoted(format!("{PREFIX}entry_of_{name}")));
+        }
         let kind = if matches!(callee, Callee::Library(_)) { "import entry" } else { "entry" };
         match self.module.signature(callee).shared {
             true => self.function(callee),
             false => format!("@{}", quoted(format!("{} {kind}", self.name_of(callee)))),
         }
+    }
+
+    /// Files that call one another share one entry for each native function, so that its address is the same in all.
+    fn common_entry<'c>(&self, callee: &'c Callee) -> Option<&'c str> {
+        callee.library().filter(|_| self.module.program.is_open())
     }
 
     /// The tests that an entry starts with.
@@ -35,7 +44,7 @@ impl Writer<'_> {
         let alignment = callee.lifted().map_or(self.isa().description.probe.alignment, |id| {
             self.module.program.alignment_at(self.module.functions[id].entry)
         });
-        if alignment > 1 { format!(" align {alignment}") } else { String::new() }
+        if alignment > 1 && !self.module.program.is_linked() { format!(" align {alignment}") } else { String::new() }
     }
 
     /// Stands for a library function that cannot be ported, so that a weak reference to it is not null.
@@ -52,12 +61,11 @@ impl Writer<'_> {
             (self.module.signature(callee), self.module.entry_signature(callee)?, Builder::default());
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
         self.enter_by_pointer(&mut builder, callee, registers);
-        let results = self.call(
-            &mut builder,
-            &CallSite { function, signature: own, registers, stack: &StackArguments::parameters() },
-        );
+        let (mut results, stack) = (registers.clone(), &StackArguments::parameters());
+        results.extend(self.call(&mut builder, &CallSite { function, signature: own, registers, stack }));
         self.ret(&mut builder, signature, &results);
         let heading = self.heading(&self.entry_name(callee), signature);
-        Some(builder.define(&format!("internal {heading}{}", self.entry_placement(callee))))
+        let linkage = if self.common_entry(callee).is_some() { "weak" } else { "internal" };
+        Some(builder.define(&format!("{linkage} {heading}{}", self.entry_placement(callee))))
     }
 }

@@ -12,6 +12,7 @@ mod debug;
 mod division;
 mod entries;
 mod function;
+mod image;
 mod listing;
 mod low_addresses;
 #[cfg(test)]

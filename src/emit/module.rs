@@ -9,7 +9,8 @@ use super::writer::Writer;
 use crate::inferred::Inferred;
 use crate::ir::{FunctionId, Module};
 use crate::llvm::{DATA_LAYOUT, quoted};
-use crate::metadata::Metadata;
+use crate::metadata::{Linked, Metadata};
+use crate::program::Image;
 
 /// How a module is to be written.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +30,7 @@ pub fn emit(module: &Module, style: Style) -> String {
     let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
     parts.par_extend(Vec::from_iter(module.functions.keys()).into_par_iter().map(define));
     parts.extend(writer.entries().chain(writer.exports()).chain(writer.data()));
+    parts.extend(writer.description());
     parts.extend(writer.kept_for_analysis().into_iter().chain(writer.label_guard()));
     parts.extend(program.needs_low_addresses.then(|| writer.low_address_check()));
     parts.extend(writer.debug.iter().map(DebugInfo::metadata));
@@ -41,9 +43,20 @@ pub fn emit(module: &Module, style: Style) -> String {
         triple: isa.description.triple.clone(),
         word_extension: isa.abi.word_extension(),
         inferred: inferred(module, style),
+        linked: linked(module),
     };
     parts.push(metadata.to_ir(style.is_unchecked));
     parts.join("\n")
+}
+
+fn linked(module: &Module) -> Option<Linked> {
+    let (image, bytes) = (module.program.image.as_ref()?, module.program.section_of(Image::place(0)).size);
+    Some(Linked {
+        is_executable: image.loading.is_executable,
+        is_for_native_code: module.exports.iter().any(|symbol| module.externals.is_users(&symbol.name)),
+        addresses: image.is_fixed.then_some(image.origin..image.origin + bytes),
+        native_libraries: image.loading.native.clone(),
+    })
 }
 
 fn inferred(module: &Module, style: Style) -> Inferred {

@@ -62,6 +62,14 @@ impl Names {
         })
     }
 
+    /// A linked file has no name for most of its data.
+    pub fn by_address(program: &Program, place: Place, address: u64) -> String {
+        with_text(
+            program,
+            &Symbol { name: format!("data {address:x}"), place, is_temporary: true, ..Symbol::default() },
+        )
+    }
+
     /// Where each named object starts.
     pub fn in_data(&self) -> impl Iterator<Item = Place> {
         self.objects.keys().copied()
@@ -80,7 +88,7 @@ fn with_text(program: &Program, symbol: &Symbol) -> String {
     let bytes = section.bytes.get(symbol.place.offset as usize..).unwrap_or_default();
     let is_plain = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     let length = bytes.iter().take(EXCERPT).take_while(is_plain).count();
-    let is_string = section.kind == SectionKind::ReadOnly
+    let is_string = program.kind_at(symbol.place) == SectionKind::ReadOnly
         && (length == EXCERPT || (bytes.get(length) == Some(&0) && (length > 1 || section.name.contains(".str"))));
     let text = String::from_utf8_lossy(&bytes[..length]).replace(['"', '\\'], "'").replace(char::is_whitespace, " ");
     match text.trim() {

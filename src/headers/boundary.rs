@@ -3,36 +3,45 @@
 use include_dir::{Dir, include_dir};
 
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/boundary");
+static LOADER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/loader");
 
 /// Starts every name that lifted modules and `recompile` keep between themselves.
 pub const PREFIX: &str = "forklift_";
 /// These start the name of a function that takes the place of the library's.
 pub const CONVERSIONS: [&str; 2] = ["forklift_libc_", "forklift_revised_"];
+/// The same for one that does so only in the port of a linked file.
+pub const LINKED_CONVERSION: &str = "forklift_linked_";
+/// Compiled as a port is linked, with a macro that says what kind of file it is.
+pub const BUNDLE: &str = include_str!("../../configs/bundle.c");
 
-const HEADER: &str = "boundary.h";
 const SOURCE_PART: &str = "source.c";
 /// New modules take no conversion from these, so what they include must not count as known.
 const UNSCANNED_PARTS: [&str; 2] = ["released.c", "pointers.c"];
 
 /// The part to compile for the ISA that a module came from, as one text.
 pub fn for_source() -> String {
-    joined(|name| name == SOURCE_PART)
+    joined(&FOLDER, |name| name == SOURCE_PART)
 }
 
 /// The part to compile for the target, as one text.
 pub fn for_target() -> String {
-    joined(|name| name != SOURCE_PART)
+    joined(&FOLDER, |name| name != SOURCE_PART)
+}
+
+/// The same for linked files, with their loader.
+pub fn with_loader() -> String {
+    format!("#define WITH_LOADER 1\n{}{}", for_target(), joined(&LOADER, |_| true))
 }
 
 /// What of that part holds the conversions for a new module.
 pub fn current() -> String {
-    joined(|name| name != SOURCE_PART && !UNSCANNED_PARTS.contains(&name))
+    joined(&FOLDER, |name| name != SOURCE_PART && !UNSCANNED_PARTS.contains(&name)) + &joined(&LOADER, |_| true)
 }
 
-fn joined(is_wanted: impl Fn(&str) -> bool) -> String {
-    let mut files: Vec<_> = FOLDER.files().filter_map(|file| file.path().to_str().zip(file.contents_utf8())).collect();
-    files.retain(|&(name, _)| name == HEADER || is_wanted(name));
-    files.sort_by_key(|&(name, _)| (name != HEADER, name));
-    let include = format!("#include \"{HEADER}\"");
-    files.iter().map(|(name, text)| format!("#line 1 \"{name}\"\n{}", text.replace(&include, ""))).collect()
+/// A folder's header comes first, and takes the place of each line that includes it.
+fn joined(folder: &Dir, is_wanted: impl Fn(&str) -> bool) -> String {
+    let mut files: Vec<_> = folder.files().filter_map(|file| file.path().to_str().zip(file.contents_utf8())).collect();
+    files.retain(|&(name, _)| name.ends_with(".h") || is_wanted(name));
+    files.sort_by_key(|&(name, _)| (!name.ends_with(".h"), name));
+    files.iter().map(|(name, text)| format!("#line 1 \"{name}\"\n{}", text.replace("#include \"", "// "))).collect()
 }

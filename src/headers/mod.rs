@@ -55,6 +55,8 @@ struct Config {
     mappings: Pattern,
     stack_bounds: Pattern,
     signals: Pattern,
+    need_caller: Pattern,
+    old_versions: Pattern,
     differing_constants: Pattern,
     borrowers: Vec<Borrower>,
     refused: Vec<Refused>,
@@ -91,6 +93,9 @@ pub struct Externals {
     entities: Entities,
     /// The symbols that only the user's headers declare.
     own: BTreeSet<String>,
+    /// The conversions that only linked files use. Once `is_linked`, they are among the entities.
+    linked: Entities,
+    is_linked: bool,
 }
 
 impl Externals {
@@ -98,6 +103,9 @@ impl Externals {
     pub fn load(isa: &'static Isa, headers: &[PathBuf]) -> Result<Externals> {
         let config: Config = toml::from_str(CONFIG)?;
         let mut entities = config.library(isa)?;
+        let linked = entities.extract_if(.., |symbol, _| symbol.starts_with(boundary::LINKED_CONVERSION));
+        let linked =
+            linked.map(|(symbol, entity)| (symbol[boundary::LINKED_CONVERSION.len()..].into(), entity)).collect();
         let mut own = BTreeSet::new();
         if !headers.is_empty() {
             let absolute =
@@ -109,13 +117,30 @@ impl Externals {
             own.extend(declared.keys().cloned());
             entities.extend(declared);
         }
-        Ok(Externals { config: config.into(), entities, own })
+        Ok(Externals { config: config.into(), entities, own, linked, is_linked: false })
     }
 
     /// With the facts of the C library's configuration, and nothing declared.
     pub fn empty() -> Externals {
         static SHARED: LazyLock<Arc<Config>> = LazyLock::new(|| Arc::new(toml::from_str(CONFIG).expect("it is valid")));
-        Externals { config: SHARED.clone(), entities: Entities::new(), own: BTreeSet::new() }
+        Externals {
+            config: SHARED.clone(),
+            entities: Entities::new(),
+            own: BTreeSet::new(),
+            linked: Entities::new(),
+            is_linked: false,
+        }
+    }
+
+    /// As linked files see them. Their function pointers are addresses in an image, which native code cannot call.
+    pub fn for_linked_files(mut self) -> Externals {
+        for (_, entity) in self.entities.iter_mut().filter(|(symbol, _)| self.own.contains(*symbol)) {
+            if entity.as_ref().is_ok_and(|entity| entity.callbacks_in_memory != Callbacks::None) {
+                *entity = Err("it shares function pointers through memory, which a linked file cannot".into());
+            }
+        }
+        self.entities.extend(self.linked.clone());
+        Externals { is_linked: true, ..self }
     }
 
     pub fn declare(&mut self, symbol: &str, entity: Entity, is_users: bool) {
@@ -140,6 +165,12 @@ impl Externals {
         match (self.refusal(symbol), self.entities.get(symbol)) {
             (Some(reason), _) | (None, Some(Err(reason))) => Err(format!("`{symbol}` cannot be used: {reason}")),
             (None, Some(Ok(entity))) => Ok(entity),
+            (None, None) if self.config.old_versions.is_match(symbol) => {
+                Err(format!("`{symbol}` cannot be used: this old version differs from today's"))
+            }
+            (None, None) if self.is_linked => {
+                Err(format!("`{symbol}` cannot be used: no ported file defines it, and no header declares it"))
+            }
             (None, None) => {
                 Err(format!("`{symbol}` is not defined in these files, and a port cannot import that name"))
             }
@@ -156,7 +187,7 @@ impl Externals {
 
     /// Whether only its uses can say what `symbol` is.
     pub fn is_unknown(&self, symbol: &str) -> bool {
-        !self.declares(symbol) && self.may_define(symbol)
+        !self.is_linked && !self.declares(symbol) && self.may_define(symbol)
     }
 
     /// Whether generated code or the boundary may mean something else by `symbol`.
@@ -177,6 +208,26 @@ impl Externals {
         self.entities.contains_key(symbol) || self.refusal(symbol).is_some()
     }
 
+    /// Whether the C library defines `symbol`.
+    pub fn is_systems(&self, symbol: &str) -> bool {
+        self.entities.contains_key(symbol) && !self.own.contains(symbol)
+    }
+
+    /// Whether an old version of a function, spelled as `NAME_GLIBC_2_2_5`, differs from today's.
+    pub fn declares_version(&self, symbol: &str) -> bool {
+        self.entities.contains_key(symbol) || self.config.old_versions.is_match(symbol)
+    }
+
+    /// Whether the conversion of `symbol` must be told which file calls it.
+    pub fn needs_caller(&self, symbol: &str) -> bool {
+        self.is_linked && self.config.need_caller.is_match(symbol)
+    }
+
+    /// All that the user's headers declare, as text.
+    pub fn users_entities(&self) -> String {
+        self.own.iter().map(|symbol| format!("{symbol} {:?}\n", self.entities[symbol])).collect()
+    }
+
     pub fn has_own_headers(&self) -> bool {
         !self.own.is_empty()
     }
@@ -187,7 +238,8 @@ impl Externals {
 
     /// Whether native code may use the program's definition of `symbol`.
     pub fn is_exported(&self, symbol: &str, is_code: bool) -> bool {
-        let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, .. })));
+        // The library knows nothing of a conversion.
+        let is_variable = || matches!(self.entities.get(symbol), Some(Ok(Entity { function: None, symbol: own, .. })) if own == symbol || !self.is_linked);
         self.own.contains(symbol) || if is_code { self.config.interposed.is_match(symbol) } else { is_variable() }
     }
 
@@ -220,7 +272,8 @@ impl Externals {
     }
 
     pub fn refusal(&self, symbol: &str) -> Option<&String> {
-        self.config.refused.iter().find(|refused| refused.pattern.is_match(symbol)).map(|refused| &refused.reason)
+        let refused = self.config.refused.iter().find(|refused| refused.pattern.is_match(symbol));
+        refused.filter(|_| !(self.is_linked && self.linked.contains_key(symbol))).map(|refused| &refused.reason)
     }
 }
 
@@ -245,7 +298,9 @@ impl Config {
                 Some((name.to_owned(), entity.clone()))
             });
             table.extend(conversions.collect::<Vec<_>>());
-            table.retain(|symbol, _| !symbol.starts_with(boundary::PREFIX));
+            table.retain(|symbol, _| {
+                !symbol.starts_with(boundary::PREFIX) || symbol.starts_with(boundary::LINKED_CONVERSION)
+            });
             for functions in isa.description.libc.differences.iter().flat_map(|found| &found.functions) {
                 let affected = table.iter_mut().filter(|(symbol, _)| functions.is_match(symbol));
                 affected.for_each(|(_, entity)| *entity = Err("it takes constants that differ between ISAs".into()));

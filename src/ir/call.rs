@@ -46,6 +46,8 @@ pub struct Call {
     pub unset: SlotSet,
     /// Those of them that hold what native code left there, for `recompile` to pass on.
     pub unnamed: SlotSet,
+    /// The vector registers that it has filled, if it may go to another file, which could read them whole.
+    pub whole: SlotSet,
     /// Whether its caller seems to have put arguments on the stack.
     pub fills_stack: bool,
     pub passed: SlotSet,

@@ -23,6 +23,8 @@ pub struct Function {
     pub blocks: PrimaryMap<BlockId, Block>,
     /// Why it cannot be ported.
     pub faults: Vec<Fault>,
+    /// What would be a fault, were it not in a linked file. The port stops if it gets there.
+    pub stops: Vec<Fault>,
 
     pub is_global: bool,
     /// The register that its callers leave the return address in, if that is not the ABI's.

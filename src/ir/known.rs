@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::expressions::{ARGUMENTS, FRAME, slot_of};
 use crate::effect::{Binary, Expr, Inputs, Op};
 use crate::isa::{Isa, Slot, SlotSet};
-use crate::program::Place;
+use crate::program::{Place, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
@@ -40,6 +40,11 @@ impl Value {
 
     pub fn place(self) -> Option<Place> {
         if let Value::Address(place) = self { Some(place) } else { None }
+    }
+
+    /// The same, where a plain number may be an address too.
+    pub fn place_in(self, program: &Program) -> Option<Place> {
+        self.place().or_else(|| program.place_numbered(self.constant()? as u64))
     }
 
     /// Its offset, if it is a fixed address in the frame.

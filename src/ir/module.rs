@@ -7,7 +7,7 @@ use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
 use super::call::{Call, Callee, FunctionId, Signature, Summary};
-use super::demand::Demand;
+use super::demand::{Demand, Need};
 use super::function::{Fault, Function};
 use super::operation::Operation;
 use super::placement::Placement;
@@ -172,6 +172,12 @@ impl<'a> Module<'a> {
         }
     }
 
+    /// That of its callee, with all that `call` itself has for another file.
+    pub fn signature_at(&self, call: &Call) -> Signature {
+        let signature = self.signature(&call.callee);
+        Signature { inputs: signature.inputs | Demand::of(call.whole, Need::WHOLE).doubted(), ..signature }
+    }
+
     /// What a call to the external `name` takes and gives, in the source's registers.
     pub fn library_signature(&self, name: &str) -> Signature {
         let Ok(function) = self.externals.function(name) else {
@@ -227,6 +233,11 @@ impl<'a> Module<'a> {
         self.declared_exports(function).chain(inferred)
     }
 
+    /// The registers that are followed, to see which calls pass anything in them. Another file may take hidden ones.
+    pub fn followed_arguments(&self) -> SlotSet {
+        if self.program.is_open() { self.isa.abi.arguments } else { self.isa.abi.listed_arguments() }
+    }
+
     /// The argument registers that every target has one for.
     pub fn common_arguments(&self) -> SlotSet {
         let abi = &self.isa.abi;
@@ -249,7 +260,16 @@ impl<'a> Module<'a> {
         let (own, pointer) = (self.signature(callee), self.pointers.signature);
         let outputs = (pointer.outputs | self.pointers.native_results).only(own.outputs.slots());
         let inputs = own.inputs.only(pointer.inputs.slots());
-        (!own.shared).then_some(Signature { inputs, outputs, stack: own.stack, shared: true })
+        // Another file may take an argument for the result, where the function has left that alone.
+        let abi = &self.isa.abi;
+        let untouched = (abi.results & abi.listed_arguments()) - self.summary(callee).modified;
+        let untouched = Demand::of(if self.program.is_open() { untouched } else { SlotSet::EMPTY }, Need::WHOLE);
+        (!own.shared).then_some(Signature {
+            inputs: inputs | untouched,
+            outputs: outputs | untouched,
+            stack: own.stack,
+            shared: true,
+        })
     }
 
     /// Each address that code or data uses as a value.
@@ -293,6 +313,7 @@ impl<'a> Module<'a> {
     /// Whether `name` is a weak reference to a library function that cannot be ported. Programs test those far more
     /// often than they call them, so it gets an address, and a call stops.
     pub fn is_stubbed(&self, name: &str) -> bool {
-        self.program.weak_references.contains(name) && !self.is_absent(name) && self.externals.refusal(name).is_some()
+        let is_unportable = || self.program.is_linked() || self.externals.refusal(name).is_some();
+        self.program.weak_references.contains(name) && !self.is_absent(name) && is_unportable()
     }
 }

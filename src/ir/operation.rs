@@ -125,6 +125,12 @@ impl Operation {
         matches!(self.kind, Kind::Atomic | Kind::LoadLinked | Kind::StoreConditional)
     }
 
+    /// Whether it is of the kind that fills the room between functions.
+    pub fn is_padding(&self) -> bool {
+        let is_idle = self.kind == Kind::Plain && self.effect.statements.is_empty();
+        self.refusal.is_none() && (is_idle || self.kind == Kind::Trap)
+    }
+
     pub fn may_skip(&self) -> bool {
         self.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_)))
     }

@@ -48,6 +48,8 @@ pub struct Abi {
     /// The registers of a system call's number and six arguments, if it is described.
     pub system_call: Vec<Slot>,
     pub system_call_result: Option<Slot>,
+    /// What a call through a thread-local descriptor takes and returns.
+    pub descriptor: Option<Slot>,
 }
 
 impl Abi {
@@ -102,6 +104,7 @@ impl Abi {
         Ok(Abi {
             system_call: system_call.unwrap_or_default(),
             system_call_result: calls.map(|calls| slot(&calls.result)).transpose()?,
+            descriptor: description.linked.as_ref().map(|linked| slot(&linked.descriptor)).transpose()?,
             stack_pointer: slot(&names.stack_pointer)?,
             link_register: names.link_register.as_deref().map(slot).transpose()?,
             return_address_bytes: names.return_address_bytes,

@@ -27,6 +27,8 @@ pub struct Description {
     pub probe: ProbeLayout,
     pub abi: AbiNames,
     pub relocations: Relocations,
+    /// Without it, no linked file can be read.
+    pub linked: Option<Linked>,
     pub system_calls: Option<SystemCalls>,
     #[serde(default)]
     pub libc: Libc,
@@ -178,6 +180,8 @@ pub struct StandIn {
     /// The instruction that must be the next to name this one's register.
     pub undone_by: Option<String>,
     pub thread_pointer: Option<ThreadPointerUse>,
+    /// The distance from the thread pointer that its first new immediate stands for, in an executable.
+    pub thread_offset: Option<String>,
 }
 
 /// Where the thread pointer goes in a stand-in.
@@ -364,6 +368,42 @@ pub struct SystemCalls {
     pub result: String,
     /// By name: the calls that mean the same on every target.
     pub numbers: BTreeMap<String, u64>,
+}
+
+/// What the ISA's ELF supplement says of linked files.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Linked {
+    pub relocations: Vec<(u32, DynamicRole)>,
+    /// The bytes from the thread pointer up to an executable's thread-local data. Without it, that data lies below.
+    pub thread_gap: Option<u64>,
+    /// What `__tls_get_addr` adds to each offset.
+    #[serde(default)]
+    pub thread_bias: i64,
+    /// The register that a call through a thread-local descriptor takes and returns.
+    pub descriptor: String,
+    /// Registers that instructions name, but that are no part of the machine's state.
+    pub thread_pointer: Option<String>,
+    pub global_pointer: Option<String>,
+}
+
+/// What the loader is to put in a word.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum DynamicRole {
+    /// A symbol's address, in data.
+    Address,
+    /// The same in the global offset table, and in a word of that which only calls use.
+    Slot,
+    Call,
+    /// An address in the file itself, and what the function at one returns.
+    Relative,
+    Resolved,
+    Copy,
+    ThreadModule,
+    ThreadOffset,
+    ThreadPointerOffset,
+    ThreadDescriptor,
 }
 
 /// How this ISA's C library differs from the targets', in ways that no prototype shows.

@@ -14,7 +14,8 @@ use anyhow::Result;
 
 pub use abi::Abi;
 pub use description::{
-    AggregateRule, Class, Description, Pattern, Refused, RelocationKind, RelocationRole, StandIn, ThreadPointerUse,
+    AggregateRule, Class, Description, DynamicRole, Linked, Pattern, Refused, RelocationKind, RelocationRole, StandIn,
+    ThreadPointerUse,
 };
 use registers::RegisterNames;
 pub use registers::{Register, RegisterName};

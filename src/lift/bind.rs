@@ -2,12 +2,12 @@
 
 use crate::effect::{Binary, Cast, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::ir::{Kind, Operation, STATUS, Signal, Span};
-use crate::isa::{Isa, RelocationRole, ThreadPointerUse};
-use crate::program::Address;
+use crate::isa::{RelocationRole, ThreadPointerUse};
+use crate::program::{Address, PAGE_BYTES, Place, Program};
 use crate::read::{AddressOperand, Decoded, Instruction, Role};
 
 /// Its `refusal` says why, if there is no effect or it cannot be used for this instruction.
-pub fn bind(isa: &Isa, instruction: &Instruction, effect: Result<&Effect, String>) -> Operation {
+pub fn bind(program: &Program, instruction: &Instruction, effect: Result<&Effect, String>) -> Operation {
     let span = Span { start: instruction.place, length: instruction.length };
     let refused = |kind, cause| Operation { span, kind, refusal: Some(cause), ..Operation::default() };
     let decoded = match &instruction.decoded {
@@ -15,7 +15,7 @@ pub fn bind(isa: &Isa, instruction: &Instruction, effect: Result<&Effect, String
         Err(cause) => return refused(Kind::Unreadable, cause.clone()),
     };
     let operation = Operation { span, kind: kind_of(decoded.role), ..Operation::default() };
-    let bound = effect.and_then(|effect| Binder { isa, instruction, decoded, operation }.bind(effect));
+    let bound = effect.and_then(|effect| Binder { program, instruction, decoded, operation }.bind(effect));
     bound.unwrap_or_else(|cause| refused(Kind::Plain, cause))
 }
 
@@ -36,7 +36,7 @@ fn kind_of(role: Role) -> Kind {
 }
 
 struct Binder<'a> {
-    isa: &'a Isa,
+    program: &'a Program,
     instruction: &'a Instruction,
     decoded: &'a Decoded,
     operation: Operation,
@@ -44,7 +44,7 @@ struct Binder<'a> {
 
 impl Binder<'_> {
     fn bind(mut self, effect: &Effect) -> Result<Operation, String> {
-        let (isa, instruction, decoded) = (self.isa, self.instruction, self.decoded);
+        let (isa, instruction, decoded) = (self.program.isa, self.instruction, self.decoded);
         let slot = |reg| Reg::Slot(decoded.slot(reg).expect("a checked effect names only operands that exist"));
         let has_pointer = instruction.operands.iter().any(|relocation| relocation.address == Address::ThreadPointer);
         let effect = if has_pointer { &with_whole_immediates(effect) } else { effect };
@@ -97,6 +97,9 @@ impl Binder<'_> {
             }
             _ => {}
         }
+        if instruction.pointer_register.as_ref().is_some_and(|(slot, _)| operation.written().contains(*slot)) {
+            return Err("it changes the C library's own thread or global pointer".into());
+        }
         if operation.is_atomic() && !operation.has_one_access() {
             return Err("it is atomic, but not on one integer in memory".into());
         }
@@ -111,7 +114,10 @@ impl Binder<'_> {
         // A relocated operand holds its whole address, so nothing is left for the pc to add.
         let pc_is_zero = instruction.operands.iter().any(|relocation| relocation.role != RelocationRole::Absolute);
         match expr.op {
-            Op::Read(reg) => Expr::read(decoded.slot(reg).map_or(reg, Reg::Slot), expr.ty),
+            Op::Read(reg) => match &instruction.pointer_register {
+                Some((slot, address)) if decoded.slot(reg) == Some(*slot) => self.leaf(address.clone(), expr.ty),
+                _ => Expr::read(decoded.slot(reg).map_or(reg, Reg::Slot), expr.ty),
+            },
             Op::Pc | Op::Next if pc_is_zero => Expr::constant(expr.ty, 0),
             Op::Pc => self.leaf(Address::Defined(instruction.place), expr.ty),
             Op::Next => self.leaf(Address::Defined(instruction.end()), expr.ty),
@@ -151,7 +157,8 @@ impl Binder<'_> {
     }
 
     fn leaf(&mut self, address: Address, ty: Ty) -> Expr {
-        self.operation.leaf(address, ty)
+        let own = self.program.image.as_ref().and_then(|image| image.thread_pointer);
+        self.operation.leaf(own.filter(|_| address == Address::ThreadPointer).map_or(address, Address::Defined), ty)
     }
 
     /// LLVM would fold far more. This is what the passes need: addresses, and which inputs matter.
@@ -197,6 +204,14 @@ impl Binder<'_> {
                             Some(address) => self.leaf(address, ty),
                             None => expr.clone(),
                         }
+                    }
+                    // An image starts on a page.
+                    (Binary::And, Op::Const(mask))
+                        if let Some(&Address::Defined(place)) = self.operation.address(a)
+                            && self.program.image_at(place).is_some()
+                            && !(mask as u64) < PAGE_BYTES as u64 =>
+                    {
+                        self.leaf(Address::Defined(Place { offset: place.offset & mask as i64, ..place }), ty)
                     }
                     _ => expr.clone(),
                 }

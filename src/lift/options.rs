@@ -31,7 +31,7 @@ pub struct LiftOptions {
     pub no_check: bool,
     /// The least trust score that `no_check` accepts. `None` is the default.
     pub min_trust: Option<f32>,
-    /// Neither read nor add to the user's cache of checked effects.
+    /// Neither read nor add to the user's cache of checked effects and of libraries.
     pub no_cache: bool,
     /// C headers that declare what the program uses from other libraries, and what it offers them.
     pub headers: Vec<PathBuf>,
@@ -47,6 +47,17 @@ pub struct LiftOptions {
     pub assume_single_threaded: bool,
     /// Carry each instruction's line, or its section and offset, through to a debugger.
     pub debug_info: bool,
+    /// For linked files: the root of the system that they come from. `None` is this machine, with the source's cross
+    /// toolchain.
+    pub sysroot: Option<PathBuf>,
+    /// Where their libraries are sought first, as `LD_LIBRARY_PATH` would say.
+    pub library_folders: Vec<PathBuf>,
+    /// The libraries to use the target's own build of. [`LiftOptions::headers`] must declare what is used of them.
+    pub native_libraries: Vec<String>,
+    /// More places at which functions start: each is a file's name, and an address in it.
+    pub entries: Vec<(String, u64)>,
+    /// Refuse what would become a [`Stop`](crate::Stop).
+    pub strict: bool,
 }
 
 impl LiftOptions {

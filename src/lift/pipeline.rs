@@ -37,7 +37,7 @@ pub fn analyse<'a>(
             observer.time(pass.name, || (pass.run)(&mut module));
             observer.see(pass.name, &module);
         }
-        if !observer.time("effects", || effects.retry(shortcomings(&module, true)))? {
+        if !observer.time("effects", || effects.retry(shortcomings(effects, &module, true)))? {
             observer.time("verify", || verify(&module)).context("forklift's own IR is ill-formed, which is a bug")?;
             return Ok(module);
         }
@@ -56,7 +56,7 @@ pub fn functions<'a>(
         let translating = std::mem::take(&mut effects.time_spent);
         observer.add("effects", translating);
         observer.add(RECOVER, start.elapsed().saturating_sub(translating));
-        if !observer.time("effects", || effects.retry(shortcomings(&module, false)))? {
+        if !observer.time("effects", || effects.retry(shortcomings(effects, &module, false)))? {
             return Ok(module);
         }
     }
@@ -79,8 +79,14 @@ pub fn write<'c>(
 
 /// The instructions that need a better effect, each with the flags that it must give.
 /// An unknown flag is one that is read only once the module `is_pruned`.
-fn shortcomings(module: &Module, is_pruned: bool) -> Vec<(Place, SlotSet)> {
+fn shortcomings(effects: &Effects, module: &Module, is_pruned: bool) -> Vec<(Place, SlotSet)> {
     let operations = module.functions.values().flat_map(Function::operations);
     let short = operations.filter(|found| found.refusal.is_some() || (is_pruned && !found.unknown_flags().is_empty()));
-    short.map(|operation| (operation.span.start, operation.unknown_flags())).collect()
+    let lacks_effect = |place: &Place| effects.done.operation(&effects.done.instructions[place]).refusal.is_some();
+    let stopped =
+        module.functions.values().flat_map(|function| &function.stops).map(|stop| stop.place).filter(lacks_effect);
+    short
+        .map(|operation| (operation.span.start, operation.unknown_flags()))
+        .chain(stopped.map(|place| (place, SlotSet::EMPTY)))
+        .collect()
 }

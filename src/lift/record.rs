@@ -8,6 +8,7 @@ use super::definitions::Definitions;
 use super::disassembly::disassembly;
 use super::effects::Effects;
 use super::functions::Standing;
+use super::stops::Stop;
 use super::translation::{Miss, Origin};
 use crate::effect::Effect;
 use crate::emit::{Names, listing};
@@ -32,6 +33,9 @@ pub struct Record {
     /// One for each function, under either unit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bodies: Vec<Body>,
+    /// Those of a linked file and its libraries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stops: Vec<Stop>,
 }
 
 /// A function's instructions, and what they became.
@@ -148,6 +152,7 @@ impl Record {
             rows: lines.into_values().flatten().collect(),
             functions: Vec::new(),
             bodies: Vec::new(),
+            stops: Vec::new(),
         }
     }
 }

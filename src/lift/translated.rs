@@ -61,7 +61,7 @@ impl<'a> Translated<'a> {
             Ok(found) => Ok(&found.effect),
             Err(failure) => Err(failure.cause.clone()),
         });
-        let mut operation = bind(self.program.isa, instruction, effect);
+        let mut operation = bind(self.program, instruction, effect);
         if operation.destination().is_none() {
             operation.addresses.iter_mut().for_each(|address| *address = self.decoder.meant_by(instruction, address));
         }

@@ -1,7 +1,8 @@
 //! Puts each address that is known in the place of the sum that gives it, so that LLVM sees which object is meant.
+//! To LLVM an image is one variable, so loads of its constants are folded here.
 
-use crate::effect::{Binary, Expr, Op, Statement, Ty};
-use crate::ir::{ARGUMENTS, Arguments, FRAME, Module, Operation, displacement, replace};
+use crate::effect::{Binary, Cast, Expr, Op, Statement, Ty, Upper};
+use crate::ir::{ARGUMENTS, Arguments, FRAME, Kind, Module, Operation, displacement, replace, slot_of};
 use crate::program::{Address, Place, Program};
 
 pub fn run(module: &mut Module) {
@@ -26,6 +27,18 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn statement(&mut self, statement: &mut Statement) {
         match statement {
+            // A number is an address only where memory is reached through it. Elsewhere a name would mislead.
+            Statement::Set { reg, upper: Upper::Zero, value }
+                if self.operation.pointers.contains(slot_of(*reg))
+                    && let Some(place) = self
+                        .operation
+                        .known
+                        .value(value)
+                        .constant()
+                        .and_then(|number| self.program.place_numbered(number as u64)) =>
+            {
+                *value = self.operation.leaf(Address::Defined(place), Ty::I64);
+            }
             Statement::Set { value, .. } => *value = self.written(value),
             Statement::Store { address, value } => (*address, *value) = (self.accessed(address), self.loads_in(value)),
             Statement::Jump { condition, target } => {
@@ -37,7 +50,21 @@ impl Rewriter<'_> {
     }
 
     fn loads_in(&mut self, expr: &Expr) -> Expr {
-        replace(expr, &mut |part| (part.op == Op::Load).then(|| part.with_args(vec![self.accessed(&part.args[0])])))
+        replace(expr, &mut |part| {
+            (part.op == Op::Load)
+                .then(|| self.constant(part).unwrap_or_else(|| part.with_args(vec![self.accessed(&part.args[0])])))
+        })
+    }
+
+    fn constant(&self, load: &Expr) -> Option<Expr> {
+        let is_plain = self.operation.kind == Kind::Plain && !self.operation.reads_table;
+        let place =
+            self.operation.place(&load.args[0]).filter(|&place| is_plain && self.program.image_at(place).is_some())?;
+        let bytes = self.program.constant_bytes(&Address::Defined(place)).get(..load.ty.bits() as usize / 8)?;
+        let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte));
+        let is_number =
+            self.program.section_of(place).pointer_within(place.offset..place.offset + bytes.len() as i64).is_none();
+        is_number.then(|| Expr::constant(Ty::int(load.ty.bits()), value).cast(Cast::Bitcast, load.ty))
     }
 
     /// An address that is loaded from or stored to.

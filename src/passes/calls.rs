@@ -21,7 +21,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
     let (abi, exits) = (&module.isa.abi, liveness::settled(module, function));
     let filled = LazyCell::new(|| Filled::by(module, function));
     let settle = |(block, call): (&Block, &Call)| {
-        let (signature, modified) = (module.signature(&call.callee), module.summary(&call.callee).modified);
+        let (signature, modified) = (module.signature_at(call), module.summary(&call.callee).modified);
         let (passed, onward) = (exits.passed(block, call).slots(), exits.onward(block).slots());
         let is_tail = matches!(block.terminator, Terminator::TailCall(_));
         let is_final = is_tail && can_give_up_frame(module, function, &call.callee);
@@ -38,7 +38,11 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
                 _ if !signature.stack => Lent::Nothing,
                 true if is_final || function.frame.arguments != Arguments::Copied => Lent::Own,
                 true => Lent::Copy,
-                false => lent(module, function, block, &filled),
+                false => match lent(module, function, block, &filled) {
+                    // Even an address that leads to nothing would keep the frame in memory.
+                    Lent::Fixed(offsets) if offsets.is_empty() && module.program.is_linked() => Lent::Nothing,
+                    lent => lent,
+                },
             },
             results,
             cleared: onward - results - (exits.surviving(block, call).slots() - modified),

@@ -1,5 +1,5 @@
 //! Refuses code that takes a function for a label: it reads or writes near a function's address, or measures from it.
-//! A port moves each function away from the bytes around it.
+//! A port moves each function away from the bytes around it, unless it is of a linked file.
 
 use crate::effect::{Binary, Expr, Op};
 use crate::ir::{Fault, Function, Module, Operation, Terminator};
@@ -9,6 +9,9 @@ const NO_LAYOUT: &str = "it reads or measures code from a function's address, wh
 const NO_PATCHING: &str = "it writes to code through a function's address, which is not supported";
 
 pub fn run(module: &mut Module) {
+    if module.program.is_linked() {
+        return;
+    }
     module.refuse(|module, function| {
         let is_choice = |end: &Terminator| matches!(end, Terminator::Switch { .. } | Terminator::Dispatch { .. });
         // An object does not say whether it meant a label at the function's start, to reach a case of its own jump.
@@ -45,7 +48,7 @@ fn misuse(module: &Module, function: &Function, operation: &Operation, may_mean_
     };
     // Anywhere else such a store faults, as it does in the port.
     let is_patch = |address: &Expr| {
-        let is_writable = |part: &Expr| in_code(part).is_some_and(|place| program.section_of(place).is_writable_code);
+        let is_writable = |part: &Expr| in_code(part).is_some_and(|place| program.is_writable_code(place));
         is_near_entry(address) && address.any(&is_writable)
     };
     if operation.stores().any(|(address, _)| is_patch(address)) {

@@ -11,6 +11,7 @@ pub fn run(module: &mut Module) {
     module.process.concurrency = match started {
         _ if module.process.is_single_threaded => Concurrency::None,
         _ if module.process.main.is_none()
+            || module.program.is_open()
             || module.unknown_symbols().next().is_some()
             || may_share_mappings(module) =>
         {

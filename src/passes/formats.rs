@@ -31,7 +31,7 @@ pub fn run(module: &mut Module) {
 fn constant_format<'p>(program: &'p Program, externals: &Externals, name: &str, known: &State) -> Option<&'p [u8]> {
     let function = externals.function(name).ok()?;
     let slot = Placement::of(&program.isa.abi, &function.prototype).register_of(function.format?.parameter)?;
-    let bytes = program.constant_bytes(&Address::Defined(known.get(slot).place()?));
+    let bytes = program.constant_bytes(&Address::Defined(known.get(slot).place_in(program)?));
     Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_bytes())
 }
 

@@ -1,5 +1,5 @@
 //! Finds the sections of code that a function pointer may lead into by mistake. A label's address lies in a copy of
-//! its section, which cannot be run, so calls through pointers must test for one.
+//! its section, which cannot be run, so calls through pointers must test for one. A linked file looks up every pointer.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,9 @@ use crate::ir::{Callee, Function, Module, Terminator};
 use crate::program::{Address, Place, SectionId};
 
 pub fn run(module: &mut Module) {
+    if module.program.is_linked() {
+        return;
+    }
     let sections: BTreeSet<SectionId> = with_labels(module).chain(returned_to_by_hand(module)).collect();
     let installs_handlers = |symbol: &str| module.externals.concurrency(symbol) == Concurrency::Signals;
     module.pointers.guards_handlers =

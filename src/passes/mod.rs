@@ -36,6 +36,7 @@ mod scanning;
 mod self_modification;
 mod signatures;
 mod start_stack;
+mod stops;
 mod struct_arguments;
 mod symbols;
 mod values;
@@ -97,5 +98,6 @@ pub const PASSES: &[Pass] = in_order![
     atomics,
     odd_targets,
     self_modification,
+    stops,
     entrances,
 ];

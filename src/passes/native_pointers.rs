@@ -20,7 +20,12 @@ pub fn run(module: &mut Module) {
         true => module.isa.abi.first_results(),
         false => SlotSet::EMPTY,
     };
-    let any_result = Demand::of(results, Need::bits(64));
+    let any_result = match &module.program.image {
+        Some(image) if image.is_open => Demand::of(module.isa.abi.results, Need::WHOLE),
+        // For a resolver, and for what conversions call.
+        Some(_) => Demand::of(results | SlotSet::of(module.isa.abi.integer_results[0]), Need::bits(64)),
+        None => Demand::of(results, Need::bits(64)),
+    };
     let arguments =
         entities.iter().copied().flat_map(callbacks).map(|callback| module.signature_of(callback).inputs.slots());
     let in_memory = module.isa.abi.integer_arguments.iter().take(MOST_ARGUMENTS_FROM_LIBC).copied().collect();
@@ -31,7 +36,8 @@ pub fn run(module: &mut Module) {
     let has_company = may_be_inferred
         || module.unknown_symbols().next().is_some()
         || symbols.iter().any(|symbol| externals.is_users(symbol));
-    let watch = has_company.then(|| choose_watch(module, &entities)).flatten();
+    // Native code that calls an address in an image faults, so that needs no watching.
+    let watch = (has_company && !module.program.is_linked()).then(|| choose_watch(module, &entities)).flatten();
     let with_words = entities.iter().position(|entity| entity.callbacks_in_memory == Callbacks::WithWords);
 
     module.process.shares_words = with_words.map(|index| symbols_found[index].into());

@@ -4,7 +4,7 @@
 use crate::effect::{Binary, Expr, Op};
 use crate::headers::Concurrency;
 use crate::ir::{Access, Function, Kind, Module, Operation, Process, Value};
-use crate::program::{Address, Program, SectionKind};
+use crate::program::{Address, Program};
 
 pub fn run(module: &mut Module) {
     let (program, process) = (module.program, module.process.clone());
@@ -92,11 +92,6 @@ impl<'a> Memory<'a> {
         let is_slot = |term: &Expr| matches!(operation.address(term), Some(Address::SlotOf(_)));
         is_slot(address)
             || (address.op == Op::Binary(Binary::Add) && address.args.iter().any(is_slot))
-            || operation.place(address).map(|place| self.program.section_of(place)).is_some_and(|section| match section
-                .kind
-            {
-                SectionKind::Code => !section.is_writable_code,
-                kind => kind == SectionKind::ReadOnly,
-            })
+            || operation.place(address).is_some_and(|place| self.program.is_constant(place))
     }
 }

@@ -22,7 +22,7 @@ pub fn run(module: &mut Module) {
                     prune(isa, operation, std::mem::replace(&mut after, before), &function.frame.idle_saves);
                 }
                 // An idle instruction that the program can change may not stay so.
-                if !program.section_of(block.start).is_writable_code {
+                if !program.is_writable_code(block.start) {
                     block.operations.retain(|operation| !is_idle(operation));
                 }
             }

@@ -64,7 +64,10 @@ fn results(module: &Module, function: &Function) -> Results {
         let need = |slot: Slot| Need { is_firm: !unseen.contains(slot), ..Need::bits(width(module, &left, slot)) };
         slots.iter().fold(Demand::default(), |all, slot| all | Demand::of(SlotSet::of(slot), need(slot)))
     };
-    let may_hold = (held & abi.results) | left[Meant] | chosen | beyond_the_abi(module, function);
+    // No caller in sight shows what another file takes.
+    let for_others =
+        if module.program.is_open() { (left.filled() | left[Entry]) & abi.results } else { SlotSet::EMPTY };
+    let may_hold = (held & abi.results) | left[Meant] | chosen | for_others | beyond_the_abi(module, function);
     Results {
         likely: demand(chosen),
         leftovers: (demand(leftovers - left[Vector]) | Demand::of(leftovers & left[Entry] & integers, Need::bits(64)))

@@ -12,7 +12,7 @@ const CHANGED: &str = "changed its own code, which is not supported";
 pub fn run(module: &mut Module) {
     let program = module.program;
     module.change_each(|function| {
-        for block in function.blocks.values_mut().filter(|block| program.section_of(block.start).is_writable_code) {
+        for block in function.blocks.values_mut().filter(|block| program.is_writable_code(block.start)) {
             let is_exit_apart = block.operations.last().is_none_or(|last| last.span != block.exit);
             let tested = |operation: Operation| [test(program, operation.span, &operation.known), Some(operation)];
             block.operations = std::mem::take(&mut block.operations).into_iter().flat_map(tested).flatten().collect();

@@ -67,8 +67,11 @@ fn start(module: &mut Module) {
         let results = declared.fold(Demand::default(), |all, some| all | some);
         module.functions[id].signature.outputs |= results;
     }
-    let stack = module.pointers.may_be_native;
+    let stack = module.pointers.may_be_native || module.program.is_open();
     let registers = match module.pointers.may_be_inferred {
+        _ if module.program.is_open() => {
+            abi.listed_arguments() | abi.result_address.into_iter().chain(abi.float_count).collect()
+        }
         _ if stack => abi.listed_arguments() | SlotSet::from_iter(abi.result_address),
         true => module.common_arguments(),
         false => SlotSet::EMPTY,
@@ -103,7 +106,11 @@ fn match_pointers(module: &mut Module, stale: &mut Stale) -> bool {
             inputs.only(usual | linkage | if is_by_hand { inputs.firm() } else { SlotSet::EMPTY }).doubted();
         pointer.stack |= stack;
         // An argument may be the result just as it is.
-        let may_give = module.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count));
+        let may_give = match callee.lifted().map(|id| &module.functions[id]) {
+            // Its entry hands that back.
+            Some(function) if module.program.is_open() && !function.signature.shared => function.results.possible,
+            _ => module.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count)),
+        };
         let given = outputs | unusual | wanted.only(may_give);
         if let Some(id) = callee.lifted().filter(|_| given != outputs) {
             module.functions[id].signature.outputs = given;

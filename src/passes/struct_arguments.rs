@@ -28,6 +28,7 @@ pub fn run(module: &mut Module) {
 fn given_structs(module: &Module) -> BTreeSet<FunctionId> {
     let calls = module.functions.values().flat_map(Function::calls).map(|(_, call)| call);
     let mut pending: Vec<&Callee> = calls.filter(|call| call.fills_stack).map(|call| &call.callee).collect();
+    pending.extend(module.program.is_open().then_some(&Callee::Pointer));
     let mut given = BTreeSet::new();
     while let Some(callee) = pending.pop() {
         match callee {

@@ -1,8 +1,10 @@
 //! All that later stages know of the input: bytes, symbols, relocations, and facts about them.
 //!
-//! Text and object files differ only in how many of the facts they fill in.
+//! Text, objects and linked files differ only in how many of the facts they fill in.
 
 mod address;
+mod image;
+mod loading;
 mod part;
 mod section;
 mod source;
@@ -13,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::PrimaryMap;
 
 pub use address::{Address, Place, SectionId};
+pub use image::{Extent, Image, PAGE_BYTES, Slot};
+pub use loading::{Binding, BindingKind, Definition, DefinitionKind, Loading, Name, Routines, Segment};
 pub use part::Part;
 pub use section::{Pointer, Relocation, Section, SectionKind, Spans};
 pub use source::{Line, Source, SourceId, excerpt};
@@ -27,6 +31,8 @@ pub struct Program {
     pub sources: PrimaryMap<SourceId, Source>,
     pub sections: PrimaryMap<SectionId, Section>,
     pub symbols: Symbols,
+    /// If it is a linked file.
+    pub image: Option<Image>,
     /// Where the C library starts the program, and where the kernel does if there is no C library.
     pub main: Option<Place>,
     pub start: Option<Place>,
@@ -53,6 +59,7 @@ impl Program {
             sources: PrimaryMap::new(),
             sections: PrimaryMap::new(),
             symbols: Symbols::default(),
+            image: None,
             main: None,
             start: None,
             named_in_data: BTreeSet::new(),
@@ -69,8 +76,46 @@ impl Program {
         &self.sections[place.section]
     }
 
+    pub fn is_linked(&self) -> bool {
+        self.image.is_some()
+    }
+
+    /// Whether other ported files may call it, or be called by it.
+    pub fn is_open(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| image.is_open)
+    }
+
+    /// The image, if `place` lies in one.
+    pub fn image_at(&self, place: Place) -> Option<&Image> {
+        self.image.as_ref().filter(|_| Image::holds(place))
+    }
+
+    /// The place that `number` is the address of, which only an image at a fixed address can say.
+    pub fn place_numbered(&self, number: u64) -> Option<Place> {
+        let place = self.image.as_ref().filter(|image| image.is_fixed)?.place_of(number);
+        (0..=self.section_of(place).size as i64).contains(&place.offset).then_some(place)
+    }
+
+    pub fn kind_at(&self, place: Place) -> SectionKind {
+        self.image_at(place).map_or(self.section_of(place).kind, |image| image.kind_at(place.offset))
+    }
+
     pub fn is_code(&self, place: Place) -> bool {
-        self.section_of(place).kind == SectionKind::Code
+        self.kind_at(place) == SectionKind::Code
+    }
+
+    /// Whether the byte at `place` never changes.
+    pub fn is_constant(&self, place: Place) -> bool {
+        let section = self.section_of(place);
+        match (self.image_at(place), section.kind) {
+            (Some(image), _) => image.constant.contains(place.offset),
+            (None, SectionKind::Code) => !section.is_writable_code,
+            (None, kind) => kind == SectionKind::ReadOnly,
+        }
+    }
+
+    pub fn is_writable_code(&self, place: Place) -> bool {
+        self.is_code(place) && !self.is_constant(place)
     }
 
     /// Whether an instruction could start at `place`.
@@ -105,12 +150,14 @@ impl Program {
 
     /// The bytes from `address` on, if they never change.
     pub fn constant_bytes(&self, address: &Address) -> &[u8] {
-        match *address {
-            Address::Defined(place) if self.section_of(place).kind == SectionKind::ReadOnly => {
-                self.section_of(place).bytes.get(place.offset as usize..).unwrap_or_default()
-            }
-            _ => &[],
-        }
+        let Address::Defined(place) = *address else { return &[] };
+        let section = self.section_of(place);
+        let end = match self.image_at(place) {
+            Some(image) => image.constant.around(place.offset).map_or(0, |span| span.end as usize),
+            None if section.kind == SectionKind::ReadOnly => usize::MAX,
+            None => 0,
+        };
+        section.bytes.get(place.offset as usize..end.min(section.bytes.len())).unwrap_or_default()
     }
 
     /// The start of the string that `place` lies in and its bytes, with the null, if that is an object of its own.
@@ -166,11 +213,15 @@ impl Program {
         let (source, line) = self.origin(place);
         let (file, line) = source.locate(line);
         let name = file.file_name().unwrap_or_default().display();
-        if source.is_object { format!("{name} {}", self.symbolic(place)) } else { format!("{name}:{line}") }
+        match self.image_at(place) {
+            Some(image) => format!("{name}:{:#x}", image.address_of(place)),
+            None if source.is_object => format!("{name} {}", self.symbolic(place)),
+            None => format!("{name}:{line}"),
+        }
     }
 
     pub fn refusal(&self, place: Place, cause: impl Into<String>) -> Refusal {
         let (source, line) = self.origin(place);
-        source.refusal(line, cause)
+        Refusal { address: self.image_at(place).map(|image| image.address_of(place)), ..source.refusal(line, cause) }
     }
 }

@@ -68,8 +68,16 @@ pub struct Relocation {
 }
 
 /// Ranges of offsets, in order.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Spans(pub Vec<Range<i64>>);
+
+impl Section {
+    /// The first pointer that has any of its bytes among `offsets`.
+    pub fn pointer_within(&self, offsets: Range<i64>) -> Option<&Pointer> {
+        let next = self.pointers.partition_point(|pointer| pointer.offset + i64::from(pointer.bytes) <= offsets.start);
+        self.pointers.get(next).filter(|next| next.offset < offsets.end)
+    }
+}
 
 impl SectionKind {
     pub fn lists_functions(self) -> bool {
@@ -79,7 +87,27 @@ impl SectionKind {
 
 impl Spans {
     pub fn contains(&self, offset: i64) -> bool {
-        self.0.get(self.0.partition_point(|span| span.end <= offset)).is_some_and(|span| span.contains(&offset))
+        self.around(offset).is_some()
+    }
+
+    pub fn around(&self, offset: i64) -> Option<&Range<i64>> {
+        self.0.get(self.0.partition_point(|span| span.end <= offset)).filter(|span| span.contains(&offset))
+    }
+
+    /// What `spans` cover and `holes` do not. Both may overlap, and come in any order.
+    pub fn covering(spans: impl IntoIterator<Item = Range<i64>>, holes: impl IntoIterator<Item = Range<i64>>) -> Spans {
+        let edges = |kind: usize| move |span: Range<i64>| [(span.start, kind, 1), (span.end.max(span.start), kind, -1)];
+        let mut edges: Vec<_> =
+            spans.into_iter().flat_map(edges(0)).chain(holes.into_iter().flat_map(edges(1))).collect();
+        edges.sort_unstable();
+        let (mut covered, mut depths, mut last) = (Spans::default(), [0; 2], i64::MIN);
+        for (offset, kind, step) in edges {
+            if last < offset && depths[0] > 0 && depths[1] == 0 {
+                covered.push(last..offset);
+            }
+            (last, depths[kind]) = (offset, depths[kind] + step);
+        }
+        covered
     }
 
     /// `span` must lie after all the others.

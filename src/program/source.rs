@@ -36,7 +36,7 @@ impl Line {
     pub fn refusal(&self, cause: impl Into<String>) -> Refusal {
         let text = String::from_utf8_lossy(&self.text[..self.text.len().min(4096)]);
         let source = excerpt(text.rsplit(Line::REPLACED).next().unwrap_or_default());
-        Refusal { file: self.file.to_path_buf(), line: self.number, source, cause: cause.into() }
+        Refusal { file: self.file.to_path_buf(), line: self.number, address: None, source, cause: cause.into() }
     }
 }
 

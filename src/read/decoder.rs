@@ -9,6 +9,7 @@ use super::disassemble::decode;
 use super::form::{Decoded, Role};
 use super::instruction::{AddressOperand, Instruction};
 use super::labels::SharedPlaces;
+use super::pointer_registers;
 use super::stand_in::StandIns;
 use crate::isa::{Isa, RelocationKind, RelocationRole};
 use crate::program::{Address, Place, Program, Relocation, Section, SectionId, SectionKind, SourceId, excerpt};
@@ -59,7 +60,7 @@ impl<'a> Decoder<'a> {
         let after = |end: Place| self.program.may_run(end).then(|| self.as_written(end));
         let mut end = instruction.end();
         let later = std::iter::from_fn(|| after(end).inspect(|next| end = next.end()));
-        self.stand_ins.replace(self.program.isa, &mut instruction, later);
+        self.stand_ins.replace(self.program, &mut instruction, later);
         instruction
     }
 
@@ -79,8 +80,11 @@ impl<'a> Decoder<'a> {
         if !program.origin(place).0.is_object {
             return refusal;
         }
-        let mut lines = self.object_lines.get_or_init(|| self.number_object_lines()).range(..=place);
-        let line = lines.next_back().filter(|(start, _)| start.section == place.section).map_or(1, |(_, &line)| line);
+        let numbered = || {
+            let mut lines = self.object_lines.get_or_init(|| self.number_object_lines()).range(..=place);
+            lines.next_back().filter(|(start, _)| start.section == place.section).map_or(1, |(_, &line)| line)
+        };
+        let line = refusal.address.map_or_else(numbered, |address| address as usize);
         let bytes = program.may_run(place).then(|| &program.section_of(place).bytes[place.offset as usize..]);
         let text = bytes.and_then(|bytes| decode(program.isa, bytes)).map(|decoded| decoded.text).unwrap_or_default();
         Refusal { line, source: excerpt(&format!("{} {text}", program.symbolic(place))), ..refusal }
@@ -124,6 +128,7 @@ impl<'a> Decoder<'a> {
             decoded: Err(UNKNOWN.into()),
             operands: Vec::new(),
             stand_in: None,
+            pointer_register: None,
             namer: place,
         };
         if before.last().is_some_and(|field| field.covers(isa, place.offset)) {
@@ -141,7 +146,9 @@ impl<'a> Decoder<'a> {
             return Ok(decoded.with_role(Role::Dropped));
         }
         if let Role::Refused(reason) = decoded.role {
-            return Err(reason.to_owned());
+            let (renamed, slot, address) = pointer_registers::renamed(self.program, &decoded).ok_or(reason)?;
+            instruction.pointer_register = Some((slot, address));
+            return Ok(renamed);
         }
         let operands = fields.iter().map(|field| self.operand(instruction, &decoded, field));
         instruction.operands = operands.collect::<Result<_, _>>()?;

@@ -59,7 +59,5 @@ pub fn of_names(program: &mut Program, mut symbols: Vec<Symbol>) {
         symbol.is_outlined = symbol.name.starts_with(OUTLINED);
         symbol.is_temporary = symbol.name.starts_with('.');
     }
-    let global = |name| symbols.iter().find(|symbol| symbol.is_global && symbol.name == name).map(|found| found.place);
-    (program.main, program.start) = (global("main"), global("_start"));
     program.symbols = symbols.into();
 }

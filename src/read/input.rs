@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use object::read::archive::ArchiveFile;
-use object::{archive, elf};
+use object::{Object, ObjectKind, archive, elf};
 use regex::bytes::Regex;
 
 use super::assemble::{Assembled, Until, assemble_until};
@@ -19,6 +19,7 @@ use crate::refusal::{Refusal, Refusals};
 use crate::system;
 
 pub const NOTHING: &str = "there is no code or data to lift; if a compiler wrote this file, see whether it failed";
+const LINKED: &str = "this is a linked executable or shared library; lift it by itself, and by the name of its file";
 const STANDARD_INPUT: &str = "standard input";
 const MACHINE_OFFSET: usize = 18;
 
@@ -68,7 +69,8 @@ impl Input {
     }
 
     fn new(path: PathBuf, bytes: Vec<u8>, is_member: bool) -> Result<Input, Refusals> {
-        match foreign::binary(&bytes) {
+        let is_linked = object::File::parse(&bytes[..]).is_ok_and(|file| file.kind() != ObjectKind::Relocatable);
+        match foreign::binary(&bytes).or(is_linked.then_some(LINKED)) {
             Some(cause) => Err(Refusal::of_file(&path, cause).into()),
             None => Ok(Input { path, bytes, is_member }),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::form::Decoded;
-use crate::isa::{RelocationRole, StandIn};
+use crate::isa::{RelocationRole, Slot, StandIn};
 use crate::program::{Address, Place};
 
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub struct Instruction {
     pub operands: Vec<AddressOperand>,
     /// Set if `decoded` only stands in for it.
     pub stand_in: Option<&'static StandIn>,
+    /// A register that `decoded` names in place of the global or thread pointer, and what that holds.
+    pub pointer_register: Option<(Slot, Address)>,
     /// Where the instruction lies that names its address: it may itself name only that one, which has the high part.
     pub namer: Place,
 }

@@ -22,6 +22,9 @@ pub const SECONDS: u32 = 10;
 pub const CODE_BYTES: u64 = 8 << 20;
 /// With zero-filled sections. No target's usual code model reaches further.
 pub const DATA_BYTES: u64 = 2 << 30;
+/// Of one linked file.
+pub const SYMBOLS: usize = 1 << 20;
+pub const NAME_BYTES: usize = 1 << 14;
 pub const ALIGNMENT: u64 = 1 << 24;
 
 pub fn read_limited(path: &Path) -> Result<Vec<u8>> {

@@ -51,6 +51,8 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     for (source, file) in &files {
         linker.relocate(source, file).map_err(damaged(source))?;
     }
+    let global = |name| linker.globals.get(name).map(|&(_, index)| linker.symbols[index].place);
+    (linker.program.main, linker.program.start) = (global("main"), global("_start"));
     facts::of_names(&mut linker.program, linker.symbols);
     labels::settle_data(&mut linker.program);
     let undefined = |is_weak: bool| -> BTreeSet<String> {

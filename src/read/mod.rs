@@ -22,6 +22,7 @@ mod lines;
 mod link;
 mod listing;
 mod members;
+mod pointer_registers;
 mod preprocess;
 mod relocate;
 mod stand_in;
@@ -34,8 +35,10 @@ use rayon::prelude::*;
 
 pub use decoder::Decoder;
 pub use disassemble::{decode, decode_library};
+pub use facts::of_names as name_places;
+pub use foreign::binary as foreign_binary;
 pub use form::{Decoded, Role};
-pub use input::Settings;
+pub use input::{Settings, elf_machine};
 pub use instruction::{AddressOperand, Instruction};
 pub use listing::{Lister, Listing};
 

@@ -11,7 +11,7 @@ use super::disassemble::decode;
 use super::form::{Decoded, Role};
 use super::instruction::{AddressOperand, Instruction};
 use crate::isa::{Isa, RelocationRole, StandIn, ThreadPointerUse};
-use crate::program::{Address, Source};
+use crate::program::{Address, Program, Source};
 
 /// Those that have been assembled, by their text.
 #[derive(Default)]
@@ -19,7 +19,8 @@ pub struct StandIns(Mutex<FxHashMap<String, Result<Option<Decoded>, String>>>);
 
 impl StandIns {
     /// `later` are the instructions after it.
-    pub fn replace(&self, isa: &'static Isa, instruction: &mut Instruction, later: impl Iterator<Item = Instruction>) {
+    pub fn replace(&self, program: &Program, instruction: &mut Instruction, later: impl Iterator<Item = Instruction>) {
+        let isa = program.isa;
         let Ok(original) = instruction.decoded.clone() else { return };
         let Role::Replaced(number) = original.role else { return };
         let stand_in = &isa.description.syntax.stand_ins[number];
@@ -27,7 +28,7 @@ impl StandIns {
         instruction.stand_in = Some(stand_in);
         instruction.decoded = assembled.and_then(|decoded| {
             let decoded = decoded.filter(|_| is_undone(&original, later, stand_in));
-            let adopted = decoded.and_then(|decoded| adopt(isa, instruction, stand_in, decoded));
+            let adopted = decoded.and_then(|decoded| adopt(program, instruction, stand_in, decoded));
             adopted.ok_or_else(|| original.cause_of_refusal(isa).to_owned())
         });
     }
@@ -48,7 +49,12 @@ fn assemble_one(isa: &'static Isa, text: &str) -> Result<Option<Decoded>> {
 }
 
 /// Moves the instruction's relocations over to `decoded`, and gives it its role.
-fn adopt(isa: &Isa, instruction: &mut Instruction, stand_in: &StandIn, mut decoded: Decoded) -> Option<Arc<Decoded>> {
+fn adopt(
+    program: &Program,
+    instruction: &mut Instruction,
+    stand_in: &StandIn,
+    mut decoded: Decoded,
+) -> Option<Arc<Decoded>> {
     let original = instruction.decoded.as_ref().ok()?;
     for operand in &mut instruction.operands {
         let value = original.immediates[operand.immediate];
@@ -60,8 +66,14 @@ fn adopt(isa: &Isa, instruction: &mut Instruction, stand_in: &StandIn, mut decod
         let role = RelocationRole::Relative;
         instruction.operands.push(AddressOperand { immediate: 0, role, address, is_thread_offset: false });
     }
+    if let Some(offset) = &stand_in.thread_offset {
+        let place = program.image.as_ref()?.thread_pointer?.plus(expand(stand_in, original, offset)?.parse().ok()?);
+        let immediate = decoded.immediates.iter().zip(&original.immediates).position(|(new, old)| new != old)?;
+        let (role, address) = (RelocationRole::Relative, Address::Defined(place));
+        instruction.operands.push(AddressOperand { immediate, role, address, is_thread_offset: false });
+    }
     if let Some(status) = &stand_in.status {
-        let register = isa.register_named(&expand(stand_in, original, status)?);
+        let register = program.isa.register_named(&expand(stand_in, original, status)?);
         decoded.role = Role::StoreConditional(register.map(|register| register.slot));
     }
     Some(Arc::new(decoded))

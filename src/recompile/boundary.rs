@@ -5,14 +5,22 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use inkwell::context::Context;
 use inkwell::module::{Linkage, Module};
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::FileType;
 use inkwell::values::GlobalValue;
 use regex::Regex;
 
+use super::target::Target;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
-use crate::llvm::parse_and_verify;
+use crate::llvm::{parse_and_verify, run_passes};
 use crate::metadata::Metadata;
 use crate::tools;
+
+const NAME: &str = "the libc boundary";
+static TIES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
+});
 
 /// `module` must already have the target's triple and data layout.
 pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
@@ -30,6 +38,12 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
     if !metadata.glue.is_empty() {
         add(target, &metadata.glue, false)?;
     }
+    // A linked file finds the rest in the loader.
+    if metadata.linked.is_some() {
+        let is_glue = |own: &GlobalValue| !own.is_declaration() && own.get_linkage() == Linkage::External;
+        own_symbols(module).filter(is_glue).for_each(|own| own.set_linkage(Linkage::Internal));
+        return Ok(());
+    }
     for (triple, source) in [(target, boundary::for_target()), (&metadata.triple, boundary::for_source())] {
         if own_symbols(module).any(GlobalValue::is_declaration) {
             add(triple, &source, true)?;
@@ -42,6 +56,31 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
     Ok(())
 }
 
+/// An object with the loader of linked files, and all of the boundary.
+pub fn loader(source_triple: &str, target: &Target, is_for_executable: bool) -> Result<Vec<u8>> {
+    let (own, source) = (boundary::with_loader(), boundary::for_source());
+    let purpose =
+        format!("{source_triple} {} {} {:?} {is_for_executable}", target.isa.source, target.cpu, target.level);
+    let cache = tools::HeaderCache::new("loader", &[&own, &source, &purpose].map(|text| text.as_bytes()));
+    if let Some(object) = cache.read() {
+        return Ok(object);
+    }
+    let (context, machine) = (Context::create(), target.machine()?);
+    let (module, facts) = (
+        compile_afresh(&context, &target.isa.description.triple, &own)?,
+        compile_afresh(&context, source_triple, &source)?,
+    );
+    for part in [&module, &facts] {
+        part.set_triple(&machine.get_triple());
+        part.set_data_layout(&machine.get_target_data().get_data_layout());
+    }
+    module.link_in_module(facts).map_err(|error| anyhow!("{error}"))?;
+    target.prepare(&module, is_for_executable);
+    run_passes(&module, "default<O2>", &machine, PassBuilderOptions::create())?;
+    target.simplify_names(&module);
+    target.emit(&module, FileType::Object).inspect(|object| cache.write(object))
+}
+
 fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>> {
     let all = module.get_functions().map(|function| function.as_global_value()).chain(module.get_globals());
     all.filter(|symbol| symbol.get_name().to_bytes().starts_with(PREFIX.as_bytes()))
@@ -49,14 +88,17 @@ fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>>
 
 /// IR with the ABI and layouts of `triple`, and nothing else that ties it there.
 fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Module<'c>> {
-    static TIES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^!llvm\.(module\.flags|ident).*$| "(target|tune)-[a-z]+"="[^"]*""#).expect("valid")
-    });
     let cache = tools::HeaderCache::new("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
-    let parse = |ir: &[u8]| parse_and_verify(context, ir, "the libc boundary");
-    if let Some(ir) = cache.read() {
-        return parse(&ir);
-    }
+    let ir = cache.read().map_or_else(|| untied(triple, source).inspect(|ir| cache.write(ir)), Ok)?;
+    parse_and_verify(context, &ir, NAME)
+}
+
+/// The compiler then says which headers the result depends on.
+fn compile_afresh<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Module<'c>> {
+    parse_and_verify(context, &untied(triple, source)?, NAME)
+}
+
+fn untied(triple: &str, source: &str) -> Result<Vec<u8>> {
     let mut clang = tools::clang_for(triple);
     clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
     let mut compiled = tools::compile_text(&mut clang, source);
@@ -65,7 +107,5 @@ fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Modul
     {
         compiled = tools::or_missing_sysroot(compiled, isa, tools::clang(isa));
     }
-    let ir = TIES.replace_all(&compiled?, "").into_owned().into_bytes();
-    cache.write(&ir);
-    parse(&ir)
+    Ok(TIES.replace_all(&compiled?, "").into_owned().into_bytes())
 }

@@ -14,10 +14,9 @@ const LIFT_FIRST: &str = "give it to `forklift lift` first, and recompile the .l
 pub fn reject_other_kinds(bytes: &[u8], name: &str) -> Result<()> {
     let (kind, advice) = match Path::new(name).extension().and_then(|extension| extension.to_str()) {
         _ if elf_type(bytes) == Some(elf::ET_REL) => ("an object file", LIFT_FIRST),
-        _ if matches!(elf_type(bytes), Some(elf::ET_EXEC | elf::ET_DYN)) => (
-            "a linked executable or shared library",
-            "no command takes one yet, but `forklift lift` takes the .s, .o or .a files that it was linked from",
-        ),
+        _ if matches!(elf_type(bytes), Some(elf::ET_EXEC | elf::ET_DYN)) => {
+            ("a linked executable or shared library", "give it to `forklift port`")
+        }
         _ if bytes.starts_with(&archive::MAGIC) => ("an archive", LIFT_FIRST),
         _ if bytes.starts_with(&archive::THIN_MAGIC) => {
             ("a thin archive", "`forklift lift` takes the objects that it names")

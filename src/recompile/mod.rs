@@ -2,7 +2,9 @@
 //! optimises, generates code and links.
 
 mod boundary;
+mod bundle;
 mod codegen;
+mod compile;
 mod doubts;
 mod faithful;
 mod growth;
@@ -15,10 +17,10 @@ mod target;
 
 use anyhow::{Context as _, Result, ensure};
 use inkwell::context::Context;
-use inkwell::module::{FlagBehavior, Linkage, Module};
-use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::FileType;
 
+pub use bundle::Bundler;
+pub use compile::{Unportable, ident};
 pub use mistaken::reject_other_kinds;
 pub use options::{Emit, Level, RecompileOptions, Sanitizer};
 
@@ -27,23 +29,8 @@ use crate::llvm::parse_and_verify;
 use crate::metadata::Metadata;
 use crate::system;
 use crate::tools;
-use inferred::Wrapper;
+use compile::{Kind, optimise};
 use target::Target;
-
-/// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
-pub fn ident(emit: Emit) -> String {
-    format!("forklift {emit:?}").to_lowercase()
-}
-
-/// Why a sound module cannot run on a target, as opposed to a tool's failure.
-#[derive(Debug)]
-pub struct Unportable(String);
-
-impl std::fmt::Display for Unportable {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
 pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions) -> Result<Vec<u8>> {
@@ -63,6 +50,9 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
             target.architecture()
         ))
     );
+    if metadata.linked.is_some() {
+        return Bundler::new(target, options)?.recompile(&context, &module, &metadata, name);
+    }
     let has_main = module.get_function("main").is_some_and(|main| main.count_basic_blocks() > 0);
     ensure!(
         has_main || options.emit != Emit::Exe || !options.linker_arguments.is_empty(),
@@ -72,39 +62,11 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         sanitize::require_runtime(target)?;
     }
 
-    let cpu = options.cpu.as_deref().map_or(Ok(&*target.description.llvm.cpu), |cpu| known_cpu(target, cpu))?;
-    let generator = Target { isa: target, cpu, level: options.level };
-    let machine = generator.machine()?;
-    if target.abi.total_store_order {
-        faithful::drop_fences_after_updates(&module);
-    }
-    module.set_triple(&machine.get_triple());
-    module.set_data_layout(&machine.get_target_data().get_data_layout());
-    sums::forget_objects(&module);
-    let is_closed = has_main && options.emit == Emit::Exe && options.linker_arguments.is_empty();
-    meet_native_code(&context, &module, &metadata, target, is_closed).with_context(|| name.to_owned())?;
-    growth::limit_inlining(&context, &module);
-    boundary::link(&context, &module, &metadata, target)?;
-    set_flags(&context, &module, target, options.emit);
-    generator.mark(&module, &target.description.llvm.features);
-    let mark = context.metadata_node(&[context.metadata_string(&ident(options.emit)).into()]);
-    module.add_global_metadata("llvm.ident", &mark).expect("it is a node");
-    let has_aliases = codegen::resolve_aliases(&module);
-    let passes = PassBuilderOptions::create();
-    let is_fast = matches!(options.level, Level::O2 | Level::O3);
-    passes.set_loop_vectorization(is_fast);
-    passes.set_loop_slp_vectorization(is_fast);
-    let pipeline = format!("default<{:?}>", options.level);
-    let optimise =
-        || growth::without_large_data(&module, || crate::llvm::run_passes(&module, &pipeline, &machine, passes));
-    match options.sanitize {
-        Some(Sanitizer::Address) => sanitize::addresses(&module, &machine, optimise)?,
-        None => optimise()?,
-    }
-    faithful::count_zeros_without_branches(&context, &module)?;
-    faithful::select_floats_as_integers(&context, &module)?;
-    growth::cut_long_lives(&context, &module)?;
-    generator.simplify_names(&module);
+    let generator = Target::new(target, options)?;
+    let is_for_executable = options.emit == Emit::Exe;
+    let kind =
+        Kind { is_for_executable, is_closed: has_main && is_for_executable && options.linker_arguments.is_empty() };
+    optimise(&context, &module, &metadata, &generator, kind, options).with_context(|| name.to_owned())?;
 
     let bytes = |kind| generator.emit(&module, kind);
     match options.emit {
@@ -112,88 +74,14 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         Emit::Asm => bytes(FileType::Assembly),
         Emit::Obj => bytes(FileType::Object),
         Emit::Exe => {
-            // Unoptimised, a module keeps the aliases that nothing uses. The sanitizer adds some of its own.
-            let is_whole = has_aliases || options.level == Level::O0 || options.sanitize.is_some();
-            let objects =
-                if is_whole { vec![bytes(FileType::Object)?] } else { codegen::objects(&module, &generator)? };
+            // The sanitizer adds aliases of its own, which its data refers to.
+            let objects = if options.sanitize.is_some() {
+                vec![bytes(FileType::Object)?]
+            } else {
+                codegen::objects(&module, &generator)?
+            };
             link(target, &objects, metadata.needs_low_addresses, options)
         }
-    }
-}
-
-/// Wraps or refuses what has only an inferred prototype. Nothing outside calls into a program that `is_closed`.
-fn meet_native_code<'c>(
-    context: &'c Context,
-    module: &Module<'c>,
-    metadata: &Metadata,
-    target: &Isa,
-    is_closed: bool,
-) -> Result<()> {
-    let (inferred, wrapper) =
-        (&metadata.inferred, Wrapper::new(context, module, &target.abi, metadata.word_extension[0]));
-    wrapper.pass_unnamed()?;
-    let doubted = doubts::of_imports(metadata, target)?;
-    let mut refused = if is_closed { Default::default() } else { doubts::of_exports(metadata, target) };
-    for name in inferred.imports.keys() {
-        match (module.get_function(name), doubted.get(name)) {
-            (Some(import), Some(cause)) if inferred.keeps_going => wrapper.stub(import, Linkage::Internal, cause)?,
-            (_, Some(cause)) => _ = refused.insert(name.clone(), cause.clone()),
-            (Some(import), None) => {
-                wrapper.import(import)?;
-                if inferred.keeps_going {
-                    wrapper.stub(import, Linkage::WeakAny, "was not linked in")?;
-                }
-            }
-            (None, None) => {}
-        }
-    }
-    let causes: String = refused.iter().map(|(name, cause)| format!("\n  `{}` {cause}", name.escape_debug())).collect();
-    ensure!(
-        refused.is_empty(),
-        Unportable(format!(
-            "on {}, a wrong guess at these would matter:{causes}\n{}",
-            target.architecture(),
-            doubts::ADVICE
-        ))
-    );
-    for (name, guesses) in &inferred.exports {
-        match module.get_function(name).filter(|function| function.count_basic_blocks() > 0) {
-            Some(function) if is_closed => function.set_linkage(Linkage::Internal),
-            Some(function) => wrapper.export(function, guesses)?,
-            None => {}
-        }
-    }
-    Ok(())
-}
-
-/// LLVM itself would only warn of a name that it does not know, or abort.
-fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
-    let accepts = |flag: &str| {
-        let mut clang = tools::clang(isa);
-        clang.arg(format!("{flag}={cpu}")).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
-        tools::attempt(&mut clang).map(|output| output.status.success())
-    };
-    let listing = tools::attempt(tools::clang(isa).arg("--print-supported-cpus"))?.stderr;
-    let is_listed = String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == cpu);
-    // The list has the 32-bit CPUs too.
-    ensure!(
-        is_listed && (accepts("-mcpu")? || accepts("-march")?),
-        "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
-        isa.architecture(),
-        tools::CLANG,
-        isa.description.triple
-    );
-    Ok(cpu)
-}
-
-fn set_flags<'c>(context: &'c Context, module: &Module<'c>, isa: &Isa, emit: Emit) {
-    let llvm = &isa.description.llvm;
-    if let Some(abi) = llvm.abi.as_ref().filter(|_| module.get_flag("target-abi").is_none()) {
-        module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
-    }
-    // An executable reaches its thread-local data without a call.
-    if emit == Emit::Exe && module.get_flag("PIE Level").is_none() {
-        module.add_basic_value_flag("PIE Level", FlagBehavior::Error, context.i32_type().const_int(2, false));
     }
 }
 

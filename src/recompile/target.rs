@@ -1,17 +1,17 @@
 //! LLVM's code generator for one target, CPU and level.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
-use inkwell::module::{Linkage, Module};
+use inkwell::module::{FlagBehavior, Linkage, Module};
 use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
 use inkwell::values::FunctionValue;
 
 use super::faithful;
-use super::options::Level;
+use super::options::{Level, RecompileOptions};
 use crate::isa::Isa;
-use crate::llvm;
+use crate::{llvm, tools};
 
 pub struct Target<'a> {
     pub isa: &'a Isa,
@@ -19,7 +19,12 @@ pub struct Target<'a> {
     pub level: Level,
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
+    pub fn new(isa: &'a Isa, options: &'a RecompileOptions) -> Result<Self> {
+        let cpu = options.cpu.as_deref().map_or(Ok(&*isa.description.llvm.cpu), |cpu| known_cpu(isa, cpu))?;
+        Ok(Target { isa, cpu, level: options.level })
+    }
+
     pub fn machine(&self) -> Result<TargetMachine> {
         let (triple, described) = (TargetTriple::create(&self.isa.description.triple), &self.isa.description.llvm);
         llvm::initialize();
@@ -33,8 +38,20 @@ impl Target<'_> {
         llvm::target_machine(&TargetMachine::normalize_triple(&triple), options)
     }
 
-    /// Has each function of `module` compiled for this CPU, with `features`.
-    pub fn mark(&self, module: &Module, features: &str) {
+    /// Has `module` compiled for this target's ABI and CPU.
+    pub fn prepare(&self, module: &Module, is_for_executable: bool) {
+        let (context, llvm) = (module.get_context(), &self.isa.description.llvm);
+        if let Some(abi) = llvm.abi.as_ref().filter(|_| module.get_flag("target-abi").is_none()) {
+            module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
+        }
+        // An executable reaches its thread-local data without a call.
+        if is_for_executable && module.get_flag("PIE Level").is_none() {
+            module.add_basic_value_flag("PIE Level", FlagBehavior::Error, context.i32_type().const_int(2, false));
+        }
+        self.mark(module, &llvm.features);
+    }
+
+    fn mark(&self, module: &Module, features: &str) {
         let context = module.get_context();
         for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
             for (key, value) in [("target-cpu", self.cpu), ("target-features", features)] {
@@ -82,4 +99,24 @@ impl Target<'_> {
         let buffer = self.machine()?.write_to_memory_buffer(module, kind).map_err(|error| anyhow!("{error}"))?;
         Ok(buffer.as_slice().to_vec())
     }
+}
+
+/// LLVM itself would only warn of a name that it does not know, or abort.
+fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
+    let accepts = |flag: &str| {
+        let mut clang = tools::clang(isa);
+        clang.arg(format!("{flag}={cpu}")).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
+        tools::attempt(&mut clang).map(|output| output.status.success())
+    };
+    let listing = tools::attempt(tools::clang(isa).arg("--print-supported-cpus"))?.stderr;
+    let is_listed = String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == cpu);
+    // The list has the 32-bit CPUs too.
+    ensure!(
+        is_listed && (accepts("-mcpu")? || accepts("-march")?),
+        "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
+        isa.architecture(),
+        tools::CLANG,
+        isa.description.triple
+    );
+    Ok(cpu)
 }

@@ -19,16 +19,28 @@ pub fn function(program: &Program, entry: &Entry, graph: &Graph) -> Function {
     for &start in reached.leaders.range(entry.place..).chain(reached.leaders.range(..entry.place)) {
         at.insert(start, blocks.push(Block::default()));
     }
-    let mut builder =
-        Builder { graph, reached: &reached, at: &at, blocks, shared: BTreeMap::new(), entry: entry.place };
+    let mut builder = Builder {
+        graph,
+        reached: &reached,
+        at: &at,
+        blocks,
+        shared: BTreeMap::new(),
+        entry: entry.place,
+        stops: Vec::new(),
+    };
     at.iter().for_each(|(&start, &id)| builder.blocks[id] = builder.block(start));
 
     let symbol = program.symbols.at(entry.place).first();
+    let unnamed = || match program.image_at(entry.place) {
+        Some(image) => format!("function.{:x}", image.address_of(entry.place)),
+        None => format!("function.{}", entry.place.offset),
+    };
     Function {
-        name: symbol.map_or_else(|| format!("function.{}", entry.place.offset), |symbol| symbol.name.clone()),
+        name: symbol.map_or_else(unnamed, |symbol| symbol.name.clone()),
         entry: entry.place,
         blocks: builder.blocks,
-        faults: faults(graph, &reached),
+        faults: if program.is_linked() { Vec::new() } else { faults(graph, &reached) },
+        stops: builder.stops,
         is_global: symbol.is_some_and(|symbol| symbol.is_global),
         odd_link: entry.link.filter(|&link| Some(link) != program.isa.abi.link_register),
         summary: graph.summary,
@@ -122,13 +134,15 @@ struct Builder<'a> {
     /// The blocks of the forks that several edges lead to.
     shared: BTreeMap<ForkId, BlockId>,
     entry: Place,
+    stops: Vec<Fault>,
 }
 
 impl Builder<'_> {
     fn block(&mut self, start: Place) -> Block {
         let (mut operations, mut visit) = (Vec::new(), &self.graph.visits[&start]);
         loop {
-            if !is_only_an_exit(&visit.operation, &visit.exits) {
+            let is_refused = matches!(visit.exits.onward, Some(Edge::Refused(_)));
+            if !is_refused && !is_only_an_exit(&visit.operation, &visit.exits) {
                 let reads_table = self.reached.table_readers.contains(&visit.operation.span.start);
                 operations.push(Operation {
                     table: visit.exits.table,
@@ -149,7 +163,9 @@ impl Builder<'_> {
             (_, Some(taken), Some(onward)) => {
                 Terminator::Branch { taken: self.block_for(taken, exit), otherwise: self.block_for(onward, exit) }
             }
-            (_, None, Some(onward)) if visit.operation.may_skip() => Terminator::Goto(self.block_for(onward, exit)),
+            (_, None, Some(onward)) if visit.operation.may_skip() && !matches!(onward, Edge::Refused(_)) => {
+                Terminator::Goto(self.block_for(onward, exit))
+            }
             (_, Some(only), None) | (_, None, Some(only)) => self.terminator(only, exit),
             (_, None, None) => Terminator::Stop("reached what was refused".into()),
         };
@@ -186,6 +202,10 @@ impl Builder<'_> {
             Edge::Return { is_by_jump } => Terminator::Return { is_by_jump },
             Edge::Raise(signal) => Terminator::Raise(signal),
             Edge::Stop(what) => Terminator::Stop(what.into()),
+            Edge::Refused(ref cause) => {
+                self.stops.push(Fault::new(exit.start, &**cause));
+                Terminator::Stop(cause.to_string().into())
+            }
         }
     }
 

@@ -6,11 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::resolve::{Stub, may_be_high_part, resolved};
 use crate::effect::{Expr, Op, Statement};
 use crate::headers::Externals;
-use crate::ir::{Kind, Operation};
+use crate::ir::{Kind, Operation, State};
 use crate::isa::Slot;
 use crate::program::{Address, Place, Program};
+
+/// No ISA has a longer instruction.
+const MOST_INSTRUCTION_BYTES: i64 = 16;
 
 /// Where operations come from.
 pub trait Code {
@@ -51,27 +55,108 @@ pub struct Explorer<'a> {
     pub taken: BTreeSet<Place>,
     /// Those found since this was last emptied.
     pub newly_taken: Vec<Place>,
+    /// In a linked file, each direct jump's destination and its own place.
+    pub jumps: BTreeSet<(Place, Place)>,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(program: &'a Program, externals: &'a Externals, code: &'a mut dyn Code) -> Self {
-        let (fetched, explored, called, taken, newly_taken) = Default::default();
-        Explorer { program, externals, code, fetched, explored, called, taken, newly_taken }
+        let (fetched, explored, called, taken, newly_taken, jumps) = Default::default();
+        Explorer { program, externals, code, fetched, explored, called, taken, newly_taken, jumps }
     }
 
-    pub fn explore(&mut self, mut waiting: Vec<Place>) -> Result<()> {
+    /// In a linked file, it knows what the registers hold on the first way that it finds to each instruction.
+    pub fn explore(&mut self, starts: Vec<Place>) -> Result<()> {
+        let (mut waiting, mut wanted) = (Vec::from_iter(starts.iter().map(|&place| (place, State::default()))), starts);
         while !waiting.is_empty() {
-            self.fetch(waiting.iter().copied())?;
+            self.fetch(wanted.drain(..))?;
             let mut pending = std::mem::take(&mut waiting);
-            while let Some(place) = pending.pop() {
-                match self.fetched.get(&place).cloned() {
-                    Some(operation) if self.explored.insert(place) => pending.extend(self.note(&operation)),
-                    Some(_) => {}
-                    None => waiting.push(place),
+            while let Some((place, state)) = pending.pop() {
+                if self.explored.contains(&place) {
+                    continue;
+                }
+                match self.fetched.get(&place).map_or(Err(place), |operation| self.try_to_resolve(operation, &state)) {
+                    Ok(operation) => {
+                        self.explored.insert(place);
+                        pending.extend(
+                            self.note(&operation, &state)
+                                .map(|next| (next, self.state_at(next, &operation, &state)))
+                                .collect::<Vec<_>>(),
+                        );
+                    }
+                    Err(missing) => {
+                        wanted.push(missing);
+                        waiting.push((place, state));
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    pub fn has_explored(&self, place: Place) -> bool {
+        self.explored.contains(&place)
+    }
+
+    pub fn fetched(&self, place: Place) -> Option<&Operation> {
+        self.fetched.get(&place).map(Arc::as_ref)
+    }
+
+    /// In a linked file, `operation` with the addresses that it means in `state`, and going past any stub.
+    pub fn resolve(&mut self, operation: Arc<Operation>, state: &State) -> Result<Arc<Operation>> {
+        loop {
+            match self.try_to_resolve(&operation, state) {
+                Ok(resolved) => return Ok(resolved),
+                Err(missing) => self.fetch([missing].into_iter())?,
+            }
+        }
+    }
+
+    /// The error is a place that must be fetched first.
+    fn try_to_resolve(&self, operation: &Arc<Operation>, state: &State) -> Result<Arc<Operation>, Place> {
+        if !self.program.is_linked() {
+            return Ok(operation.clone());
+        }
+        let operation = resolved(self.program, operation, state).map_or_else(|| operation.clone(), Arc::new);
+        match operation.destination().and_then(Address::place).filter(|&place| self.program.may_run(place)) {
+            Some(place) if !self.fetched.contains_key(&place) => Err(place),
+            Some(place) if let Some(stub) = self.stub_at(place) => {
+                Ok(stub.bypassed_by(self.program, &operation).into())
+            }
+            _ => Ok(operation),
+        }
+    }
+
+    /// Among what has been fetched, which has all of a straight run or none.
+    pub fn stub_at(&self, place: Place) -> Option<Stub> {
+        Stub::of(self.program, std::iter::successors(self.fetched(place), |last| self.fetched(last.span.end())))
+    }
+
+    pub fn is_inside_instruction(&self, place: Place) -> bool {
+        !self.explored.contains(&place) && self.explored_before(place).any(|operation| operation.span.end() > place)
+    }
+
+    /// Whether `place` is inside an instruction, or follows one that no function ends with.
+    pub fn is_run_into(&self, place: Place) -> bool {
+        let runs_on = |before: &Operation| {
+            before.span.end() == place && before.kind == Kind::Plain && before.goes_on() && !before.is_padding()
+        };
+        self.is_inside_instruction(place) || self.explored_before(place).any(runs_on)
+    }
+
+    fn explored_before(&self, place: Place) -> impl Iterator<Item = &Operation> {
+        let starts = (1..MOST_INSTRUCTION_BYTES).map(move |distance| place.plus(-distance));
+        starts.filter(|start| self.explored.contains(start)).filter_map(|start| self.fetched(start))
+    }
+
+    fn state_at(&self, next: Place, operation: &Operation, state: &State) -> State {
+        let isa = self.program.isa;
+        match operation.kind {
+            _ if !self.program.is_linked() => State::default(),
+            Kind::Call if next == operation.span.end() => state.after_call(isa, isa.scratch()),
+            Kind::Call => State::default(),
+            _ => state.after(isa, operation),
+        }
     }
 
     /// The operation at a place that a path has reached.
@@ -100,7 +185,7 @@ impl<'a> Explorer<'a> {
         })
     }
 
-    fn fetch(&mut self, places: impl Iterator<Item = Place>) -> Result<()> {
+    pub fn fetch(&mut self, places: impl Iterator<Item = Place>) -> Result<()> {
         let missing: BTreeSet<Place> = places.filter(|place| !self.fetched.contains_key(place)).collect();
         if missing.is_empty() {
             return Ok(());
@@ -113,14 +198,27 @@ impl<'a> Explorer<'a> {
             .map_or(Ok(()), |place| None.context(format!("there is no operation at {}", self.program.symbolic(place))))
     }
 
-    /// Returns where `operation` may lead.
-    fn note(&mut self, operation: &Operation) -> impl Iterator<Item = Place> + use<'a> {
-        let (program, next) = (self.program, operation.span.end());
-        self.newly_taken.extend(taken_by(operation).into_iter().filter(|&place| self.taken.insert(place)));
-        let destination = operation.destination().and_then(Address::place).filter(|&place| program.may_run(place));
-        if let Some(callee) = destination.filter(|_| operation.kind == Kind::Call) {
-            self.called.entry(callee).or_insert(operation.link);
+    /// Notes what `operation` names and calls. Returns where it jumps or calls to, if that is code.
+    pub fn note_names(&mut self, operation: &Operation, state: &State) -> Option<Place> {
+        let (program, site) = (self.program, operation.span.start);
+        let mut taken = taken_by(operation);
+        if program.is_linked() {
+            taken.extend(numbered_by(program, operation, state));
+            taken.retain(|&place| !may_be_high_part(place, site));
         }
+        self.newly_taken.extend(taken.into_iter().filter(|&place| self.taken.insert(place)));
+        let destination = operation.destination().and_then(Address::place).filter(|&place| program.may_run(place))?;
+        if operation.kind == Kind::Call {
+            self.called.entry(destination).or_insert(operation.link);
+        } else if program.is_linked() {
+            self.jumps.insert((destination, site));
+        }
+        Some(destination)
+    }
+
+    /// Returns where `operation` may lead.
+    fn note(&mut self, operation: &Operation, state: &State) -> impl Iterator<Item = Place> + use<'a> {
+        let (program, next, destination) = (self.program, operation.span.end(), self.note_names(operation, state));
         // Whether these go on is not known yet, and data may follow one that does not.
         let is_doubtful = matches!(operation.kind, Kind::Call | Kind::SystemCall) || operation.refusal.is_some();
         let ends = match operation.destination() {
@@ -128,11 +226,23 @@ impl<'a> Explorer<'a> {
             Some(Address::External { name, .. }) if is_doubtful => {
                 self.externals.function(name).is_ok_and(|function| !function.returns)
             }
-            _ => !operation.goes_on(),
+            _ => !operation.goes_on() || (program.is_linked() && operation.kind == Kind::Unreadable),
         };
         let onward = (!ends && program.may_run(next)).then_some(next);
         destination.into_iter().chain(onward).filter(|place| !program.left_out.contains(place))
     }
+}
+
+/// The places whose addresses `operation` holds or makes as plain numbers, in an image at a fixed address.
+fn numbered_by(program: &Program, operation: &Operation, state: &State) -> Vec<Place> {
+    let mut places = Vec::new();
+    for expr in operation.effect.expressions().filter(|_| program.image.as_ref().is_some_and(|image| image.is_fixed)) {
+        places.extend(state.value(expr).constant().and_then(|number| program.place_numbered(number as u64)));
+        expr.visit(&mut |part| {
+            places.extend(if let Op::Const(number) = part.op { program.place_numbered(number as u64) } else { None })
+        });
+    }
+    places
 }
 
 /// The places whose addresses `operation` does more with than to go there, or to load or store there.

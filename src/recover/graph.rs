@@ -16,6 +16,10 @@ pub struct Graph {
     pub forks: PrimaryMap<ForkId, Fork>,
     pub summary: Summary,
     pub checks_return: bool,
+    /// Whether it gives up a frame that it has not made, as the middle of a function would.
+    pub is_stray: bool,
+    /// The start of each table that it reads, and how many of its bytes it has taken for cases.
+    pub table_room: Vec<(Place, usize)>,
 }
 
 /// An instruction as one function reaches it.
@@ -24,6 +28,7 @@ pub struct Visit {
     pub state: State,
     /// The instruction before it, if there is only one way here.
     pub only_source: Option<Place>,
+    pub first_source: Option<Place>,
     pub exits: Exits,
 }
 
@@ -45,9 +50,13 @@ pub enum Edge {
     To(Place),
     Fork(ForkId),
     TailCall(Callee),
-    Return { is_by_jump: bool },
+    Return {
+        is_by_jump: bool,
+    },
     Raise(Signal),
     Stop(&'static str),
+    /// What cannot be translated, in a linked file.
+    Refused(Arc<str>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::arithmetic;
 use super::graph::{Choice, Edge, Exits, Fork, ForkId, UNKNOWN_ADDRESS};
+use super::resolve::leaves_by_slot;
 use super::tables::JumpTable;
 use super::tracer::Tracer;
 use crate::ir::{Callee, State, TableRead};
@@ -11,6 +12,9 @@ use crate::program::Place;
 
 impl Tracer<'_, '_, '_> {
     pub(super) fn jump_indirectly(&mut self, jump: Place, state: &State, exits: &mut Exits) {
+        if leaves_by_slot(self.program, &self.graph.visits[&jump].operation) {
+            return exits.taken = Some(Edge::TailCall(Callee::Pointer));
+        }
         let is_frameless = state.height(self.isa) == Some(0);
         let may_leave = state.height(self.isa).is_none()
             || (is_frameless && (self.stack.is_dynamic || state.holds_return_address(self.isa)));
@@ -19,28 +23,33 @@ impl Tracer<'_, '_, '_> {
         let anywhere = Edge::Fork(fork);
         let Some((table, reader)) = self.tables.find(&self.graph, jump) else {
             let computed = arithmetic::targets(&self.tables.numbers, &self.graph, jump);
-            let is_own = |&place: &Place| self.around.outline.owner_of(place) == Some(self.function);
+            let is_own = |&place: &Place| self.around.outline.may_hold_case(self.program, self.function, jump, place);
             self.add_labels(computed.into_iter().filter(is_own).collect());
             return exits.taken = Some(anywhere);
         };
         // An interpreter has as many jumps through its table as the table has entries.
         let key = (table, fork, state.height(self.isa).is_none());
-        let edge = self.tables_read.get(&key).cloned().unwrap_or_else(|| self.through(&key.0, &anywhere, state));
+        let edge = self.tables_read.get(&key).cloned().unwrap_or_else(|| self.through(jump, &key.0, &anywhere, state));
         let read = TableRead { start: key.0.start, entry_bytes: key.0.entry_bytes as u32, reader };
         exits.table = (edge != anywhere).then_some(read);
         exits.taken = Some(self.tables_read.entry(key).or_insert(edge).clone());
     }
 
     /// `anywhere` is the way that a jump takes if it is not known to go through a table.
-    fn through(&mut self, table: &JumpTable, anywhere: &Edge, state: &State) -> Edge {
+    fn through(&mut self, jump: Place, table: &JumpTable, anywhere: &Edge, state: &State) -> Edge {
         self.tables.starts.insert(table.start);
-        let (cases, is_proved) = self.cases(table, state);
+        let (cases, is_proved) = self.cases(jump, table, state);
+        if self.program.is_linked() {
+            self.graph
+                .table_room
+                .push((table.start, (cases.len() * table.entry_bytes).saturating_sub(table.entry_bytes - 1)));
+        }
         self.add_labels(cases.iter().flatten().copied().collect());
         let otherwise = if is_proved { Edge::Stop("jumped past the end of a table") } else { anywhere.clone() };
         if cases.is_empty() { otherwise } else { Edge::Fork(self.fork(Choice::ByIndex { cases, otherwise })) }
     }
 
-    fn add_labels(&mut self, labels: Vec<Place>) {
+    pub(super) fn add_labels(&mut self, labels: Vec<Place>) {
         let n_labels = self.labels.len();
         self.labels.extend(labels);
         if self.labels.len() > n_labels {
@@ -49,17 +58,23 @@ impl Tracer<'_, '_, '_> {
     }
 
     /// Also says whether they are proved to be all.
-    fn cases(&self, table: &JumpTable, state: &State) -> (Vec<Option<Place>>, bool) {
+    fn cases(&self, jump: Place, table: &JumpTable, state: &State) -> (Vec<Option<Place>>, bool) {
         // A compiler's text names every label that a table holds.
         let are_named = |place: Place| self.is_compiled() && !self.program.section_of(place).lacks_labels;
-        let is_own = |&place: &Place| self.around.outline.owner_of(place) == Some(self.function);
+        let is_own = |&place: &Place| self.around.outline.may_hold_case(self.program, self.function, jump, place);
         let is_label = |&place: &Place| {
             self.edge_to(place, state) == Edge::To(place)
                 && !self.program.section_of(place).data.contains(place.offset)
+                && self.has_height_of(place, state)
                 && (!are_named(place) || self.labels.contains(&place))
         };
         let n_unnamed = self.tables.n_unnamed(table, &self.explorer.taken);
-        let entries = self.tables.entries(table, table.n_proved.unwrap_or(n_unnamed).min(n_unnamed));
+        let mut entries = self.tables.entries(table, table.n_proved.unwrap_or(n_unnamed).min(n_unnamed));
+        if self.program.is_linked() {
+            // Nothing need name what follows a table there. A case that cannot happen may lie just past the code.
+            let is_near_code = |place: Place| self.program.is_code(place) || self.program.is_code(place.plus(-1));
+            entries.truncate(entries.iter().take_while(|entry| entry.is_some_and(is_near_code)).count());
+        }
         let mut cases: Vec<Option<Place>> = entries.into_iter().map(|entry| entry.filter(is_label)).collect();
         // A table of whole addresses, used with no frame, may be one of functions that no symbol shows.
         let may_hold_functions = table.entry_bytes == 8 && state.height(self.isa) == Some(0);
@@ -69,6 +84,14 @@ impl Tracer<'_, '_, '_> {
         cases.iter_mut().for_each(|case| *case = case.filter(|case| is_proved || is_own(case)));
         cases.truncate(cases.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
         (cases, is_proved)
+    }
+
+    /// A linked file's labels are guesses, and one that other paths reach with another frame is a wrong one.
+    fn has_height_of(&self, label: Place, state: &State) -> bool {
+        let known = self.graph.visits.get(&label).filter(|_| self.program.is_linked());
+        known
+            .and_then(|visit| visit.state.height(self.isa).zip(state.height(self.isa)))
+            .is_none_or(|(there, here)| there == here)
     }
 
     fn fork(&mut self, choice: Choice) -> ForkId {
@@ -101,9 +124,15 @@ impl Tracer<'_, '_, '_> {
             height.is_some_and(|height| height != 0)
         };
         let entry = self.around.outline[self.function].place;
-        let fits = |label: &&Place| if is_frameless { !needs_frame(label) } else { **label != entry };
+        let state = self.graph.forks[fork].state.as_ref().expect("a jump has reached it");
+        let fits = |label: &&Place| {
+            self.has_height_of(**label, state) && if is_frameless { !needs_frame(label) } else { **label != entry }
+        };
+        let fitting = Vec::from_iter(
+            self.labels.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)).copied(),
+        );
         let mut labels = Vec::new();
-        for &label in self.labels.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)) {
+        for label in fitting {
             labels.extend(self.explorer.may_be_code(label)?.then_some(label));
         }
         self.graph.forks[fork].labels = labels;

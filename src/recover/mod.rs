@@ -8,11 +8,15 @@ mod blocks;
 mod bounds;
 mod explorer;
 mod graph;
+mod image;
 mod indirect;
 mod lost_cases;
+mod lost_labels;
 mod numbering;
 mod outline;
+mod resolve;
 mod slice;
+mod summaries;
 mod system_calls;
 mod tables;
 mod tracer;
@@ -21,21 +25,24 @@ mod untyped;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 
 pub use explorer::{Code, roots};
 
 use crate::headers::Externals;
-use crate::ir::{Callee, FunctionId, Module, Summary};
+use crate::ir::{Callee, FunctionId, Module};
 use crate::isa::SlotSet;
 use crate::program::{Place, Program};
 use explorer::Explorer;
-use graph::Graph;
 use outline::Outline;
+use summaries::trace_all;
 use tables::Tables;
 use tracer::Surroundings;
 
 pub fn recover<'a>(program: &'a Program, externals: &'a Externals, code: &mut dyn Code) -> Result<Module<'a>> {
+    if let Some(image) = &program.image {
+        return image::recover(program, image, externals, code);
+    }
     let (mut module, mut explorer) = (Module::new(program, externals), Explorer::new(program, externals, code));
     let (mut tables, mut untyped) = (Tables::new(program), BTreeSet::new());
     explorer.explore(roots(program))?;
@@ -68,34 +75,6 @@ pub fn recover<'a>(program: &'a Program, externals: &'a Externals, code: &mut dy
         module.process.main = [program.start, program.main].into_iter().find_map(|entry| outline.function_at(entry?));
         return Ok(module);
     }
-}
-
-/// Summaries start from "does nothing, never returns", and only grow.
-fn trace_all(
-    module: &Module,
-    outline: &Outline,
-    tables: &mut Tables,
-    explorer: &mut Explorer,
-) -> Result<PrimaryMap<FunctionId, Graph>> {
-    let mut graphs: PrimaryMap<FunctionId, Graph> = outline.functions().map(|_| Graph::default()).collect();
-    let mut summaries = SecondaryMap::<FunctionId, Summary>::new();
-    let mut callers = SecondaryMap::<FunctionId, BTreeSet<FunctionId>>::new();
-    // The smallest goes first, so that a large caller waits for many callees, and does not start over for each.
-    let mut stale: BTreeSet<(usize, FunctionId)> = outline.functions().map(|function| (0, function)).collect();
-    while let Some((_, function)) = stale.pop_first() {
-        let surroundings = Surroundings { module, outline, summaries: &summaries };
-        let (mut graph, old) = (tracer::trace(surroundings, function, tables, explorer)?, summaries[function]);
-        graph.callees().filter_map(Callee::lifted).for_each(|callee| _ = callers[callee].insert(function));
-        graph.summary.returns |= old.returns;
-        graph.summary.modified |= old.modified;
-        graph.summary.writes_arguments |= old.writes_arguments;
-        summaries[function] = graph.summary;
-        graphs[function] = graph;
-        if summaries[function] != old {
-            stale.extend(callers[function].iter().map(|&caller| (graphs[caller].visits.len(), caller)));
-        }
-    }
-    Ok(graphs)
 }
 
 /// Traces just the functions that `known` lacks, for the code that they show. A chain of functions, each called from

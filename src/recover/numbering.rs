@@ -1,4 +1,5 @@
-//! Made-up addresses for a program's places, to give an evaluation numbers to work on.
+//! Addresses for a program's places, to give an evaluation numbers to work on. Unless an image fixes them, they are
+//! made up.
 
 use std::hash::BuildHasher;
 
@@ -8,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use super::graph::Visit;
 use crate::effect::{Binary, Expr, Op, Ty, low_bits};
 use crate::ir::{Value, replace, slot_of};
-use crate::program::{Address, Place, Program, SectionId, SectionKind};
+use crate::program::{Address, Place, Program, SectionId};
 
 /// These stand for what has no number: an entry of a table, what was loaded after a store, and an address that has no
 /// place. They follow the IR's own holes.
@@ -27,7 +28,8 @@ pub struct Numbering<'a> {
 impl<'a> Numbering<'a> {
     pub fn of(program: &'a Program) -> Self {
         let sizes = program.sections.values().map(|section| (section.size + GAP).next_multiple_of(GAP));
-        let addresses = sizes.scan(1 << 28, |next, size| Some(std::mem::replace(next, *next + size))).collect();
+        let first = program.image.as_ref().filter(|image| image.is_fixed).map_or(1 << 28, |image| image.origin);
+        let addresses = sizes.scan(first, |next, size| Some(std::mem::replace(next, *next + size))).collect();
         Numbering { program, addresses }
     }
 
@@ -77,19 +79,14 @@ impl<'a> Numbering<'a> {
                 _ => 0,
             }
         }
-        self.place(constant_part(address)).filter(|&place| {
-            let section = self.program.section_of(place);
-            matches!(section.kind, SectionKind::ReadOnly | SectionKind::Code) && !section.is_writable_code
-        })
+        self.place(constant_part(address)).filter(|&place| self.program.is_constant(place))
     }
 
     /// The number that the `bytes` at `place` hold.
     pub fn read(&self, place: Place, bytes: usize) -> Option<u128> {
-        let section = self.program.section_of(place);
+        let section = Some(self.program.section_of(place)).filter(|_| self.program.is_constant(place))?;
         let number = |address: &Address| address.place().map(|place| self.number(place));
-        let next =
-            section.pointers.partition_point(|pointer| pointer.offset + i64::from(pointer.bytes) <= place.offset);
-        let Some(pointer) = section.pointers.get(next).filter(|next| next.offset < place.offset + bytes as i64) else {
+        let Some(pointer) = section.pointer_within(place.offset..place.offset + bytes as i64) else {
             let content = section.bytes.get(place.offset as usize..)?.get(..bytes)?;
             return Some(content.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte)));
         };

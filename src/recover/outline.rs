@@ -1,7 +1,7 @@
 //! Divides the code into functions, and gives each the labels that an indirect jump in it may reach.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use cranelift_entity::PrimaryMap;
 
@@ -27,6 +27,15 @@ pub struct Entry {
     pub link: Option<Slot>,
     /// Those of the taken places that lie in it or in its cold parts.
     pub labels: Vec<Place>,
+    /// In a linked file, whether it may be no function at all.
+    pub is_tentative: bool,
+}
+
+impl Entry {
+    fn at(program: &Program, explorer: &Explorer, place: Place) -> Entry {
+        let link = explorer.called.get(&place).copied().unwrap_or(program.isa.abi.link_register);
+        Entry { place, link, labels: Vec::new(), is_tentative: false }
+    }
 }
 
 impl Outline {
@@ -37,11 +46,8 @@ impl Outline {
         let all = typed.chain(listed_functions(program)).chain(explorer.called.keys().chain(untyped).copied());
         let places: BTreeSet<Place> =
             all.filter(|place| program.may_run(*place) && !program.left_out.contains(place)).collect();
-        let entry = |place: Place| {
-            let link = explorer.called.get(&place).copied().unwrap_or(program.isa.abi.link_register);
-            Entry { place, link, labels: Vec::new() }
-        };
-        let entries: PrimaryMap<FunctionId, Entry> = places.into_iter().map(entry).collect();
+        let entries: PrimaryMap<FunctionId, Entry> =
+            places.into_iter().map(|place| Entry::at(program, explorer, place)).collect();
         let owners = entries.iter().map(|(id, entry)| (entry.place, Some(id)));
         let owners = owners.chain(program.left_out.iter().map(|&place| (place, None))).collect();
         let mut outline = Outline { entries, owners, taken: BTreeSet::new() };
@@ -63,6 +69,51 @@ impl Outline {
             }
         }
         outline
+    }
+
+    /// Only firm entries own code. Labels are found as each function is traced.
+    pub fn of_image(
+        program: &Program,
+        explorer: &Explorer,
+        firm: &BTreeSet<Place>,
+        tentative: &BTreeSet<Place>,
+    ) -> Outline {
+        let entry =
+            |&place: &Place| Entry { is_tentative: !firm.contains(&place), ..Entry::at(program, explorer, place) };
+        let entries: PrimaryMap<FunctionId, Entry> = firm.union(tentative).map(entry).collect();
+        let owners = entries.iter().filter(|(_, entry)| !entry.is_tentative).map(|(id, entry)| (entry.place, Some(id)));
+        Outline { owners: owners.collect(), entries, taken: BTreeSet::new() }
+    }
+
+    /// The offsets of the code around `place` in an image: those of its unwind entry, or else up to the nearest entries.
+    pub fn extent_of(&self, program: &Program, place: Place) -> Range<i64> {
+        let Some((image, code)) =
+            program.image_at(place).and_then(|image| Some((image, image.code.around(place.offset)?)))
+        else {
+            return 0..0;
+        };
+        if let Some(extent) = image.extent_around(place) {
+            return extent.offsets.clone();
+        }
+        let (before, after) =
+            image.extents.split_at(image.extents.partition_point(|extent| extent.offsets.start <= place.offset));
+        let starts = [
+            before.last().map(|last| last.offsets.end),
+            self.owners.range(..=place).next_back().map(|(last, _)| last.offset),
+        ];
+        let ends = [
+            after.first().map(|next| next.offsets.start),
+            self.owners.range(place.plus(1)..).next().map(|(next, _)| next.offset),
+        ];
+        starts.into_iter().flatten().fold(code.start, i64::max)..ends.into_iter().flatten().fold(code.end, i64::min)
+    }
+
+    /// Whether the jump at `jump` in `function` may have a case at `place`.
+    pub fn may_hold_case(&self, program: &Program, function: FunctionId, jump: Place, place: Place) -> bool {
+        let Some(image) = program.image_at(place) else { return self.owner_of(place) == Some(function) };
+        let is_no_function = |start: i64| self.function_at(Place { offset: start, ..place }).is_none();
+        [jump, self[function].place].into_iter().any(|own| self.extent_of(program, own).contains(&place.offset))
+            || image.extent_around(place).is_some_and(|extent| extent.is_part || is_no_function(extent.offsets.start))
     }
 
     pub fn functions(&self) -> impl Iterator<Item = FunctionId> + use<> {

@@ -83,10 +83,17 @@ impl<'a> Tables<'a> {
 
     /// How many entries lie before the next symbol, or the next place that code names, such as one of `taken`.
     pub fn n_unnamed(&self, table: &JumpTable, taken: &BTreeSet<Place>) -> usize {
-        let start = table.start;
+        self.room_at(table.start, taken).div_ceil(table.entry_bytes).min(MOST_ENTRIES)
+    }
+
+    /// Whether something has since been named in what `graph` took for a table.
+    pub fn has_overread(&self, graph: &Graph, taken: &BTreeSet<Place>) -> bool {
+        graph.table_room.iter().any(|&(start, bytes)| self.room_at(start, taken) < bytes)
+    }
+
+    fn room_at(&self, start: Place, taken: &BTreeSet<Place>) -> usize {
         let named = [taken, &self.numbers.program.named_in_code].map(|places| places.range(start.plus(1)..).next());
         let ends = named.into_iter().flatten().filter(|next| next.section == start.section).map(|next| next.offset);
-        let bytes = ends.fold(self.numbers.program.end_of_object(start), i64::min).saturating_sub(start.offset).max(0);
-        (bytes as usize).div_ceil(table.entry_bytes).min(MOST_ENTRIES)
+        ends.fold(self.numbers.program.end_of_object(start), i64::min).saturating_sub(start.offset).max(0) as usize
     }
 }

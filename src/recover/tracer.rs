@@ -34,7 +34,9 @@ pub fn trace(
     tables: &mut Tables,
     explorer: &mut Explorer,
 ) -> Result<Graph> {
+    let mut dead_ends = BTreeSet::new();
     loop {
+        let n_dead_ends = dead_ends.len();
         let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read) = Default::default();
         let (isa, program, labels) =
             (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
@@ -53,10 +55,13 @@ pub fn trace(
             forks_by_address,
             stale_forks,
             tables_read,
+            dead_ends: &mut dead_ends,
         };
         let graph = tracer.run()?;
         // A label may have been followed before it was seen to be a table.
-        if !graph.forks.values().flat_map(|fork| &fork.labels).any(|label| tables.starts.contains(label)) {
+        let ran_into_table =
+            graph.forks.values().flat_map(|fork| &fork.labels).any(|label| tables.starts.contains(label));
+        if !ran_into_table && dead_ends.len() == n_dead_ends && !tables.has_overread(&graph, &explorer.taken) {
             return Ok(graph);
         }
     }
@@ -82,6 +87,8 @@ pub(super) struct Tracer<'a, 't, 'e> {
     /// Those of them that must be made again. The ones with no frame wait until the rest has shown which labels need
     /// one, since they cannot lead to such a label.
     pub stale_forks: BTreeSet<(bool, ForkId)>,
+    /// The calls that cannot return, since other paths reach the code after them with another frame.
+    dead_ends: &'a mut BTreeSet<Place>,
 }
 
 impl Tracer<'_, '_, '_> {
@@ -93,9 +100,15 @@ impl Tracer<'_, '_, '_> {
             if self.graph.visits.len() > MOST_INSTRUCTIONS {
                 return Ok(self.too_large());
             }
+            if self.graph.is_stray {
+                return Ok(self.graph);
+            }
             // What led to a table may no longer be the only way there, or hold what it did.
             for jump in self.graph.indirect_jumps() {
                 self.visit(jump)?;
+            }
+            if self.program.is_linked() && self.pending.is_empty() && self.stale_forks.is_empty() {
+                self.guess_labels()?;
             }
         }
         let (abi, stack, summary) = (&self.isa.abi, &self.stack, &mut self.graph.summary);
@@ -111,7 +124,7 @@ impl Tracer<'_, '_, '_> {
     }
 
     fn drain(&mut self) -> Result<()> {
-        while self.graph.visits.len() <= MOST_INSTRUCTIONS {
+        while self.graph.visits.len() <= MOST_INSTRUCTIONS && !self.graph.is_stray {
             match self.pending.pop_first() {
                 Some(place) => self.visit(place)?,
                 None if self.stale_forks.is_empty() => break,
@@ -123,10 +136,11 @@ impl Tracer<'_, '_, '_> {
 
     fn too_large(mut self) -> Graph {
         let entry = self.around.outline[self.function].place;
-        let fault = Some(format!("this function is past the limit of {MOST_INSTRUCTIONS} instructions"));
+        let exits = self
+            .refused(Exits::default(), format!("this function is past the limit of {MOST_INSTRUCTIONS} instructions"));
         let visit = self.graph.visits.remove(&entry).map(|visit| {
             let operation = Operation { span: visit.operation.span, ..Operation::default() }.into();
-            (entry, Visit { operation, exits: Exits { fault, ..Exits::default() }, ..visit })
+            (entry, Visit { operation, exits, ..visit })
         });
         let summary = Summary { returns: true, ..Summary::default() };
         Graph { visits: visit.into_iter().collect(), summary, ..Graph::default() }
@@ -155,6 +169,10 @@ impl Tracer<'_, '_, '_> {
     }
 
     fn reach(&mut self, place: Place, source: Option<Place>, state: &State) -> Result<()> {
+        if let Some(call) = self.dead_end_before(place, source, state) {
+            self.dead_ends.insert(call);
+            return Ok(());
+        }
         let is_news = match self.graph.visits.get_mut(&place) {
             Some(visit) => {
                 visit.only_source.take_if(|known| Some(*known) != source);
@@ -162,9 +180,10 @@ impl Tracer<'_, '_, '_> {
             }
             None => {
                 let (operation, state) = (self.explorer.reach(place)?, state.clone());
-                self.graph
-                    .visits
-                    .insert(place, Visit { operation, state, only_source: source, exits: Exits::default() });
+                self.graph.visits.insert(
+                    place,
+                    Visit { operation, state, only_source: source, first_source: source, exits: Exits::default() },
+                );
                 true
             }
         };
@@ -172,13 +191,60 @@ impl Tracer<'_, '_, '_> {
         Ok(())
     }
 
+    /// The call that runs on into `place`, if a jump gets there with another height. A linked file does not say which
+    /// functions of other files never return. Only a frame pointer would let the two paths go on as one.
+    fn dead_end_before(&self, place: Place, source: Option<Place>, state: &State) -> Option<Place> {
+        let visit = self.graph.visits.get(&place).filter(|_| self.program.is_linked())?;
+        let is_anchored = [state, &visit.state].iter().all(|side| side.get(self.isa.abi.frame_pointer).is_in_frame());
+        if state.height(self.isa)? == visit.state.height(self.isa)? || is_anchored {
+            return None;
+        }
+        let call_before = |last: Place| {
+            let chain = std::iter::successors(Some(&self.graph.visits[&last]), |visit| {
+                self.graph.visits.get(&visit.first_source?)
+            });
+            let mut operations = chain.map(|visit| &visit.operation).skip_while(|operation| operation.is_padding());
+            operations.next().filter(|operation| operation.kind == Kind::Call).map(|call| call.span.start)
+        };
+        let sources = [source?, visit.first_source?];
+        sources.into_iter().filter_map(call_before).find(|_| sources[0] != sources[1])
+    }
+
     fn visit(&mut self, place: Place) -> Result<()> {
+        if self.program.is_linked() {
+            self.resolve(place)?;
+        }
         let Visit { operation, state, .. } = &self.graph.visits[&place];
         let (operation, mut state, mut exits) = (operation.clone(), state.clone(), Exits::default());
-        exits.fault = self.connect(&operation, &mut state, &mut exits).err();
+        if let Err(cause) = self.connect(&operation, &mut state, &mut exits) {
+            exits = self.refused(exits, cause);
+        }
         let edges: Vec<Edge> = exits.edges().cloned().collect();
         self.graph.visits.entry(place).and_modify(|visit| visit.exits = exits);
         edges.iter().try_for_each(|edge| self.follow(edge, Some(place), &state))
+    }
+
+    /// What is known before an instruction only shrinks, so its last visit leaves it with what always holds.
+    fn resolve(&mut self, place: Place) -> Result<()> {
+        let (entry, original) = (&self.around.outline[self.function], self.explorer.peek(place)?);
+        let visit = self.graph.visits.get_mut(&place).expect("it has been reached");
+        visit.operation = match (place == entry.place).then(|| self.explorer.stub_at(place)).flatten() {
+            Some(stub) => stub.operation(self.program).into(),
+            None => self.explorer.resolve(original, &visit.state)?,
+        };
+        self.graph.is_stray |= entry.is_tentative
+            && !self.explorer.called.contains_key(&entry.place)
+            && visit.state.height(self.isa) > Some(0);
+        let destination = self.explorer.note_names(&visit.operation, &visit.state);
+        self.explorer.explore(destination.filter(|&place| !self.explorer.has_explored(place)).into_iter().collect())
+    }
+
+    /// In a linked file, a fault ends only the path that it lies on.
+    fn refused(&self, exits: Exits, cause: String) -> Exits {
+        match self.program.is_linked() {
+            true => Exits { onward: Some(Edge::Refused(cause.into())), ..Exits::default() },
+            false => Exits { fault: Some(cause), ..exits },
+        }
     }
 
     pub(super) fn follow(&mut self, edge: &Edge, source: Option<Place>, state: &State) -> Result<()> {
@@ -187,7 +253,7 @@ impl Tracer<'_, '_, '_> {
             Edge::Fork(fork) => return self.enter_fork(fork, state),
             Edge::TailCall(ref callee) => self.leave(state, self.summary(callee)),
             Edge::Return { .. } => self.leave(state, Summary { returns: true, ..Summary::default() }),
-            Edge::Raise(_) | Edge::Stop(_) => {}
+            Edge::Raise(_) | Edge::Stop(_) | Edge::Refused(_) => {}
         }
         Ok(())
     }
@@ -232,12 +298,23 @@ impl Tracer<'_, '_, '_> {
             Kind::Call => self.call(operation, state, exits)?,
             Kind::Return => exits.taken = Some(Edge::Return { is_by_jump: false }),
             _ if is_by_jump => exits.taken = Some(Edge::Return { is_by_jump }),
-            _ if let Some(destination) = operation.destination() => exits.taken = Some(self.jump(destination, state)?),
+            _ if let Some(destination) = operation.destination() => {
+                exits.taken = Some(match self.jump(destination, state) {
+                    Err(cause) if self.program.is_linked() => Edge::Refused(cause.into()),
+                    edge => edge?,
+                });
+            }
             _ if operation.jump().is_some() => self.jump_indirectly(operation.span.start, state, exits),
             _ => {}
         }
         if exits.edges().any(|edge| self.may_leave_by(edge)) {
             exits.imbalance = self.imbalance(state, is_by_jump);
+        }
+        // Where the height is right, a test as it leaves tells the rest.
+        let is_unbalanced = self.program.is_linked() && state.height(isa) != Some(0);
+        if let Some(cause) = exits.imbalance.as_deref().filter(|_| is_unbalanced) {
+            let leaves = if exits.taken.is_some() { &mut exits.taken } else { &mut exits.onward };
+            *leaves = Some(Edge::Refused(cause.into()));
         }
         system_call.transpose().map(drop)
     }
@@ -264,7 +341,7 @@ impl Tracer<'_, '_, '_> {
     }
 
     fn call(&mut self, operation: &Operation, state: &mut State, exits: &mut Exits) -> Result<(), String> {
-        let Surroundings { module, outline, .. } = self.around;
+        let (Surroundings { module, outline, .. }, site) = (self.around, operation.span.start);
         if operation.destination().is_some_and(|destination| self.is_absent(destination)) {
             exits.onward = Some(Edge::Stop(CALLED_ABSENT));
             return Ok(());
@@ -274,7 +351,12 @@ impl Tracer<'_, '_, '_> {
         let changed = summary.modified | SlotSet::from_iter(operation.link);
         self.graph.summary.modified |= changed - self.isa.abi.preserved;
         *state = self.stack.follow_call(self.isa, state, changed);
-        if !summary.returns {
+        let ends_extent = self
+            .program
+            .image_at(site)
+            .and_then(|image| image.extent_around(site))
+            .is_some_and(|extent| extent.offsets.end == operation.span.end().offset);
+        if !summary.returns || ends_extent || self.dead_ends.contains(&site) {
             exits.onward = Some(Edge::Stop("returned from a call that never returns"));
         }
         let callee = callee?;
@@ -289,7 +371,7 @@ impl Tracer<'_, '_, '_> {
 
     fn is_absent(&self, destination: &Address) -> bool {
         let module = self.around.module;
-        matches!(destination, Address::External { name, .. } if module.is_absent(name) || module.is_stubbed(name))
+        matches!(destination, Address::External { name, .. } if module.is_absent(name) || (module.is_stubbed(name) && !self.program.is_linked()))
     }
 
     fn callee(&self, destination: &Address) -> Result<Callee, String> {
@@ -311,8 +393,10 @@ impl Tracer<'_, '_, '_> {
     fn jump(&self, destination: &Address, state: &State) -> Result<Edge, String> {
         let (program, has_frame) = (self.program, state.height(self.isa).is_some_and(|height| height != 0));
         match *destination {
-            // Hand-written code may share another function's body, frame and all.
-            Address::Defined(place) if program.may_run(place) && has_frame && !self.is_compiled() => {
+            // Hand-written code may share another function's body, frame and all. So may a cold part that has no name.
+            Address::Defined(place)
+                if program.may_run(place) && has_frame && (!self.is_compiled() || program.is_linked()) =>
+            {
                 Ok(Edge::To(place))
             }
             // Compilers leave a label at the very end for paths that cannot be taken.
@@ -332,7 +416,7 @@ impl Tracer<'_, '_, '_> {
 
     pub(super) fn edge_to(&self, place: Place, state: &State) -> Edge {
         let can_leave = state.height(self.isa).is_none_or(|height| height == 0);
-        match self.around.outline.function_at(place) {
+        match self.around.outline.function_at(place).filter(|&function| !self.around.outline[function].is_tentative) {
             None if self.program.may_run(place) && !self.program.left_out.contains(&place) => Edge::To(place),
             Some(function) if can_leave && function == self.function => Edge::To(place),
             Some(function) if can_leave => Edge::TailCall(Callee::Lifted(function)),

@@ -2,7 +2,11 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 const DIGEST_BYTES: usize = 32;
@@ -47,6 +51,24 @@ impl Cached {
         if let Some(path) = &self.0 {
             let _ = super::write_with_mode(path, &[bytes, &Sha256::digest(bytes)].concat(), mode);
         }
+    }
+
+    /// What `make` gives, which depends on this very build of forklift. A later build's takes its place.
+    pub fn or_make<T: Serialize + DeserializeOwned>(&self, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (_turn, build) =
+            (self.lock(), fs::metadata("/proc/self/exe").and_then(|own| Ok((own.len(), own.modified()?))).ok());
+        let kept = self.read().and_then(|packed| serde_json::from_slice(&zstd::decode_all(&packed[..]).ok()?).ok());
+        if let Some((_, value)) =
+            kept.filter(|(maker, _): &(Option<(u64, SystemTime)>, T)| maker.is_some() && *maker == build)
+        {
+            return Ok(value);
+        }
+        let value = make()?;
+        // A path that is not UTF-8 has no JSON.
+        if let Ok(json) = serde_json::to_vec(&(build, &value)) {
+            self.write(&zstd::encode_all(&json[..], 1)?);
+        }
+        Ok(value)
     }
 
     /// Waits for other runs' turns. The file itself is replaced when it is written, so another holds the lock.

@@ -9,6 +9,8 @@ mod replace;
 mod runnable;
 mod scratch;
 mod signals;
+#[cfg(feature = "llvm")]
+mod turns;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +28,8 @@ pub use scratch::{gather_scratch, scratch_file};
 pub use signals::{
     defer_signals, end_if_interrupted, end_unless_deferred, is_interrupted, stop_deferring_signals, watch_signals,
 };
+#[cfg(feature = "llvm")]
+pub use turns::in_turns;
 
 /// Opens a file, through zstd if its name ends in `.zst`.
 pub fn open_decompressed(path: &Path) -> Result<Box<dyn std::io::Read + Send>> {

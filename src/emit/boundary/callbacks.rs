@@ -22,6 +22,9 @@ const MARKERS: u64 = 4096;
 impl Writer<'_> {
     /// A lifted function pointer as C may call it.
     pub(super) fn native_pointer(&self, builder: &mut Builder, prototype: &Prototype, lifted: &Operand) -> String {
+        if self.module.program.is_linked() {
+            return self.native_pointer_by_lookup(builder, prototype, lifted);
+        }
         self.stop_if_label(builder, lifted);
         if prototype.is_plain(&self.isa().abi) {
             self.note_typed(builder, lifted);
@@ -51,6 +54,9 @@ impl Writer<'_> {
     /// A C function pointer as lifted code may call it.
     pub(super) fn lifted_pointer(&self, builder: &mut Builder, prototype: &Prototype, native: &str) -> Operand {
         if prototype.is_plain(&self.isa().abi) {
+            if self.module.program.is_linked() {
+                return self.source_address(builder, native);
+            }
             let lifted = builder.integer(native);
             self.note_typed(builder, &lifted);
             return lifted;
@@ -61,7 +67,12 @@ impl Writer<'_> {
             let shifted = builder.assign(format_args!("add i64 {address}, {MARKERS}"));
             let is_marker = builder.assign(format_args!("icmp ult i64 {shifted}, {}", 2 * MARKERS));
             return_if(&mut builder, &is_marker, &address);
-            for callee in &self.module.pointers.targets {
+            if self.module.program.is_linked() {
+                let bound = self.address_of_thunk(&mut builder, prototype, "%native");
+                let is_bound = builder.assign(format_args!("icmp ne i64 {bound}, 0"));
+                return_if(&mut builder, &is_bound, &bound);
+            }
+            for callee in self.module.pointers.targets.iter().filter(|_| !self.module.program.is_linked()) {
                 let is_it = builder.assign(format_args!("icmp eq ptr %native, {}", self.callback(callee, prototype)));
                 return_if(&mut builder, &is_it, &integer(&self.entry_name(callee)));
             }

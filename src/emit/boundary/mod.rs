@@ -12,6 +12,7 @@ mod glue;
 mod guards;
 mod import;
 mod kernel;
+mod looked_up;
 mod types;
 mod unnamed;
 mod watch;

@@ -80,7 +80,7 @@ impl FunctionWriter<'_> {
         let mut registers = self.registers(call.passed);
         registers.extend(pushed_address.map(|address| (self.isa.abi.stack_pointer, address)));
         let site =
-            CallSite { function, signature: self.writer.module.signature(&call.callee), registers: &registers, stack };
+            CallSite { function, signature: self.writer.module.signature_at(call), registers: &registers, stack };
         let attributes = &self.writer.passing_unnamed(call.unnamed);
         if call.is_final {
             return self.writer.tail_call(&mut self.builder, &site, attributes);
@@ -95,6 +95,9 @@ impl FunctionWriter<'_> {
 
     fn target(&mut self, call: &Call, site: Place) -> String {
         let target = self.recall(TARGET);
+        if self.writer.module.program.is_linked() {
+            return self.writer.look_up(&mut self.builder, &target);
+        }
         if let Some(is_label) = self.writer.lies_in(&mut self.builder, &target, &call.loose_labels) {
             self.only_if(&is_label, |this| this.stop(site, LOOSE_LABEL));
         }

@@ -21,7 +21,11 @@ pub fn labels(program: &Program, function: &Function) -> Labels {
 
 fn position(program: &Program, place: Place) -> String {
     let (source, line) = program.origin(place);
-    if source.is_object { format!("offset{:x}", place.offset) } else { format!("line{line}") }
+    match program.image_at(place) {
+        Some(image) => format!("at{:x}", image.address_of(place)),
+        None if source.is_object => format!("offset{:x}", place.offset),
+        None => format!("line{line}"),
+    }
 }
 
 /// Names are unique only within a file, and must keep clear of the function's own.

@@ -14,7 +14,7 @@ use crate::ir::module::{Pointers, Process, Watch};
 use crate::ir::operation::{Access, Kind, Operation, Signal, TableRead, Update};
 use crate::ir::prototypes::{Export, Import, Results};
 use crate::ir::stack_use::StackUse;
-use crate::program::{Program, Section, SectionKind, Symbol};
+use crate::program::{Extent, Image, Program, Section, SectionKind, Symbol};
 
 record!(Process { main, is_freestanding, is_single_threaded, concurrency, walks_frames, scans_stack, shares_words });
 record!(Pointers {
@@ -36,7 +36,7 @@ words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers" });
 record!(Function {
     is_global, odd_link, summary, checks_return, stack, has_start_stack, reads_linkage, passes_linkage_on,
     counts_floats, clobbered, results, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
-    is_never_inlined, keeps_calls, faults,
+    is_never_inlined, keeps_calls, faults, stops,
 } but { name, entry, blocks });
 record!(Results { likely, leftovers, possible, unseen, is_truth, is_vector, may_be_nonvoid });
 record!(Export { prototype, guesses });
@@ -80,7 +80,7 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { entrance, needs } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    link, gives_return_address, unset, unnamed, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
+    link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
 } but { callee });
 record!(Operation {
     kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,
@@ -98,8 +98,10 @@ words!(Kind {
 
 // What only reading, decoding and messages use is left out.
 record!(Program {
-    main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses,
+    main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses, image,
 } but { isa, sources, sections, symbols, refusals });
+record!(Image { origin, is_fixed, is_open, code, constant, extents, entries } but { slots, global_pointer, thread_pointer, loading });
+record!(Extent { offsets, is_part });
 record!(Section {
     alignment, is_writable_code, holds_strings, is_by_hand, lacks_labels, inline, directives, data,
 } but { name, source, kind, size, padded, bytes, pointers, relocations, lines });

@@ -56,7 +56,7 @@ pub struct Follow<'a> {
 
 impl Contents {
     pub fn on_entry(module: &Module) -> Contents {
-        let (mut contents, arguments) = (Contents::default(), module.isa.abi.listed_arguments());
+        let (mut contents, arguments) = (Contents::default(), module.followed_arguments());
         (contents[Junk], contents[Entry]) = (module.isa.slots() - arguments, arguments);
         contents
     }

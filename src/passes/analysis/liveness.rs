@@ -126,7 +126,7 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
 
     pub fn passed(&self, block: &Block, call: &Call) -> Demand {
         let (module, abi) = (self.module, &self.module.isa.abi);
-        let inputs = module.signature(&call.callee).inputs;
+        let inputs = module.signature_at(call).inputs;
         let inputs = inputs.without(call.unset - inputs.firm());
         match abi.float_count.map(|slot| block.known.get(slot)) {
             // A callee only tests the count for zero, and hand-written code counts on that.

@@ -37,8 +37,14 @@ impl<'a> Entries<'a> {
             stale.extend(targets.iter().filter_map(Callee::lifted));
             while let Some(id) = stale.pop_first() {
                 // Each of those calls is meant for only some of the functions.
-                let blindly =
-                    Held::all(if targets.contains(&Callee::Lifted(id)) { by_pointer } else { SlotSet::EMPTY });
+                let blindly = match targets.contains(&Callee::Lifted(id)) {
+                    // The upper part of a vector waits in the registers' block, and need not be passed on.
+                    true if self.module.program.is_open() => {
+                        Held { anything: self.module.isa.abi.arguments, ..Held::default() }
+                    }
+                    true => Held::all(by_pointer),
+                    false => Held::default(),
+                };
                 let new = self.at_sites(Callee::Lifted(id)).fold(self.by_native_code(id).or(blindly), Held::or);
                 if std::mem::replace(&mut self.given[id], new) != new {
                     stale.extend(self.callers[id].sites.iter().filter_map(|site| site.callee.lifted()));
@@ -55,7 +61,7 @@ impl<'a> Entries<'a> {
         let (module, abi) = (self.module, &self.module.isa.abi);
         let declared = module.declared_exports(id).map(|(_, prototype)| module.signature_of(prototype).inputs.slots());
         let mut known = declared.fold(SlotSet::EMPTY, |a, b| a | b);
-        if module.pointers.targets.contains(&Callee::Lifted(id)) {
+        if module.pointers.targets.contains(&Callee::Lifted(id)) && !module.program.is_open() {
             known |= module.pointers.native_arguments;
         }
         if !module.is_open_to_native_callers(id) {

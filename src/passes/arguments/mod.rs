@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::analysis::contents::Content::Meant;
 use crate::ir::{Callee, FunctionId, Module};
-use crate::isa::SlotSet;
+use crate::isa::{Slot, SlotSet};
 use entries::Entries;
 use imports::{ImportCall, import};
 use sites::Caller;
@@ -42,6 +42,9 @@ pub fn run(module: &mut Module) {
     module.imports = by_import.into_iter().map(|(name, calls)| (name, import(module, &calls))).collect();
 
     let (listed, common) = (module.isa.abi.listed_arguments(), module.common_arguments());
+    let is_linked = module.program.is_linked();
+    let is_vector = |&slot: &Slot| module.isa.register(slot).bits > 64;
+    let vectors: SlotSet = module.isa.abi.arguments.iter().filter(is_vector).collect();
     for (id, site, held) in sites() {
         let call = module.functions[id].blocks[site.block].terminator.call_mut().expect("a site is a call");
         let is_to_import = call.callee.library().is_some_and(|name| module.imports.contains_key(name));
@@ -49,8 +52,12 @@ pub fn run(module: &mut Module) {
             let uncommon = (module.isa.abi.arguments - common) & site.contents[Meant];
             module.pointers.passes_unusually |=
                 call.fills_stack || !(uncommon - SlotSet::from_iter(module.isa.abi.float_count)).is_empty();
-            call.unnamed = if site.follows_abi { (held.anything - held.seen) & common } else { SlotSet::EMPTY };
+            call.unnamed =
+                if site.follows_abi && !is_linked { (held.anything - held.seen) & common } else { SlotSet::EMPTY };
         }
+        let is_to_other_file = call.callee == Callee::Pointer && module.program.is_open();
+        call.whole = if is_to_other_file { held.seen & vectors } else { SlotSet::EMPTY };
+        let listed = if is_to_other_file { module.isa.abi.arguments } else { listed };
         call.unset = (listed - if is_to_import { held.seen } else { held.anything }) | call.unnamed;
     }
 }

@@ -1,0 +1,35 @@
+// What a linked file calls because its linker put it there, and what it asks of the machine.
+#include "loader.h"
+#include <errno.h>
+#include <sys/auxv.h>
+
+int __cxa_atexit(void (*)(void *), void *, void *), __cxa_at_quick_exit(void (*)(void *), void *);
+int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+void __cxa_finalize(void *);
+
+int LINKED(__cxa_atexit)(void (*handler)(void *), void *argument, void *file) { return __cxa_atexit(handler, argument, file); }
+int LINKED(__cxa_at_quick_exit)(void (*handler)(void *), void *file) { return __cxa_at_quick_exit(handler, file); }
+void LINKED(__cxa_finalize)(void *file) { __cxa_finalize(file); }
+
+int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *file) {
+  return __register_atfork(before, in_parent, in_child, file);
+}
+
+// The C library sets its own before an image is there to share it. Saying no is always safe.
+char LINKED(__libc_single_threaded);
+
+unsigned long LINKED(getauxval)(unsigned long kind) {
+  switch (kind) {
+    case AT_HWCAP: return forklift_source.capabilities;
+    case AT_HWCAP2: return 0;
+    case AT_PHDR: case AT_PHENT: case AT_PHNUM: case AT_BASE: case AT_ENTRY: case AT_PLATFORM: forklift_stop("this request to getauxval");
+    // There is no vDSO that the source could call.
+    case AT_SYSINFO_EHDR: return errno = ENOENT, 0;
+    default: return getauxval(kind);
+  }
+}
+
+unsigned long LINKED(__getauxval)(unsigned long kind) { return LINKED(getauxval)(kind); }
+
+// A kernel that cannot be asked leaves the program to what AT_HWCAP says.
+int LINKED(__riscv_hwprobe)(void *pairs, size_t n_pairs, size_t n_cpus, void *cpus, unsigned flags) { return ENOSYS; }

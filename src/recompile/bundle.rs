@@ -1,0 +1,185 @@
+//! Compiles the modules of linked files, and links one with its libraries and the loader.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::targets::FileType;
+use serde::{Deserialize, Serialize};
+
+use super::compile::{Kind, optimise};
+use super::options::{Emit, RecompileOptions};
+use super::target::Target;
+use super::{boundary, codegen};
+use crate::headers::boundary::BUNDLE;
+use crate::isa::Isa;
+use crate::llvm::parse_and_verify;
+use crate::metadata::{self, IMAGE, Linked, Metadata};
+use crate::system::{self, Cached};
+use crate::tools;
+
+/// The port's own code lies this far above an image at a fixed address.
+const TEXT_ALIGNMENT: u64 = 1 << 24;
+
+/// One linked file's code for a target.
+#[derive(Deserialize, Serialize)]
+pub struct Compiled {
+    linked: Linked,
+    source_triple: String,
+    /// In Base64.
+    objects: Vec<String>,
+}
+
+/// How all the modules of one port are compiled.
+pub struct Bundler<'a> {
+    target: Target<'a>,
+    options: &'a RecompileOptions,
+}
+
+impl<'a> Bundler<'a> {
+    pub fn new(target: &'a Isa, options: &'a RecompileOptions) -> Result<Self> {
+        target.require_target()?;
+        ensure!(options.sanitize.is_none(), "a linked file cannot be sanitized, since all its data is one variable");
+        Ok(Bundler { target: Target::new(target, options)?, options })
+    }
+
+    /// What `recompile` makes of `module`, with the libraries that it carries.
+    pub(super) fn recompile<'c>(
+        &self,
+        context: &'c Context,
+        module: &Module<'c>,
+        metadata: &Metadata,
+        name: &str,
+    ) -> Result<Vec<u8>> {
+        let is_executable = metadata.linked.as_ref().is_some_and(|linked| linked.is_executable);
+        let libraries = metadata::carried(module).with_context(|| name.to_owned())?;
+        match self.options.emit {
+            Emit::Exe => {}
+            Emit::Obj => bail!(
+                "{name} is of a linked file, which needs its loader; leave out --emit, for an executable or a shared library"
+            ),
+            Emit::Asm => {
+                return self
+                    .optimise(context, module, metadata, name, is_executable)
+                    .and_then(|()| self.target.emit(module, FileType::Assembly));
+            }
+            Emit::Llvm => {
+                return self
+                    .optimise(context, module, metadata, name, is_executable)
+                    .map(|()| module.to_string().into_bytes());
+            }
+        }
+        let compile = |(): &mut (), (name, ir): &(String, Vec<u8>)| self.compile(ir, name, is_executable, true);
+        let (own, others) = std::thread::scope(|scope| {
+            let others = scope.spawn(|| system::in_turns(&libraries, |(_, ir)| ir.len(), compile));
+            (
+                self.generate(context, module, metadata, name, is_executable),
+                others.join().expect("compiling does not panic"),
+            )
+        });
+        self.link(&Vec::from_iter([own?].into_iter().chain(others?)))
+    }
+
+    /// The code of a file that is to be part of an executable, or else of a shared library.
+    pub fn compile(&self, ir: &[u8], name: &str, is_for_executable: bool, is_cached: bool) -> Result<Compiled> {
+        let Target { isa, cpu, level } = self.target;
+        let purpose = format!("{name} {} {cpu} {level:?} {is_for_executable}", isa.name());
+        let make = || {
+            let context = Context::create();
+            let module = parse_and_verify(&context, ir, name)?;
+            self.generate(
+                &context,
+                &module,
+                &Metadata::read(&module).with_context(|| name.to_owned())?,
+                name,
+                is_for_executable,
+            )
+        };
+        if is_cached { Cached::new("compiled", &[purpose.as_bytes(), ir]).or_make(make) } else { make() }
+    }
+
+    fn generate<'c>(
+        &self,
+        context: &'c Context,
+        module: &Module<'c>,
+        metadata: &Metadata,
+        name: &str,
+        is_for_executable: bool,
+    ) -> Result<Compiled> {
+        let linked = metadata.linked.clone().with_context(|| format!("{name} is not of a linked file"))?;
+        self.optimise(context, module, metadata, name, is_for_executable)?;
+        let objects =
+            codegen::objects(module, &self.target)?.iter().map(|object| BASE64_STANDARD.encode(object)).collect();
+        Ok(Compiled { linked, source_triple: metadata.triple.clone(), objects })
+    }
+
+    fn optimise<'c>(
+        &self,
+        context: &'c Context,
+        module: &Module<'c>,
+        metadata: &Metadata,
+        name: &str,
+        is_for_executable: bool,
+    ) -> Result<()> {
+        if let Some((addresses, image)) =
+            metadata.linked.as_ref().and_then(|linked| linked.addresses.as_ref().zip(module.get_global(IMAGE)))
+        {
+            codegen::resolve_aliases(module);
+            let address = context.i64_type().const_int(addresses.start, false);
+            image
+                .as_pointer_value()
+                .replace_all_uses_with(address.const_to_pointer(context.ptr_type(Default::default())));
+        }
+        let kind = Kind { is_for_executable, is_closed: false };
+        optimise(context, module, metadata, &self.target, kind, self.options).with_context(|| name.to_owned())
+    }
+
+    /// The first of `files` is the one that was named, and the others are the libraries that it needs.
+    pub fn link(&self, files: &[Compiled]) -> Result<Vec<u8>> {
+        let (isa, root, scratch) = (self.target.isa, &files[0].linked, tempfile::tempdir()?);
+        let (mut linker, output) = (tools::gcc(isa), scratch.path().join("port"));
+        let mut objects = files
+            .iter()
+            .flat_map(|file| &file.objects)
+            .map(|object| BASE64_STANDARD.decode(object))
+            .collect::<Result<Vec<_>, _>>()?;
+        // A library that only ported code opens uses the program's.
+        if root.is_executable || root.is_for_native_code {
+            objects.push(boundary::loader(&files[0].source_triple, &self.target, root.is_executable)?);
+        }
+        let mut add = |name: String, bytes: &[u8]| {
+            let path = scratch.path().join(name);
+            linker.arg(&path);
+            std::fs::write(path, bytes)
+        };
+        objects.iter().enumerate().try_for_each(|(index, object)| add(format!("lifted-{index}.o"), object))?;
+        add("bundle.c".into(), BUNDLE.as_bytes())?;
+        linker.args(["-O2", "-fPIC"]).args(kind_flags(root));
+        let native = files
+            .iter()
+            .flat_map(|file| &file.linked.native_libraries)
+            .map(|name| format!("-l:{}", Path::new(name).file_name().unwrap_or_default().display()));
+        linker.args(&self.options.linker_arguments).arg("-Wl,--no-as-needed").args(native).args([
+            "-Wl,--as-needed",
+            "-lm",
+            "-lresolv",
+        ]);
+        tools::or_missing_sysroot(tools::run(linker.arg("-o").arg(&output)), isa, tools::gcc(isa))?;
+        system::read(&output)
+    }
+}
+
+fn kind_flags(root: &Linked) -> Vec<String> {
+    let kind = match root {
+        Linked { is_executable: true, .. } => &["-DEXECUTABLE", "-rdynamic"][..],
+        Linked { is_for_native_code: true, .. } => &["-DFOR_NATIVE_CODE", "-shared"],
+        _ => &["-shared"],
+    };
+    let above = root
+        .addresses
+        .iter()
+        .map(|addresses| format!("-Wl,-Ttext-segment={:#x}", addresses.end.next_multiple_of(TEXT_ALIGNMENT)));
+    kind.iter().map(|&flag| flag.into()).chain(above.flat_map(|start| ["-no-pie".into(), start])).collect()
+}
