@@ -120,6 +120,10 @@ void forklift_crosses_typed(uintptr_t address);
 // Replaces each of `count` kinds with an argument of that kind from the source's va_list.
 void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
 
+// A linked program's own copy of __libc_single_threaded, which the library may not know of.
+static char *single_threaded;
+static inline void note_threads(void) { if (single_threaded) *single_threaded = 0; }
+
 // The function that lifted code is on its way to, and one that it was when a signal came. Native code announces nothing.
 static __thread volatile struct { uintptr_t announced, interrupted; } calls;
 // What the running signal handler was given.

@@ -38,6 +38,7 @@ int LIBC(prctl)(int request, unsigned long a, unsigned long b, unsigned long c, 
 static struct sigevent *as_event(struct sigevent *event, struct sigevent *copy) {
   if (!event || event->sigev_notify != SIGEV_THREAD) return event;
   forklift_crosses_typed((uintptr_t)event->sigev_notify_function);
+  note_threads();
   *copy = *event, copy->sigev_notify_function = CALLABLE(event->sigev_notify_function);
   return copy;
 }

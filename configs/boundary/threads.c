@@ -50,6 +50,7 @@ int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void 
     int is_own_stack = (uintptr_t)bottom + size != 0;
     if (size && !is_own_stack) pthread_attr_setstacksize(&roomier, acceptable(size));
   }
+  note_threads();
   return pthread_create(thread, options ? &roomier : 0, start, argument);
 }
 

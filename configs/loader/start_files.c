@@ -2,6 +2,7 @@
 #include "loader.h"
 #include <errno.h>
 #include <sys/auxv.h>
+#include <threads.h>
 
 int __cxa_atexit(void (*)(void *), void *, void *), __cxa_at_quick_exit(void (*)(void *), void *);
 int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
@@ -15,8 +16,7 @@ int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), voi
   return __register_atfork(before, in_parent, in_child, file);
 }
 
-// The C library sets its own before an image is there to share it. Saying no is always safe.
-char LINKED(__libc_single_threaded);
+int LINKED(thrd_create)(thrd_t *thread, thrd_start_t start, void *argument) { return note_threads(), thrd_create(thread, start, argument); }
 
 unsigned long LINKED(getauxval)(unsigned long kind) {
   switch (kind) {

@@ -77,6 +77,7 @@ static uintptr_t address_of(struct found found) {
 
 // The C library may already have set the variable, through the name that the port exports.
 static void copy_native(char *to, const char *name, const struct binding *binding) {
+  if (!strcmp(name, "__libc_single_threaded")) single_threaded = to;
   for (int64_t i = 0; i < binding->addend; i++)
     if (to[i]) return;
   const void *from = binding->converted ?: dlsym(RTLD_NEXT, name);

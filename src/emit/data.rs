@@ -27,6 +27,8 @@ impl Writer<'_> {
     /// `address` as a constant `ptr`.
     pub fn pointer(&self, address: &Address) -> String {
         match (self.module.callee_at(address), address) {
+            // Only what comes after a stop can name such a function.
+            (_, Address::External { name, .. }) if self.module.externals.returns_twice(name) => "null".into(),
             (Some(callee), _) if callee.lifted().is_none() || !self.module.program.is_linked() => {
                 self.entry_name(&callee)
             }

@@ -56,6 +56,7 @@ struct Config {
     stack_bounds: Pattern,
     signals: Pattern,
     need_caller: Pattern,
+    set_early: Pattern,
     old_versions: Pattern,
     differing_constants: Pattern,
     borrowers: Vec<Borrower>,
@@ -216,6 +217,10 @@ impl Externals {
     /// Whether an old version of a function, spelled as `NAME_GLIBC_2_2_5`, differs from today's.
     pub fn declares_version(&self, symbol: &str) -> bool {
         self.entities.contains_key(symbol) || self.config.old_versions.is_match(symbol)
+    }
+
+    pub fn is_set_early(&self, symbol: &str) -> bool {
+        self.config.set_early.is_match(symbol)
     }
 
     /// Whether the conversion of `symbol` must be told which file calls it.

@@ -155,6 +155,7 @@ impl Scope {
             let symbol = &symbols[number];
             let is_wanted = match externals.is_users(&symbol.name) {
                 true => index == root,
+                false if file.is_fixed && externals.is_set_early(&symbol.name) => false,
                 false => self.precedes_libc(index) && (index == 0 || symbol.kind == elf::STT_FUNC),
             };
             let is_first =

@@ -80,6 +80,10 @@ impl Image {
         self.slots.get(&place.offset).filter(|_| Image::holds(place))
     }
 
+    pub fn ends_extent(&self, place: Place) -> bool {
+        self.extent_around(place.plus(-1)).is_some_and(|extent| extent.offsets.end == place.offset)
+    }
+
     pub fn extent_around(&self, place: Place) -> Option<&Extent> {
         let after = self.extents.partition_point(|extent| extent.offsets.start <= place.offset);
         self.extents[..after].last().filter(|extent| extent.offsets.contains(&place.offset))

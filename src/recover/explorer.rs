@@ -223,6 +223,7 @@ impl<'a> Explorer<'a> {
         let is_doubtful = matches!(operation.kind, Kind::Call | Kind::SystemCall) || operation.refusal.is_some();
         let ends = match operation.destination() {
             _ if is_doubtful && program.section_of(next).directives.contains(next.offset) => true,
+            _ if is_doubtful && program.image_at(next).is_some_and(|image| image.ends_extent(next)) => true,
             Some(Address::External { name, .. }) if is_doubtful => {
                 self.externals.function(name).is_ok_and(|function| !function.returns)
             }

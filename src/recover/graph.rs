@@ -81,6 +81,8 @@ pub enum Choice {
     },
     ByAddress {
         is_frameless: bool,
+        /// In a linked file, the table that it is the last resort of. The cases of others are then none of its labels.
+        table: Option<Place>,
         otherwise: Edge,
     },
 }

@@ -19,9 +19,11 @@ impl Tracer<'_, '_, '_> {
         let may_leave = state.height(self.isa).is_none()
             || (is_frameless && (self.stack.is_dynamic || state.holds_return_address(self.isa)));
         let otherwise = if may_leave { Edge::TailCall(Callee::Pointer) } else { Edge::Stop(UNKNOWN_ADDRESS) };
-        let fork = self.fork(Choice::ByAddress { is_frameless, otherwise });
+        let found = self.tables.find(&self.graph, jump);
+        let table = found.as_ref().filter(|_| self.program.is_linked()).map(|(table, _)| table.start);
+        let fork = self.fork(Choice::ByAddress { is_frameless, table, otherwise });
         let anywhere = Edge::Fork(fork);
-        let Some((table, reader)) = self.tables.find(&self.graph, jump) else {
+        let Some((table, reader)) = found else {
             let computed = arithmetic::targets(&self.tables.numbers, &self.graph, jump);
             let is_own = |&place: &Place| self.around.outline.may_hold_case(self.program, self.function, jump, place);
             self.add_labels(computed.into_iter().filter(is_own).collect());
@@ -44,6 +46,7 @@ impl Tracer<'_, '_, '_> {
                 .table_room
                 .push((table.start, (cases.len() * table.entry_bytes).saturating_sub(table.entry_bytes - 1)));
         }
+        self.cases_read.entry(table.start).or_default().extend(cases.iter().flatten());
         self.add_labels(cases.iter().flatten().copied().collect());
         let otherwise = if is_proved { Edge::Stop("jumped past the end of a table") } else { anywhere.clone() };
         if cases.is_empty() { otherwise } else { Edge::Fork(self.fork(Choice::ByIndex { cases, otherwise })) }
@@ -55,6 +58,16 @@ impl Tracer<'_, '_, '_> {
         if self.labels.len() > n_labels {
             self.stale_forks.extend(self.forks_by_address.iter().copied());
         }
+    }
+
+    /// Those that any jump by address may have, whatever table it reads.
+    pub(super) fn add_guesses(&mut self, labels: Vec<Place>) {
+        let n_guessed = self.guessed.len();
+        self.guessed.extend(&labels);
+        if self.guessed.len() > n_guessed {
+            self.stale_forks.extend(self.forks_by_address.iter().copied());
+        }
+        self.add_labels(labels);
     }
 
     /// Also says whether they are proved to be all.
@@ -128,8 +141,11 @@ impl Tracer<'_, '_, '_> {
         let fits = |label: &&Place| {
             self.has_height_of(**label, state) && if is_frameless { !needs_frame(label) } else { **label != entry }
         };
-        let fitting = Vec::from_iter(
-            self.labels.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)).copied(),
+        let candidates = match self.graph.forks[fork].choice {
+            Choice::ByAddress { table: Some(start), .. } => &(&self.cases_read[&start] | &self.guessed),
+            _ => &self.labels,
+        };
+        let fitting = Vec::from_iter(candidates.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)).copied(),
         );
         let mut labels = Vec::new();
         for label in fitting {

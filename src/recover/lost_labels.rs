@@ -1,5 +1,6 @@
 //! Gives a linked file's jumps the labels that no table shows. A label too many costs only size.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -7,40 +8,70 @@ use anyhow::Result;
 use super::graph::{Edge, Visit};
 use super::resolve::leaves_by_slot;
 use super::slice::{before, steps_to};
+use super::tables::JumpTable;
 use super::tracer::Tracer;
-use crate::effect::{Binary, Op};
+use crate::effect::{Binary, Expr, Op};
 use crate::ir::{Kind, slots_read};
 use crate::isa::{Class, SlotSet};
-use crate::program::{Image, Place};
+use crate::program::{Address, Image, Place};
+
+/// No compiler makes a table for fewer.
+const FEWEST_CASES: usize = 3;
 
 impl Tracer<'_, '_, '_> {
-    /// For each jump that may go by its address.
+    /// For each jump that may go by its address. Each kind of guess is tried only once the better ones are followed.
     pub(super) fn guess_labels(&mut self) -> Result<()> {
-        let mut extents: Vec<(Range<i64>, bool, bool)> = Vec::new();
-        for jump in self.graph.indirect_jumps().into_iter().filter(|&jump| self.may_go_by_address(jump)) {
-            let Visit { state, exits, .. } = &self.graph.visits[&jump];
-            let is_summed = exits.table.is_none() && self.is_summed(jump);
-            let stays = is_summed || exits.table.is_some() || state.height(self.isa) != Some(0);
-            extents.push((self.around.outline.extent_of(self.program, jump), stays, is_summed));
-        }
+        let (outline, program) = (self.around.outline, self.program);
+        let jumps = Vec::from_iter(self.graph.indirect_jumps().into_iter().filter(|&jump| self.may_go_by_address(jump)));
+        let extent_of = |place: Place| outline.extent_of(program, place);
+        let mut extents = Vec::from_iter(jumps.iter().map(|&jump| extent_of(jump)));
+        extents.extend((!jumps.is_empty()).then(|| extent_of(outline[self.function].place)));
         extents.dedup();
-        let entry = self.around.outline.extent_of(self.program, self.around.outline[self.function].place);
-        for (extent, stays, is_summed) in extents {
-            let places = |extent: &Range<i64>| Image::place(extent.start)..Image::place(extent.end);
-            let named = [&extent, &entry].map(|extent| self.explorer.taken.range(places(extent)).copied());
-            let mut labels: Vec<Place> =
-                named.into_iter().flatten().filter(|&label| self.may_be_label(label)).collect();
-            if stays {
-                let unreached = self.first_unreached(extent.clone())?;
-                labels.extend(unreached);
-                if is_summed && unreached.is_none() {
-                    let within = self.graph.visits.iter().filter(|(place, _)| extent.contains(&place.offset));
-                    labels.extend(within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place));
-                }
+        let taken = extents.iter().flat_map(|extent| self.explorer.taken.range(Image::place(extent.start)..Image::place(extent.end)));
+        self.add_guesses(taken.copied().filter(|&label| self.may_be_label(label)).collect());
+
+        let (mut is_lost, mut to_fill) = (false, Vec::new());
+        for &jump in &jumps {
+            let Visit { state, exits, .. } = &self.graph.visits[&jump];
+            let sum = self.sum_behind(jump).filter(|_| exits.table.is_none());
+            let stays = sum.is_some() || exits.table.is_some() || state.height(self.isa) != Some(0);
+            to_fill.extend(stays.then(|| (extent_of(jump), sum.is_some())));
+            if let Some(sum) = sum {
+                let cases = self.cases_of_any_table(jump, &sum);
+                is_lost |= cases.is_empty();
+                self.add_labels(cases);
             }
-            self.add_labels(labels);
+        }
+        to_fill.dedup();
+        for (extent, is_summed) in to_fill {
+            if !self.stale_forks.is_empty() {
+                break;
+            }
+            let unreached = self.first_unreached(extent.clone())?;
+            self.has_unreached |= unreached.is_some();
+            self.add_guesses(unreached.into_iter().collect());
+            if is_summed && unreached.is_none() && (is_lost || self.has_unreached) {
+                let within = self.graph.visits.iter().filter(|(place, _)| extent.contains(&place.offset));
+                self.add_labels(within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place).collect());
+            }
         }
         Ok(())
+    }
+
+    /// A table's address may have been spilled. So each constant place that the function names is tried as its start.
+    fn cases_of_any_table(&self, jump: Place, sum: &Expr) -> Vec<Place> {
+        let named = self.graph.visits.values().flat_map(|visit| visit.operation.named_addresses()).filter_map(Address::place);
+        let starts = BTreeSet::from_iter(named.filter(|&place| self.program.is_constant(place) && self.explorer.taken.contains(&place)));
+        let is_case = |&place: &Place| {
+            let is_own = self.around.outline.may_hold_case(self.program, self.function, jump, place);
+            is_own && self.program.may_run(place) && !self.explorer.is_inside_instruction(place)
+        };
+        let cases = |start: Place| {
+            let table = JumpTable::guessed(start, sum, self.tables.numbers.number(start))?;
+            let entries = self.tables.entries(&table, self.tables.n_unnamed(&table, &self.explorer.taken));
+            Some(Vec::from_iter(entries.into_iter().map_while(|entry| entry.filter(is_case)))).filter(|cases| cases.len() >= FEWEST_CASES)
+        };
+        starts.into_iter().filter_map(cases).flatten().collect()
     }
 
     fn may_go_by_address(&self, jump: Place) -> bool {
@@ -59,14 +90,16 @@ impl Tracer<'_, '_, '_> {
         self.program.may_run(place) && !is_others && !self.explorer.is_inside_instruction(place)
     }
 
-    /// Whether its target is a sum, as one from a table of distances is, and a pointer to a function is not.
-    fn is_summed(&self, jump: Place) -> bool {
-        let mut target = self.graph.visits[&jump].operation.computed_target().cloned();
+    /// Its target, back to the entry that is loaded for it, if that is a sum. A pointer to a function is none.
+    fn sum_behind(&self, jump: Place) -> Option<Expr> {
+        let (numbers, last) = (&self.tables.numbers, &self.graph.visits[&jump]);
+        let mut target = numbers.settle(last, last.operation.computed_target()?);
         for (visit, _) in steps_to(&self.graph, jump) {
-            let Some(register) = target.as_ref().filter(|target| matches!(target.op, Op::Read(_))) else { break };
-            target = before(&visit.operation, register);
+            let earlier = before(&visit.operation, &target).filter(|_| !target.any(&|part| part.op == Op::Load));
+            let Some(earlier) = earlier else { break };
+            target = numbers.settle(visit, &earlier);
         }
-        target.is_some_and(|target| target.op == Op::Binary(Binary::Add))
+        (target.op == Op::Binary(Binary::Add)).then_some(target)
     }
 
     /// The first instruction of `extent` that no path has reached, and that has not been tried.
@@ -81,7 +114,7 @@ impl Tracer<'_, '_, '_> {
             if operation.kind == Kind::Unreadable || self.tables.starts.contains(&place) {
                 let later = self.graph.visits.keys().filter(|&&other| other > place).min();
                 place = later.copied().unwrap_or(Image::place(extent.end));
-            } else if operation.is_padding() || self.labels.contains(&place) {
+            } else if operation.is_padding() || self.guessed.contains(&place) {
                 place = operation.span.end();
             } else {
                 return Ok(Some(place));

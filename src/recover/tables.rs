@@ -31,6 +31,19 @@ pub struct JumpTable {
     target: Expr,
 }
 
+impl JumpTable {
+    /// The one at `start`, were the first load in `target` of its entry, and all else that is unknown its `address`.
+    pub fn guessed(start: Place, target: &Expr, address: u64) -> Option<JumpTable> {
+        let mut entry = None;
+        let target = replace(target, &mut |part| match part.op {
+            Op::Load if part.ty.bits() < 64 && entry.is_none() => Some(Expr::leaf(ENTRY, *entry.insert(part.ty))),
+            Op::Load | Op::Read(_) => Some(Expr::constant(part.ty, address.into())),
+            _ => None,
+        });
+        Some(JumpTable { start, n_proved: None, entry_bytes: entry?.bits() as usize / 8, target })
+    }
+}
+
 impl<'a> Tables<'a> {
     pub fn new(program: &'a Program) -> Self {
         Tables { numbers: Numbering::of(program), starts: BTreeSet::new() }

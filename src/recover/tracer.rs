@@ -37,7 +37,7 @@ pub fn trace(
     let mut dead_ends = BTreeSet::new();
     loop {
         let n_dead_ends = dead_ends.len();
-        let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read) = Default::default();
+        let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read, cases_read, guessed) = Default::default();
         let (isa, program, labels) =
             (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
         let tracer = Tracer {
@@ -55,6 +55,9 @@ pub fn trace(
             forks_by_address,
             stale_forks,
             tables_read,
+            cases_read,
+            guessed,
+            has_unreached: false,
             dead_ends: &mut dead_ends,
         };
         let graph = tracer.run()?;
@@ -78,6 +81,11 @@ pub(super) struct Tracer<'a, 't, 'e> {
     pub stack: StackUse,
     /// The outline's, and the cases of the tables that have been read.
     pub labels: BTreeSet<Place>,
+    /// Those cases, by table, and the labels of a linked file that no table is known to hold.
+    pub cases_read: BTreeMap<Place, BTreeSet<Place>>,
+    pub guessed: BTreeSet<Place>,
+    /// Whether one of those is code that nothing else leads to.
+    pub has_unreached: bool,
     pending: BTreeSet<Place>,
     pub forks: BTreeMap<Choice, ForkId>,
     /// The way through each table, by the choice by address that would take its place, and whether the height is unknown.
@@ -351,11 +359,7 @@ impl Tracer<'_, '_, '_> {
         let changed = summary.modified | SlotSet::from_iter(operation.link);
         self.graph.summary.modified |= changed - self.isa.abi.preserved;
         *state = self.stack.follow_call(self.isa, state, changed);
-        let ends_extent = self
-            .program
-            .image_at(site)
-            .and_then(|image| image.extent_around(site))
-            .is_some_and(|extent| extent.offsets.end == operation.span.end().offset);
+        let ends_extent = self.program.image_at(site).is_some_and(|image| image.ends_extent(operation.span.end()));
         if !summary.returns || ends_extent || self.dead_ends.contains(&site) {
             exits.onward = Some(Edge::Stop("returned from a call that never returns"));
         }

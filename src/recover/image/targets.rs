@@ -11,8 +11,10 @@ use crate::recover::resolve::may_be_high_part;
 /// The places that data holds the address of. At a fixed address, any word that leads into code may be meant so.
 pub fn in_data(program: &Program, image: &Image) -> Vec<Place> {
     let mut places: Vec<Place> = program.pointers().filter_map(|(_, pointer)| pointer.plus.place()).collect();
-    for (_, section) in program.sections.iter().filter(|_| image.is_fixed) {
-        let words = section.bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).into());
+    for (id, section) in program.sections.iter().filter(|_| image.is_fixed) {
+        // Until it is bound, a slot leads to the loader.
+        let words = section.bytes.as_chunks().0.iter().zip((0..).step_by(4)).filter(|&(_, offset)| image.slot_at(Place { section: id, offset }).is_none());
+        let words = words.map(|(&word, _)| u32::from_le_bytes(word).into());
         places.extend(words.filter_map(|word| program.place_numbered(word)).filter(|&place| program.may_run(place)));
     }
     places
