@@ -134,7 +134,8 @@ impl Search {
             }
             rest = after;
         }
-        self.root().join(done)
+        // The name that was asked for says more, where it leads to the same file.
+        Some(self.root().join(done)).filter(|found| found.canonicalize().ok() != path.canonicalize().ok()).unwrap_or(path.into())
     }
 }
 
