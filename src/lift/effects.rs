@@ -1,7 +1,7 @@
 //! Decodes instructions as they are asked for, gets an effect for each distinct one, and has second tries for those
 //! that fall short.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -103,6 +103,15 @@ impl<'a> Effects<'a> {
                 *wanted.entry(key).or_default() |= flags | earlier.unwrap_or_default();
             }
         }
+        // A stop hides what lies behind it, so each round would find only the next few that a form's effect fails on.
+        let failing: BTreeSet<&str> = wanted.keys().map(|key| &*self.done.distinct[key].decoded.form).collect();
+        let is_alike = |known: &Distinct| {
+            let has_effect = self.done.forms[&known.decoded.form].attempt.is_ok();
+            known.attempt.is_err() && known.retried.is_none() && has_effect && failing.contains(&*known.decoded.form)
+        };
+        for (key, _) in self.done.distinct.iter().filter(|(_, known)| self.done.program.is_linked() && is_alike(known)) {
+            wanted.entry(key.clone()).or_default();
+        }
         let (forms, distinct, mut by_form) = (&self.done.forms, &self.done.distinct, BTreeMap::<&str, Wanted>::new());
         wanted
             .iter()
@@ -114,7 +123,9 @@ impl<'a> Effects<'a> {
             let needed = keys.iter().fold(SlotSet::EMPTY, |all, &(_, flags)| all | flags);
             let own = keys.iter().map(|(key, _)| &distinct[*key].decoded);
             let seeds: Vec<&Decoded> = forms[form].seeds.iter().chain(own).map(Arc::as_ref).collect();
-            let shared = if needed.is_empty() { None } else { translator.with_flags(&seeds, &guesses, needed)? };
+            // The form's effect may have been checked on a short encoding, whose immediates are narrow.
+            let is_shared = !needed.is_empty() || (keys.len() > 1 && forms[form].attempt.is_ok());
+            let shared = if is_shared { translator.with_flags(&seeds, &guesses, needed)? } else { None };
             let retry_one = |(key, needed): (&Key, SlotSet)| {
                 let decoded = &distinct[key].decoded;
                 let confirmed =
