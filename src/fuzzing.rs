@@ -4,8 +4,8 @@ use crate::dataset::functions::split;
 use crate::effect::{Effect, Token};
 use crate::headers::{Prototype, Type};
 use crate::isa::{Isa, Provenance};
-use crate::read;
 use crate::typed::{self, Legend};
+use crate::{linked, read};
 
 pub fn parse(parser: &str, bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -14,6 +14,7 @@ pub fn parse(parser: &str, bytes: &[u8]) {
         "spelling" => spelling(&text),
         "description" => _ = Isa::parse(&text, Provenance::BuiltIn),
         "object" => read::fuzzing::object(bytes),
+        "linked" => _ = linked::fuzz(bytes),
         "text" => {
             read::fuzzing::text(bytes);
             let unit = split::TranslationUnit::new(&text);

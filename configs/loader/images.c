@@ -9,6 +9,9 @@ static pthread_mutex_t loader_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void lock_loader(void) { pthread_mutex_lock(&loader_lock); }
 static void unlock_loader(void) { pthread_mutex_unlock(&loader_lock); }
 
+// Another thread may have held it at a fork.
+static void renew_lock(void) { loader_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
 static size_t last_rank;
 
 // The whole pages among those that `offsets` start and end in. The target's may be larger than the source's.
@@ -54,45 +57,59 @@ static void run_list(const struct forklift_file *file, struct span list) {
   for (int64_t offset = list.start; offset < list.end; offset += 8) run(*(uintptr_t *)(file->image + offset));
 }
 
-// After all that it needs, the last of those first.
-static void start(struct forklift_file *file) {
-  if (file->state.is_started++) return;
-  for (size_t i = file->needed.count; i-- > 0;) start(file_named(file->needed.items[i]));
-  file->state.start_rank = ++last_rank;
-  if (file->first) run((uintptr_t)file->image + file->first);
-  run_list(file, file->constructors);
-}
-
-static void finish(struct forklift_file *file) {
-  if (file->state.is_finished++ || !file->state.start_rank) return;
-  for (int64_t offset = file->destructors.end; offset > file->destructors.start;) run(*(uintptr_t *)(file->image + (offset -= 8)));
-  if (file->last) run((uintptr_t)file->image + file->last);
-}
-
-static int is_needed_by_unfinished(const struct forklift_file *file) {
-  EACH_LOADED(other) EACH(name, other->needed) if (!other->state.is_finished && other != file && !strcmp(*name, file->name)) return 1;
-  return 0;
-}
-
-// In the order of loading, but each after those that need it. Only in a circle must one go too soon.
-static void finish_some(int (*is_wanted)(const struct forklift_file *, struct scope), struct scope scope) {
-  for (;;) {
-    struct forklift_file *next = 0;
-    EACH_LOADED(file)
-      if (!file->state.is_finished && is_wanted(file, scope) && (!next || (is_needed_by_unfinished(next) && !is_needed_by_unfinished(file))))
-        next = file;
-    if (!next) return;
-    finish(next);
-  }
-}
-
 static int is_outside(const struct forklift_file *file, struct scope scope) {
   for (size_t i = 0; i < scope.count; i++)
     if (scope.files[i] == file) return 0;
   return 1;
 }
 
-static void finish_all(void) { finish_some(is_outside, (struct scope){0}); }
+static void add_after_needs(struct scope *order, struct scope *seen, struct forklift_file *file) {
+  if (!file || !is_outside(file, *seen)) return;
+  seen->files[seen->count++] = file;
+  EACH(name, file->needed) add_after_needs(order, seen, file_named(*name));
+  order->files[order->count++] = file;
+}
+
+// Each of `all` comes after what it needs, and otherwise the last comes first. Destructors go the other way.
+static struct scope starting_order(struct scope all, struct forklift_file **room) {
+  struct forklift_file *files[n_loaded + 1];
+  struct scope order = {0, room}, seen = {0, files};
+  while (all.count) add_after_needs(&order, &seen, all.files[--all.count]);
+  return order;
+}
+
+static void start_closure(struct forklift_file *root, const struct forklift_file *left_out) {
+  struct forklift_file *files[n_loaded], *room[n_loaded];
+  struct scope order = starting_order((struct scope){add_closure(files, 0, root), files}, room);
+  for (size_t i = 0; i < order.count; i++) {
+    struct forklift_file *file = order.files[i];
+    if (file == left_out || file->state.is_started++) continue;
+    if (file->first) run((uintptr_t)file->image + file->first);
+    run_list(file, file->constructors);
+  }
+}
+
+// The file to finish next, of those that are not `spared`.
+static struct forklift_file *last_started(struct scope spared) {
+  struct forklift_file *files[n_loaded + 1], *room[n_loaded + 1];
+  struct scope all = {0, files};
+  EACH_LOADED(file) files[all.count++] = file;
+  for (struct scope order = starting_order(all, room); order.count--;)
+    if (!room[order.count]->state.is_finished && is_outside(room[order.count], spared)) return room[order.count];
+  return 0;
+}
+
+// A destructor may open or close a file.
+static void finish_all_but(struct scope spared) {
+  for (struct forklift_file *file; (file = last_started(spared));) {
+    file->state.is_finished = 1;
+    if (!file->state.is_started) continue;
+    for (int64_t offset = file->destructors.end; offset > file->destructors.start;) run(*(uintptr_t *)(file->image + (offset -= 8)));
+    if (file->last) run((uintptr_t)file->image + file->last);
+  }
+}
+
+static void finish_all(void) { finish_all_but((struct scope){0}); }
 
 // It can then be loaded afresh, even if others keep its bundle.
 static void unload(struct forklift_file *file) {
@@ -111,7 +128,7 @@ static void unload_unused(void) {
   struct forklift_file *files[n_loaded + 1];
   struct scope used = {0, files};
   EACH_LOADED(file) if (file->state.n_opens || file->state.is_pinned || file->stays) used.count = add_closure(files, used.count, file);
-  finish_some(is_outside, used);
+  finish_all_but(used);
   for (struct forklift_file *file = loaded, *next; file; file = next) {
     next = file->state.next;
     if (file->state.is_finished && is_outside(file, used)) unload(file);
@@ -126,7 +143,7 @@ static void make_global(struct forklift_file *root) {
 // A library that is opened by its path may have been loaded as another's need.
 static struct forklift_file *same_as(struct forklift_file *file, int is_root) {
   if (!is_root) return file_named(file->name);
-  EACH_LOADED(other) if (other == file || (other->digest == file->digest && other->state.opener != other)) return other;
+  EACH_LOADED(other) if (other == file || (is_port_of(other, file->checksum, file->file_bytes) && other->state.opener != other)) return other;
   return 0;
 }
 
@@ -147,7 +164,7 @@ static const char *load_bundle(const struct forklift_bundle *bundle, const char 
       __atomic_store_n(link, file, __ATOMIC_RELEASE), link = &file->state.next, n_loaded++;
     }
   }
-  const char *fault = bind_all(fresh, *root, flags & RTLD_DEEPBIND);
+  const char *fault = bind_all(fresh, *root, flags);
   if (fault) return unload_unused(), fault;
   for (size_t i = 0; i < fresh.count; i++) seal(files[i]);
   (*root)->state.n_opens++;
@@ -168,10 +185,10 @@ void forklift_load_program(const struct forklift_bundle *bundle, int count, char
 
 // Exit handlers that the libraries have registered by then run after the destructors, as they would have.
 void forklift_start_program(void) {
-  struct forklift_file *program = loaded;
-  for (size_t i = program->needed.count; i-- > 0;) start(file_named(program->needed.items[i]));
+  pthread_atfork(0, 0, renew_lock);
+  start_closure(loaded, loaded);
   atexit(finish_all);
-  start(program);
+  start_closure(loaded, 0);
 }
 
 void forklift_open_library(const struct forklift_bundle *bundle, int count, char **words) {
@@ -180,7 +197,8 @@ void forklift_open_library(const struct forklift_bundle *bundle, int count, char
   arguments.count = count, arguments.words = words;
   const char *fault = load_bundle(bundle, 0, 0, &library);
   if (fault) forklift_fail("%s", fault);
-  start(library);
+  pthread_atfork(0, 0, renew_lock);
+  start_closure(library, 0);
   unlock_loader();
 }
 
@@ -190,6 +208,6 @@ void forklift_close_library(const struct forklift_bundle *bundle) {
   struct forklift_file *files[n_loaded + 1];
   struct scope others = {0, files};
   EACH_LOADED(file) if (file->state.opener != *bundle->first) files[others.count++] = file;
-  finish_some(is_outside, others);
+  finish_all_but(others);
   unlock_loader();
 }

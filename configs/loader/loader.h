@@ -36,9 +36,9 @@ struct native_function { const char *name; void *entry; };
 struct forklift_file {
   int64_t format, machine;
   const char *name;
-  uint64_t digest, file_bytes;
+  uint64_t checksum, file_bytes;
   char *image;
-  uint64_t origin, size, is_fixed, is_executable, stays;
+  uint64_t origin, size, is_fixed, is_executable, stays, binds_now, has_static_thread_data;
   struct span sealed, earliest, constructors, destructors;
   int64_t first, last;
   char *(*thread_data)(void), *(*thread_pointer)(void);
@@ -55,8 +55,11 @@ struct forklift_file {
     // The native handle that keeps its bundle loaded, and the path that it was opened by.
     void *handle;
     const char *path;
-    // Each counts from 1: its place in the global scope, and among the files whose constructors have run.
-    size_t global_rank, start_rank, n_opens;
+    // The original that it stands for, if that was opened by its path.
+    dev_t device;
+    ino_t inode;
+    // Its place in the global scope counts from 1.
+    size_t global_rank, n_opens;
     size_t is_started, is_finished, is_pinned;
   } state;
 };
@@ -77,6 +80,7 @@ static size_t n_loaded;
 static struct { long count; char **words; } arguments;
 
 static inline int holds(const struct forklift_file *file, uintptr_t address) { return address - (uintptr_t)file->image < file->size; }
+static inline int is_port_of(const struct forklift_file *file, uint64_t checksum, uint64_t bytes) { return file->checksum == checksum && file->file_bytes == bytes; }
 static inline const char *text_at(const struct forklift_file *file, int64_t offset) { return offset ? file->image + offset : 0; }
 
 static struct forklift_file *file_named(const char *name);
@@ -85,11 +89,11 @@ static size_t add_closure(struct forklift_file **files, size_t count, struct for
 static size_t add_global(struct forklift_file **files);
 static struct found look_up(struct scope scope, const char *name, const char *version, int flags);
 static uintptr_t address_of(struct found found);
-static const char *bind_all(struct scope fresh, struct forklift_file *root, int is_deep);
+static const char *bind_all(struct scope fresh, struct forklift_file *root, int flags);
 static void forget_entries(void);
 static const char *load_bundle(const struct forklift_bundle *bundle, const char *path, int flags, struct forklift_file **root);
 static void make_global(struct forklift_file *root);
-static void start(struct forklift_file *file);
+static void start_closure(struct forklift_file *root, const struct forklift_file *left_out);
 static void unload_unused(void);
 static void lock_loader(void), unlock_loader(void);
 static const char *complaint(const char *format, ...);

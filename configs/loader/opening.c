@@ -36,21 +36,30 @@ static int is_systems(const char *name) {
   return 0;
 }
 
-// Opening any other file would run its constructors.
-static int is_port(const char *path) {
-  struct stat found;
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), is_marked = 0;
-  void *bytes = file < 0 || fstat(file, &found) ? MAP_FAILED : mmap(0, found.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (bytes != MAP_FAILED) is_marked = memmem(bytes, found.st_size, "\0" BUNDLE, sizeof BUNDLE + 1) != 0, munmap(bytes, found.st_size);
-  if (file >= 0) close(file);
-  return is_marked;
-}
+// What a file is, by its bytes. Handing any but a port to the real dlopen would run its constructors.
+struct contents {
+  enum { MISSING, NOT_ELF, ORIGINAL, PORT } kind;
+  struct stat status;
+  // The CRC-32 of an original.
+  uint32_t checksum;
+};
 
-static int is_elf(const char *path) {
-  char start[4] = {0};
+static struct contents contents_of(const char *path) {
+  struct contents found = {MISSING};
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file >= 0) read(file, start, sizeof start), close(file);
-  return !memcmp(start, "\177ELF", sizeof start);
+  if (file < 0) return found;
+  size_t size = fstat(file, &found.status) ? 0 : found.status.st_size;
+  unsigned char *bytes = mmap(0, size, PROT_READ, MAP_PRIVATE, file, 0);
+  close(file), found.kind = NOT_ELF;
+  if (bytes == MAP_FAILED) return found;
+  if (!memcmp(bytes, "\177ELF", 4)) found.kind = memmem(bytes, size, "\0" BUNDLE, sizeof BUNDLE + 1) ? PORT : ORIGINAL;
+  uint32_t sum = ~0u;
+  for (size_t i = 0; found.kind == ORIGINAL && i < size; i++) {
+    sum ^= bytes[i];
+    for (int bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1 ? 0xedb88320 : 0);
+  }
+  munmap(bytes, size), found.checksum = ~sum;
+  return found;
 }
 
 static char *beside_program(char *path, const char *name) {
@@ -60,62 +69,79 @@ static char *beside_program(char *path, const char *name) {
   return path;
 }
 
-// Fills in the path of the port that a name with no slash means, if there is one.
-static int find_port(char *path, const char *name) {
+// Fills in the path of the first file of that `kind` that a name with no slash may mean, if there is one.
+static int find_file(char *path, const char *name, int kind) {
   for (const char *folders = secure_getenv("LD_LIBRARY_PATH") ?: ""; *folders; folders += *folders == ':') {
     int length = strcspn(folders, ":");
     snprintf(path, PATH_MAX, "%.*s/%s", length, folders, name), folders += length;
-    if (length && is_port(path)) return 1;
+    if (length && contents_of(path).kind == kind) return 1;
   }
-  return is_port(beside_program(path, name));
+  return contents_of(beside_program(path, name)).kind == kind;
 }
 
-// If `original_bytes` is not 0, the port must be of a file of that size.
-static void *open_port(const char *path, int flags, uint64_t original_bytes) {
-  void *handle = dlopen(path, RTLD_LAZY | (flags & RTLD_NOLOAD));
-  if (!handle) return failed(flags & RTLD_NOLOAD ? 0 : complaint("%s", dlerror()));
-  const struct forklift_bundle *bundle = dlsym(handle, BUNDLE);
-  if (!bundle || (original_bytes && (*bundle->first)->file_bytes != original_bytes)) forklift_fail("%s is not the port of the file that was opened", path);
-  struct forklift_file *root;
-  const char *fault = load_bundle(bundle, path, flags, &root);
-  dlclose(handle);
-  if (fault) return failed(fault);
-  root->state.is_pinned |= (flags & RTLD_NODELETE) != 0;
-  start(root);
-  return root;
-}
-
-static void *open_again(struct forklift_file *file, int flags) {
-  file->state.n_opens++, file->state.is_pinned |= (flags & RTLD_NODELETE) != 0;
-  if (flags & RTLD_GLOBAL) make_global(file);
+// `original` is the file that the program named, if that is not the port itself.
+static void *opened(struct forklift_file *file, int flags, const struct contents *original) {
+  if (original && file->state.inode && (file->state.inode != original->status.st_ino || file->state.device != original->status.st_dev))
+    forklift_fail("dlopen of a second copy of %s is not supported", file->name);
+  if (original) file->state.inode = original->status.st_ino, file->state.device = original->status.st_dev;
+  file->state.is_pinned |= (flags & RTLD_NODELETE) != 0;
+  start_closure(file, 0);
   return file;
 }
 
-static _Noreturn void stop_at_unported(const char *name) {
+static void *open_port(const char *path, int flags, const struct contents *original) {
+  void *handle = dlopen(path, RTLD_LAZY | (flags & RTLD_NOLOAD));
+  if (!handle && flags & RTLD_NOLOAD) return 0;
+  if (!handle) forklift_fail("a port cannot be loaded: %s", dlerror());
+  const struct forklift_bundle *bundle = dlsym(handle, BUNDLE);
+  if (!bundle || (original && !is_port_of(*bundle->first, original->checksum, original->status.st_size)))
+    forklift_fail("%s is not the port of the file that was opened", path);
+  struct forklift_file *root;
+  const char *fault = load_bundle(bundle, path, flags, &root);
+  dlclose(handle);
+  return fault ? failed(fault) : opened(root, flags, original);
+}
+
+static void *open_again(struct forklift_file *file, int flags, const struct contents *original) {
+  file->state.n_opens++;
+  if (flags & RTLD_GLOBAL) make_global(file);
+  return opened(file, flags, original);
+}
+
+static void *stop_at_unported(const char *name, int flags) {
+  if (flags & RTLD_NOLOAD) return 0;
   forklift_fail("dlopen of %s, which was not ported; give it to `forklift port` with the program", name);
 }
 
+static void *not_found(const char *name) { return failed(complaint("%s: cannot open shared object file: %s", name, strerror(ENOENT))); }
+
+static void *open_by_name(const char *name, int flags) {
+  char path[PATH_MAX];
+  if (file_named(name)) return open_again(file_named(name), flags, 0);
+  if (find_file(path, name, PORT)) return open_port(path, flags, 0);
+  EACH_LOADED(file) EACH(optional, file->optional) if (!strcmp(*optional, name)) return stop_at_unported(name, flags);
+  return find_file(path, name, ORIGINAL) ? stop_at_unported(path, flags) : not_found(name);
+}
+
+// The program may know only where the original is. Where two have one name, each port's ends in its checksum.
+static void *open_by_path(const char *name, int flags) {
+  char path[PATH_MAX], with_checksum[PATH_MAX];
+  struct contents found = contents_of(name);
+  if (found.kind == MISSING) return not_found(name);
+  if (found.kind == NOT_ELF) return failed(complaint("%s: invalid ELF header", name));
+  if (found.kind == PORT) return open_port(name, flags, 0);
+  EACH_LOADED(file) if (is_port_of(file, found.checksum, found.status.st_size) && !file->is_executable) return open_again(file, flags, &found);
+  snprintf(with_checksum, PATH_MAX, "%s.%08x", base_name(name), found.checksum);
+  if (find_file(path, with_checksum, PORT) || find_file(path, base_name(name), PORT)) return open_port(path, flags, &found);
+  return stop_at_unported(name, flags);
+}
+
 static void *open_any(const char *name, int flags) {
-  char expanded[PATH_MAX], path[PATH_MAX];
-  struct stat found;
+  char expanded[PATH_MAX];
   if (!name || !*name) return loaded->is_executable ? (void *)loaded : &libc_handle;
   if (is_systems(base_name(name))) return &libc_handle;
   if (!strncmp(name, "$ORIGIN/", 8) || !strncmp(name, "${ORIGIN}/", 10)) name = beside_program(expanded, strchr(name, '/') + 1);
-  struct forklift_file *namesake = file_named(base_name(name));
-  if (!strchr(name, '/')) {
-    if (namesake) return open_again(namesake, flags);
-    if (find_port(path, name)) return open_port(path, flags, 0);
-    EACH_LOADED(file) EACH(optional, file->optional) if (!strcmp(*optional, name) && !(flags & RTLD_NOLOAD)) stop_at_unported(name);
-  } else if (is_port(name)) {
-    return open_port(name, flags, 0);
-  } else if (!stat(name, &found)) {
-    // The program knows only where the original is.
-    if (!is_elf(name)) return failed(complaint("%s: invalid ELF header", name));
-    if (namesake && namesake->file_bytes == found.st_size) return open_again(namesake, flags);
-    if (find_port(path, base_name(name))) return open_port(path, flags, found.st_size);
-    if (!(flags & RTLD_NOLOAD)) stop_at_unported(name);
-  }
-  return failed(complaint("%s: cannot open shared object file: %s", name, strerror(ENOENT)));
+  return strchr(name, '/') ? open_by_path(name, flags) : open_by_name(name, flags);
 }
 
 void *LINKED(dlopen)(const char *name, int flags) {
@@ -139,9 +165,9 @@ int LINKED(dlclose)(void *handle) {
 
 // `lift` has made a way in to each native function whose name a file holds.
 static void *native_symbol(const char *name) {
+  if (!dlsym(RTLD_DEFAULT, name)) return failed(complaint("%s: undefined symbol: %s", program_invocation_name, name));
   EACH_LOADED(file) EACH(function, file->sought) if (!strcmp(function->name, name)) return function->entry;
-  if (dlsym(RTLD_DEFAULT, name)) forklift_fail("dlsym of `%s`, which is native and has no conversion here, is not supported", name);
-  return failed(complaint("%s: undefined symbol: %s", program_invocation_name, name));
+  forklift_fail("dlsym of `%s`, which is native and has no conversion here, is not supported", name);
 }
 
 void *LINKED(dlvsym)(void *handle, const char *name, const char *version) {

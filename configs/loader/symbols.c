@@ -86,7 +86,7 @@ static void copy_native(char *to, const char *name, const struct binding *bindin
 }
 
 // Copies and resolvers need all else to be bound, so they come `is_late`. Returns what is wrong, if anything is.
-static const char *bind_one(struct forklift_file *file, const struct binding *binding, struct scope scope, int is_late) {
+static const char *bind_one(struct forklift_file *file, const struct binding *binding, struct scope scope, int is_now, int is_late) {
   const char *name = text_at(file, binding->name.text);
   char *field = file->image + binding->offset;
   int is_copy = binding->kind == COPY || binding->kind == COPY_OF_NATIVE;
@@ -97,7 +97,7 @@ static const char *bind_one(struct forklift_file *file, const struct binding *bi
   struct found found = {file, &own_thread_data};
   if (is_copy) scope.files++, scope.count--;
   if (name) found = look_up(scope, name, text_at(file, binding->name.version), binding->kind == ADDRESS ? 0 : FOR_CALL);
-  if (!found.file && !binding->is_weak && binding->kind != CALL) return complaint("%s: undefined symbol: %s", file->name, name);
+  if (!found.file && !binding->is_weak && (is_now || binding->kind != CALL)) return complaint("%s: undefined symbol: %s", file->name, name);
   if (is_late != (is_copy || binding->kind == RESOLVED || (found.file && found.definition->kind == PICKED))) return 0;
   if (found.file && found.file != file && found.file->state.opener != file->state.opener) found.file->state.is_pinned = 1;
 
@@ -112,7 +112,11 @@ static const char *bind_one(struct forklift_file *file, const struct binding *bi
     case RESOLVED: value = picked_by(file, binding->addend); break;
     case THREAD_MODULE: value = (uintptr_t)found.file; break;
     case THREAD_OFFSET: value += found.definition->value - file->thread_bias; break;
-    case THREAD_POINTER_OFFSET: value += address_of(found) - (uintptr_t)file->thread_pointer(); break;
+    case THREAD_POINTER_OFFSET:
+      if (!found.file->has_static_thread_data && !found.file->state.opener->is_executable)
+        forklift_fail("%s uses the thread-local `%s` of %s; port the two with one command", file->name, name, found.file->name);
+      value += address_of(found) - (uintptr_t)file->thread_pointer();
+      break;
     default:
       if (is_copy) return 0;
       // A function that is missing matters only if it is called. Its name then stands for it.
@@ -123,15 +127,15 @@ static const char *bind_one(struct forklift_file *file, const struct binding *bi
 }
 
 // `fresh` are the files that were loaded for `root`. Those that are needed go first.
-static const char *bind_all(struct scope fresh, struct forklift_file *root, int is_deep) {
+static const char *bind_all(struct scope fresh, struct forklift_file *root, int flags) {
   struct forklift_file *files[2 * n_loaded];
-  size_t count = is_deep ? add_closure(files, 0, root) : 0;
+  size_t count = flags & RTLD_DEEPBIND ? add_closure(files, 0, root) : 0;
   count += add_global(files + count);
   struct scope scope = {add_closure(files, count, root), files};
   for (int is_late = 0; is_late < 2; is_late++)
     for (size_t i = fresh.count; i-- > 0;)
       EACH(binding, fresh.files[i]->bindings) {
-        const char *fault = bind_one(fresh.files[i], binding, scope, is_late);
+        const char *fault = bind_one(fresh.files[i], binding, scope, flags & RTLD_NOW || fresh.files[i]->binds_now, is_late);
         if (fault) return fault;
       }
   return 0;

@@ -13,9 +13,11 @@ use super::recompile::Generating;
 use super::report::UNCHECKED;
 use crate::isa::Isa;
 use crate::port::{Progress, port_and_watch};
-use crate::{LiftOptions, Port, Stop, system};
+use crate::read::limits;
+use crate::{LiftOptions, Port, Stop, linked, system};
 
 const DEFAULT_FOLDER: &str = "ported/";
+const MOST_NAMED: usize = 8;
 const REPORT_FORMAT: u32 = 1;
 const EXAMPLES: &str = "\
 Examples:
@@ -81,12 +83,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         if output.is_some() { Output::new(path.clone(), &inputs) } else { Output::by_default(path.clone(), &inputs) }
     };
     // The folder is made only once there is something to put in it.
-    paths.iter().filter(|path| system::folder_of(path).exists()).try_for_each(|path| open(path).map(drop))?;
-    ensure!(
-        !report.as_ref().is_some_and(|report| paths.contains(report)),
-        "the port and the report need files of their own"
-    );
+    let ready = paths.iter().filter(|path| system::folder_of(path).exists()).map(open).collect::<Result<Vec<_>>>()?;
     let report = report.map(|path| Output::new(path, &inputs)).transpose()?;
+    let is_shared = report.as_ref().is_some_and(|report| ready.iter().any(|port| port.is_same_as(report)));
+    ensure!(!is_shared, "the port and the report need files of their own");
 
     let lifting =
         linking.added_to(LiftOptions { headers, assume_single_threaded, debug_info, ..translating.options() });
@@ -125,11 +125,16 @@ fn paths_for(files: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>> {
         ensure!(files.len() == 1, "several files need a folder; end {} with a slash", output.display());
         return Ok(vec![output.into()]);
     }
-    let paths: Vec<PathBuf> = files.iter().map(|file| output.join(file.file_name().unwrap_or_default())).collect();
-    ensure!(
-        BTreeSet::from_iter(&paths).len() == paths.len(),
-        "two of the files have one name; port them one at a time"
-    );
+    let path_for = |file: &PathBuf| {
+        let mut name = file.file_name().unwrap_or_default().to_owned();
+        // The port's loader tells plug-ins of one name apart by this.
+        if files.iter().filter(|other| other.file_name() == file.file_name()).count() > 1 {
+            name.push(format!(".{:08x}", linked::checksum(&limits::read_limited(file)?)));
+        }
+        Ok(output.join(name))
+    };
+    let paths = files.iter().map(path_for).collect::<Result<Vec<_>>>()?;
+    ensure!(BTreeSet::from_iter(&paths).len() == paths.len(), "one file is named twice");
     Ok(paths)
 }
 
@@ -144,10 +149,10 @@ fn summarise(path: &Path, port: &Port) {
         if with.is_empty() { "" } else { ", with " }
     );
     if !port.unported.is_empty() {
-        note!(
-            "it may open {} with dlopen, and stops if it does; name those files too, to port them",
-            port.unported.join(", ")
-        );
+        let (shown, rest) = port.unported.split_at(port.unported.len().min(MOST_NAMED));
+        let more = if rest.is_empty() { String::new() } else { format!(" or {}", counted(rest.len(), "other")) };
+        let shown = shown.join(", ").escape_debug().to_string();
+        note!("it may open {shown}{more} with dlopen, and stops if it does; name those files too, to port them");
     }
 }
 

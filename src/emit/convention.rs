@@ -271,8 +271,10 @@ impl Writer<'_> {
     }
 
     fn in_block(&self, offset: usize) -> String {
-        let block = self.require(BLOCK, |global| {
-            format!("{global} = weak thread_local global [{BLOCK_BYTES} x i8] zeroinitializer, align 16")
+        // A library that is opened late has little room for thread-local data, so it uses the loader's block.
+        let block = self.require(BLOCK, |global| match self.module.program.is_linked() {
+            true => format!("{global} = external thread_local global [{BLOCK_BYTES} x i8], align 16"),
+            false => format!("{global} = weak thread_local global [{BLOCK_BYTES} x i8] zeroinitializer, align 16"),
         });
         format!("getelementptr (i8, ptr {block}, i64 {offset})")
     }

@@ -25,8 +25,9 @@ impl Writer<'_> {
     }
 
     /// Files that call one another share one entry for each native function, so that its address is the same in all.
+    /// One that tells the loader who calls cannot be shared.
     fn common_entry<'c>(&self, callee: &'c Callee) -> Option<&'c str> {
-        callee.library().filter(|_| self.module.program.is_open())
+        callee.library().filter(|name| self.module.program.is_open() && !self.module.externals.needs_caller(name))
     }
 
     /// The tests that an entry starts with.

@@ -13,8 +13,7 @@ use crate::ir::Callee;
 use crate::llvm::quoted;
 use crate::metadata::IMAGE;
 use crate::program::{
-    Address, Binding, BindingKind, Definition, DefinitionKind, Image, PAGE_BYTES, Place, Routines, SectionKind,
-    Segment, Slot,
+    Address, Binding, BindingKind, Definition, Image, PAGE_BYTES, Place, Routines, SectionKind, Segment, Slot,
 };
 
 const FORMAT: u64 = 1;
@@ -66,7 +65,7 @@ impl Writer<'_> {
                 .bindings
                 .iter()
                 .any(|binding| binding.kind == BindingKind::ThreadPointerOffset && binding.name.text == 0)
-                || loading.definitions.iter().any(|definition| definition.kind == DefinitionKind::ThreadLocal)
+                || loading.shares_thread_data
         })
     }
 
@@ -89,7 +88,7 @@ impl Writer<'_> {
         let words: [&[Word]; _] = [
             &numbers([FORMAT, isa.description.elf_machine.unwrap_or(0).into()]),
             &[self.text(&loading.name)],
-            &numbers([loading.digest, loading.file_bytes]),
+            &numbers([loading.checksum.into(), loading.file_bytes]),
             &[integer(&self.image())],
             &numbers([
                 image.origin,
@@ -97,6 +96,8 @@ impl Writer<'_> {
                 image.is_fixed.into(),
                 loading.is_executable.into(),
                 loading.stays.into(),
+                loading.binds_now.into(),
+                self.has_static_thread_data().into(),
             ]),
             &[&loading.sealed, &routines.earliest, &routines.constructors, &routines.destructors].map(span).concat(),
             &numbers([routines.first, routines.last].map(Option::unwrap_or_default)),
@@ -111,7 +112,7 @@ impl Writer<'_> {
                 "function entries",
                 self.module.pointers.targets.iter().filter_map(|callee| self.entry_row(callee)),
             ),
-            &self.list("sought functions", loading.sought.iter().map(|name| self.sought(name))),
+            &self.list("sought functions", loading.sought.keys().map(|name| self.sought(name))),
             &numbers([0; N_SPARE_WORDS]),
         ];
         Some(format!(

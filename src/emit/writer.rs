@@ -61,7 +61,11 @@ impl<'a> Writer<'a> {
     pub fn declare(&self, name: &str, result: &str, parameters: &str) -> String {
         let ends =
             if self.module.externals.function(name).is_ok_and(|found| !found.returns) { " noreturn" } else { "" };
-        self.require(name, |global| format!("declare {result} {global}({parameters}) nobuiltin{ends}"))
+        // Headers declare functions that the C library lacks, and any string may happen to name one.
+        let image = self.module.program.image.as_ref();
+        let is_guessed = image.is_some_and(|image| image.loading.sought.get(name) == Some(&false));
+        let linkage = if is_guessed { "extern_weak " } else { "" };
+        self.require(name, |global| format!("declare {linkage}{result} {global}({parameters}) nobuiltin{ends}"))
     }
 
     pub fn add_glue(&self, c: String) {

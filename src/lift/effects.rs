@@ -109,7 +109,8 @@ impl<'a> Effects<'a> {
             let has_effect = self.done.forms[&known.decoded.form].attempt.is_ok();
             known.attempt.is_err() && known.retried.is_none() && has_effect && failing.contains(&*known.decoded.form)
         };
-        for (key, _) in self.done.distinct.iter().filter(|(_, known)| self.done.program.is_linked() && is_alike(known)) {
+        for (key, _) in self.done.distinct.iter().filter(|(_, known)| self.done.program.is_linked() && is_alike(known))
+        {
             wanted.entry(key.clone()).or_default();
         }
         let (forms, distinct, mut by_form) = (&self.done.forms, &self.done.distinct, BTreeMap::<&str, Wanted>::new());

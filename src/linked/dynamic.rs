@@ -1,6 +1,8 @@
 //! What a file's dynamic section tells the loader.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use object::read::elf::{GnuHashTable, HashTable, RelrIterator};
@@ -27,6 +29,7 @@ pub struct Dynamic {
     pub runpath: Option<String>,
     pub is_pie: bool,
     pub stays: bool,
+    pub binds_now: bool,
     pub symbols: Vec<DynamicSymbol>,
     pub relocations: Vec<DynamicRelocation>,
     pub routines: Routines,
@@ -34,7 +37,7 @@ pub struct Dynamic {
 
 pub struct DynamicSymbol {
     pub name: String,
-    pub version: Option<Version>,
+    pub version: Option<Arc<Version>>,
     /// Where those two are spelled.
     pub spelling: Name,
     pub is_default: bool,
@@ -51,7 +54,6 @@ pub struct DynamicSymbol {
     pub is_replaceable: bool,
 }
 
-#[derive(Clone)]
 pub struct Version {
     pub name: String,
     spelling: i64,
@@ -70,13 +72,14 @@ pub struct DynamicRelocation {
 struct Reader<'a> {
     memory: &'a Memory,
     entries: &'a [elf::Dyn64<LE>],
+    name_bytes: Cell<usize>,
 }
 
 impl Dynamic {
     pub fn read(memory: &Memory, address: u64, size: u64, linked: &Linked) -> Result<Dynamic> {
         let entries: &[elf::Dyn64<LE>] = memory.array(address, size as usize / 16, "its dynamic section")?;
         let n_entries = entries.iter().take_while(|entry| entry.d_tag.get(LE) != 0).count();
-        let reader = Reader { memory, entries: &entries[..n_entries] };
+        let reader = Reader { memory, entries: &entries[..n_entries], name_bytes: Cell::new(0) };
         let text = |tag| reader.first(tag).map(|offset| reader.text(offset)).transpose();
         let relocations = reader.relocations(linked)?;
         let n_named = relocations.iter().map(|relocation| relocation.symbol + 1).max().unwrap_or(1);
@@ -87,6 +90,8 @@ impl Dynamic {
             runpath: text(elf::DT_RUNPATH)?,
             is_pie: reader.has_flag(elf::DT_FLAGS_1, elf::DF_1_PIE),
             stays: reader.has_flag(elf::DT_FLAGS_1, elf::DF_1_NODELETE),
+            binds_now: reader.has_flag(elf::DT_FLAGS_1, elf::DF_1_NOW)
+                || reader.has_flag(elf::DT_FLAGS, elf::DF_BIND_NOW),
             symbols: reader.symbols(n_named)?,
             relocations,
             routines: reader.routines()?,
@@ -112,7 +117,14 @@ impl Reader<'_> {
     }
 
     fn text(&self, offset: u64) -> Result<String> {
-        self.memory.text(self.address_of_text(offset)?, "a name")
+        let text = self.memory.text(self.address_of_text(offset)?, "a name")?;
+        self.name_bytes.update(|bytes| bytes + text.len());
+        ensure!(
+            self.name_bytes.get() <= limits::ALL_NAMES_BYTES,
+            "its names are past the limit of {} MiB",
+            limits::ALL_NAMES_BYTES >> 20
+        );
+        Ok(text)
     }
 
     fn spelled(&self, offset: u32) -> Result<(String, i64)> {
@@ -218,11 +230,11 @@ impl Reader<'_> {
     }
 
     /// Those that it defines and those that it asks for, by number.
-    fn versions(&self) -> Result<BTreeMap<u16, Version>> {
+    fn versions(&self) -> Result<BTreeMap<u16, Arc<Version>>> {
         let mut all = BTreeMap::new();
         let mut add = |number: u16, name: u32, library: Option<String>| {
             let (name, spelling) = self.spelled(name)?;
-            let earlier = all.insert(number & elf::VERSYM_VERSION, Version { name, spelling, library });
+            let earlier = all.insert(number & elf::VERSYM_VERSION, Arc::new(Version { name, spelling, library }));
             ensure!(earlier.is_none(), "it is damaged: two of its versions have the number {number}");
             Ok(())
         };
@@ -238,10 +250,9 @@ impl Reader<'_> {
         for (address, entry) in
             self.chain(self.first(elf::DT_VERNEED), |entry: &elf::Verneed<LE>| entry.vn_next.get(LE))?
         {
-            let (library, first) =
-                (self.text(entry.vn_file.get(LE).into())?, address.wrapping_add(entry.vn_aux.get(LE).into()));
+            let first = address.wrapping_add(entry.vn_aux.get(LE).into());
             for (_, wanted) in self.chain(Some(first), |entry: &elf::Vernaux<LE>| entry.vna_next.get(LE))? {
-                add(wanted.vna_other.get(LE), wanted.vna_name.get(LE), Some(library.clone()))?;
+                add(wanted.vna_other.get(LE), wanted.vna_name.get(LE), Some(self.text(entry.vn_file.get(LE).into())?))?;
             }
         }
         Ok(all)

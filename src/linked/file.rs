@@ -40,6 +40,11 @@ pub fn is_linked(path: &Path) -> bool {
         && [elf::ET_EXEC, elf::ET_DYN].map(u16::to_le_bytes).iter().any(|kind| start.ends_with(kind))
 }
 
+/// What the port's loader knows an original by.
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc32fast::hash(bytes)
+}
+
 impl LinkedFile {
     pub fn open(path: &Path) -> Result<LinkedFile> {
         LinkedFile::parse(path.into(), limits::read_limited(path)?).with_context(|| path.display().to_string())
@@ -82,6 +87,12 @@ impl LinkedFile {
     /// What other files know it by.
     pub fn name(&self) -> String {
         self.dynamic.soname.clone().unwrap_or_else(|| self.file_name())
+    }
+
+    /// A copy with no name of its own inside it is another library.
+    pub(super) fn is_same_as(&self, other: &LinkedFile) -> bool {
+        let is_one_file = || self.path.canonicalize().ok() == other.path.canonicalize().ok();
+        self.digest == other.digest && (self.name() == other.name() || is_one_file())
     }
 
     pub(super) fn header(&self, kind: u32) -> Option<&Header> {

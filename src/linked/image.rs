@@ -8,7 +8,7 @@ use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, Object, ObjectSection, SectionFlags, SymbolKind, elf};
 
 use super::dynamic::DynamicSymbol;
-use super::file::LinkedFile;
+use super::file::{LinkedFile, checksum};
 use super::names::{self, Named};
 use super::relocate::relocate;
 use super::scope::Member;
@@ -213,16 +213,18 @@ fn loading(member: &Member, externals: &Externals) -> Result<Loading> {
         is_asked.then(|| strings::endings(file)).into_iter().flatten().filter(is_function).collect();
     Ok(Loading {
         name: file.name(),
-        digest: u64::from_le_bytes(*file.digest.first_chunk().expect("a digest is longer")),
+        checksum: checksum(&file.bytes),
         file_bytes: file.bytes.len() as u64,
         is_executable: file.is_executable,
         stays: file.dynamic.stays,
+        binds_now: file.dynamic.binds_now,
+        shares_thread_data: setting.shares_thread_data,
         segments: file.memory.segments.clone(),
         needed: setting.needed,
         native: setting.native,
         definitions: offered.into_iter().filter(|_| setting.is_open).map(|symbol| definition(file, symbol)).collect(),
         routines: file.dynamic.routines.clone(),
-        sought: sought.into_iter().map(Into::into).collect(),
+        sought: sought.into_iter().map(|name| (name.into(), file.imports(name))).collect(),
         optional: setting.optional,
         ..Loading::default()
     })

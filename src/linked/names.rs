@@ -28,7 +28,12 @@ pub fn symbols(bytes: &[u8]) -> Vec<Named> {
             kind: symbol.kind(),
         })
     };
-    file.symbols().take(limits::SYMBOLS).filter_map(named).collect()
+    let mut bytes = 0;
+    let fits = |found: &Named| {
+        bytes += found.name.len();
+        bytes <= limits::ALL_NAMES_BYTES
+    };
+    file.symbols().take(limits::SYMBOLS).filter_map(named).take_while(fits).collect()
 }
 
 /// The bytes of its debug file, if one lies where a debugger would look and is of this very build.

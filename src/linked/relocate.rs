@@ -173,8 +173,7 @@ impl Relocator<'_> {
 
     fn copy(&mut self, symbol: &DynamicSymbol, field: Range<i64>) -> Result<()> {
         let library = symbol.version.as_ref().and_then(|version| version.library.as_deref());
-        let is_native = library.map_or(self.externals.declares(&symbol.name), super::search::is_systems)
-            || self.externals.is_users(&symbol.name);
+        let is_native = library.is_some_and(super::search::is_systems) || self.externals.is_users(&symbol.name);
         let entity = is_native.then(|| self.externals.find(&symbol.name)).transpose().map_err(anyhow::Error::msg)?;
         self.bind(
             if is_native { BindingKind::CopyOfNative } else { BindingKind::Copy },

@@ -43,14 +43,14 @@ impl Search {
     }
 
     /// `askers` are the file that needs `name`, the one that needs that, and so on.
-    pub fn find(&self, name: &str, askers: &[&LinkedFile]) -> Result<LinkedFile> {
+    pub fn find(&self, name: &str, askers: &[&LinkedFile]) -> Result<PathBuf> {
         let folders = if name.contains('/') { vec![PathBuf::new()] } else { self.folders_for(askers) };
         let candidates = folders.iter().map(|folder| self.followed(&folder.join(self.expanded(name, askers[0]))));
         let mut passed_over = String::new();
         for path in candidates.filter(|path| path.is_file()) {
             // The loader passes over what is for another machine.
             match machine_of(&path) == askers[0].isa.description.elf_machine {
-                true => return LinkedFile::open(&path),
+                true => return Ok(path),
                 false => passed_over = format!("\n{} is not for {}", path.display(), askers[0].isa.architecture()),
             }
         }
@@ -63,14 +63,25 @@ impl Search {
         )
     }
 
-    fn folders_for(&self, askers: &[&LinkedFile]) -> Vec<PathBuf> {
-        let (asker, triple) = (askers[0], &askers[0].isa.description.triple);
+    /// The names of the files in the folders that are sought before the system's.
+    pub fn private_names(&self, askers: &[&LinkedFile]) -> Vec<String> {
+        let entries = self.private_folders(askers).into_iter().flat_map(|folder| self.followed(&folder).read_dir());
+        entries.flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
+    fn private_folders(&self, askers: &[&LinkedFile]) -> Vec<PathBuf> {
+        let asker = askers[0];
         let listed = |file: &LinkedFile, list: &Option<String>| -> Vec<PathBuf> {
             list.iter().flat_map(|list| list.split(':')).map(|folder| self.expanded(folder, file)).collect()
         };
         let inherited = askers.iter().filter(|file| asker.dynamic.runpath.is_none() && file.dynamic.runpath.is_none());
         let mut folders: Vec<PathBuf> = inherited.flat_map(|file| listed(file, &file.dynamic.rpath)).collect();
         folders.extend(self.folders.iter().cloned().chain(listed(asker, &asker.dynamic.runpath)));
+        folders
+    }
+
+    fn folders_for(&self, askers: &[&LinkedFile]) -> Vec<PathBuf> {
+        let (mut folders, triple) = (self.private_folders(askers), &askers[0].isa.description.triple);
         folders.extend(self.configured(&self.root().join("etc/ld.so.conf"), 0));
         let usual = [&format!("lib/{triple}"), "lib64", "lib"];
         folders
@@ -135,7 +146,9 @@ impl Search {
             rest = after;
         }
         // The name that was asked for says more, where it leads to the same file.
-        Some(self.root().join(done)).filter(|found| found.canonicalize().ok() != path.canonicalize().ok()).unwrap_or(path.into())
+        Some(self.root().join(done))
+            .filter(|found| found.canonicalize().ok() != path.canonicalize().ok())
+            .unwrap_or(path.into())
     }
 }
 

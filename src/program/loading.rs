@@ -2,7 +2,7 @@
 //!
 //! Offsets count from the start of the image. So do names, since it still holds the file's table of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 #[derive(Debug, Default, PartialEq)]
@@ -10,11 +10,15 @@ pub struct Loading {
     /// What other files know it by.
     pub name: String,
     /// With the file's size, it tells two files of one name apart.
-    pub digest: u64,
+    pub checksum: u32,
     pub file_bytes: u64,
     pub is_executable: bool,
     /// Whether `dlclose` leaves it loaded.
     pub stays: bool,
+    /// Whether a function that is missing keeps it from loading.
+    pub binds_now: bool,
+    /// Whether another file reaches its thread-local data at a fixed distance from the thread pointer.
+    pub shares_thread_data: bool,
     pub segments: Vec<Segment>,
     /// What becomes read-only once it is bound.
     pub sealed: Range<i64>,
@@ -25,8 +29,8 @@ pub struct Loading {
     pub definitions: Vec<Definition>,
     pub bindings: Vec<Binding>,
     pub routines: Routines,
-    /// The C library's functions that it may ask `dlsym` for.
-    pub sought: BTreeSet<String>,
+    /// The C library's functions that it may ask `dlsym` for, and whether it imports each as well.
+    pub sought: BTreeMap<String, bool>,
     /// The libraries that it may ask `dlopen` for, and that the original would find.
     pub optional: BTreeSet<String>,
 }

@@ -118,3 +118,24 @@ impl Spans {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn a_covering_holds_just_what_a_span_does_and_no_hole() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        for _ in 0..500 {
+            let [spans, holes] =
+                [4, 2].map(|most| Vec::from_iter((0..most).map(|_| rng.random_range(0..20)..rng.random_range(0..20))));
+            let covered = Spans::covering(spans.clone(), holes.clone());
+            let any = |all: &[Range<i64>], offset| all.iter().any(|span| span.contains(&offset));
+            assert!((0..20).all(|offset| covered.contains(offset) == (any(&spans, offset) && !any(&holes, offset))));
+            assert!(covered.0.is_sorted_by(|a, b| a.end < b.start));
+        }
+    }
+}

@@ -25,6 +25,8 @@ pub const DATA_BYTES: u64 = 2 << 30;
 /// Of one linked file.
 pub const SYMBOLS: usize = 1 << 20;
 pub const NAME_BYTES: usize = 1 << 14;
+/// Many symbols can share the bytes of one name, so the file's size does not bound this.
+pub const ALL_NAMES_BYTES: usize = 128 << 20;
 pub const ALIGNMENT: u64 = 1 << 24;
 
 pub fn read_limited(path: &Path) -> Result<Vec<u8>> {

@@ -161,11 +161,8 @@ impl<'a> Bundler<'a> {
             .iter()
             .flat_map(|file| &file.linked.native_libraries)
             .map(|name| format!("-l:{}", Path::new(name).file_name().unwrap_or_default().display()));
-        linker.args(&self.options.linker_arguments).arg("-Wl,--no-as-needed").args(native).args([
-            "-Wl,--as-needed",
-            "-lm",
-            "-lresolv",
-        ]);
+        // What only `dlsym` may ask for is referred to weakly, which would not keep its library.
+        linker.args(&self.options.linker_arguments).arg("-Wl,--no-as-needed").args(native).args(["-lm", "-lresolv"]);
         tools::or_missing_sysroot(tools::run(linker.arg("-o").arg(&output)), isa, tools::gcc(isa))?;
         system::read(&output)
     }

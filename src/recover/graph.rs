@@ -18,6 +18,8 @@ pub struct Graph {
     pub checks_return: bool,
     /// Whether it gives up a frame that it has not made, as the middle of a function would.
     pub is_stray: bool,
+    /// The labels that were guessed only because no path led to them.
+    pub unreached: Vec<Place>,
     /// The start of each table that it reads, and how many of its bytes it has taken for cases.
     pub table_room: Vec<(Place, usize)>,
 }
@@ -75,10 +77,7 @@ pub struct Fork {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Choice {
     /// By the index into a table. An entry that leads nowhere in the function is `None`.
-    ByIndex {
-        cases: Vec<Option<Place>>,
-        otherwise: Edge,
-    },
+    ByIndex { cases: Vec<Option<Place>>, otherwise: Edge },
     ByAddress {
         is_frameless: bool,
         /// In a linked file, the table that it is the last resort of. The cases of others are then none of its labels.

@@ -145,8 +145,8 @@ impl Tracer<'_, '_, '_> {
             Choice::ByAddress { table: Some(start), .. } => &(&self.cases_read[&start] | &self.guessed),
             _ => &self.labels,
         };
-        let fitting = Vec::from_iter(candidates.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)).copied(),
-        );
+        let fitting =
+            Vec::from_iter(candidates.iter().filter(fits).filter(|label| !self.tables.starts.contains(label)).copied());
         let mut labels = Vec::new();
         for label in fitting {
             labels.extend(self.explorer.may_be_code(label)?.then_some(label));

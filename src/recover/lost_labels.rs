@@ -22,12 +22,15 @@ impl Tracer<'_, '_, '_> {
     /// For each jump that may go by its address. Each kind of guess is tried only once the better ones are followed.
     pub(super) fn guess_labels(&mut self) -> Result<()> {
         let (outline, program) = (self.around.outline, self.program);
-        let jumps = Vec::from_iter(self.graph.indirect_jumps().into_iter().filter(|&jump| self.may_go_by_address(jump)));
+        let jumps =
+            Vec::from_iter(self.graph.indirect_jumps().into_iter().filter(|&jump| self.may_go_by_address(jump)));
         let extent_of = |place: Place| outline.extent_of(program, place);
         let mut extents = Vec::from_iter(jumps.iter().map(|&jump| extent_of(jump)));
         extents.extend((!jumps.is_empty()).then(|| extent_of(outline[self.function].place)));
         extents.dedup();
-        let taken = extents.iter().flat_map(|extent| self.explorer.taken.range(Image::place(extent.start)..Image::place(extent.end)));
+        let taken = extents
+            .iter()
+            .flat_map(|extent| self.explorer.taken.range(Image::place(extent.start)..Image::place(extent.end)));
         self.add_guesses(taken.copied().filter(|&label| self.may_be_label(label)).collect());
 
         let (mut is_lost, mut to_fill) = (false, Vec::new());
@@ -48,11 +51,13 @@ impl Tracer<'_, '_, '_> {
                 break;
             }
             let unreached = self.first_unreached(extent.clone())?;
-            self.has_unreached |= unreached.is_some();
+            self.graph.unreached.extend(unreached);
             self.add_guesses(unreached.into_iter().collect());
-            if is_summed && unreached.is_none() && (is_lost || self.has_unreached) {
+            if is_summed && unreached.is_none() && (is_lost || !self.graph.unreached.is_empty()) {
                 let within = self.graph.visits.iter().filter(|(place, _)| extent.contains(&place.offset));
-                self.add_labels(within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place).collect());
+                self.add_labels(
+                    within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place).collect(),
+                );
             }
         }
         Ok(())
@@ -60,8 +65,11 @@ impl Tracer<'_, '_, '_> {
 
     /// A table's address may have been spilled. So each constant place that the function names is tried as its start.
     fn cases_of_any_table(&self, jump: Place, sum: &Expr) -> Vec<Place> {
-        let named = self.graph.visits.values().flat_map(|visit| visit.operation.named_addresses()).filter_map(Address::place);
-        let starts = BTreeSet::from_iter(named.filter(|&place| self.program.is_constant(place) && self.explorer.taken.contains(&place)));
+        let named =
+            self.graph.visits.values().flat_map(|visit| visit.operation.named_addresses()).filter_map(Address::place);
+        let starts = BTreeSet::from_iter(
+            named.filter(|&place| self.program.is_constant(place) && self.explorer.taken.contains(&place)),
+        );
         let is_case = |&place: &Place| {
             let is_own = self.around.outline.may_hold_case(self.program, self.function, jump, place);
             is_own && self.program.may_run(place) && !self.explorer.is_inside_instruction(place)
@@ -69,7 +77,8 @@ impl Tracer<'_, '_, '_> {
         let cases = |start: Place| {
             let table = JumpTable::guessed(start, sum, self.tables.numbers.number(start))?;
             let entries = self.tables.entries(&table, self.tables.n_unnamed(&table, &self.explorer.taken));
-            Some(Vec::from_iter(entries.into_iter().map_while(|entry| entry.filter(is_case)))).filter(|cases| cases.len() >= FEWEST_CASES)
+            Some(Vec::from_iter(entries.into_iter().map_while(|entry| entry.filter(is_case))))
+                .filter(|cases| cases.len() >= FEWEST_CASES)
         };
         starts.into_iter().filter_map(cases).flatten().collect()
     }

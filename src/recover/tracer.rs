@@ -37,7 +37,8 @@ pub fn trace(
     let mut dead_ends = BTreeSet::new();
     loop {
         let n_dead_ends = dead_ends.len();
-        let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read, cases_read, guessed) = Default::default();
+        let (graph, stack, pending, forks, forks_by_address, stale_forks, tables_read, cases_read, guessed) =
+            Default::default();
         let (isa, program, labels) =
             (around.module.isa, around.module.program, around.outline[function].labels.iter().copied().collect());
         let tracer = Tracer {
@@ -57,7 +58,6 @@ pub fn trace(
             tables_read,
             cases_read,
             guessed,
-            has_unreached: false,
             dead_ends: &mut dead_ends,
         };
         let graph = tracer.run()?;
@@ -84,8 +84,6 @@ pub(super) struct Tracer<'a, 't, 'e> {
     /// Those cases, by table, and the labels of a linked file that no table is known to hold.
     pub cases_read: BTreeMap<Place, BTreeSet<Place>>,
     pub guessed: BTreeSet<Place>,
-    /// Whether one of those is code that nothing else leads to.
-    pub has_unreached: bool,
     pending: BTreeSet<Place>,
     pub forks: BTreeMap<Choice, ForkId>,
     /// The way through each table, by the choice by address that would take its place, and whether the height is unknown.

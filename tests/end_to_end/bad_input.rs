@@ -20,7 +20,7 @@ fn each_foreign_file_is_named_with_what_to_do() {
         (clang("i686-linux-gnu", "-S"), "", "32-bit x86"),
         (clang("riscv32-linux-gnu", "-S"), "", "32-bit RISC-V"),
         ("cp leaf32.s in".into(), "", "in:2: this is 32-bit x86"),
-        (clang("i686-linux-gnu", "-c"), "", "32-bit object"),
+        (clang("i686-linux-gnu", "-c"), "", "32-bit ELF file"),
         (clang("arm64-apple-macos", "-S"), "", "Mach-O assembly"),
         (clang("x86_64-apple-macos", "-c"), "", "Mach-O file"),
         (clang("x86_64-windows-msvc", "-S"), "--isa x86", "Windows assembly"),
@@ -30,7 +30,8 @@ fn each_foreign_file_is_named_with_what_to_do() {
         ("gcc -c a.c && objdump -d a.o >in".into(), "--isa x86", "objdump listing"),
         ("gcc -flto -c a.c -o in".into(), "", "without -flto"),
         ("gcc -c a.c && head -c 300 a.o >in".into(), "", "in:1: its object code is damaged"),
-        ("gcc a.c -o in".into(), "", "linked executable"),
+        ("gcc -static a.c -o in".into(), "", "static executable"),
+        ("gcc a.c -o in".into(), "blank.s", "lift it by itself"),
         ("cp a.c in".into(), "", "in:1: this is C source"),
         ("cp blank.s in".into(), "", "in:1: there is no code"),
     ] {

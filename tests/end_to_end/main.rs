@@ -17,6 +17,7 @@ mod gpu_box;
 mod importing;
 mod inputs;
 mod libraries;
+mod linked;
 mod manual;
 mod memory_order;
 mod mix_ups;

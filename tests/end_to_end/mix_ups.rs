@@ -46,7 +46,7 @@ fn a_file_for_another_command_is_named_with_that_command() {
         ("- <app.s", "standard input is assembly", lift),
         ("app.o --emit obj", "app.o is an object file", lift),
         ("app.a", "app.a is an archive", lift),
-        ("app", "app is a linked executable", "no command takes one yet"),
+        ("app", "app is a linked executable", "give it to `forklift port`"),
         ("app.c", "app.c is C source", "no command takes that"),
     ] {
         folder.shell(&format!("forklift recompile --target arm {input}")).refused(&[kind, advice]);
@@ -54,7 +54,6 @@ fn a_file_for_another_command_is_named_with_that_command() {
     for input in ["app.ll", "--isa x86 app.ll", "app.bc"] {
         folder.shell(&format!("forklift lift {input}")).refused(&["this is LLVM", "`forklift recompile` takes it"]);
     }
-    folder.shell("forklift lift app").refused(&["linked executable", "no command takes one yet"]);
     // What a file holds counts for more than its name.
     folder.shell("cp app.ll module.s && forklift recompile --target arm module.s").ok();
     folder.shell("forklift recompile --target arm app.bc -o from-bitcode").ok();

@@ -10,9 +10,8 @@ use crate::headers::Prototype;
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Callee, Signature};
 
-/// For each prototype. Those of other files get only a few.
+/// For each prototype.
 const MOST_THUNKS: usize = 128;
-const THUNKS_FOR_OTHER_FILES: usize = 16;
 
 impl Writer<'_> {
     /// The code for the function at `address`, which has the shared type.
@@ -50,8 +49,8 @@ impl Writer<'_> {
 
     /// Its addresses, its thunks and their number, as arguments.
     fn pool(&self, prototype: &Prototype) -> String {
-        let spare = if self.module.program.is_open() { THUNKS_FOR_OTHER_FILES } else { 1 };
-        let (name, count) = (outline(prototype), MOST_THUNKS.min(self.module.pointers.targets.len() + spare));
+        let n_targets = if self.module.program.is_open() { usize::MAX } else { self.module.pointers.targets.len() + 1 };
+        let (name, count) = (outline(prototype), n_targets.min(MOST_THUNKS));
         let addresses = self.require(&format!("callbacks {name}"), |global| {
             format!("{global} = internal global [{count} x i64] zeroinitializer")
         });

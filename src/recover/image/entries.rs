@@ -50,6 +50,9 @@ impl Entries<'_> {
     ) -> Result<()> {
         let (stray, sound): (Vec<_>, Vec<_>) = graphs.iter().partition(|(_, graph)| graph.is_stray);
         self.rejected.extend(stray.into_iter().map(|(id, _)| outline[id].place));
+        // Where no unwind entry gives a function's end, what it took for a label may be the next function.
+        let unreached = sound.iter().flat_map(|(_, graph)| &graph.unreached);
+        self.in_gaps.extend(unreached.filter(|&&place| self.image.extent_around(place).is_none()));
         let reached = sound.into_iter().flat_map(|(_, graph)| graph.visits.values().map(|visit| visit.operation.span));
         let covered = reached.chain(self.start.iter().flat_map(|start| start.skipped.iter().copied()));
         self.in_gaps.extend(gaps::entries(self.program, self.image, covered, explorer)?);

@@ -13,7 +13,13 @@ pub fn in_data(program: &Program, image: &Image) -> Vec<Place> {
     let mut places: Vec<Place> = program.pointers().filter_map(|(_, pointer)| pointer.plus.place()).collect();
     for (id, section) in program.sections.iter().filter(|_| image.is_fixed) {
         // Until it is bound, a slot leads to the loader.
-        let words = section.bytes.as_chunks().0.iter().zip((0..).step_by(4)).filter(|&(_, offset)| image.slot_at(Place { section: id, offset }).is_none());
+        let words = section
+            .bytes
+            .as_chunks()
+            .0
+            .iter()
+            .zip((0..).step_by(4))
+            .filter(|&(_, offset)| image.slot_at(Place { section: id, offset }).is_none());
         let words = words.map(|(&word, _)| u32::from_le_bytes(word).into());
         places.extend(words.filter_map(|word| program.place_numbered(word)).filter(|&place| program.may_run(place)));
     }
@@ -29,7 +35,7 @@ pub fn all(module: &Module, image: &Image, taken: &BTreeSet<Place>) -> BTreeSet<
     let native = module
         .named_addresses()
         .filter(|address| !matches!(address, Address::External { name, .. } if module.externals.returns_twice(name)));
-    let sought = image.loading.sought.iter().map(|name| Callee::Library(name.as_str().into()));
+    let sought = image.loading.sought.keys().map(|name| Callee::Library(name.as_str().into()));
     let named = places.filter_map(|place| module.function_at(place)).map(Callee::Lifted);
     let native = native.filter(|address| address.place().is_none()).filter_map(|address| module.callee_at(address));
     uncalled.filter(|callee| !called.contains(callee)).chain(named).chain(native).chain(sought).collect()
