@@ -49,7 +49,7 @@ fn native_program(source: &str, flags: &str) -> Folder {
 
 #[test]
 fn ordinary_programs_port_with_no_symbols() {
-    for (turn, name) in ["arguments", "variadic", "jumps", "switches", "threads"].into_iter().enumerate() {
+    for (turn, name) in ["arguments", "control", "jumps", "switches", "threads"].into_iter().enumerate() {
         agrees(&format!("programs/{name}"), turn, "");
     }
 }
