@@ -24,6 +24,7 @@
 #include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <utmp.h>
 
 #define LIBC(name) forklift_libc_##name
 #define REVISED(name) forklift_revised_##name
@@ -47,6 +48,7 @@ struct forklift_field { size_t offset, size; };
 #define STAT(name) FIELD(struct stat, name)
 #define SEMAPHORES(name) FIELD(struct semid_ds, name)
 #define ENTRY(name) FIELD(FTSENT, fts_##name)
+#define LOGIN_FIELD(name) FIELD(struct utmp, ut_##name)
 #define CONTEXT(name) FIELD(ucontext_t, uc_##name)
 
 // Where a signal's context holds the program counter and the stack pointer, and whether 32-bit integers fill their registers.
@@ -94,16 +96,17 @@ struct forklift_field { size_t offset, size; };
 
 // What differs between ISAs. Each side fills this in from its own headers.
 struct forklift_facts {
-  size_t stat_size, event_size, semaphores_size, context_size;
-  struct forklift_field stat[13], event[2], semaphores[4], entry[5], entry_stat, entry_name, saved_mask, context[2], machine, pointers[2];
+  size_t stat_size, event_size, semaphores_size, context_size, login_size;
+  struct forklift_field stat[13], login[4], event[2], semaphores[4], entry[5], entry_stat, entry_name, saved_mask, context[2], machine, pointers[2];
   int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max;
   long elf_machine, capabilities, probing_call, system_calls[0 SAME_CALLS(ONE_MORE) CONVERTED_CALLS(ONE_MORE)];
 };
 
 #define FACTS { \
-  sizeof(struct stat), sizeof(struct epoll_event), sizeof(struct semid_ds), sizeof(ucontext_t), \
+  sizeof(struct stat), sizeof(struct epoll_event), sizeof(struct semid_ds), sizeof(ucontext_t), sizeof(struct utmp), \
   {STAT(st_dev), STAT(st_ino), STAT(st_mode), STAT(st_nlink), STAT(st_uid), STAT(st_gid), STAT(st_rdev), \
    STAT(st_size), STAT(st_blksize), STAT(st_blocks), STAT(st_atim), STAT(st_mtim), STAT(st_ctim)}, \
+  {LOGIN_FIELD(session), LOGIN_FIELD(tv.tv_sec), LOGIN_FIELD(tv.tv_usec), LOGIN_FIELD(addr_v6)}, \
   {FIELD(struct epoll_event, events), FIELD(struct epoll_event, data)}, \
   {SEMAPHORES(sem_perm), SEMAPHORES(sem_otime), SEMAPHORES(sem_ctime), SEMAPHORES(sem_nsems)}, \
   {ENTRY(nlink), ENTRY(level), ENTRY(info), ENTRY(flags), ENTRY(instr)}, ENTRY(statp), ENTRY(name), \

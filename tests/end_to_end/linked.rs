@@ -32,7 +32,9 @@ fn run(folder: &Folder, isa: &str, within: &str, name: &str) -> Ran {
 fn agrees(source: &str, turn: usize, flags: &str) {
     for (isa, cc, target, kind) in builds(turn) {
         let folder = Folder::new();
-        folder.shell(&format!("{cc} {kind} {flags} \"$PROJECT\"/tests/{source}.c -o app -lm")).ok();
+        folder
+            .shell(&format!("{cc} {kind} {flags} \"$PROJECT\"/tests/{source}.c -o app -lm -Wl,--as-needed -latomic"))
+            .ok();
         let expected = run(&folder, isa, ".", "app");
         assert!(!expected.stdout.is_empty(), "{expected:?}");
         folder.shell(&format!("forklift port app --target {target} -o out/")).ok();

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <utmpx.h>
 
 static int n_looks;
 static int look(const char *path, struct stat *found) { return n_looks++, stat(path, found); }
@@ -30,6 +31,11 @@ int main(void) {
   long file = syscall(SYS_openat, AT_FDCWD, "tree", O_DIRECTORY);
   syscall(SYS_fstat, file, &folder);
   printf("%d %d %d\n", S_ISDIR(folder.st_mode), syscall(SYS_getppid) == getppid(), getauxval(AT_PAGESZ) == getpagesize());
+
+  struct utmpx login = {.ut_type = USER_PROCESS, .ut_line = "tty9", .ut_user = "guest", .ut_session = 5, .ut_tv = {1234567890, 77}, .ut_addr_v6 = {1, 2, 3, 4}};
+  close(creat("logins", 0666)), utmpxname("logins"), pututxline(&login), setutxent();
+  login = *getutxline(&login);
+  printf("%s %ld %ld %ld %d %d\n", login.ut_user, (long)login.ut_session, (long)login.ut_tv.tv_sec, (long)login.ut_tv.tv_usec, login.ut_addr_v6[3], !getutxent());
 
   error_print_progname = name_program;
   error(0, ENOENT, "%d", 7);

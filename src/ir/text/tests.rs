@@ -182,6 +182,7 @@ impl Draw {
             gives_return_address: self.flag(),
             unset: self.slots(),
             unnamed: self.slots(),
+            whole: self.slots(),
             fills_stack: self.flag(),
             passed: self.slots(),
             lent: self.one(&[
