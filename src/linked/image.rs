@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, Object, ObjectSection, SectionFlags, SymbolKind, elf};
 
+use super::bundle::Member;
 use super::dynamic::DynamicSymbol;
 use super::file::{LinkedFile, checksum};
 use super::names::{self, Named};
 use super::relocate::relocate;
-use super::scope::Member;
 use super::{strings, unwind};
 use crate::headers::Externals;
 use crate::program::{

@@ -3,6 +3,7 @@
 //! It does on paper what the loader does: finds the libraries, lays out each file and says where its symbols lead.
 //! Only what the loader reads is needed. Section headers, symbol tables and unwind entries are taken as hints.
 
+mod bundle;
 mod dynamic;
 mod file;
 mod image;
@@ -11,12 +12,13 @@ mod names;
 mod relocate;
 mod scope;
 mod search;
+mod setting;
 mod strings;
 mod unwind;
 
+pub use bundle::{Bundle, Member, bundles};
 pub use file::{LinkedFile, checksum, is_linked};
 pub use image::program;
-pub use scope::{Bundle, Member, bundles};
 pub use search::Search;
 
 /// Any bytes must give a program or an error. Says which.

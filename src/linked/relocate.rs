@@ -6,9 +6,10 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail, ensure};
 use object::elf;
 
+use super::bundle::Member;
 use super::dynamic::{DynamicRelocation, DynamicSymbol};
 use super::file::LinkedFile;
-use super::scope::{Member, Resolution};
+use super::setting::Resolution;
 use crate::headers::Externals;
 use crate::isa::DynamicRole;
 use crate::program::{Address, Binding, BindingKind, Image, Name, Place, Pointer, Slot};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inkwell::context::Context;
 use inkwell::module::Module;
@@ -55,29 +55,20 @@ impl<'a> Bundler<'a> {
     ) -> Result<Vec<u8>> {
         let is_executable = metadata.linked.as_ref().is_some_and(|linked| linked.is_executable);
         let libraries = metadata::carried(module).with_context(|| name.to_owned())?;
+        ensure!(
+            self.options.emit != Emit::Obj,
+            "{name} is of a linked file, which needs its loader; leave out --emit, for an executable or a shared library"
+        );
+        self.optimise(context, module, metadata, name, is_executable)?;
         match self.options.emit {
-            Emit::Exe => {}
-            Emit::Obj => bail!(
-                "{name} is of a linked file, which needs its loader; leave out --emit, for an executable or a shared library"
-            ),
-            Emit::Asm => {
-                return self
-                    .optimise(context, module, metadata, name, is_executable)
-                    .and_then(|()| self.target.emit(module, FileType::Assembly));
-            }
-            Emit::Llvm => {
-                return self
-                    .optimise(context, module, metadata, name, is_executable)
-                    .map(|()| module.to_string().into_bytes());
-            }
+            Emit::Asm => return self.target.emit(module, FileType::Assembly),
+            Emit::Llvm => return Ok(module.to_string().into_bytes()),
+            _ => {}
         }
         let compile = |(): &mut (), (name, ir): &(String, Vec<u8>)| self.compile(ir, name, is_executable, true);
         let (own, others) = std::thread::scope(|scope| {
             let others = scope.spawn(|| system::in_turns(&libraries, |(_, ir)| ir.len(), compile));
-            (
-                self.generate(context, module, metadata, name, is_executable),
-                others.join().expect("compiling does not panic"),
-            )
+            (self.generate(module, metadata, name), others.join().expect("compiling does not panic"))
         });
         self.link(&Vec::from_iter([own?].into_iter().chain(others?)))
     }
@@ -89,27 +80,15 @@ impl<'a> Bundler<'a> {
         let make = || {
             let context = Context::create();
             let module = parse_and_verify(&context, ir, name)?;
-            self.generate(
-                &context,
-                &module,
-                &Metadata::read(&module).with_context(|| name.to_owned())?,
-                name,
-                is_for_executable,
-            )
+            let metadata = Metadata::read(&module).with_context(|| name.to_owned())?;
+            self.optimise(&context, &module, &metadata, name, is_for_executable)?;
+            self.generate(&module, &metadata, name)
         };
         if is_cached { Cached::new("compiled", &[purpose.as_bytes(), ir]).or_make(make) } else { make() }
     }
 
-    fn generate<'c>(
-        &self,
-        context: &'c Context,
-        module: &Module<'c>,
-        metadata: &Metadata,
-        name: &str,
-        is_for_executable: bool,
-    ) -> Result<Compiled> {
+    fn generate(&self, module: &Module, metadata: &Metadata, name: &str) -> Result<Compiled> {
         let linked = metadata.linked.clone().with_context(|| format!("{name} is not of a linked file"))?;
-        self.optimise(context, module, metadata, name, is_for_executable)?;
         let objects =
             codegen::objects(module, &self.target)?.iter().map(|object| BASE64_STANDARD.encode(object)).collect();
         Ok(Compiled { linked, source_triple: metadata.triple.clone(), objects })
