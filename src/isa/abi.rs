@@ -48,6 +48,8 @@ pub struct Abi {
     /// The registers of a system call's number and six arguments, if it is described.
     pub system_call: Vec<Slot>,
     pub system_call_result: Option<Slot>,
+    /// The registers in which the processor says what it is.
+    pub identity: Vec<Slot>,
     /// What a call through a thread-local descriptor takes and returns.
     pub descriptor: Option<Slot>,
 }
@@ -101,7 +103,12 @@ impl Abi {
             system_call.as_ref().is_none_or(|slots| slots.len() == 7),
             "a system call has a number and six arguments"
         );
+        let identity =
+            description.identity.as_ref().map(|found| list(&found.registers)).transpose()?.unwrap_or_default();
+        let mut answers = description.identity.iter().flat_map(|found| &found.answers);
+        ensure!(answers.all(|(_, values)| values.len() == identity.len()), "an answer has a value for each register");
         Ok(Abi {
+            identity,
             system_call: system_call.unwrap_or_default(),
             system_call_result: calls.map(|calls| slot(&calls.result)).transpose()?,
             descriptor: description.linked.as_ref().map(|linked| slot(&linked.descriptor)).transpose()?,

@@ -30,6 +30,7 @@ pub struct Description {
     /// Without it, no linked file can be read.
     pub linked: Option<Linked>,
     pub system_calls: Option<SystemCalls>,
+    pub identity: Option<Identity>,
     #[serde(default)]
     pub libc: Libc,
 }
@@ -152,6 +153,17 @@ pub struct Syntax {
     #[serde(default)]
     pub stand_ins: Vec<StandIn>,
     pub refused: Vec<Refused>,
+}
+
+/// The instruction that asks what the processor is. A port answers for one fixed machine.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub pattern: Pattern,
+    /// Those that take the answer. The low 32 bits of the first hold the question.
+    pub registers: String,
+    /// Each is a question, and a value for each register. Any other question gets zeros.
+    pub answers: Vec<(u32, Vec<u32>)>,
 }
 
 /// What Linux sends for a trap instruction.

@@ -2,7 +2,7 @@
 
 use crate::effect::{Binary, Cast, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::ir::{Kind, Operation, STATUS, Signal, Span};
-use crate::isa::{RelocationRole, ThreadPointerUse};
+use crate::isa::{Isa, RelocationRole, ThreadPointerUse};
 use crate::program::{Address, PAGE_BYTES, Place, Program};
 use crate::read::{AddressOperand, Decoded, Instruction, Role};
 
@@ -21,7 +21,7 @@ pub fn bind(program: &Program, instruction: &Instruction, effect: Result<&Effect
 
 fn kind_of(role: Role) -> Kind {
     match role {
-        Role::Plain | Role::Dropped => Kind::Plain,
+        Role::Plain | Role::Dropped | Role::Identity => Kind::Plain,
         Role::Call => Kind::Call,
         Role::Return | Role::ConditionalReturn => Kind::Return,
         Role::Trap => Kind::Trap,
@@ -33,6 +33,25 @@ fn kind_of(role: Role) -> Kind {
         Role::SystemCall(_) => Kind::SystemCall,
         Role::Replaced(_) | Role::Refused(_) => Kind::Unreadable,
     }
+}
+
+/// What the instruction does that asks what the processor is.
+fn answers(isa: &Isa) -> Vec<Statement> {
+    let (word, registers) = (Ty::int(32), &isa.abi.identity);
+    let set = |(index, &slot)| {
+        let question = Expr::read(Reg::Slot(registers[0]), word);
+        let choose = |otherwise: Expr, (asked, values): &(u32, Vec<u32>)| {
+            let [asked, value] = [*asked, values[index]].map(|number: u32| Expr::constant(word, number.into()));
+            Expr::new(Op::Compare(Compare::Eq), Ty::BOOL, vec![question.clone(), asked]).select(&value, &otherwise)
+        };
+        let answers = isa.description.identity.iter().flat_map(|identity| &identity.answers);
+        Statement::Set {
+            reg: Reg::Slot(slot),
+            upper: Upper::Zero,
+            value: answers.fold(Expr::constant(word, 0), choose),
+        }
+    };
+    registers.iter().enumerate().map(set).collect()
 }
 
 struct Binder<'a> {
@@ -78,6 +97,7 @@ impl Binder<'_> {
                 let (reg, value) = (Reg::Slot(status), Expr::leaf(STATUS, Ty::I64));
                 operation.effect.statements.push(Statement::Set { reg, upper: Upper::Zero, value });
             }
+            Role::Identity => operation.effect.statements = answers(isa),
             // The IR's calls see to the return address themselves.
             Role::Call => {
                 operation.link = isa.abi.link_register.and(operation.written().iter().next());

@@ -56,6 +56,8 @@ pub enum Role {
     StoreConditional(Option<Slot>),
     /// It is never run. The boundary makes the call, and this register takes the result.
     SystemCall(Slot),
+    /// It asks what the processor is, and the description answers.
+    Identity,
     /// The description's stand-in with this index takes its place.
     Replaced(usize),
     Refused(&'static str),
@@ -73,6 +75,7 @@ impl Role {
         let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
             .into_iter()
             .chain(syntax.dropped.iter().map(|pattern| (pattern, Role::Dropped)))
+            .chain(isa.description.identity.iter().map(|identity| (&identity.pattern, Role::Identity)))
             .chain(replaced)
             .chain(syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason))))
             .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))

@@ -280,6 +280,20 @@ fn names_come_from_symbols_or_from_a_debug_file_of_the_same_build() {
 }
 
 #[test]
+fn a_program_that_asks_for_its_processor_picks_code_that_translates() {
+    let source = r#"__attribute__((target_clones("avx512f", "sse4.1", "default"))) int twice(int n) { return 2 * n; }
+        int main(int argc) {
+          printf("%d %d %d %d\n", twice(argc), !__builtin_cpu_supports("sse2"), !__builtin_cpu_supports("popcnt"), !__builtin_cpu_supports("avx"));
+        }"#;
+    let folder = Folder::new();
+    folder.write("app.c", source);
+    folder
+        .shell(&format!("{} -O2 -s -w app.c -o app && forklift port app --target riscv64", compiler("gcc", "x86_64")))
+        .ok();
+    assert_eq!(folder.run_on("riscv64", "ported/app").ok().stdout, "2 0 0 1\n");
+}
+
+#[test]
 fn a_file_with_no_section_headers_ports() {
     for (isa, cc, target, kind) in builds(1) {
         let folder = Folder::new();
