@@ -76,7 +76,7 @@ struct forklift_field { size_t offset, size; };
 // The system calls whose arguments mean the same on every target, and those that system_calls.c converts.
 #define SAME_CALLS(X) \
   X(read) X(write) X(readv) X(writev) X(pread64) X(pwrite64) X(close) X(close_range) X(lseek) X(dup) X(dup3) X(ioctl) X(flock) \
-  X(fsync) X(fdatasync) X(sync) X(syncfs) X(sync_file_range) X(ftruncate) X(fallocate) X(readahead) X(sendfile) X(splice) \
+  X(fsync) X(fdatasync) X(sync) X(syncfs) X(ftruncate) X(fallocate) X(readahead) X(sendfile) X(splice) \
   X(copy_file_range) X(getdents64) X(getcwd) X(chdir) X(fchdir) X(mkdirat) X(mknodat) X(unlinkat) X(linkat) X(symlinkat) \
   X(readlinkat) X(renameat2) X(fchmod) X(fchmodat) X(fchown) X(fchownat) X(faccessat) X(faccessat2) X(utimensat) X(statx) X(umask) \
   X(memfd_create) X(eventfd2) X(inotify_init1) X(inotify_add_watch) X(inotify_rm_watch) X(ppoll) X(pselect6) X(mount) X(umount2) \

@@ -26,6 +26,8 @@ static long converted_call(size_t call, long a, long b, long c, long d, long e, 
 long LIBC(syscall)(long number, long a, long b, long c, long d, long e, long f) {
   for (size_t call = 0; call < N_CALLS; call++) {
     if (number != forklift_source.system_calls[call]) continue;
+    // Only the three targets are known to share these calls' constants.
+    if (!forklift_source.elf_machine && (call == CALL_ioctl || call == CALL_mmap)) break;
     return call < CALL_openat ? syscall(forklift_target.system_calls[call], a, b, c, d, e, f) : converted_call(call, a, b, c, d, e, f);
   }
   if (number && number == forklift_source.probing_call) return errno = ENOSYS, -1;
