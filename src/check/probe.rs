@@ -1,14 +1,14 @@
 //! The child process that runs instructions: on the host CPU for its own ISA, else under qemu-user.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use seccompiler::{
@@ -84,6 +84,19 @@ pub fn build(isa: &Isa, scratch: &Path) -> Result<PathBuf> {
     system::runnable(cached.path().unwrap_or(&program))
 }
 
+/// Whoever has just put a program in the cache, or a child that it was starting then, may still hold it open.
+fn spawn_when_free(command: &mut Command) -> std::io::Result<Child> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match command.spawn() {
+            Err(error) if error.kind() == ErrorKind::ExecutableFileBusy && Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            started => return started,
+        }
+    }
+}
+
 impl Probe {
     pub fn start(isa: &'static Isa, program: &Path) -> Result<Probe> {
         let mut command = Command::new(program);
@@ -102,7 +115,7 @@ impl Probe {
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(PATIENCE))?;
         command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end)).stderr(Stdio::null());
-        let child = command.spawn().map_err(|error| tools::cannot_start(&command, error))?;
+        let child = spawn_when_free(&mut command).map_err(|error| tools::cannot_start(&command, error))?;
         // It holds the far end open, which would hide the probe's death.
         drop(command);
         let template = vec![0; isa.description.probe.image_size()];
@@ -271,4 +284,22 @@ fn system_call_filter() -> Result<BpfProgram> {
     );
     let denied = SeccompAction::Errno(ENOSYS as u32);
     Ok(SeccompFilter::new(rules, denied, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_is_still_open_for_writing_starts_once_it_is_closed() {
+        let folder = tempfile::tempdir().unwrap();
+        let program = folder.path().join("true");
+        std::fs::copy("/bin/true", &program).unwrap();
+        let writer = std::fs::File::options().append(true).open(&program).unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(200));
+            drop(writer);
+        });
+        assert!(spawn_when_free(&mut Command::new(program)).unwrap().wait().unwrap().success());
+    }
 }
