@@ -34,6 +34,8 @@ pub struct Inferred {
     pub floats_in_integer_registers: bool,
     /// Whether an import that cannot be linked is to stop the port when it is called, rather than be refused.
     pub keeps_going: bool,
+    /// Whether headers say what the library offers, so that any other export may be left out.
+    pub has_headers: bool,
 }
 
 /// A choice in an exported function's prototype that its code does not settle. Each is named for what was chosen, and

@@ -13,7 +13,7 @@ use crate::llvm::quoted;
 use crate::system;
 
 /// The version of what lifted modules ask of `recompile`.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 const NAME: &str = "forklift";
 /// The variable that holds a linked file's segments.
 pub const IMAGE: &str = "the image";

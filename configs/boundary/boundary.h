@@ -6,10 +6,14 @@
 // are part of the lifted format: add to them, and change none. Where a released module needs a conversion
 // as it was, move that to released.c, and define REVISED(name).
 #define _GNU_SOURCE 1
+#include "../routines/routines.h"
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <fts.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <math.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -24,6 +28,7 @@
 #include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 #include <utmp.h>
 
 #define LIBC(name) forklift_libc_##name
@@ -38,10 +43,28 @@
 // The rest of a variadic call, where the source ABI left it. A conversion may take it as its last parameter.
 struct forklift_arguments {
   struct forklift_words { const uint64_t *next; int64_t left; } integers, floats, stack;
-  int64_t floats_as_integers;
+  // Where floats travel: in registers, of which one word each is here; as integers; or in registers of two words.
+  enum : int64_t { FORKLIFT_IN_WORDS, FORKLIFT_AS_INTEGERS, FORKLIFT_IN_PAIRS } floats_style;
 };
 
-enum forklift_kind { FORKLIFT_INTEGER, FORKLIFT_DOUBLE };
+enum forklift_kind { FORKLIFT_INTEGER, FORKLIFT_DOUBLE, FORKLIFT_LONG_DOUBLE };
+// Of a call with a format: it scans, its arguments are a va_list, its characters are wide.
+enum { FORKLIFT_SCANS = 1, FORKLIFT_LISTED = 2, FORKLIFT_WIDE = 4 };
+
+struct x86_list { uint32_t integers, floats; const uint64_t *stack, *saved; };
+struct arm_list { const uint64_t *stack, *integers_end, *floats_end; int32_t integers, floats; };
+
+// In a prototype, these are the source's `long double` and its float of 128 bits, wherever its ABI passes them.
+struct forklift_long_double { wide bits; };
+struct forklift_quad { wide bits; };
+
+#ifdef __x86_64__
+typedef __float128 quad;
+#else
+typedef long double quad;
+#endif
+static inline quad as_quad(wide bits) { return (union { wide bits; quad value; }){bits}.value; }
+static inline wide bits_of(quad value) { return (union { quad value; wide bits; }){value}.bits; }
 
 struct forklift_field { size_t offset, size; };
 #define FIELD(type, name) {offsetof(type, name), sizeof((type *)0)->name}
@@ -66,7 +89,7 @@ struct forklift_field { size_t offset, size; };
 #if defined(__x86_64__)
 #define PROCESSOR EM_X86_64, 0, 0
 #elif defined(__aarch64__)
-#define PROCESSOR EM_AARCH64, 1 << 0 | 1 << 1 | 1 << 8, 0 // FP, ASIMD and ATOMICS
+#define PROCESSOR EM_AARCH64, 0x3e97fb, 0 // FP, ASIMD, their halves, RDM and DOTPROD; ATOMICS and LRCPC; CRC32 and all ciphers and hashes
 #elif defined(__riscv)
 #define PROCESSOR EM_RISCV, 1 << 'I' - 'A' | 1 << 'M' - 'A' | 1 << 'A' - 'A' | 1 << 'F' - 'A' | 1 << 'D' - 'A' | 1 << 'C' - 'A', 258
 #else
@@ -98,7 +121,7 @@ struct forklift_field { size_t offset, size; };
 struct forklift_facts {
   size_t stat_size, event_size, semaphores_size, context_size, login_size;
   struct forklift_field stat[13], login[4], event[2], semaphores[4], entry[5], entry_stat, entry_name, saved_mask, context[2], machine, pointers[2];
-  int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max;
+  int word_extension, open_flags[3], exponent_of_zero, exponent_of_nan, char_max, long_double_bits, directions[4], exceptions[5];
   long elf_machine, capabilities, probing_call, system_calls[0 SAME_CALLS(ONE_MORE) CONVERTED_CALLS(ONE_MORE)];
 };
 
@@ -111,7 +134,8 @@ struct forklift_facts {
   {SEMAPHORES(sem_perm), SEMAPHORES(sem_otime), SEMAPHORES(sem_ctime), SEMAPHORES(sem_nsems)}, \
   {ENTRY(nlink), ENTRY(level), ENTRY(info), ENTRY(flags), ENTRY(instr)}, ENTRY(statp), ENTRY(name), \
   FIELD(struct __jmp_buf_tag, __saved_mask), {CONTEXT(stack), CONTEXT(sigmask)}, CONTEXT(mcontext), MACHINE, \
-  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, CHAR_MAX, \
+  {O_DIRECTORY, O_NOFOLLOW, O_DIRECT}, FP_ILOGB0, FP_ILOGBNAN, CHAR_MAX, __LDBL_MANT_DIG__ == 64 ? 80 : __LDBL_MANT_DIG__ == 113 ? 128 : 0, \
+  {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO}, {FE_INVALID, FE_DIVBYZERO, FE_OVERFLOW, FE_UNDERFLOW, FE_INEXACT}, \
   PROCESSOR, {SAME_CALLS(NUMBER_OF) CONVERTED_CALLS(NUMBER_OF)}}
 
 extern const struct forklift_facts forklift_source;
@@ -120,15 +144,32 @@ static const struct forklift_facts forklift_target = FACTS;
 // Either side may call this function.
 void forklift_crosses_typed(uintptr_t address);
 
-// Replaces each of `count` kinds with an argument of that kind from the source's va_list.
-void forklift_read_source_list(void *list, uint64_t *kinds, size_t count);
+// Takes an argument of each of `count` kinds from the source's va_list.
+void forklift_read_source_list(void *list, const char *kinds, wide *values, size_t count);
+
+// See formats.c.
+uint64_t forklift_call_words(const void *format, int64_t style);
+void *forklift_begin_call(void *storage, const void *format, int64_t style, void *arguments);
+static char *formatted(const char *format, struct forklift_arguments *rest);
+
+// See long_double.c.
+quad forklift_widened(wide long_double);
+struct forklift_long_double LIBC(strtold)(const char *text, char **end);
+
+// See environment.c. The cells are numbered as in src/isa/floats.rs. `lost` are the flags that may or may not have been raised.
+enum { MODES, FLAGS, EXTENDED_MODES, EXTENDED_FLAGS, SATURATION, SAVED_FLAGS, COUNTER };
+static __thread struct environment { struct unit { uint8_t modes, has_own_direction, raised, lost; } units[2]; uint8_t saved_lost; } environment;
+void forklift_enter_handler(void);
+uint64_t forklift_read_cell(long cell);
+void forklift_write_cell(long cell, uint64_t value);
 
 // A linked program's own copy of __libc_single_threaded, which the library may not know of.
 static char *single_threaded;
 static inline void note_threads(void) { if (single_threaded) *single_threaded = 0; }
 
 // The function that lifted code is on its way to, and one that it was when a signal came. Native code announces nothing.
-static __thread volatile struct { uintptr_t announced, interrupted; } calls;
+// For the last, see words.c.
+static __thread volatile struct { uintptr_t announced, interrupted, routed; } calls;
 // What the running signal handler was given.
 static __thread void *volatile current_context;
 
@@ -147,6 +188,27 @@ static inline void copy_fields(void *to, const struct forklift_field *there, con
 // For what shows only as the program runs.
 #define forklift_fail(format, ...) (dprintf(2, "forklift: " format "\n", ##__VA_ARGS__), abort())
 static inline _Noreturn void forklift_stop(const char *what) { forklift_fail("%s is not supported", what); }
+
+static inline void *allocated(size_t size) { return malloc(size) ?: (forklift_fail("out of memory"), (void *)0); }
+
+// Asks the kernel, by a call that reads the word and wakes no one.
+static inline int is_readable(uintptr_t address) {
+  int error = errno, found = address % 8 == 0 && (syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) == 0 || errno == EAGAIN);
+  return errno = error, found;
+}
+
+static inline wide next_argument(struct forklift_arguments *rest, enum forklift_kind kind) {
+  int is_long = kind == FORKLIFT_LONG_DOUBLE, has_own_registers = kind != FORKLIFT_INTEGER && rest->floats_style != FORKLIFT_AS_INTEGERS;
+  struct forklift_words *from = has_own_registers ? &rest->floats : &rest->integers;
+  if (is_long && rest->floats_style == FORKLIFT_IN_WORDS && forklift_source.long_double_bits != 80) forklift_stop("a long double in a format");
+  if (is_long && from == &rest->integers && from->left > 0 && from->left % 2) from->next++, from->left--;
+  if (from->left <= 0 || (is_long && forklift_source.long_double_bits == 80)) from = &rest->stack;
+  if (is_long && from == &rest->stack && (uintptr_t)from->next % 16) from->next++, from->left--;
+  int n_words = is_long || (from == &rest->floats && rest->floats_style == FORKLIFT_IN_PAIRS) ? 2 : 1;
+  if ((from->left -= from == &rest->floats ? 1 : n_words) < 0) return 0;
+  from->next += n_words;
+  return from->next[-n_words] | (is_long ? (wide)from->next[-1] << 64 : 0);
+}
 
 // What to call for a lifted function pointer that is found in memory. A linked file's is an address in its image.
 #ifdef WITH_LOADER

@@ -41,3 +41,16 @@ __attribute__((constructor(101))) static void choose_stack_guard(void) {
   T LIBC(__sync_val_compare_and_swap_##size)(T *place, T expected, T value) { SWAP_IF(place, &expected, value); return expected; }
 
 ATOMICS(uint8_t, 1) ATOMICS(uint16_t, 2) ATOMICS(uint32_t, 4) ATOMICS(uint64_t, 8)
+
+long forklift_swap_pair(wide *place, uint64_t expected_low, uint64_t expected_high, uint64_t low, uint64_t high);
+
+// Two halves that were read apart are known to have been together only once an exchange finds them so.
+static wide swap_pair_if(wide expected, wide value, wide *place) {
+  for (wide seen = expected;; seen = *(volatile wide *)place) {
+    wide stored = seen == expected ? value : seen;
+    if (forklift_swap_pair(place, seen, seen >> 64, stored, stored >> 64)) return seen;
+  }
+}
+
+#define PAIR(order) wide LIBC(__aarch64_cas16##order)(wide expected, wide value, wide *place) { return swap_pair_if(expected, value, place); }
+PAIR(_relax) PAIR(_acq) PAIR(_rel) PAIR(_acq_rel) PAIR(_sync)

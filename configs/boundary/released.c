@@ -1,4 +1,4 @@
-// What only modules of format 1 call.
+// What only modules of earlier formats call.
 #include "boundary.h"
 #include <pthread.h>
 #include <unistd.h>
@@ -34,4 +34,17 @@ __attribute__((noinline, cold)) static void make_stack(void) {
 char **forklift_stack_top(void) {
   if (!stack_top) make_stack();
   return &stack_top;
+}
+
+// Their calls pass the format as it is, so it must not need adapting.
+static void *with_own_format(uint64_t *storage, const char *format, int64_t style, void *arguments) {
+  void *list = forklift_begin_call(storage, format, style, arguments);
+  if (storage[0] != (uintptr_t)format) forklift_stop("a long double in a format");
+  return list;
+}
+
+uint64_t forklift_list_words(const char *format) { return forklift_call_words(format, 0); }
+void *forklift_list_of_arguments(uint64_t *storage, const char *format, int64_t scans, void *rest) { return with_own_format(storage, format, scans, rest); }
+void *forklift_list_of_list(uint64_t *storage, const char *format, int64_t scans, void *list) {
+  return with_own_format(storage, format, scans | FORKLIFT_LISTED, list);
 }

@@ -70,7 +70,9 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   unsigned __int128 interrupted[n_used + 1];
   for (size_t i = 0; i < n_used; i++) interrupted[i] = forklift_registers[used[i]];
 
-  uintptr_t was_announced = calls.announced;
+  uintptr_t was_announced = calls.announced, was_routed = calls.routed;
+  struct environment was_environment = environment;
+  forklift_enter_handler();
   calls.announced = (uintptr_t)handlers[number];
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
@@ -79,7 +81,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     call_with_context(number, info, context);
   } else CALLABLE(handlers[number])(number, info, 0);
 
-  calls.announced = was_announced;
+  calls.announced = was_announced, calls.routed = was_routed, environment = was_environment;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }

@@ -40,6 +40,15 @@ int LIBC(pthread_attr_setstack)(pthread_attr_t *options, void *bottom, size_t si
   return with_stack_size(pthread_attr_setstack(options, (char *)bottom + size - acceptable(size), acceptable(size)), options, size);
 }
 
+// A thread starts with the floating-point environment of its creator.
+struct inheritance { struct environment environment; void *(*start)(void *), *argument; };
+
+static void *start_inheriting(void *given) {
+  struct inheritance own = *(struct inheritance *)given;
+  free(given), environment = own.environment;
+  return own.start(own.argument);
+}
+
 // The target's library may need more than a size that it would have refused. A stack of the program's own stays as it is.
 int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void *(*start)(void *), void *argument) {
   pthread_attr_t roomier = {0};
@@ -51,7 +60,12 @@ int LIBC(pthread_create)(pthread_t *thread, const pthread_attr_t *options, void 
     if (size && !is_own_stack) pthread_attr_setstacksize(&roomier, acceptable(size));
   }
   note_threads();
-  return pthread_create(thread, options ? &roomier : 0, start, argument);
+  if (!memcmp(&environment, &(struct environment){0}, sizeof environment)) return pthread_create(thread, options ? &roomier : 0, start, argument);
+  struct inheritance *given = allocated(sizeof *given);
+  *given = (struct inheritance){environment, start, argument};
+  int status = pthread_create(thread, options ? &roomier : 0, start_inheriting, given);
+  if (status) free(given);
+  return status;
 }
 
 // pthread_cleanup_push has filled its buffer with setjmp, and the library jumps to the landing's.

@@ -1,7 +1,6 @@
 // What a linked file calls because its linker put it there, and what it asks of the machine.
 #include "loader.h"
 #include <errno.h>
-#include <sys/auxv.h>
 #include <threads.h>
 
 int __cxa_atexit(void (*)(void *), void *, void *), __cxa_at_quick_exit(void (*)(void *), void *);
@@ -18,18 +17,8 @@ int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), voi
 
 int LINKED(thrd_create)(thrd_t *thread, thrd_start_t start, void *argument) { return note_threads(), thrd_create(thread, start, argument); }
 
-unsigned long LINKED(getauxval)(unsigned long kind) {
-  switch (kind) {
-    case AT_HWCAP: return forklift_source.capabilities;
-    case AT_HWCAP2: return 0;
-    case AT_PHDR: case AT_PHENT: case AT_PHNUM: case AT_BASE: case AT_ENTRY: case AT_PLATFORM: forklift_stop("this request to getauxval");
-    // There is no vDSO that the source could call.
-    case AT_SYSINFO_EHDR: return errno = ENOENT, 0;
-    default: return getauxval(kind);
-  }
-}
-
-unsigned long LINKED(__getauxval)(unsigned long kind) { return LINKED(getauxval)(kind); }
+unsigned long LINKED(getauxval)(unsigned long kind) { return LIBC(getauxval)(kind); }
+unsigned long LINKED(__getauxval)(unsigned long kind) { return LIBC(getauxval)(kind); }
 
 // A kernel that cannot be asked leaves the program to what AT_HWCAP says.
 int LINKED(__riscv_hwprobe)(void *pairs, size_t n_pairs, size_t n_cpus, void *cpus, unsigned flags) { return ENOSYS; }

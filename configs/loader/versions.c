@@ -59,22 +59,18 @@ static void require_no_binary(const char *format, const char *text) {
   }
 }
 
-#define C23_SCAN(name, from, source, text) \
-  int LINKED(__isoc23_##name)(from const char *format, struct forklift_arguments *rest) { \
-    uint64_t storage[forklift_list_words(format)]; \
-    require_no_binary(format, text); \
-    return scan_list(source, text, format, forklift_list_of_arguments(storage, format, 1, rest)); \
-  } \
-  int LINKED(__isoc23_v##name)(from const char *format, void *list) { \
-    uint64_t storage[forklift_list_words(format)]; \
-    require_no_binary(format, text); \
-    return scan_list(source, text, format, forklift_list_of_list(storage, format, 1, list)); \
-  }
-
-static int scan_list(FILE *stream, const char *text, const char *format, void *list) {
+static int scan_c23(FILE *stream, const char *text, const char *format, int style, void *arguments) {
+  _Alignas(16) uint64_t storage[forklift_call_words(format, style)];
   int (*scan)(const void *, const char *, void *) = stream ? (void *)vfscanf : (void *)vsscanf;
-  return scan(stream ?: (void *)text, format, list);
+  require_no_binary(format, text);
+  void *list = forklift_begin_call(storage, format, FORKLIFT_SCANS | style, arguments);
+  int count = scan(stream ?: (void *)text, (char *)storage[0], list);
+  return forklift_end_call(storage), count;
 }
+
+#define C23_SCAN(name, from, source, text) \
+  int LINKED(__isoc23_##name)(from const char *format, struct forklift_arguments *rest) { return scan_c23(source, text, format, 0, rest); } \
+  int LINKED(__isoc23_v##name)(from const char *format, void *list) { return scan_c23(source, text, format, FORKLIFT_LISTED, list); }
 
 #define FIRST(parameter) parameter,
 C23_SCAN(sscanf, FIRST(const char *text), 0, text)

@@ -15,7 +15,7 @@ use super::draw::{Theme, code_edges};
 use super::probe::{Ending, Probe};
 use super::state::{CODE, CODE_END, CODE_SIZE, PAGE, State, WINDOW_WORDS, Window};
 use super::unobservable::Unobservable;
-use crate::effect::low_bits;
+use crate::effect::{low_bits, signed};
 use crate::isa::{Class, Isa, Register, Slot, SlotSet};
 use crate::read::{Decoded, Role};
 
@@ -32,7 +32,7 @@ pub const FAR: u64 = 4 * CODE_SIZE;
 pub const REACH: u64 = 64;
 
 /// Distances from the end of a page at which accesses are aimed, so that faults show their widths.
-pub const EDGES: [u64; 9] = [1, 2, 4, 8, 16, 24, 32, 48, 64];
+pub const EDGES: [u64; 10] = [1, 2, 4, 8, 10, 16, 24, 32, 48, 64];
 
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -75,6 +75,8 @@ enum Extension {
     None,
     Zero32,
     Sign32,
+    /// It counts bits, in words of this many, and is as wide as one.
+    BitIndex(u32),
 }
 
 impl Term {
@@ -91,11 +93,17 @@ impl Term {
         }
     }
 
+    /// The width of the words whose bits it counts, if it does.
+    pub fn bit_index(self) -> Option<u32> {
+        if let Extension::BitIndex(bits) = self.extension { Some(bits) } else { None }
+    }
+
     fn share(self, state: &State) -> u64 {
         let value = match self.extension {
             Extension::None => self.get(state),
             Extension::Zero32 => self.get(state) as u32 as u64,
             Extension::Sign32 => self.get(state) as i32 as u64,
+            Extension::BitIndex(bits) => (signed(self.get(state).into(), bits) >> 3) as u64 & !u64::from(bits / 8 - 1),
         };
         value.wrapping_mul(self.scale as u64)
     }
@@ -135,11 +143,15 @@ impl Layout {
         let mut layout = Layout::default();
         let pointing_nowhere = |register: &Register| match register.class {
             Class::Flag | Class::Condition => 0,
-            Class::Float if instruction.role == Role::Masked => low_bits(register.bits),
+            Class::Float if matches!(instruction.role, Role::Masked | Role::Gather) => low_bits(register.bits),
             _ => UNMAPPED.into(),
         };
-        let mut state =
-            State { pc: FIRST_PC, registers: isa.registers.iter().map(pointing_nowhere).collect(), windows: vec![] };
+        let mut state = State {
+            pc: FIRST_PC,
+            registers: isa.registers.iter().map(pointing_nowhere).collect(),
+            windows: vec![],
+            modes: 0,
+        };
         loop {
             let mut explorer = Explorer { probe, isa, instruction, layout: &layout };
             if near_data == NearData::Map
@@ -235,9 +247,16 @@ impl Layout {
     pub fn draw(&self, rng: &mut SmallRng, isa: &Isa, instruction: &Decoded, pc: u64) -> State {
         let theme = Theme::new(rng, isa, instruction, !self.accesses.is_empty());
         let pc = self.fixed_pc.unwrap_or(pc);
-        let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new() };
+        let mut state = State { pc, registers: theme.registers(rng, isa), windows: Vec::new(), modes: 0 };
+        for access in self.accesses.iter().filter(|access| access.handle.is_none_or(|handle| handle.slot.is_none())) {
+            // No register can make up for a far bit.
+            for term in access.terms.iter().filter(|term| term.bit_index().is_some()) {
+                term.set(&mut state, UNMAPPED.wrapping_add_signed(rng.random_range(-512..512)));
+            }
+        }
         let offsets = [(); 2].map(|()| match rng.random_range(0..16) {
             // A mask would let it fit anywhere.
+            _ if instruction.role == Role::Gather => PAGE / 2 + rng.random_range(0..ALIGNMENT),
             0..3 if instruction.role != Role::Masked => PAGE - EDGES[rng.random_range(0..EDGES.len())],
             3 => 0,
             4 | 5 => rng.random_range(256..PAGE - 256),
@@ -246,8 +265,8 @@ impl Layout {
         self.aim(&mut state, &offsets, isa);
         state.windows = self.windows(&state, |skipped| {
             let mut bytes = [0; 8 * WINDOW_WORDS];
-            for chunk in bytes[skipped..skipped + 64].chunks_mut(8) {
-                chunk.copy_from_slice(&theme.memory_word(rng).to_le_bytes());
+            for chunk in bytes[skipped..skipped + 64].chunks_mut(16) {
+                chunk.copy_from_slice(&theme.memory(rng).to_le_bytes());
             }
             std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))
         });
@@ -348,6 +367,11 @@ impl Explorer<'_> {
         Ok(if stays { named } else { self.isa.slots() })
     }
 
+    fn named_width(&self, term: Term) -> Option<u32> {
+        let index = self.instruction.registers.iter().position(|&slot| Some(slot) == term.slot)?;
+        Some(self.instruction.widths[index]).filter(|&bits| bits >= 8)
+    }
+
     fn measure(&mut self, state: &State, address: u64) -> Result<Option<Access>> {
         let suspects = self.suspects(state, address)?;
         let nudges: Vec<(Term, u64)> = self.terms(suspects).map(|term| (term, NUDGE)).collect();
@@ -356,12 +380,18 @@ impl Explorer<'_> {
             match moved {
                 Some(0) => {}
                 Some(moved) if moved % NUDGE as i64 == 0 => terms.push(Term { scale: moved / NUDGE as i64, ..term }),
+                Some(moved)
+                    if moved == NUDGE as i64 / 8
+                        && let Some(bits) = self.named_width(term) =>
+                {
+                    terms.push(Term { extension: Extension::BitIndex(bits), ..term });
+                }
                 _ => return Ok(None),
             }
         }
         // Large nudges would move an earlier access off its page, so only the first is tested.
         if self.layout.accesses.is_empty() {
-            for term in terms.iter_mut().filter(|term| term.slot.is_some()) {
+            for term in terms.iter_mut().filter(|term| term.slot.is_some() && term.bit_index().is_none()) {
                 term.extension = match self.moves(state, address, &[(*term, 1 << 32), (*term, 1 << 31)])?[..] {
                     [Some(0), Some(moved)] if moved.signum() == term.scale.signum() => Extension::Zero32,
                     [Some(0), _] => Extension::Sign32,

@@ -143,14 +143,15 @@ impl Probe {
         read_only: bool,
     ) -> Result<Option<Vec<Ending>>> {
         let (code, template) = (&instruction.bytes, self.with_presets(instruction));
-        let image_size = template.len();
+        let (image_size, is_extended) = (template.len(), self.isa.description.floats.is_extended(&instruction.text));
         let mut endings = Vec::with_capacity(states.len());
         for batch in states.chunks(MAX_STATES) {
             let mut request = Vec::with_capacity(batch.len() * (image_size + 200));
             put_words(&mut request, &[batch.len() as u64, code.len() as u64, read_only.into()], 3);
             put_words(&mut request, pages, MAX_PAGES);
             request.extend(code.iter().chain(&[0; 16]).take(16));
-            let images: Vec<usize> = batch.iter().map(|state| self.encode(state, &template, &mut request)).collect();
+            let images: Vec<usize> =
+                batch.iter().map(|state| self.encode(state, is_extended, &template, &mut request)).collect();
             self.socket.write_all(&request)?;
 
             let mut mapped = [0; 8];
@@ -162,7 +163,7 @@ impl Probe {
             let mut replies = vec![0; batch.len() * reply_size];
             self.socket.read_exact(&mut replies)?;
             for ((state, image), reply) in batch.iter().zip(images).zip(replies.chunks(reply_size)) {
-                endings.push(self.decode(state, &request[image..image + image_size], reply));
+                endings.push(self.decode(state, is_extended, &request[image..image + image_size], reply));
             }
         }
         Ok(Some(endings))
@@ -180,7 +181,7 @@ impl Probe {
     }
 
     /// Appends a state, and returns where its image starts.
-    fn encode(&self, state: &State, template: &[u8], request: &mut Vec<u8>) -> usize {
+    fn encode(&self, state: &State, is_extended: bool, template: &[u8], request: &mut Vec<u8>) -> usize {
         put_words(request, &[state.pc], 1);
         for window in 0..WINDOWS {
             let window = state.windows.get(window);
@@ -201,10 +202,17 @@ impl Probe {
         }
         let layout = &self.isa.description.probe;
         image[layout.image_offset(layout.pc)..][..8].copy_from_slice(&state.pc.to_le_bytes());
+        for (at, field) in
+            self.isa.fields(is_extended).filter(|(_, field)| state.modes != 0 && field.cell.holds_modes())
+        {
+            let word = &mut image[layout.image_offset(at)..][..4];
+            let new = little_endian(word) as u32 & !field.mask() | field.to_register(state.modes);
+            word.copy_from_slice(&new.to_le_bytes());
+        }
         start
     }
 
-    fn decode(&self, state: &State, image_before: &[u8], reply: &[u8]) -> Ending {
+    fn decode(&self, state: &State, is_extended: bool, image_before: &[u8], reply: &[u8]) -> Ending {
         let (header, image) = reply.split_at(reply.len() - image_before.len());
         let word = |index: usize| little_endian(&header[8 * index..][..8]) as u64;
         let layout = &self.isa.description.probe;
@@ -230,7 +238,10 @@ impl Probe {
         };
         let registers = self.isa.registers.iter().map(|register| register.pieces.iter().zip([0, 64]).map(read).sum());
         let changed_words = (0..word(2) as usize).map(|change| (word(3 + 2 * change), word(4 + 2 * change))).collect();
-        Ending::Finished(After { pc, registers: registers.collect(), changed_words })
+        let flags = self.isa.fields(is_extended).filter(|(_, field)| !field.cell.holds_modes());
+        let raised =
+            flags.map(|(at, field)| field.to_cell(little_endian(&image[layout.image_offset(at)..][..4]) as u32)).sum();
+        Ending::Finished(After { pc, registers: registers.collect(), changed_words, raised })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::layout::Layout;
 use super::state::{After, PAGE, State, Window};
-use crate::effect::{Inputs, Op, Reg};
+use crate::effect::{Expr, Inputs, Op, Reg, Ty};
 use crate::isa::{Slot, SlotSet};
 use crate::read::{Decoded, Role};
 
@@ -13,6 +13,8 @@ use crate::read::{Decoded, Role};
 pub struct Subject {
     pub instruction: Decoded,
     pub layout: Layout,
+    /// If its results are estimates, their relative error.
+    pub tolerance: Option<f64>,
 }
 
 /// What the reference machine did with one instruction in one state.
@@ -46,6 +48,24 @@ impl Run {
     /// An instruction whose address falls on the probe's own pages seems to make none.
     pub fn n_accesses(&self) -> usize {
         self.subject.layout.accesses.len()
+    }
+
+    /// Whether `real` is as near to what `value` has `computed` as it need be.
+    #[inline]
+    pub fn accepts(&self, value: &Expr, computed: u128, real: u128) -> bool {
+        let is_near = |error: f64, lane: u32| {
+            let (ty, bits) = (value.ty, [computed, real].map(|all| value.ty.get(all, lane)));
+            let [exact, estimate] = bits.map(|bits| f64::from(f32::from_bits(bits as u32)));
+            // An estimate is never a denormal.
+            let least = if estimate == 0.0 { f32::MIN_POSITIVE.into() } else { 0.0 };
+            let is_close = exact.is_finite() && (estimate - exact).abs() <= error * exact.abs() + least;
+            ty.lane().canonical_nans(bits[0]) == ty.lane().canonical_nans(bits[1]) || is_close
+        };
+        let is_estimate = |error| {
+            let divides = value.ty.lane() == Ty::float(32) && value.any(&|part| part.op.computes_float());
+            divides && (0..value.ty.lanes).all(|lane| is_near(error, lane))
+        };
+        value.agrees(computed, real) || self.subject.tolerance.is_some_and(is_estimate)
     }
 
     /// Such a write orders other accesses, even where it changes nothing.

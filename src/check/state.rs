@@ -13,6 +13,8 @@ pub struct State {
     pub pc: u64,
     pub registers: Vec<u128>,
     pub windows: Vec<Window>,
+    /// The floating-point modes. The usual ones are 0.
+    pub modes: u32,
 }
 
 /// Chosen contents for the memory that an access is aimed at.
@@ -28,4 +30,6 @@ pub struct After {
     pub registers: Vec<u128>,
     /// Addresses and new values.
     pub changed_words: Vec<(u64, u64)>,
+    /// The floating-point flags.
+    pub raised: u32,
 }

@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::effect::Effect;
+use crate::isa::Isa;
+use crate::read::Decoded;
 use crate::solve::search_and_confirm;
 
 fn assembled(isa: &'static Isa, assembly: &str) -> Decoded {
@@ -42,7 +44,7 @@ fn x86_near_misses() {
         set s2 i1 eq i32 r0 r1; set s3 i1 slt i32 t0 0; set s4 i1 ssub.overflow i32 r1 r0";
     let divide = "let i64 or shl zext i32 s17 32 zext i32 s18; trap uge i32 s17 r0; set s17 i32 trunc i64 urem t0 zext i32 r0; \
         set s18 i32 trunc i64 udiv t0 zext i32 r0; unknown s0; unknown s1; unknown s2; unknown s3; unknown s4";
-    let fill = "skip eq i64 s19 0; store i64 r1 r0; set s19 i64 sub s19 1; set r1 i64 add r1 8; jump ne i64 s19 1 pc";
+    let fill = "skip eq i64 s19 0; store i64 r1 r0; set s19 i64 sub s19 1; set r1 i64 add r1 select s65 minus 8 8; jump ne i64 s19 1 pc";
     check(
         "x86",
         &[
@@ -78,7 +80,7 @@ fn x86_near_misses() {
             ("movw %si, 16777216(%rip)", "store i16 add next k0 r0", &[("i16", "i8"), ("i16", "i32"), ("next", "pc")]),
             ("vpaddd %xmm1, %xmm2, %xmm3", "set r2 v4i32 add r0 r1; set u2 i1 0", &[("; set u2 i1 0", "")]),
             ("vpsubq %ymm1, %ymm2, %ymm3", "set r2 v2i64 sub r1 r0; set u2 v2i64 sub u1 u0", &[("u1", "r1")]),
-            ("rep stosq", fill, &[("skip eq i64 s19 0;", "")]),
+            ("rep stosq", fill, &[("skip eq i64 s19 0;", ""), ("select s65 minus 8 8", "8")]),
             ("movzbl 16777216, %edi", "set r0 i8 load k0", &[("load", "trunc i16 load")]),
             (
                 "movl 16777216, %edi",
@@ -94,6 +96,63 @@ fn x86_near_misses() {
             ),
         ],
     );
+}
+
+#[test]
+fn near_misses_in_tuned_code() {
+    let pop = (54..60).map(|slot| format!("set s{slot} f80 s{}; ", slot + 1)).collect::<String>()
+        + "set s60 f80 s53; unknown s62";
+    let add = format!("set s53 f80 fadd s53 s54; {pop}");
+    let store = format!(
+        "let f80 roundeven s53; store i16 add r0 k0 select folt f80 fabs t0 uitofp i16 min fptosi.sat f80 t0 min; set s53 f80 s54; {pop}"
+    );
+    check(
+        "x86",
+        &[
+            (
+                "faddp %st, %st(1)",
+                &add,
+                &[("fadd s53 s54", "fpext f64 fptrunc f80 fadd s53 s54"), ("s55 f80 s56", "s55 f80 s55")],
+            ),
+            ("fistps 8(%rsi)", &store, &[("roundeven", "round"), ("roundeven", "ftrunc"), ("t0 min;", "t0 max;")]),
+            (
+                "aesenclast %xmm1, %xmm2",
+                "set r1 v16i8 xor aes.round r1 r0",
+                &[("aes.round", "aes.mix aes.round"), ("xor aes.round", "aes.round xor")],
+            ),
+            ("crc32l %ecx, %edx", "set r1 i32 crc32c i32 r0 r1", &[("crc32c", "crc32"), ("i32 r0", "i16 r0")]),
+            (
+                "vcvtps2ph $1, %xmm1, %xmm2",
+                "set r1 v4f16 fptrunc.down v4f32 r0; set u1 i1 0",
+                &[(".down", ""), (".down", ".zero")],
+            ),
+        ],
+    );
+    let doubled = "let v8i16 add fshl smulh r1 r2 mul r1 r2 1 and lshr mul r1 r2 14 1; set r0 v8i16 select eq v8i16 t0 min max t0";
+    check(
+        "arm",
+        &[
+            ("sqrdmulh v0.8h, v1.8h, v2.8h", doubled, &[("min max", "min min"), ("14 1", "14 0")]),
+            ("frecpe v0.4s, v1.4s", "set r0 v4f32 recip.estimate r1", &[("recip.estimate", "fdiv uitofp v4i32 1")]),
+        ],
+    );
+    check(
+        "riscv",
+        &[("fcvt.h.w fa0, a1", "set.ones r0 f16 sitofp i32 r1", &[("set.ones", "set"), ("sitofp", "sitofp.zero")])],
+    );
+}
+
+#[test]
+fn manners_are_told_apart() {
+    let machine = Machine::start(Isa::named("x86").unwrap()).unwrap();
+    let manner =
+        |assembly, effect: &str| machine.manner(&assembled(machine.isa, assembly), &effect.parse().unwrap()).unwrap();
+    let sum = manner("addsd %xmm1, %xmm2", "merge r1 f64 fadd r0 r1");
+    assert!(sum.follows_mode && !sum.needs_usual_modes && !sum.loses_flags, "{sum:?}");
+    assert!(manner("roundsd $4, %xmm1, %xmm2", "merge r1 f64 roundeven r0").follows_mode);
+    assert!(!manner("roundsd $0, %xmm1, %xmm2", "merge r1 f64 roundeven r0").follows_mode);
+    // This is right when rounding to nearest, and only then.
+    assert!(manner("subsd %xmm1, %xmm2", "merge r1 f64 fneg fadd fneg r1 r0").needs_usual_modes);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::layout::REACH;
 use super::run::{Outcome, Run};
-use crate::effect::{Effect, Expr, Op, Reg, Statement, Ty, low_bits};
+use crate::effect::{Effect, Environment, Expr, Op, Reg, Statement, Ty, low_bits};
 use crate::isa::{Class, Isa, SlotSet};
 use crate::read::Decoded;
 
@@ -28,7 +28,7 @@ pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a 
     let stores = effect.statements.iter().any(|statement| matches!(statement, Statement::Store { .. }));
     for run in runs {
         let wrong = |difference: &str| Verdict::Wrong(format!("`{}` {difference}", describe(isa, run)));
-        match compare(isa, effect, run) {
+        match compare(isa, effect, run, &|expr| expr.eval(run)) {
             Ok(flags) => wrong_flags |= flags,
             Err(difference) => return wrong(&difference),
         }
@@ -50,13 +50,19 @@ pub fn judge<'a>(isa: &Isa, effect: &Effect, runs: impl IntoIterator<Item = &'a 
     if wrong_flags.is_empty() { Verdict::Passed } else { Verdict::WrongFlags(wrong_flags) }
 }
 
+/// Whether `effect` gives all that `run` did, under the run's own modes.
+pub(super) fn agrees_under(isa: &Isa, effect: &Effect, run: &Run, environment: &Environment) -> bool {
+    compare(isa, effect, run, &|expr| environment.eval(expr, run)) == Ok(SlotSet::EMPTY)
+}
+
 /// The index of an access that the instruction makes, and `effect` does not. Even an unused load may fault.
 pub fn omitted_access(effect: &Effect, run: &Run) -> Option<usize> {
     run.subject.layout.accesses.iter().position(|access| {
         let start = access.address(&run.before);
         let is_near = |address: &Expr| address.eval(run).is_some_and(|at| start.abs_diff(at as u64) < REACH);
         let stores = |statement: &Statement| matches!(statement, Statement::Store { address, .. } if is_near(address));
-        let loads = |expr: &Expr| expr.any(&|part| part.op == Op::Load && is_near(&part.args[0]));
+        let loads =
+            |expr: &Expr| expr.any(&|part| part.op == Op::Gather || (part.op == Op::Load && is_near(&part.args[0])));
         !effect.statements.iter().any(stores) && !effect.expressions().any(loads)
     })
 }
@@ -90,6 +96,8 @@ pub fn malformed(isa: &Isa, effect: &Effect, instruction: &Decoded) -> Option<&'
     })
 }
 
+type Evaluator<'a> = &'a dyn Fn(&Expr) -> Option<u128>;
+
 struct Prediction {
     pc: u64,
     registers: Vec<u128>,
@@ -97,8 +105,8 @@ struct Prediction {
 }
 
 /// The flags that differ, or the first difference in anything else.
-fn compare(isa: &Isa, effect: &Effect, run: &Run) -> Result<SlotSet, String> {
-    let (predicted, after) = match (predict(isa, effect, run), &run.outcome) {
+fn compare(isa: &Isa, effect: &Effect, run: &Run, eval: Evaluator) -> Result<SlotSet, String> {
+    let (predicted, after) = match (predict(isa, effect, run, eval), &run.outcome) {
         // An effect may leave out the part of a load that goes unused; it may never touch more.
         (_, Outcome::Faulted) | (Some(None), Outcome::Trapped) => return Ok(SlotSet::EMPTY),
         (Some(Some(predicted)), Outcome::Finished(after)) => (predicted, after),
@@ -133,13 +141,13 @@ fn compare(isa: &Isa, effect: &Effect, run: &Run) -> Result<SlotSet, String> {
 
 /// `None` for a memory fault, `Some(None)` for a trap. Where the effect leaves bits open (unknown
 /// flags, computed NaNs), the prediction takes the machine's.
-fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> {
+fn predict(isa: &Isa, effect: &Effect, run: &Run, eval: Evaluator) -> Option<Option<Prediction>> {
     let mut predicted = Prediction { pc: run.next_pc(), registers: run.before.registers.clone(), words: Vec::new() };
     let actual = |slot: usize| run.after().map_or(0, |after| after.registers[slot]);
     for statement in &effect.statements {
         match statement {
-            Statement::Skip(condition) if condition.eval(run)? == 1 => break,
-            Statement::Trap(condition) if condition.eval(run)? == 1 => return Some(None),
+            Statement::Skip(condition) if eval(condition)? == 1 => break,
+            Statement::Trap(condition) if eval(condition)? == 1 => return Some(None),
             Statement::Skip(_) | Statement::Trap(_) => {}
             Statement::Unknown(reg) => {
                 let slot = usize::from(run.slot(*reg)?);
@@ -147,23 +155,20 @@ fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> 
             }
             Statement::Set { reg, upper, value } => {
                 let slot = usize::from(run.slot(*reg)?);
-                let (computed, real) = (value.eval(run)?, actual(slot) & value.ty.mask());
-                let bits = if value.agrees(computed, real) && has_likely_nans(value, run, computed, real) {
-                    real
-                } else {
-                    computed
-                };
+                let (computed, real) = (eval(value)?, actual(slot) & value.ty.mask());
+                let is_right = run.accepts(value, computed, real) && has_likely_nans(value, run, computed, real);
+                let bits = if is_right { real } else { computed };
                 predicted.registers[slot] =
                     upper.write(predicted.registers[slot], isa.registers[slot].bits, bits, value.ty.bits());
             }
             Statement::Store { address, value } => {
-                let (start, bytes) = (address.eval(run)? as u64, value.eval(run)?.to_le_bytes());
+                let (start, bytes) = (eval(address)? as u64, eval(value)?.to_le_bytes());
                 for (offset, &byte) in bytes[..value.ty.bits() as usize / 8].iter().enumerate() {
                     predicted.store(run, start.wrapping_add(offset as u64), byte)?;
                 }
             }
             Statement::Jump { condition, target } => {
-                let (taken, target) = (condition.eval(run)? == 1, target.eval(run)? as u64);
+                let (taken, target) = (eval(condition)? == 1, eval(target)? as u64);
                 predicted.pc = if taken { target } else { predicted.pc };
             }
         }
@@ -175,7 +180,7 @@ fn predict(isa: &Isa, effect: &Effect, run: &Run) -> Option<Option<Prediction>> 
 /// only look like one: a mask, a single in a double's register, or a signalling NaN that was just moved.
 fn has_likely_nans(value: &Expr, run: &Run, computed: u128, real: u128) -> bool {
     // Without the quiet bit, and aligned at the top, where a conversion keeps it.
-    let payload = |ty: Ty, lane: u128| (lane as u64) << if ty.lane_bits == 32 { 42 } else { 13 };
+    let payload = |ty: Ty, lane: u128| (lane << (64 - ty.nan().trailing_zeros())) as u64;
     let ty = value.ty;
     let went_in = |wanted: u64| {
         value.any(&|part| {
@@ -189,7 +194,7 @@ fn has_likely_nans(value: &Expr, run: &Run, computed: u128, real: u128) -> bool 
         })
     };
     let lanes = (0..ty.lanes).map(|lane| (ty.get(computed, lane), ty.get(real, lane)));
-    let mut open = lanes.filter(|(computed, real)| computed != real);
+    let mut open = lanes.filter(|&(computed, real)| computed != real && ty.lane().canonical_nans(computed) == ty.nan());
     open.all(|(_, real)| real & ty.nan() == ty.nan() && (payload(ty, real) == 0 || went_in(payload(ty, real))))
 }
 

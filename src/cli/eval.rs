@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::corpus::Corpus;
@@ -10,11 +10,11 @@ use super::lift::Translating;
 use super::messages::{advance, progress_bar};
 use super::output::{Output, print};
 use super::report::UNCHECKED;
-use super::tables::{form_tables, function_tables, trial_table};
+use super::tables::{coverage_tables, form_tables, function_tables, trial_table};
 use crate::check::Machine;
 use crate::eval::forms::{self, Bench};
 use crate::eval::trials::{self, Outcome, Plan};
-use crate::eval::{Builds, functions};
+use crate::eval::{Builds, coverage, functions};
 use crate::isa::Isa;
 use crate::lift::LiftOptions;
 use crate::model::{Checkpoint, Model, Unit};
@@ -42,6 +42,9 @@ pub struct Arguments {
     /// Measure the forms that the C files compile to, and the held-out forms, by each method
     #[arg(long, conflicts_with_all = ["target", "sample", "no_repair", "no_check", "gamma"])]
     forms: bool,
+    /// Count how many instructions of the files translate. They are executables, libraries or objects, for one --isa
+    #[arg(long, requires = "isa", conflicts_with_all = ["forms", "dataset", "unit", "target", "cc", "opt", "cflags", "sample", "no_check", "pairs", "config"])]
+    coverage: bool,
     /// The ISAs to lift from [default: each target that the model has]
     #[arg(long, value_parser = super::parse_isa, value_delimiter = ',')]
     isa: Vec<&'static Isa>,
@@ -77,6 +80,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         origin,
         faults,
         forms,
+        coverage,
         isa,
         target,
         cc,
@@ -104,6 +108,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
         )?;
         bar.finish_and_clear();
         return show(&results, &function_tables(&results), json);
+    }
+    if coverage {
+        let [isa] = isas[..] else { bail!("name one ISA with --isa") };
+        let results = coverage::run(isa, &files, &lift)?;
+        return show(&results, &coverage_tables(&results), json);
     }
     if forms {
         let results = measure_forms(&files, isas, &builds, &lift, &corpus)?;

@@ -199,6 +199,15 @@ fn summarise(lifted: &Lifted, is_unchecked: bool) {
         let causes: String = causes.iter().map(|cause| format!("\n{cause}")).collect();
         warning!("`{}` was not lifted, and aborts if it is called{causes}", function.escape_debug());
     }
+    if let Some(first) = lifted.absent.first() {
+        let places = counted(lifted.absent.len(), "place");
+        note!(
+            "the port denies having some extensions, and stops if it gets to their code, at {places}; the first is\n{first}"
+        );
+    }
+    for cause in &lifted.withheld {
+        warning!("{cause}; it is not exported");
+    }
     let Lifted { n_forms, n_first_guesses, n_sketched, n_searched, .. } = lifted;
     let lifted = format!(
         "lifted {}, {}",

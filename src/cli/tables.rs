@@ -1,7 +1,7 @@
 //! The results of `forklift eval`, as tables.
 
 use crate::eval::forms::{self, GAMMAS};
-use crate::eval::{Share, functions, trials};
+use crate::eval::{Share, coverage, functions, trials};
 use crate::train::rows::Origin;
 
 pub fn trial_table(results: &trials::Results) -> String {
@@ -39,6 +39,25 @@ pub fn form_tables(results: &forms::Results) -> String {
         ["ISA", "Sketch repairs", "Count"].into_iter().chain(gammas.iter().map(String::as_str)).collect();
     let headings = ["ISA", "Forms", "Count", "Lookup", "Search alone", "First guess", "Beam", "+ sketch", "+ search"];
     table(&headings, methods) + "\n" + &table(&sweep, repairs)
+}
+
+pub fn coverage_tables(results: &coverage::Results) -> String {
+    /// How many of the forms that do not translate are shown.
+    const N_COMMONEST: usize = 10;
+    let percent = |Share { right, of }| format!("{:.4}%", 100.0 * right as f64 / of.max(1) as f64);
+    let counts = [results.translated.of, results.n_forms].map(|count| count.to_string());
+    let summary =
+        [&[results.isa.clone()][..], &counts, &[results.translated, results.first_guess].map(percent)].concat();
+    let absent =
+        results.by_absent_extension.iter().map(|(cause, count)| vec![String::new(), cause.clone(), count.to_string()]);
+    let missing = results
+        .missing
+        .iter()
+        .take(N_COMMONEST)
+        .map(|found| vec![found.example.clone(), found.cause.clone(), found.count.to_string()]);
+    table(&["ISA", "Instructions", "Forms", "Translate", "At the first guess"], [summary].into_iter())
+        + "\n"
+        + &table(&["Not translated", "Cause", "Count"], absent.chain(missing))
 }
 
 pub fn function_tables(results: &functions::Results) -> String {

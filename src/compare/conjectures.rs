@@ -140,7 +140,7 @@ fn folds<'c>(total: &'c Column, columns: &'c [Column]) -> impl Iterator<Item = F
             let lanes = chosen
                 .iter()
                 .flat_map(|part| (0..part.bits() / ty.bits()).map(move |lane| ty.get(part.samples[at], lane)));
-            lanes.reduce(|a, b| effect::apply(Op::Binary(op), ty, ty, [a, b, 0])) == Some(total.samples[at])
+            lanes.reduce(|a, b| effect::apply(Op::Binary(op), ty, ty, [a, b, 0, 0])) == Some(total.samples[at])
         };
         let has_lanes = subset >> parts.len() == 0 && chosen.iter().map(|part| part.bits()).sum::<u32>() > ty.bits();
         (has_lanes && (0..total.samples.len()).all(holds))

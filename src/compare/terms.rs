@@ -210,7 +210,7 @@ mod tests {
         for (bits, dividend, divisor) in bytes.chain((0..1500).map(word)) {
             for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem].map(Op::Binary) {
                 let (ty, args) = (Ty::int(bits), [dividend, divisor].map(|value| number(value, bits)));
-                let expected = crate::effect::apply(op, ty, ty, [dividend, divisor, 0]) as u64;
+                let expected = crate::effect::apply(op, ty, ty, [dividend, divisor, 0, 0]) as u64;
                 assert_eq!(
                     Terms::default().apply(op, ty, ty, &args).as_u64(),
                     Some(expected),

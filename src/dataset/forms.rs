@@ -34,7 +34,10 @@ impl Forms {
     pub fn of_corpus(isa: &'static Isa, sources: &[PathBuf]) -> Result<Forms> {
         let scratch = tempfile::tempdir()?;
         CORPUS.extract(scratch.path())?;
-        let corpus = CORPUS.files().map(|file| scratch.path().join(file.path()));
+        let corpus = CORPUS
+            .files()
+            .filter(|file| file.path().extension().is_some_and(|end| end == "c"))
+            .map(|file| scratch.path().join(file.path()));
         let sources: Vec<PathBuf> = corpus.chain(sources.iter().cloned()).collect();
         let extended = isa.description.tools.extensions.iter().map(|flags| format!("-O3 {flags}"));
         let levels: Vec<String> = LEVELS.map(String::from).into_iter().chain(extended).collect();
@@ -53,7 +56,19 @@ impl Forms {
         })?;
         let library = tools::run(tools::gcc(isa).arg("-print-file-name=libc.a"))?;
         let library = system::read(Path::new(String::from_utf8_lossy(&library).trim()))?;
-        read::decode_library(isa, &library, |decoded| forms.add(decoded, 1))?;
+        // What follows an unknown instruction may be misread.
+        read::decode_runs(isa, &library, |run, is_whole| {
+            run.into_iter().filter(|_| is_whole).for_each(|decoded| forms.add(decoded, 1))
+        })?;
+        Ok(forms)
+    }
+
+    /// The forms in the built-in examples of what compilers seldom write.
+    pub fn of_examples(isa: &'static Isa) -> Result<Forms> {
+        let mut forms = Forms::default();
+        if let Some(examples) = CORPUS.get_file(format!("{}.s", isa.name())) {
+            forms.add_program(read::assembly(isa, examples.path(), examples.contents())?);
+        }
         Ok(forms)
     }
 
@@ -91,7 +106,7 @@ impl Forms {
         }
     }
 
-    pub(super) fn merge(&mut self, more: Form) {
+    pub fn merge(&mut self, more: Form) {
         let form = self.0.entry(more.seeds[0].form.clone()).or_default();
         form.count += more.count;
         for seed in more.seeds {

@@ -27,6 +27,7 @@ pub use options::Options;
 const BATCH: usize = 128;
 /// A form of the user's own counts as one that compilers wrote this often.
 const WANTED: u64 = 1000;
+const MOST_RARE_MUTANTS: usize = 1200;
 
 /// Mends the labels in `output` that an older check let pass, appends the forms that it lacks, and returns all of them.
 /// `progress` is told how many forms are done, and of how many.
@@ -53,6 +54,10 @@ pub fn build(
     }
     let mut forms = Forms::of_corpus(isa, &options.sources)?;
     forms.mutate(isa, options.seed, options.n_mutants);
+    // Apart, since the neighbours of common forms would crowd theirs out.
+    let mut rare = Forms::of_examples(isa)?;
+    rare.mutate(isa, options.seed, options.n_mutants.min(MOST_RARE_MUTANTS));
+    rare.0.into_values().for_each(|form| forms.merge(form));
     let mut forms: Vec<Form> = forms.0.into_values().collect();
     // Short forms are the quickest way to learn that a mnemonic is beyond the search.
     forms.sort_by_key(|form| (std::cmp::Reverse(form.count), form.seeds[0].form.len()));

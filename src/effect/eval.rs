@@ -1,6 +1,10 @@
 //! The meaning of each operation.
 
-use super::{Binary, Cast, Compare, Expr, FloatBinary, FloatUnary, Funnel, Op, Overflow, Ty, Unary, low_bits, signed};
+use super::routines::MOST_ARGUMENTS;
+use super::soft::Soft;
+use super::{
+    Binary, Cast, Compare, Expr, FixedPoint, FloatBinary, FloatUnary, Funnel, Op, Overflow, Ty, Unary, low_bits, signed,
+};
 
 /// The machine state that an expression reads. `None` means that a value is not to be had.
 pub trait Inputs {
@@ -31,19 +35,31 @@ impl Expr {
             Op::Read(_) | Op::Pc | Op::Next | Op::Hole(_) => Some(inputs.leaf(self.op)? & ty.mask()),
             Op::Load => inputs.load(self.args[0].eval(inputs)? as u64, ty.bits() / 8),
             op => {
-                let mut values = [0; 3];
+                let mut values = [0; MOST_ARGUMENTS];
                 for (value, arg) in values.iter_mut().zip(&self.args) {
                     *value = arg.eval(inputs)?;
                 }
-                Some(apply(op, ty, self.args[0].ty, values))
+                if op == Op::Gather {
+                    gather(ty, self.source(), values, inputs)
+                } else {
+                    Some(apply(op, ty, self.source(), values))
+                }
             }
         }
     }
 }
 
-/// Applies `op`, whose first argument has type `source`, to give a `ty`.
-pub fn apply(op: Op, ty: Ty, source: Ty, [a, b, c]: [u128; 3]) -> u128 {
+fn gather<I: Inputs + ?Sized>(ty: Ty, source: Ty, [indices, mask, base, scale]: [u128; 4], inputs: &I) -> Option<u128> {
+    (0..ty.lanes).filter(|lane| mask >> lane & 1 == 1).try_fold(0, |all, lane| {
+        let distance = (signed(source.get(indices, lane), source.lane_bits) as u64).wrapping_mul(scale as u64);
+        Some(all | inputs.load((base as u64).wrapping_add(distance), ty.lane_bits / 8)? << (lane * ty.lane_bits))
+    })
+}
+
+/// Applies `op`, whose [source](Expr::source) has type `source`, to give a `ty`.
+pub fn apply(op: Op, ty: Ty, source: Ty, values @ [a, b, c, _]: [u128; MOST_ARGUMENTS]) -> u128 {
     match op {
+        Op::Routine(routine) => routine.apply(ty, source, values),
         Op::Cast(Cast::Bitcast) => a,
         Op::Splat => ty.build(|_| a),
         Op::Select => ty.build(|lane| ty.get(if a >> lane & 1 == 1 { b } else { c }, lane)),
@@ -59,6 +75,7 @@ pub fn apply(op: Op, ty: Ty, source: Ty, [a, b, c]: [u128; 3]) -> u128 {
             pick if pick < ty.lanes.into() => ty.get(a, pick as u32),
             _ => 0,
         }),
+        _ if let Some(soft) = Soft::needed(op, ty, source) => soft.apply(values, soft.direction_bits()).0,
         _ if !ty.is_vector() => scalar(op, ty.lane_bits, source.lane_bits, a, b, c) & ty.mask(),
         _ => ty.build(|lane| {
             scalar(op, ty.lane_bits, source.lane_bits, source.get(a, lane), source.get(b, lane), source.get(c, lane))
@@ -72,6 +89,7 @@ fn scalar(op: Op, result_bits: u32, bits: u32, a: u128, b: u128, c: u128) -> u12
     match op {
         Op::Binary(op) => binary(op, bits, a, b),
         Op::Unary(op) => unary(op, bits, a),
+        Op::FixedPoint(op) => fixed_point(op, bits, a, b),
         Op::Funnel(direction) => match (direction, c as u32 % bits) {
             (Funnel::Left, 0) => a,
             (Funnel::Right, 0) => b,
@@ -86,7 +104,7 @@ fn scalar(op: Op, result_bits: u32, bits: u32, a: u128, b: u128, c: u128) -> u12
         Op::Overflow(op) => overflows(op, bits, a, b).into(),
         Op::FloatCompare(op) => {
             let relation = float(a).partial_cmp(&float(b)).map_or(8, |order| [4, 1, 2][(order as i8 + 1) as usize]);
-            ((op as u8 + 1) & relation != 0).into()
+            (op.outcomes() & relation != 0).into()
         }
         Op::Cast(cast) => convert(cast, bits, result_bits, a),
         _ => unreachable!("{op:?} does not work lane by lane"),
@@ -125,6 +143,18 @@ fn binary(op: Binary, bits: u32, a: u128, b: u128) -> u128 {
         Binary::SSubSat => clamp(sa.saturating_sub(sb)),
         Binary::UAddSat => a.saturating_add(b).min(low_bits(bits)),
         Binary::USubSat => a.saturating_sub(b),
+    }
+}
+
+fn fixed_point(op: FixedPoint, bits: u32, a: u128, b: u128) -> u128 {
+    let shifted = binary(Binary::Shl, bits, a, b) & low_bits(bits);
+    let comes_back = |back: Binary| binary(back, bits, shifted, b) & low_bits(bits) == a;
+    match op {
+        FixedPoint::SMulHigh => ((signed(a, bits) * signed(b, bits)) >> bits) as u128,
+        FixedPoint::UMulHigh => (a * b) >> bits,
+        FixedPoint::SShlSat if !comes_back(Binary::AShr) => low_bits(bits - 1) + (a >> (bits - 1)),
+        FixedPoint::UShlSat if !comes_back(Binary::LShr) => u128::MAX,
+        FixedPoint::SShlSat | FixedPoint::UShlSat => shifted,
     }
 }
 
@@ -222,6 +252,7 @@ pub fn from_float(value: f64, bits: u32) -> u128 {
     match bits {
         _ if value.is_nan() => Ty::float(bits).nan(),
         32 => (value as f32).to_bits().into(),
-        _ => value.to_bits().into(),
+        64 => value.to_bits().into(),
+        _ => apply(Op::Cast(Cast::FpExt), Ty::float(bits), Ty::float(64), [value.to_bits().into(); MOST_ARGUMENTS]),
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Binary, Cast, Op, Reg, Ty, low_bits};
+use super::{Binary, Cast, Op, Reg, Routine, Ty, low_bits};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expr(Arc<ExprNode>);
@@ -91,6 +91,11 @@ impl Expr {
             n_lanes += 1;
         }
         Expr::new(Op::Shuffle(picks), self.ty.times(n_lanes), vec![self.clone(), other.clone()])
+    }
+
+    /// The type that its spelling names, where the result's leaves that open.
+    pub fn source(&self) -> Ty {
+        self.args[usize::from(matches!(self.op, Op::Routine(Routine::Crc32 | Routine::Crc32C)))].ty
     }
 
     /// The lane numbers that are part of its operation.

@@ -10,27 +10,34 @@
 
 #[cfg(feature = "llvm")]
 pub mod bits;
+mod environment;
 mod eval;
 mod expr;
 mod op;
 mod parse;
 mod random;
+mod routines;
 mod site;
+mod soft;
 mod spell;
 #[cfg(test)]
 mod tests;
 mod token;
 mod ty;
 
+pub use environment::{Environment, FLAG_NAMES, Manner, SATURATED, modes};
 pub use eval::{Inputs, apply, from_float};
 pub use expr::Expr;
 pub use op::{
-    Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, REDUCTIONS, Reg, Unary, Upper,
+    Binary, Cast, Compare, Direction, FixedPoint, FloatBinary, FloatCompare, FloatRoutine, FloatUnary, Funnel, Op,
+    Overflow, REDUCTIONS, Reg, Rounded, Routine, Unary, Upper,
 };
 pub use parse::{Expected, parse_idiom};
 #[cfg(test)]
 pub use random::{random_lanes, random_operations};
+pub use routines::MOST_ARGUMENTS;
 pub use site::{Fillings, Site};
+pub use soft::Soft;
 pub use token::Token;
 pub use ty::{Ty, low_bits, signed};
 

@@ -38,6 +38,7 @@ fn weight(token: Token, winding_down: bool) -> f64 {
         }
         Token::Op(Op::Pc | Op::Next) => 1.0,
         Token::Op(_) if winding_down => 0.01,
+        Token::Op(Op::Directed(..)) => 0.3,
         Token::Op(Op::Binary(_) | Op::Unary(_) | Op::Funnel(_)) => 0.7,
         Token::Op(Op::Load | Op::Select | Op::Shuffle(_)) => 3.0,
         Token::Op(_) => 1.5,
@@ -69,8 +70,9 @@ pub fn random_operations(rng: &mut impl Rng) -> Vec<super::Expr> {
         });
         let typings: Vec<_> =
             typings.filter_map(|(ty, source)| Some((ty, source, op.argument_types(ty, source)?))).collect();
-        for (ty, source, types) in
-            typings.choose_multiple(rng, 6).filter(|typing| !typing.2.is_empty() && op != Op::Load)
+        for (ty, source, types) in typings
+            .choose_multiple(rng, 6)
+            .filter(|typing| !typing.2.is_empty() && !matches!(op, Op::Load | Op::Gather))
         {
             let op = match op {
                 Op::Extract(_) => Op::Extract(rng.random_range(0..source.lanes as u8)),

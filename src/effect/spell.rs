@@ -95,7 +95,7 @@ impl Speller {
         };
         self.tokens.push(Token::Op(head));
         if head.names_source() {
-            self.tokens.push(Token::Type(expr.args[0].ty));
+            self.tokens.push(Token::Type(expr.source()));
         }
         expr.args.iter().enumerate().for_each(|(index, arg)| self.value_at(arg, Site::Argument(expr.clone(), index)));
         for (index, &lane) in expr.lanes().iter().enumerate() {

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Binary, Cast, Compare, FloatBinary, FloatCompare, FloatUnary, Funnel, Op, Overflow, REDUCTIONS, Reg, Ty, Unary,
-    Upper,
+    Binary, Cast, Compare, Direction, FixedPoint, FloatBinary, FloatCompare, FloatRoutine, FloatUnary, Funnel, Op,
+    Overflow, REDUCTIONS, Reg, Rounded, Routine, Ty, Unary, Upper,
 };
 
 pub const N_OPERANDS: u8 = 8;
@@ -58,6 +58,10 @@ fn operations() -> impl Iterator<Item = Op> {
     fn family<T: Copy>(members: &'static [T], wrap: fn(T) -> Op) -> impl Iterator<Item = Op> {
         members.iter().copied().map(wrap)
     }
+    let directed = Rounded::ALL.iter().flat_map(|&rounded| {
+        let exists = move |&&direction: &&Direction| direction != Direction::Odd || rounded == Rounded::Trunc;
+        Direction::ALL.iter().filter(exists).map(move |&direction| Op::Directed(rounded, direction))
+    });
     [Op::Pc, Op::Next, Op::Load, Op::Fma, Op::Select, Op::Splat, Op::Lookup]
         .into_iter()
         .chain([Op::Extract(0), Op::Insert(0), Op::Shuffle([0; 16])])
@@ -74,6 +78,11 @@ fn operations() -> impl Iterator<Item = Op> {
         .chain((0..N_OPERANDS).flat_map(|index| [Op::Read(Reg::Operand(index)), Op::Immediate(index)]))
         .chain((0..N_OPERANDS).map(|index| Op::Read(Reg::Above(index))))
         .chain((0..N_SLOTS).map(|slot| Op::Read(Reg::Slot(slot))))
+        .chain(family(FixedPoint::ALL, Op::FixedPoint))
+        .chain(family(Routine::ALL, Op::Routine))
+        .chain(family(FloatRoutine::ALL, Op::FloatRoutine))
+        .chain(directed)
+        .chain([Op::Gather])
 }
 
 impl Token {
@@ -83,6 +92,17 @@ impl Token {
 
     pub fn named(name: &str) -> Option<Token> {
         BY_NAME.get(name).copied()
+    }
+
+    /// Whether the first release had it.
+    pub fn is_original(self) -> bool {
+        match self {
+            Token::Type(ty) => !ty.is_soft() && ty.lane_bits != 80,
+            Token::Op(op) => {
+                !matches!(op, Op::FixedPoint(_) | Op::Routine(_) | Op::FloatRoutine(_) | Op::Directed(..) | Op::Gather)
+            }
+            _ => true,
+        }
     }
 
     pub fn starts_statement(self) -> bool {
@@ -104,6 +124,7 @@ impl fmt::Display for Token {
             Token::Op(Op::Read(Reg::Slot(slot))) => return write!(f, "s{slot}"),
             Token::Op(Op::Immediate(index)) => return write!(f, "k{index}"),
             Token::Op(Op::Reduce(op)) => return write!(f, "reduce.{}", op.name()),
+            Token::Op(Op::Directed(op, direction)) => return write!(f, "{}.{}", op.name(), direction.name()),
             Token::End => "end",
             Token::Let => "let",
             Token::Skip => "skip",
@@ -137,6 +158,10 @@ impl fmt::Display for Token {
             Token::Op(Op::Overflow(op)) => op.name(),
             Token::Op(Op::FloatCompare(op)) => op.name(),
             Token::Op(Op::Cast(op)) => op.name(),
+            Token::Op(Op::FixedPoint(op)) => op.name(),
+            Token::Op(Op::Routine(op)) => op.name(),
+            Token::Op(Op::FloatRoutine(op)) => op.name(),
+            Token::Op(Op::Gather) => "gather",
         })
     }
 }

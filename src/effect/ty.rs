@@ -22,18 +22,38 @@ impl Ty {
         Ty { lanes: 1, lane_bits: bits, float: true }
     }
 
+    /// The commonest come first.
     pub fn all() -> impl Iterator<Item = Ty> {
-        let scalars = [1, 8, 16, 32, 64, 128].map(Ty::int).into_iter().chain([32, 64].map(Ty::float));
+        let scalars = [1, 8, 16, 32, 64, 128]
+            .map(Ty::int)
+            .into_iter()
+            .chain([32, 64, 16, 80].map(Ty::float))
+            .chain([Ty::int(80)]);
         scalars.flat_map(|lane| [1, 2, 4, 8, 16].map(|lanes| lane.times(lanes))).filter(|ty| ty.is_valid())
     }
 
     pub fn is_valid(self) -> bool {
-        let lane_exists = matches!((self.float, self.lane_bits), (_, 32 | 64) | (false, 1 | 8 | 16 | 128));
+        let lane_exists = matches!((self.float, self.lane_bits), (_, 16 | 32 | 64 | 80) | (false, 1 | 8 | 128));
         lane_exists && matches!(self.lanes, 1 | 2 | 4 | 8 | 16) && self.bits() <= 128
     }
 
     pub fn bits(self) -> u32 {
         self.lanes * self.lane_bits
+    }
+
+    /// Whether it is made of floats that only some targets have.
+    pub fn is_soft(self) -> bool {
+        self.float && matches!(self.lane_bits, 16 | 80)
+    }
+
+    /// How many bits a float's lane has below its exponent.
+    pub fn fraction_bits(self) -> u32 {
+        match self.lane_bits {
+            16 => 10,
+            32 => 23,
+            80 => 64,
+            _ => 52,
+        }
     }
 
     pub fn is_vector(self) -> bool {
@@ -75,14 +95,22 @@ impl Ty {
 
     /// The lane value of the usual quiet NaN.
     pub fn nan(self) -> u128 {
-        if self.lane_bits == 32 { 0x7fc0_0000 } else { 0x7ff8 << 48 }
+        match self.lane_bits {
+            16 => 0x7e00,
+            32 => 0x7fc0_0000,
+            80 => 0x7fff_c000 << 48,
+            _ => 0x7ff8 << 48,
+        }
+    }
+
+    pub fn infinity(self) -> u128 {
+        self.nan() & (self.nan() - 1)
     }
 
     /// Replaces each NaN lane with the usual one.
     pub fn canonical_nans(self, value: u128) -> u128 {
-        let infinity = self.nan() & (self.nan() - 1);
         self.build(|lane| match self.get(value, lane) {
-            bits if bits & low_bits(self.lane_bits - 1) > infinity => self.nan(),
+            bits if bits & low_bits(self.lane_bits - 1) > self.infinity() => self.nan(),
             bits => bits,
         })
     }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::effect::{Binary, Cast, Expr, FloatBinary, FloatUnary, Op, Overflow, Ty, Unary, Upper};
+use crate::effect::{Binary, Cast, Expr, FixedPoint, FloatBinary, FloatUnary, Op, Overflow, Ty, Unary, Upper};
 
 /// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
 pub const LIFTED: &str = " nounwind null_pointer_is_valid";
@@ -26,7 +26,9 @@ impl Operand {
         let number = crate::effect::signed(lane, ty.lane_bits);
         let name = match ty {
             _ if lane == 0 && (ty.float || ty.is_vector()) => "zeroinitializer".into(),
-            _ if ty.float => format!("bitcast ({} to {})", Operand::constant(ty.as_int(), lane), llvm(ty)),
+            _ if ty.float && !ty.is_soft() => {
+                format!("bitcast ({} to {})", Operand::constant(ty.as_int(), lane), llvm(ty))
+            }
             _ if ty.is_vector() => format!("splat (i{} {number})", ty.lane_bits),
             _ => number.to_string(),
         };
@@ -44,14 +46,15 @@ pub fn llvm(ty: Ty) -> String {
     match (ty.float, ty.lane_bits) {
         _ if ty.is_vector() => format!("<{} x {}>", ty.lanes, llvm(ty.lane())),
         (true, 32) => "float".into(),
-        (true, _) => "double".into(),
-        (false, bits) => format!("i{bits}"),
+        (true, 64) => "double".into(),
+        // Only routines compute with the other floats.
+        (_, bits) => format!("i{bits}"),
     }
 }
 
 /// The type in which a register of `bits` is held.
 pub fn register_type(bits: u32) -> Ty {
-    if bits > 64 { Ty::I64.times(bits / 64) } else { Ty::int(bits) }
+    if bits > 80 { Ty::I64.times(bits / 64) } else { Ty::int(bits) }
 }
 
 /// A constant `ptr` as a constant `i64`.
@@ -69,6 +72,9 @@ pub trait Leaves {
     fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand;
 
     fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand;
+
+    /// The value of `expr`, if it takes more than LLVM's own instructions.
+    fn routed(&self, builder: &mut Builder, expr: &Expr) -> Option<Operand>;
 }
 
 #[derive(Default)]
@@ -190,6 +196,7 @@ impl Builder {
             Op::Const(lane) => Operand::constant(expr.ty, lane),
             Op::Load => leaves.load(self, expr.ty, &expr.args[0]),
             _ if expr.args.is_empty() => leaves.leaf(self, expr),
+            _ if let Some(value) = leaves.routed(self, expr) => value,
             op => {
                 let args: Vec<Operand> = expr.args.iter().map(|arg| self.lower(arg, leaves)).collect();
                 self.operation(op, expr.ty, &args)
@@ -208,6 +215,13 @@ impl Builder {
             }
             Op::Unary(op) => self.intrinsic(op.name(), ty, args),
             Op::Funnel(op) => self.intrinsic(op.name(), ty, args),
+            Op::FixedPoint(op) => self.fixed_point(op, a, b),
+            Op::Gather => self.gather(ty, args),
+            Op::FloatUnary(FloatUnary::Neg | FloatUnary::Abs) | Op::FloatBinary(FloatBinary::CopySign)
+                if ty.is_soft() =>
+            {
+                self.change_sign(op, a, b)
+            }
             Op::FloatBinary(op @ (FloatBinary::Minimum | FloatBinary::Maximum | FloatBinary::CopySign)) => {
                 self.intrinsic(op.name(), ty, args)
             }
@@ -275,6 +289,52 @@ impl Builder {
         }
     }
 
+    fn fixed_point(&mut self, op: FixedPoint, a: &Operand, b: &Operand) -> Operand {
+        let (ty, bits) = (a.ty, a.ty.lane_bits);
+        if let FixedPoint::SShlSat | FixedPoint::UShlSat = op {
+            // A longer shift saturates whatever is not 0, and so do two that add up to the width.
+            let count = self.intrinsic("umin", ty, &[b.clone(), Operand::constant(ty, (bits - 1).into())]);
+            let is_longer = self.compare("ugt", b, &count);
+            let (most, rest) =
+                (self.intrinsic(op.name(), ty, &[a.clone(), count]), self.cast(Cast::ZExt, &is_longer, ty));
+            return self.intrinsic(op.name(), ty, &[most, rest]);
+        }
+        let (wide, extension) =
+            (Ty { lane_bits: 2 * bits, ..ty }, if op == FixedPoint::SMulHigh { Cast::SExt } else { Cast::ZExt });
+        let [a, b] = [a, b].map(|factor| self.cast(extension, factor, wide));
+        let product = self.plain("mul", &a, &b);
+        let high = self.plain("lshr", &product, &Operand::constant(wide, bits.into()));
+        self.cast(Cast::Trunc, &high, ty)
+    }
+
+    fn gather(&mut self, ty: Ty, args: &[Operand]) -> Operand {
+        let [indices, mask, base, scale] = args else { unreachable!("it is well typed") };
+        let wide = ty.of(Ty::I64);
+        let (indices, scale) =
+            (self.cast(Cast::SExt, indices, wide), self.operation(Op::Splat, wide, std::slice::from_ref(scale)));
+        let (distances, base) = (self.plain("mul", &indices, &scale), self.pointer(base));
+        let places = self.assign(format_args!("getelementptr i8, ptr {base}, {distances}"));
+        let zero = Operand::constant(ty, 0);
+        self.value(
+            ty,
+            format_args!("call {} @llvm.masked.gather(<{} x ptr> {places}, i32 1, {mask}, {zero})", llvm(ty), ty.lanes),
+        )
+    }
+
+    /// Of a float that is held as an integer.
+    fn change_sign(&mut self, op: Op, a: &Operand, b: &Operand) -> Operand {
+        let sign = 1 << (a.ty.lane_bits - 1);
+        if op == Op::FloatUnary(FloatUnary::Neg) {
+            return self.plain("xor", a, &Operand::constant(a.ty, sign));
+        }
+        let size = self.plain("and", a, &Operand::constant(a.ty, sign - 1));
+        if op == Op::FloatUnary(FloatUnary::Abs) {
+            return size;
+        }
+        let sign = self.plain("and", b, &Operand::constant(a.ty, sign));
+        self.plain("or", &size, &sign)
+    }
+
     fn overflow(&mut self, op: Overflow, a: &Operand, b: &Operand) -> Operand {
         if op == Overflow::SSub {
             // Spelled so that "sign differs from overflow" cancels down to one signed comparison.
@@ -293,7 +353,7 @@ impl Builder {
         let (bits, part) = (whole.ty.bits(), Ty::int(ty.bits()));
         let resized = if bits == ty.bits() {
             whole.clone()
-        } else if whole.ty.is_vector() && ty.bits() >= 8 && ty.bits() < bits {
+        } else if whole.ty.is_vector() && ty.bits() >= 8 && ty.bits() < bits && ty.bits().is_power_of_two() {
             let lanes = self.cast(Cast::Bitcast, whole, part.times(bits / ty.bits()));
             self.extract(&lanes, &Operand::constant(Ty::int(32), 0))
         } else {
@@ -319,7 +379,7 @@ impl Builder {
             self.cast(Cast::SExt, &low, whole)
         } else if upper == Upper::Zero && !old.ty.is_vector() {
             self.cast(Cast::ZExt, &low, whole)
-        } else if old.ty.is_vector() && bits >= 8 {
+        } else if old.ty.is_vector() && bits >= 8 && bits.is_power_of_two() {
             let lanes = self.cast(Cast::Bitcast, &above, low.ty.times(whole.bits() / bits));
             self.insert(&lanes, &low, 0)
         } else {
@@ -331,8 +391,8 @@ impl Builder {
     }
 
     pub fn cast(&mut self, cast: Cast, value: &Operand, ty: Ty) -> Operand {
-        if value.ty == ty {
-            value.clone()
+        if llvm(value.ty) == llvm(ty) {
+            Operand::new(ty, &value.name)
         } else {
             self.value(ty, format_args!("{} {value} to {}", cast.name(), llvm(ty)))
         }

@@ -8,7 +8,7 @@ const ALL_OUTCOMES: u8 = 0b1111;
 
 impl Builder {
     pub fn compare_floats(&mut self, op: FloatCompare, a: &Operand, b: &Operand) -> Operand {
-        self.write_comparison(Comparison { outcomes: op as u8 + 1, sides: [a.clone(), b.clone()] })
+        self.write_comparison(Comparison { outcomes: op.outcomes(), sides: [a.clone(), b.clone()] })
     }
 
     /// `None` unless `a` and `b` are outcomes of the same comparison, or one is a constant.

@@ -23,7 +23,7 @@ pub type Registers = BTreeMap<Slot, Operand>;
 /// The boundary's signal handlers save the block, so they know its name and size too.
 const BLOCK: &str = "forklift_registers";
 const BLOCK_BYTES: usize = 16 + 16 * SlotSet::CAPACITY;
-const SHARED_RESULT: &str = "{ i64, double }";
+pub const SHARED_RESULT: &str = "{ i64, double }";
 const DOUBLE: Ty = Ty::float(64);
 
 /// A pointer to a call's stack arguments, and how many bytes they can span.
@@ -61,15 +61,17 @@ impl Writer<'_> {
 
     pub fn heading(&self, global: &str, signature: Signature) -> String {
         let parameters: Vec<String> = match signature.shared {
-            true => {
-                self.native_arguments().map(|(slot, ty)| format!("{} {}", llvm(ty), self.parameter(slot))).collect()
-            }
+            true => self.shared_parameters().iter().map(Operand::to_string).collect(),
             false => {
                 let typed = self.carriers(signature.inputs).map(|(slot, ty)| format!("{ty} {}", self.parameter(slot)));
                 typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
             }
         };
         format!("{} {global}({}){LIFTED}", self.result_type(signature), parameters.join(", "))
+    }
+
+    pub fn shared_parameters(&self) -> Vec<Operand> {
+        self.native_arguments().map(|(slot, ty)| Operand::new(ty, self.parameter(slot))).collect()
     }
 
     /// The inputs of the function being written. This also defines [`StackArguments::parameters`].
@@ -180,6 +182,7 @@ impl Writer<'_> {
             let values = self.narrow(builder, signature.inputs, registers);
             values.into_iter().chain(signature.stack.then(|| stack.to_string())).collect()
         };
+        let function = if signature.shared { &self.route(builder, function) } else { function };
         format!("call {} {function}({})", self.result_type(signature), arguments.join(", "))
     }
 

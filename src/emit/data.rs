@@ -33,6 +33,7 @@ impl Writer<'_> {
                 self.entry_name(&callee)
             }
             (_, Address::Defined(place) | Address::Label(place)) => self.place(*place),
+            (_, Address::Cell(_)) => unreachable!("a cell is only loaded and stored"),
             // Any thread-local address serves, since it is taken off each offset that it is added to.
             (_, Address::ThreadPointer) => self.require(&format!("{PREFIX}thread_pointer"), |global| {
                 format!("{global} = weak thread_local global [{THREAD_BLOCK_BYTES} x i8] zeroinitializer, align 64")

@@ -1,6 +1,6 @@
 //! What a function pointer points to: a function of the type that all calls through pointers share.
 
-use super::builder::Builder;
+use super::builder::{Builder, Operand};
 use super::convention::{CallSite, Registers, StackArguments};
 use super::writer::Writer;
 use crate::headers::boundary::PREFIX;
@@ -30,10 +30,12 @@ impl Writer<'_> {
         callee.library().filter(|name| self.module.program.is_open() && !self.module.externals.needs_caller(name))
     }
 
-    /// The tests that an entry starts with.
-    pub fn enter_by_pointer(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
+    /// The tests that an entry starts with. The answer is for [`Writer::reroute_if`].
+    pub fn enter_by_pointer(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) -> Option<Operand> {
+        let must_reroute = self.must_reroute(builder, &self.entry_name(callee));
         self.test_caller(builder, &self.entry_name(callee));
         self.guard_context(builder, callee, registers);
+        must_reroute
     }
 
     pub fn entry_placement(&self, callee: &Callee) -> String {
@@ -61,7 +63,9 @@ impl Writer<'_> {
         let (own, signature, mut builder) =
             (self.module.signature(callee), self.module.entry_signature(callee)?, Builder::default());
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
-        self.enter_by_pointer(&mut builder, callee, registers);
+        if let Some(condition) = self.enter_by_pointer(&mut builder, callee, registers) {
+            self.reroute_if(&mut builder, &condition, &self.entry_name(callee));
+        }
         let (mut results, stack) = (registers.clone(), &StackArguments::parameters());
         results.extend(self.call(&mut builder, &CallSite { function, signature: own, registers, stack }));
         self.ret(&mut builder, signature, &results);

@@ -1,6 +1,7 @@
 //! The IR of one instruction by itself, for people to read. Registers are variables named after them.
 
 use super::builder::{Builder, Leaves, Operand, llvm, register_type};
+use super::routines::{Helpers, Routed};
 use crate::effect::{Expr, Op, Statement, Ty, Upper};
 use crate::ir::{Kind, Operation, slot_of};
 use crate::isa::Slot;
@@ -65,6 +66,7 @@ impl Listing<'_> {
         let (name, offset) = match address {
             Address::SlotOf(inner) => return format!("slot of {}", self.name(inner)),
             Address::ThreadPointer => ("thread pointer", 0),
+            Address::Cell(cell) => (cell.name(), 0),
             Address::External { name, offset } => (&**name, *offset),
             Address::Defined(place) | Address::Label(place) => match self.program.symbols.at(*place).first() {
                 Some(symbol) => (symbol.name.as_str(), 0),
@@ -91,5 +93,16 @@ impl Leaves for Listing<'_> {
         let address = builder.lower(address, self);
         let pointer = builder.pointer(&address);
         builder.value(ty, format_args!("load {}, ptr {pointer}", llvm(ty)))
+    }
+
+    fn routed(&self, builder: &mut Builder, expr: &Expr) -> Option<Operand> {
+        Routed::lower(builder, expr, None, self, self)
+    }
+}
+
+/// A listing only names them.
+impl Helpers for Listing<'_> {
+    fn require(&self, name: &str, _: &dyn Fn(&str) -> String) -> String {
+        format!("@{}", quoted(name))
     }
 }

@@ -1,18 +1,40 @@
 //! The check trusts the evaluator, and programs run the lowering. Here LLVM shows that they agree.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::builder::{Builder, Leaves, Operand, llvm, register_type};
+use super::routines::{Helpers, Routed};
 use crate::effect::{Expr, Op, Ty, Upper, low_bits, random_lanes, random_operations};
-use crate::llvm::parse_and_verify;
+use crate::headers::boundary;
+use crate::llvm::{parse_and_verify, quoted};
+use crate::tools;
 
 /// Hole `n` is the `n`th 16 bytes at `%inputs`.
-struct Holes;
+#[derive(Default)]
+struct Holes {
+    helpers: RefCell<BTreeMap<String, String>>,
+}
+
+impl Helpers for Holes {
+    fn require(&self, name: &str, define: &dyn Fn(&str) -> String) -> String {
+        let global = format!("@{}", quoted(name));
+        let definition = define(&global);
+        self.helpers.borrow_mut().insert(name.to_owned(), definition);
+        global
+    }
+}
 
 impl Leaves for Holes {
+    fn routed(&self, builder: &mut Builder, expr: &Expr) -> Option<Operand> {
+        Routed::lower(builder, expr, None, self, self)
+    }
+
     fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand {
         let Op::Hole(index) = leaf.op else { unreachable!() };
         let pointer = builder.assign(format_args!("getelementptr i128, ptr %inputs, i8 {index}"));
@@ -31,19 +53,23 @@ fn llvm_computes_what_the_evaluator_does() {
     let cases: Vec<(Expr, Upper)> =
         random_operations(&mut rng).into_iter().zip(Upper::ALL.iter().copied().cycle()).collect();
     assert!(cases.len() > 400);
+    let holes = Holes::default();
     let function = |(number, (expr, upper)): (usize, &(Expr, Upper))| {
         let mut builder = Builder::default();
         let (value, old) =
-            (builder.lower(expr, &Holes), builder.value(register_type(128), "load <2 x i64>, ptr %register"));
+            (builder.lower(expr, &holes), builder.value(register_type(128), "load <2 x i64>, ptr %register"));
         let new = builder.widen(&value, *upper, &old);
         builder.line(format_args!("store {} {}, ptr %register\n  ret void", llvm(new.ty), new.name));
         builder.define(&format!("void @case{number}(ptr %inputs, ptr %register)"))
     };
     let context = Context::create();
     crate::llvm::initialize();
-    let module =
-        parse_and_verify(&context, cases.iter().enumerate().map(function).collect::<String>().as_bytes(), "cases")
-            .unwrap();
+    let mut text: String = cases.iter().enumerate().map(function).collect();
+    text += &Vec::from_iter(holes.helpers.take().into_values()).join("\n");
+    let module = parse_and_verify(&context, text.as_bytes(), "cases").unwrap();
+    let mut clang = std::process::Command::new(tools::CLANG);
+    let routines = tools::compile_text(clang.args(["-w", "-O1", "-S", "-emit-llvm"]), &boundary::routines()).unwrap();
+    module.link_in_module(parse_and_verify(&context, routines.as_bytes(), "routines").unwrap()).unwrap();
     let engine = module.create_jit_execution_engine(OptimizationLevel::Default).unwrap();
 
     for (number, (expr, upper)) in cases.iter().enumerate() {

@@ -19,6 +19,7 @@ mod low_addresses;
 mod lowering_tests;
 mod module;
 mod names;
+mod routines;
 pub mod tidy;
 pub mod typed;
 mod widened;

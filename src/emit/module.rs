@@ -71,6 +71,7 @@ fn inferred(module: &Module, style: Style) -> Inferred {
         imports: imports.collect(),
         floats_in_integer_registers: module.isa.abi.floats_in_integer_registers,
         keeps_going: style.keeps_going,
+        has_headers: module.exports.iter().any(|symbol| module.externals.is_users(&symbol.name)),
     }
 }
 

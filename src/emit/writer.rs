@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::builder::{Builder, LIFTED};
 use super::debug::DebugInfo;
 use super::names::Names;
+use super::routines::Helpers;
 use crate::ir::{Callee, FunctionId, Module};
 use crate::isa::Isa;
 use crate::llvm::quoted;
@@ -19,6 +20,12 @@ pub struct Writer<'a> {
     /// Declarations and helpers, added by name as code turns out to need them.
     extras: Mutex<BTreeMap<String, String>>,
     glue: Mutex<BTreeSet<String>>,
+}
+
+impl Helpers for Writer<'_> {
+    fn require(&self, name: &str, define: &dyn Fn(&str) -> String) -> String {
+        Writer::require(self, name, define)
+    }
 }
 
 impl<'a> Writer<'a> {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::plant::plant;
@@ -21,11 +21,12 @@ use crate::read::Decoded;
 use crate::solve::search_and_confirm;
 use crate::solve::sketch::{DEFAULT_GAMMA, repair_and_confirm};
 use crate::train::Split;
-use crate::train::pairs::Pair;
+use crate::train::pairs::{Pair, outline};
 
 pub const GAMMAS: [f32; 4] = [0.5, 0.9, 0.99, 1.0];
 /// For each set of forms.
 const MAX_FAULTS: usize = 120;
+const MOST_TRAINED: usize = 100;
 
 #[derive(Serialize)]
 pub struct Results {
@@ -90,15 +91,31 @@ impl Bench<'_> {
         let compiled = Forms::gather(isa, files, &builds.compilers, &builds.levels, |file, compiler, level| {
             compiler.assembly(isa, file, &builds.flags_at(level))
         })?;
-        let held_out = |is_known: bool| {
-            let pairs = self.pairs.iter().filter(|pair| self.split.is_held_out(&pair.form));
-            let pairs = pairs.filter(|pair| self.split.has_trained_mnemonic(&pair.form) == is_known);
-            pairs.map(|pair| seeds_of(isa, pair)).filter(|seeds| !seeds.is_empty()).collect()
+        let released = Pair::released(isa.name()).transpose()?;
+        let labelled = released.iter().flatten().filter(|pair| pair.effect.is_some());
+        let old_mnemonics = FxHashSet::from_iter(labelled.map(|pair| outline(&pair.form).0));
+        let is_new = |pair: &Pair| released.is_some() && !old_mnemonics.contains(&outline(&pair.form).0);
+        let forms = |is_wanted: &dyn Fn(&Pair) -> bool| {
+            Vec::from_iter(
+                self.pairs
+                    .iter()
+                    .filter(|pair| is_wanted(pair))
+                    .map(|pair| seeds_of(isa, pair))
+                    .filter(|seeds| !seeds.is_empty()),
+            )
         };
-        let sets: [(_, Vec<Vec<Decoded>>); 3] = [
+        let is_held_out = |pair: &Pair| self.split.is_held_out(&pair.form);
+        let held_out = |is_known: bool| {
+            forms(&|pair| is_held_out(pair) && !is_new(pair) && self.split.has_trained_mnemonic(&pair.form) == is_known)
+        };
+        let trained_new = forms(&|pair| is_new(pair) && self.split.is_trained(pair));
+        let step = trained_new.len().div_ceil(MOST_TRAINED).max(1);
+        let sets: [(_, Vec<Vec<Decoded>>); 5] = [
             ("in the files", compiled.0.into_values().map(|form| form.seeds).collect()),
             ("held out, trained mnemonic", held_out(true)),
             ("held out, unseen mnemonic", held_out(false)),
+            ("new, trained", trained_new.into_iter().step_by(step).collect()),
+            ("new, held out", forms(&|pair| is_new(pair) && is_held_out(pair))),
         ];
         sets.iter()
             .filter(|(_, forms)| !forms.is_empty())

@@ -1,5 +1,6 @@
 //! Measures forklift: on whole programs by what they print, and on forms by which method gets them right.
 
+pub mod coverage;
 pub mod forms;
 pub mod functions;
 mod plant;

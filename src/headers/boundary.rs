@@ -3,6 +3,7 @@
 use include_dir::{Dir, include_dir};
 
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/boundary");
+static ROUTINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/routines");
 static LOADER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/loader");
 
 /// Starts every name that lifted modules and `recompile` keep between themselves.
@@ -16,16 +17,21 @@ pub const BUNDLE: &str = include_str!("../../configs/bundle.c");
 
 const SOURCE_PART: &str = "source.c";
 /// New modules take no conversion from these, so what they include must not count as known.
-const UNSCANNED_PARTS: [&str; 2] = ["released.c", "pointers.c"];
+const UNSCANNED_PARTS: [&str; 3] = ["released.c", "pointers.c", "words.c"];
 
 /// The part to compile for the ISA that a module came from, as one text.
 pub fn for_source() -> String {
-    joined(&FOLDER, |name| name == SOURCE_PART)
+    boundary(|name| name == SOURCE_PART)
 }
 
 /// The part to compile for the target, as one text.
 pub fn for_target() -> String {
-    joined(&FOLDER, |name| name != SOURCE_PART)
+    boundary(|name| name != SOURCE_PART)
+}
+
+/// The operations that LLVM has no instruction for, as one text.
+pub fn routines() -> String {
+    joined(&ROUTINES, |_| true)
 }
 
 /// The same for linked files, with their loader.
@@ -35,7 +41,11 @@ pub fn with_loader() -> String {
 
 /// What of that part holds the conversions for a new module.
 pub fn current() -> String {
-    joined(&FOLDER, |name| name != SOURCE_PART && !UNSCANNED_PARTS.contains(&name)) + &joined(&LOADER, |_| true)
+    boundary(|name| name != SOURCE_PART && !UNSCANNED_PARTS.contains(&name)) + &joined(&LOADER, |_| true)
+}
+
+fn boundary(is_wanted: impl Fn(&str) -> bool) -> String {
+    format!("#define _GNU_SOURCE 1\n{}{}", joined(&ROUTINES, |_| false), joined(&FOLDER, is_wanted))
 }
 
 /// A folder's header comes first, and takes the place of each line that includes it.

@@ -3,13 +3,17 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Callbacks;
-use super::types::{Aggregate, Field, FieldKind, Prototype, Type};
-use crate::isa::Abi;
+use super::types::{Aggregate, CallbackPath, Field, FieldKind, LONG_DOUBLE, Prototype, Type};
+use crate::isa::{Abi, AggregateRule};
 
 const VA_LIST_NAMES: [&str; 2] = ["__builtin_va_list", "__va_list_tag"];
 /// The struct through which a conversion takes the rest of a variadic call.
 const ARGUMENTS_NAME: &str = "forklift_arguments";
-const LONG_DOUBLE: &str = "long double is not supported";
+/// Those through which it takes the source's `long double`, and its float of 128 bits.
+const LONG_DOUBLE_NAME: &str = "forklift_long_double";
+const QUAD_NAME: &str = "forklift_quad";
+const WIDE_FLOAT: &str = "it has a long double or other wide float that cannot be converted";
+const MOST_PATHS: usize = 256;
 
 /// The text of a metadata node; `None` is `void`.
 type NodeId<'a> = Option<&'a str>;
@@ -65,20 +69,97 @@ impl<'a> DebugInfo<'a> {
             Some("DW_TAG_pointer_type") => match self.function(self.base(node))? {
                 None if self.base(node).and_then(name) == Some(ARGUMENTS_NAME) => Ok(Type::Arguments),
                 None if self.base(node).is_none() && self.is_users => Ok(Type::Untyped),
-                None => Ok(Type::Pointer),
+                None => {
+                    Ok(Some(self.paths(node)).filter(|paths| !paths.is_empty()).map_or(Type::Pointer, Type::Sharing))
+                }
                 Some((callback, false)) if is_simple(&callback) => Ok(Type::Callback(Box::new(callback))),
-                Some(_) => Err("it passes a pointer to a function that is variadic, or takes a struct by value".into()),
+                Some(_) => Err(
+                    "it passes a pointer to a function that is variadic, or takes a struct or a long double by value"
+                        .into(),
+                ),
             },
             Some("DW_TAG_enumeration_type") => match self.base(node) {
                 Some(integer) => self.passed(integer),
                 None => Ok(Type::Integer { bits, signed: true }),
             },
             None if encoding == "DW_ATE_float" && matches!(bits, 32 | 64) => Ok(Type::Float { bits }),
-            None if encoding == "DW_ATE_float" => Err(LONG_DOUBLE.into()),
+            None if self.is_users && name(node) == Some(LONG_DOUBLE) => self.wide_float(true, LONG_DOUBLE),
+            None if encoding == "DW_ATE_float" => Err(WIDE_FLOAT.into()),
+            _ if let Some(own @ (LONG_DOUBLE_NAME | QUAD_NAME)) = name(node) => {
+                self.wide_float(own == LONG_DOUBLE_NAME, "struct { unsigned __int128 bits; }")
+            }
             None if name(node) == Some("char") => Ok(Type::Char { signed }),
             None if bits <= 64 && !encoding.contains("complex") => Ok(Type::Integer { bits, signed }),
             _ => self.aggregate(node).map(Type::Aggregate),
         }
+    }
+
+    fn wide_float(&self, is_long_double: bool, c_type: &str) -> Result<Type, String> {
+        let is_extended = is_long_double && !self.abi.extended_results.is_empty();
+        match self.abi.aggregates {
+            // Its `long double` is a pair of doubles.
+            AggregateRule::Image => Err(WIDE_FLOAT.into()),
+            _ => Ok(Type::Aggregate(Aggregate::wide_float(
+                if is_extended { FieldKind::Extended } else { FieldKind::Float },
+                c_type,
+            ))),
+        }
+    }
+
+    /// From what `pointer` points to, the shortest first.
+    fn paths(&self, pointer: &'a str) -> Vec<CallbackPath> {
+        let (mut paths, mut level) =
+            (Vec::new(), Vec::from_iter(self.is_users.then(|| (Vec::new(), self.base(pointer)))));
+        let mut seen = FxHashSet::default();
+        for _ in 0..CallbackPath::MOST_STEPS {
+            let records = std::mem::take(&mut level).into_iter().filter_map(|(way, ty)| Some((way, ty?)));
+            let records = Vec::from_iter(records.filter(|(_, record)| !seen.contains(record)).take(MOST_PATHS));
+            for (way, record) in records {
+                seen.insert(record);
+                for (offset, target) in self.pointers_in(record, 0) {
+                    let offsets = [&way[..], &[offset]].concat();
+                    match is_function(target) {
+                        true => paths.push(CallbackPath { offsets, words: self.words_of(target) }),
+                        false if field(target, "elements").is_some() => level.push((offsets, Some(target))),
+                        false => {}
+                    }
+                }
+            }
+        }
+        paths.truncate(MOST_PATHS);
+        paths
+    }
+
+    /// The offset of each pointer in `node`, which lies at `start`, and what it points to.
+    fn pointers_in(&self, node: &'a str, start: u32) -> Vec<(u32, &'a str)> {
+        let within = |part: NodeId<'a>, bits: u64| {
+            part.map(|part| self.pointers_in(part, start + (bits / 8) as u32)).unwrap_or_default()
+        };
+        match field(node, "tag") {
+            Some("DW_TAG_pointer_type") => Vec::from_iter(self.base(node).map(|target| (start, target))),
+            Some("DW_TAG_array_type") => {
+                let step = self.base(node).map_or(0, |element| number(element, "size")).max(64) as usize;
+                (0..number(node, "size"))
+                    .step_by(step)
+                    .take(16)
+                    .flat_map(|bits| within(self.base(node), bits))
+                    .collect()
+            }
+            _ => self
+                .list(node, "elements")
+                .into_iter()
+                .flatten()
+                .flat_map(|member| within(self.base(member), number(member, "offset")))
+                .collect(),
+        }
+    }
+
+    fn words_of(&self, function: &'a str) -> u8 {
+        let (types, is_float) = (self.list(function, "types"), |node| field(node, "encoding") == Some("DW_ATE_float"));
+        let is_word = |node| u8::from(number(node, "size") == 32 && !is_float(node));
+        let integers = types.iter().skip(1).flatten().filter(|node| !is_float(node)).take(Prototype::N_COMMON_INTEGERS);
+        let result = types.first().copied().flatten().map_or(0, is_word) << Prototype::N_COMMON_INTEGERS;
+        integers.zip(0..).fold(result, |words, (node, position)| words | is_word(node) << position)
     }
 
     fn aggregate(&self, node: &'a str) -> Result<Aggregate, String> {
@@ -104,7 +185,7 @@ impl<'a> DebugInfo<'a> {
                 2,
                 format!("_Complex {}", Type::Float { bits: 4 * bytes as u32 }.c_type()),
             )),
-            (_, Some("DW_ATE_complex_float")) => Err(LONG_DOUBLE.into()),
+            (_, Some("DW_ATE_complex_float")) => Err(WIDE_FLOAT.into()),
             (None, Some("DW_ATE_signed" | "DW_ATE_unsigned")) if bytes == 16 => {
                 Ok(Aggregate { alignment: 16, ..repeated(FieldKind::Integer, 2, "__int128".into()) })
             }
@@ -174,8 +255,14 @@ impl<'a> DebugInfo<'a> {
             return;
         }
         let is_float = field(node, "encoding") == Some("DW_ATE_float");
-        if is_float && number(node, "size") > 64 {
-            shared.fault = Some(LONG_DOUBLE.into());
+        if is_float && number(node, "size") > 64 && in_memory {
+            shared.fault = Some(WIDE_FLOAT.into());
+        }
+        // As `jmp_buf` is. Its size is its element's own business.
+        if field(node, "tag") == Some("DW_TAG_array_type")
+            && self.base(node).is_some_and(|element| self.is_opaque(element))
+        {
+            return;
         }
         if in_memory && is_function(node) {
             match self.function(ty) {

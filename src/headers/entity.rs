@@ -25,6 +25,7 @@ pub struct DeclaredFunction {
 pub struct Format {
     pub parameter: usize,
     pub scans: bool,
+    pub is_wide: bool,
 }
 
 /// Function pointers in shared memory, which cross without being adapted.
@@ -33,6 +34,6 @@ pub enum Callbacks {
     #[default]
     None,
     Plain,
-    /// Some take or return 32-bit integers, so source and target must extend those alike.
+    /// Some take or return 32-bit integers, which source and target may not extend alike.
     WithWords,
 }

@@ -23,14 +23,14 @@ use serde::Deserialize;
 
 pub use constants::unaccounted_constants;
 pub use entity::{Callbacks, DeclaredFunction, Entity, Format};
-pub use types::{Aggregate, Field, FieldKind, Prototype, Type};
+pub use types::{Aggregate, CallbackPath, Field, FieldKind, Prototype, Type};
 
 use crate::isa::{Isa, Pattern, Refused};
 use crate::tools;
 
 const CONFIG: &str = include_str!("../../configs/libc.toml");
 /// Raise this when [`Entity`] or its reading changes, so that cached tables are dropped.
-const VERSION: u8 = 5;
+const VERSION: u8 = 6;
 
 /// What else may change memory while lifted code runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,9 +51,13 @@ struct Config {
     opaque: Vec<String>,
     interposed: Pattern,
     returns_twice: Pattern,
+    saves_context: Pattern,
+    asks_processor: Pattern,
+    companions: BTreeMap<String, Pattern>,
     threads: Pattern,
     mappings: Pattern,
     stack_bounds: Pattern,
+    environment: Pattern,
     signals: Pattern,
     need_caller: Pattern,
     set_early: Pattern,
@@ -163,6 +167,18 @@ impl Externals {
 
     /// The error is a whole cause, fit for a refusal.
     pub fn find(&self, symbol: &str) -> Result<&Entity, String> {
+        let entity = self.definition(symbol)?;
+        let lacks_format =
+            entity.function.as_ref().is_some_and(|found| found.prototype.has_list() && found.format.is_none());
+        if lacks_format && self.is_users(symbol) {
+            Err(format!("`{symbol}` cannot be used: {}", scan::NO_FORMAT))
+        } else {
+            Ok(entity)
+        }
+    }
+
+    /// The same for what the program defines, which needs no format to take variadic arguments.
+    pub fn definition(&self, symbol: &str) -> Result<&Entity, String> {
         match (self.refusal(symbol), self.entities.get(symbol)) {
             (Some(reason), _) | (None, Some(Err(reason))) => Err(format!("`{symbol}` cannot be used: {reason}")),
             (None, Some(Ok(entity))) => Ok(entity),
@@ -252,6 +268,19 @@ impl Externals {
         self.config.returns_twice.is_match(symbol)
     }
 
+    pub fn asks_processor(&self, symbol: &str) -> bool {
+        self.config.asks_processor.is_match(symbol)
+    }
+
+    pub fn saves_context(&self, symbol: &str) -> bool {
+        self.config.saves_context.is_match(symbol)
+    }
+
+    /// The library that comes with the target's compiler and defines `symbol`, if the C library does not.
+    pub fn companion(&self, symbol: &str) -> Option<&str> {
+        self.config.companions.iter().find(|(_, pattern)| pattern.is_match(symbol)).map(|(library, _)| &**library)
+    }
+
     pub fn maps_memory(&self, symbol: &str) -> bool {
         self.config.mappings.is_match(symbol)
     }
@@ -261,6 +290,11 @@ impl Externals {
         let holds =
             |found: &&Borrower| found.only.is_none_or(|only| only == parameter) && found.pattern.is_match(symbol);
         self.config.borrowers.iter().find(holds).map(|found| found.reach).filter(|_| !self.is_unknown(symbol))
+    }
+
+    /// Whether it sets the floating-point modes, or reads the flags.
+    pub fn uses_environment(&self, symbol: &str) -> bool {
+        self.config.environment.is_match(symbol)
     }
 
     pub fn bounds_stack(&self, symbol: &str) -> bool {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
@@ -13,7 +14,7 @@ use crate::isa::Isa;
 use crate::tools;
 
 const POINTER_PREFIX: &str = "pointer_to_";
-const NO_FORMAT: &str = "it is variadic or takes a va_list, and is not of the printf or scanf families";
+pub const NO_FORMAT: &str = "it is variadic or takes a va_list, and is not of the printf or scanf families";
 
 pub struct Found {
     pub entity: Result<Entity, String>,
@@ -44,11 +45,12 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
     let pointers: String = declarations.keys().map(pointer).collect();
     let ir = clang(&format!("{source}\n{pointers}"), &["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?;
     let debug_info = DebugInfo::parse(&ir, opaque, &isa.abi, !headers.is_empty());
-    // `__printf_chk` has `__vprintf_chk`.
+    // `__printf_chk` has `__vprintf_chk`, and `obstack_printf` has `obstack_vprintf`.
     let sibling_of = |name: &str| {
         let stem = name.trim_start_matches('_');
-        let sibling = format!("{}v{stem}", &name[..name.len() - stem.len()]);
-        declarations.get(&sibling).map(|found| found.symbol.clone().unwrap_or(sibling))
+        let siblings = [format!("{}v{stem}", &name[..name.len() - stem.len()]), name.replace("_printf", "_vprintf")];
+        let mut siblings = siblings.into_iter().filter(|sibling| sibling != name);
+        siblings.find_map(|sibling| declarations.get(&sibling).map(|found| found.symbol.clone().unwrap_or(sibling)))
     };
 
     let mut table = BTreeMap::new();
@@ -60,11 +62,17 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
                 let mut entity =
                     Entity { symbol: symbol.to_owned(), function: None, callbacks_in_memory: shared.callbacks };
                 if let Some((mut prototype, is_variadic)) = function {
-                    if is_variadic {
-                        entity.symbol = declaration.format.and(sibling_of(name)).ok_or(NO_FORMAT)?;
-                        prototype.parameters.push(Type::Arguments);
+                    let has_list = is_variadic || prototype.parameters.contains(&Type::VaList);
+                    prototype.parameters.extend(is_variadic.then_some(Type::Arguments));
+                    let sibling = if is_variadic { sibling_of(name) } else { Some(symbol.to_owned()) };
+                    let format = declaration.format.or_else(|| wide_format(name, &prototype));
+                    let format = format.filter(|_| has_list && sibling.is_some() && !prototype.needs_glue());
+                    entity.symbol = format.and(sibling).unwrap_or(entity.symbol);
+                    // The user's may be one that the program defines.
+                    if has_list && format.is_none() && headers.is_empty() {
+                        return Err(NO_FORMAT.into());
                     }
-                    entity.function = Some(declaration.function(prototype, is_variadic)?);
+                    entity.function = Some(DeclaredFunction { prototype, returns: !declaration.never_returns, format });
                 }
                 shared.fault.clone().map_or(Ok(entity), Err)
             });
@@ -76,15 +84,12 @@ pub fn scan(isa: &Isa, source: &str, headers: &[&Path], opaque: &[String]) -> Re
     Ok(table)
 }
 
-impl Declaration {
-    fn function(&self, prototype: Prototype, is_variadic: bool) -> Result<DeclaredFunction, &'static str> {
-        let has_list = is_variadic || prototype.types().any(|ty| *ty == Type::VaList);
-        let format = self.format.filter(|_| has_list);
-        if has_list && (format.is_none() || prototype.needs_glue()) {
-            return Err(NO_FORMAT);
-        }
-        Ok(DeclaredFunction { prototype, returns: !self.never_returns, format })
-    }
+/// Compilers have no attribute for the C library's wide functions. Each has its format just before the rest.
+fn wide_format(name: &str, prototype: &Prototype) -> Option<Format> {
+    static WIDE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(?:__(?:isoc\d\d_)?)?v?[fs]?w(printf|scanf)(?:_chk)?$").expect("valid"));
+    let scans = &WIDE.captures(name)?[1] == "scanf";
+    Some(Format { parameter: prototype.parameters.len().checked_sub(2)?, scans, is_wide: true })
 }
 
 fn declarations(tree: &str) -> BTreeMap<String, Declaration> {
@@ -111,10 +116,11 @@ fn declarations(tree: &str) -> BTreeMap<String, Declaration> {
         } else if let Some(label) = label.captures(line) {
             declaration.symbol = Some(label[1].to_owned());
         } else if let Some(format) = format.captures(line) {
-            declaration.format = format[2]
-                .parse::<usize>()
-                .ok()
-                .map(|position| Format { parameter: position - 1, scans: &format[1] == "scanf" });
+            declaration.format = format[2].parse::<usize>().ok().map(|position| Format {
+                parameter: position - 1,
+                scans: &format[1] == "scanf",
+                is_wide: false,
+            });
         }
     }
     found

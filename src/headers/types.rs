@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::isa::Abi;
 
+pub(super) const LONG_DOUBLE: &str = "long double";
+
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Type {
     Integer {
@@ -22,6 +24,8 @@ pub enum Type {
     Pointer,
     /// `void *` in the user's headers. It may be a function whose prototype they do not give.
     Untyped,
+    /// In the user's headers, a pointer to a struct that leads to function pointers.
+    Sharing(Vec<CallbackPath>),
     Callback(Box<Prototype>),
     VaList,
     /// In a conversion's prototype, the rest of a variadic call.
@@ -37,7 +41,20 @@ pub struct Prototype {
     pub result: Option<Type>,
 }
 
-/// A struct, union, complex number or 128-bit integer, passed by value.
+/// The way from a struct to a function pointer.
+#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallbackPath {
+    /// Of each pointer that is loaded on the way.
+    pub offsets: Vec<u32>,
+    /// A bit for each integer argument that has 32 bits, and one after those for such a result.
+    pub words: u8,
+}
+
+impl CallbackPath {
+    pub const MOST_STEPS: usize = 3;
+}
+
+/// A struct, union, complex number, or number of more than 64 bits, passed by value.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Aggregate {
     pub bytes: u64,
@@ -62,6 +79,8 @@ pub enum FieldKind {
     Integer,
     Pointer,
     Float,
+    /// A float of 80 bits.
+    Extended,
 }
 
 impl Type {
@@ -75,16 +94,43 @@ impl Type {
             Type::Float { .. } => "double".into(),
             Type::Aggregate(aggregate) => aggregate.c_type.clone(),
             Type::Pair(halves) => format!("struct {{ {} a; {} b; }}", halves[0].c_type(), halves[1].c_type()),
-            Type::Pointer | Type::Untyped | Type::Callback(_) | Type::VaList | Type::Arguments => "void *".into(),
+            Type::Pointer | Type::Untyped | Type::Sharing(_) | Type::Callback(_) | Type::VaList | Type::Arguments => {
+                "void *".into()
+            }
         }
     }
 
+    /// Whether it is a pointer that crosses as it is.
+    pub fn is_data_pointer(&self) -> bool {
+        matches!(self, Type::Pointer | Type::Untyped | Type::Sharing(_))
+    }
+
+    /// Whether native code has it as its own `long double`, whose format may not be the source's.
+    pub fn is_long_double(&self) -> bool {
+        matches!(self, Type::Aggregate(aggregate) if aggregate.c_type == LONG_DOUBLE)
+    }
+
     fn fills_a_register(&self) -> bool {
-        matches!(self, Type::Integer { bits: 64, .. } | Type::Float { bits: 64 } | Type::Pointer | Type::Untyped)
+        matches!(self, Type::Integer { bits: 64, .. } | Type::Float { bits: 64 }) || self.is_data_pointer()
     }
 }
 
 impl Aggregate {
+    /// A float of 80 or 128 bits, which C is to know as `c_type`.
+    pub(super) fn wide_float(kind: FieldKind, c_type: &str) -> Aggregate {
+        Aggregate {
+            bytes: 16,
+            alignment: 16,
+            fields: vec![Field { offset: 0, bytes: 16, kind }],
+            has_union: false,
+            c_type: c_type.into(),
+        }
+    }
+
+    pub fn is_extended(&self) -> bool {
+        self.fields.iter().any(|field| field.kind == FieldKind::Extended)
+    }
+
     /// A struct of `scalars`, each of which is passed in a register of its own.
     pub fn of(scalars: &[Type]) -> Aggregate {
         let (mut aggregate, mut members) = (Aggregate::default(), String::new());
@@ -120,6 +166,15 @@ impl Prototype {
 
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.parameters.iter().chain(&self.result)
+    }
+
+    pub fn is_variadic(&self) -> bool {
+        self.parameters.last() == Some(&Type::Arguments)
+    }
+
+    /// Whether it is variadic or takes a `va_list`.
+    pub fn has_list(&self) -> bool {
+        self.is_variadic() || self.parameters.contains(&Type::VaList)
     }
 
     /// The result, or its two halves.

@@ -3,7 +3,7 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use super::expressions::{displacement, slot_of};
-use crate::effect::{Binary, Cast, Expr, Op, Ty};
+use crate::effect::{Binary, Cast, Expr, MOST_ARGUMENTS, Op, Ty};
 use crate::isa::{Slot, SlotSet};
 
 const WIDTHS: [u32; 5] = [8, 16, 32, 64, 128];
@@ -137,7 +137,8 @@ impl Demand {
                 }
             }
             Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma => pass(&[low_lanes; 3]),
-            _ => pass(&[Need::WHOLE; 3]),
+            Op::Gather => pass(&[Need::WHOLE, Need::WHOLE, Need::POINTER, Need::WHOLE]),
+            _ => pass(&[Need::WHOLE; MOST_ARGUMENTS]),
         }
     }
 }

@@ -51,3 +51,10 @@ pub fn replace(expr: &Expr, with: &mut impl FnMut(&Expr) -> Option<Expr>) -> Exp
         args => Expr::new(expr.op, expr.ty, args.iter().map(|arg| replace(arg, with)).collect()),
     })
 }
+
+/// What is left of `address` without all the constants that are added to it, and their sum.
+pub fn base_and_offset(address: &Expr) -> (&Expr, i64) {
+    let Some((inner, offset)) = displacement(address) else { return (address, 0) };
+    let (base, more) = base_and_offset(inner);
+    (base, more.wrapping_add(offset))
+}

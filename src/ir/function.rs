@@ -41,10 +41,14 @@ pub struct Function {
     pub passes_linkage_on: bool,
     /// Whether it starts as a variadic function does, by testing how many floats it was passed.
     pub counts_floats: bool,
+    /// Whether it is exported as variadic, and leaves those arguments to the functions that it calls.
+    pub hands_on_arguments: bool,
 
     /// The scratch registers that a call to it leaves holding nothing of use.
     pub clobbered: SlotSet,
     pub results: Results,
+    /// In a library, whether it returns an extended float.
+    pub returns_extended: bool,
     pub signature: Signature,
     /// What lifted code uses of its results.
     pub wanted: Demand,

@@ -22,7 +22,9 @@ mod verify;
 pub use block::{Block, BlockId, Entrance, Terminator};
 pub use call::{Call, Callee, Formatted, FunctionId, Lent, Signature, Summary};
 pub use demand::{Demand, Need};
-pub use expressions::{ARGUMENTS, FRAME, STATUS, displacement, is_float_resize, replace, slot_of, slots_read};
+pub use expressions::{
+    ARGUMENTS, FRAME, STATUS, base_and_offset, displacement, is_float_resize, replace, slot_of, slots_read,
+};
 pub use frame::{Arguments, Frame, MOST_ZEROED_BYTES, STACK_ALIGNMENT};
 pub use function::{Fault, Function};
 pub use known::{State, Value};

@@ -10,7 +10,7 @@ use super::call::{Call, Callee, FunctionId, Signature, Summary};
 use super::demand::{Demand, Need};
 use super::function::{Fault, Function};
 use super::operation::Operation;
-use super::placement::Placement;
+use super::placement::{Free, Placement};
 use super::prototypes::Import;
 use crate::headers::{Concurrency, Externals, Prototype};
 use crate::isa::{Isa, SlotSet};
@@ -22,6 +22,8 @@ pub struct Module<'a> {
     pub externals: &'a Externals,
     /// The definitions that native code may use by name.
     pub exports: Vec<&'a Symbol>,
+    /// Those that a header declares with types that cannot cross. Native code that uses one does not link.
+    pub withheld: Vec<&'a Symbol>,
     /// In order of entry.
     pub functions: PrimaryMap<FunctionId, Function>,
     pub process: Process,
@@ -45,6 +47,8 @@ pub struct Process {
     pub walks_frames: bool,
     /// Whether they must hold all that is stored in them.
     pub scans_stack: bool,
+    /// Whether it, or a file that is loaded with it, sets the floating-point modes or reads the flags.
+    pub uses_environment: bool,
     /// A symbol that needs the target to extend 32-bit integers as the source does.
     pub shares_words: Option<Arc<str>>,
 }
@@ -82,6 +86,15 @@ pub enum Watch {
     AllButTyped,
     /// Those passed or returned as `void *`. Any other may have crossed in memory, with its prototype.
     VoidPointers,
+    /// The same, where some that cross in memory take or return 32-bit integers.
+    Words,
+}
+
+impl Watch {
+    /// Whether a pointer that was never seen to cross may have done so in memory.
+    pub fn trusts_unseen(self) -> bool {
+        self != Watch::AllButTyped
+    }
 }
 
 impl<'a> Module<'a> {
@@ -90,9 +103,22 @@ impl<'a> Module<'a> {
             let is_wanted = || externals.is_exported(&symbol.name, program.is_code(symbol.place));
             symbol.is_global && symbol.name != "main" && is_wanted()
         };
-        let exports = program.symbols.iter().filter(is_exported).collect();
+        let can_cross =
+            |symbol: &&Symbol| !externals.is_users(&symbol.name) || externals.definition(&symbol.name).is_ok();
+        let (exports, withheld) = program.symbols.iter().filter(is_exported).partition(can_cross);
         let (functions, process, pointers, imports, faults) = Default::default();
-        Module { isa: program.isa, program, externals, exports, functions, process, pointers, imports, faults }
+        Module {
+            isa: program.isa,
+            program,
+            externals,
+            exports,
+            withheld,
+            functions,
+            process,
+            pointers,
+            imports,
+            faults,
+        }
     }
 
     /// Has `change` work on all functions at once.
@@ -200,7 +226,7 @@ impl<'a> Module<'a> {
         let Function { is_global, name, .. } = &self.functions[function];
         // In a whole program, the boundary's calls must not find a lifted function by the same name.
         let is_taken = self.process.main.is_some_and(|main| main == function || self.externals.is_reserved(name));
-        *is_global && !is_taken && self.declared_exports(function).next().is_none()
+        *is_global && !is_taken && !self.externals.is_users(name) && self.declared_exports(function).next().is_none()
     }
 
     /// Whether what `function` takes and gives must suit callers that are out of sight.
@@ -215,6 +241,12 @@ impl<'a> Module<'a> {
         let main = (self.process.main == Some(function) && !self.process.is_freestanding)
             .then(|| ("main", Prototype::of_main()));
         main.into_iter().chain(names.filter_map(|name| Some((name, &self.externals.declared(name)?.prototype))))
+    }
+
+    /// Where the unnamed arguments of `function` lie, if it is exported as variadic.
+    pub fn unnamed_parameters(&self, function: FunctionId) -> Option<Free<'static>> {
+        let (_, prototype) = self.declared_exports(function).find(|(_, prototype)| prototype.is_variadic())?;
+        Some(Placement::of(&self.isa.abi, prototype).rest)
     }
 
     /// The names by which native code may call `function`, each with its prototype.

@@ -2,8 +2,8 @@
 
 use super::expressions::{slot_of, slots_read};
 use super::known::{State, Value};
-use crate::effect::{Binary, Effect, Expr, Op, Statement, Ty, numbered};
-use crate::isa::{Isa, Slot, SlotSet};
+use crate::effect::{Binary, Effect, Expr, Manner, Op, Statement, Ty, numbered};
+use crate::isa::{Cell, Isa, Slot, SlotSet};
 use crate::program::{Address, Place};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Operation {
     pub table: Option<TableRead>,
     /// Whether its first load is of an entry of such a table.
     pub reads_table: bool,
+    /// How it goes by the floating-point environment, if that can matter.
+    pub manner: Option<Manner>,
     /// What holds just before it.
     pub known: State,
 
@@ -135,6 +137,20 @@ impl Operation {
         self.effect.statements.iter().any(|statement| matches!(statement, Statement::Skip(_)))
     }
 
+    /// Whether `statement` may raise a floating-point flag that the program could see.
+    pub fn may_raise(&self, statement: &Statement) -> bool {
+        self.manner.is_some() && statement.expressions().any(Expr::uses_environment)
+    }
+
+    pub fn gathers(&self) -> bool {
+        self.effect.expressions().any(|expr| expr.any(&|part| part.op == Op::Gather))
+    }
+
+    /// The cell that `expr` is the address of.
+    pub fn cell(&self, expr: &Expr) -> Option<Cell> {
+        if let Some(Address::Cell(cell)) = self.address(expr) { Some(*cell) } else { None }
+    }
+
     pub fn loads(&self) -> Vec<Expr> {
         let mut loads = Vec::new();
         for expr in self.effect.expressions() {
@@ -200,7 +216,7 @@ impl Operation {
         let loads = self.loads();
         let stored = self.stores().map(|(address, value)| (address, value.ty));
         let accesses: Vec<(&Expr, Ty)> = loads.iter().map(|load| (&load.args[0], load.ty)).chain(stored).collect();
-        let is_word = |ty: Ty| !ty.float && !ty.is_vector() && ty.bits() <= 64;
+        let is_word = |ty: Ty| !ty.float && !ty.is_vector() && ty.bits().is_power_of_two();
         self.stores().count() <= 1 && accesses.iter().all(|access| *access == accesses[0] && is_word(access.1))
     }
 

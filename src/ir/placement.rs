@@ -6,6 +6,8 @@ use crate::effect::Ty;
 use crate::headers::{Aggregate, Field, FieldKind, Prototype, Type};
 use crate::isa::{Abi, AggregateRule, Slot, SlotSet};
 
+const EXTENDED_BYTES: u64 = 10;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Home {
     Register(Slot),
@@ -19,6 +21,13 @@ pub struct Piece {
     pub offset: u64,
     pub bytes: u64,
     pub home: Home,
+}
+
+impl Piece {
+    /// Whether it takes more than a word of a register.
+    pub fn is_wide(&self) -> bool {
+        self.bytes > 8 && matches!(self.home, Home::Register(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +66,11 @@ impl<'a> Placement<'a> {
         let mut free = Free { abi, integers: &abi.integer_arguments, floats: &abi.float_arguments, stack_bytes: 0 };
         let result = prototype.result.as_ref().map(|ty| {
             let mut results = Free { abi, integers: &abi.integer_results, floats: &abi.float_results, stack_bytes: 0 };
+            if let (Type::Aggregate(aggregate), Some(&slot)) = (ty, abi.extended_results.first())
+                && aggregate.is_extended()
+            {
+                return Passing::Pieces(vec![Piece { offset: 0, bytes: EXTENDED_BYTES, home: Home::Register(slot) }]);
+            }
             match results.place(ty) {
                 passing @ Passing::Scalar(_) => passing,
                 Passing::Pieces(pieces)
@@ -95,6 +109,9 @@ impl<'a> Placement<'a> {
         let is_variadic = self.parameters.contains(&Passing::Rest);
         let spare = self.rest.integers.iter().chain(self.rest.floats).filter(|_| is_variadic).copied().collect();
         let (mut inputs, mut outputs) = (Demand::of(spare, Need::SPARE_WORD), Demand::default());
+        if is_variadic && self.rest.abi.has_variadic_quads() {
+            inputs |= Demand::of(self.rest.floats.iter().copied().collect(), Need::WHOLE).doubted();
+        }
         self.parameters
             .iter()
             .zip(&prototype.parameters)
@@ -129,6 +146,7 @@ impl Passing {
             return first | second;
         }
         let need = match self {
+            Passing::Pieces(pieces) if pieces.iter().any(Piece::is_wide) => Need::WHOLE,
             Passing::Pieces(_) => Need::bits(64),
             _ if abi.widened_floats && matches!(ty, Type::Float { .. }) => Need::bits(64),
             _ => number_type(ty).map_or(Need::POINTER, |number| Need::bits(number.bits())),
@@ -187,7 +205,8 @@ impl Free<'_> {
                 let piece = |Field { offset, bytes, .. }| Piece { offset, bytes, home: self.integer() };
                 Some(integers().into_iter().map(piece).collect())
             }
-            AggregateRule::Words if bytes > 16 => None,
+            AggregateRule::Words if bytes > 16 || aggregate.is_extended() => None,
+            AggregateRule::Words if fields[0].bytes == 16 => self.registers(fields),
             AggregateRule::Words => self.registers(&parts(8, &|start| {
                 let has_only_floats = fields.iter().filter(|field| field.offset & !7 == start).all(is_float);
                 if has_only_floats { FieldKind::Float } else { FieldKind::Integer }
@@ -207,7 +226,8 @@ impl Free<'_> {
                 found
             }
             AggregateRule::Fields => {
-                let is_flat = !aggregate.has_union && fields.len() <= 2 && fields.iter().any(is_float);
+                let is_flat =
+                    !aggregate.has_union && fields.len() <= 2 && fields.iter().any(is_float) && fields[0].bytes <= 8;
                 let is_flat = is_flat && fields.iter().all(|field| field.kind != FieldKind::Pointer);
                 is_flat.then(|| self.registers(fields)).flatten().or_else(|| {
                     // The second word may follow on the stack.

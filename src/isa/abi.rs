@@ -23,6 +23,10 @@ pub struct Abi {
     pub arguments: SlotSet,
     pub results: SlotSet,
     pub preserved: SlotSet,
+    /// The flags that are 0 at every call and return.
+    pub cleared: SlotSet,
+    /// Where floats of 80 bits are returned. If there are none, `long double` has 128.
+    pub extended_results: Vec<Slot>,
     /// Whether a `float` in a wider register has all its upper bits set.
     pub boxed_floats: bool,
     /// Whether variadic floats, and those past the float registers, travel as integers.
@@ -82,6 +86,11 @@ impl Abi {
         first.max(self.return_address_bytes)..self.arguments_offset
     }
 
+    /// Whether a variadic `long double` fills a float register.
+    pub fn has_variadic_quads(&self) -> bool {
+        self.extended_results.is_empty() && !self.floats_in_integer_registers
+    }
+
     /// How a 32-bit integer fills its register.
     pub fn word_extension(&self) -> [bool; 2] {
         [self.extended_words, self.unsigned_words]
@@ -122,7 +131,14 @@ impl Abi {
             integer_results: list(&names.integer_results)?,
             float_results: list(&names.float_results)?,
             arguments: set(&[&names.integer_arguments, &names.float_arguments, &names.hidden_arguments])?,
-            results: set(&[&names.integer_results, &names.float_results, &names.hidden_results])?,
+            results: set(&[
+                &names.integer_results,
+                &names.float_results,
+                &names.hidden_results,
+                &names.extended_results,
+            ])?,
+            cleared: set(&[&names.cleared])?,
+            extended_results: list(&names.extended_results)?,
             preserved: set(&[&names.preserved])?,
             extended_words: names.extended_words,
             unsigned_words: names.unsigned_words,

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use regex::Regex;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+
+use super::floats::Floats;
+use super::pattern::{Location, Pattern};
 
 const MAX_AREA_BYTES: usize = 1 << 14;
 
@@ -32,6 +34,10 @@ pub struct Description {
     pub system_calls: Option<SystemCalls>,
     pub identity: Option<Identity>,
     #[serde(default)]
+    pub readings: Vec<Reading>,
+    #[serde(default)]
+    pub floats: Floats,
+    #[serde(default)]
     pub libc: Libc,
 }
 
@@ -46,6 +52,11 @@ impl Description {
         ensure!(has_commands, "there must be an assembler and an emulator");
         let mut for_llvm = self.llvm.options.iter().chain([&self.llvm.disassembler_features]);
         ensure!(for_llvm.all(|text| !text.contains('\0')), "a text for LLVM holds a NUL");
+        let mut controls = self.floats.controls.iter().flat_map(|control| control.at);
+        ensure!(
+            controls.all(|at| self.probe.bits_at(at, 0, 32).is_some()),
+            "a control register lies outside the areas"
+        );
         self.probe.validate()
     }
 }
@@ -59,6 +70,8 @@ pub struct Tools {
     /// Compiler flags that each turn on a set of supported extensions.
     #[serde(default)]
     pub extensions: Vec<String>,
+    /// The routines that are lifted with a program, out of that compiler's own library.
+    pub helpers: Option<Pattern>,
     pub emulator: Vec<String>,
     /// The package that holds the C library's headers and archives.
     pub sysroot_package: Option<String>,
@@ -116,6 +129,8 @@ pub struct RegisterGroup {
     /// The registers whose upper halves these are.
     #[serde(default)]
     pub above: String,
+    /// The instructions that may use them without naming them, if not all. The search offers them to no other.
+    pub only: Option<Pattern>,
     pub views: Vec<View>,
 }
 
@@ -148,6 +163,7 @@ pub struct Syntax {
     pub dropped: Option<Pattern>,
     pub load_linked: Option<Pattern>,
     pub masked: Option<Pattern>,
+    pub gather: Option<Pattern>,
     /// What the disassembler gives by itself, though it belongs to the next instruction.
     pub prefix: Option<Pattern>,
     #[serde(default)]
@@ -164,6 +180,26 @@ pub struct Identity {
     pub registers: String,
     /// Each is a question, and a value for each register. Any other question gets zeros.
     pub answers: Vec<(u32, Vec<u32>)>,
+}
+
+/// An instruction that reads a counter, or some fact of the machine.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    pub pattern: Pattern,
+    pub registers: String,
+    /// One for each register.
+    pub values: Vec<ReadValue>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReadValue {
+    Counter,
+    CounterLow,
+    CounterHigh,
+    #[serde(untagged)]
+    Number(u64),
 }
 
 /// What Linux sends for a trap instruction.
@@ -194,6 +230,12 @@ pub struct StandIn {
     pub thread_pointer: Option<ThreadPointerUse>,
     /// The distance from the thread pointer that its first new immediate stands for, in an executable.
     pub thread_offset: Option<String>,
+    /// The control register that some of its register `operands` stand for. Those below 0 count from the end.
+    pub control: Option<String>,
+    #[serde(default)]
+    pub operands: Vec<i32>,
+    /// A register that gets what the control register held.
+    pub old: Option<String>,
 }
 
 /// Where the thread pointer goes in a stand-in.
@@ -211,25 +253,11 @@ pub enum ThreadPointerUse {
 pub struct Refused {
     pub pattern: Pattern,
     pub reason: String,
-}
-
-/// A regular expression, compiled as it is read.
-#[derive(Debug)]
-pub struct Pattern(Regex);
-
-impl<'de> Deserialize<'de> for Pattern {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        Regex::new(&text).map(Self).map_err(serde::de::Error::custom)
-    }
-}
-
-impl std::ops::Deref for Pattern {
-    type Target = Regex;
-
-    fn deref(&self) -> &Regex {
-        &self.0
-    }
+    /// Any instruction that starts with this is refused too.
+    pub first_byte: Option<u8>,
+    /// Whether it is an extension that a port says it lacks. A program that asks first does not get there.
+    #[serde(default)]
+    pub is_absent: bool,
 }
 
 /// Where the machine state lies in a signal's `ucontext_t`.
@@ -259,13 +287,6 @@ pub struct Area {
     pub through: Option<usize>,
     pub offset: usize,
     pub size: usize,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    pub area: usize,
-    pub offset: usize,
 }
 
 #[derive(Debug, Deserialize)]
@@ -334,6 +355,10 @@ pub struct AbiNames {
     pub integer_results: String,
     pub float_results: String,
     pub preserved: String,
+    #[serde(default)]
+    pub cleared: String,
+    #[serde(default)]
+    pub extended_results: String,
     #[serde(default)]
     pub boxed_floats: bool,
     #[serde(default)]
@@ -470,6 +495,8 @@ pub enum RelocationRole {
     Absolute,
     Relative,
     Subtract,
+    /// The distance to the global offset table, which is taken to lie at 0.
+    TableBase,
     /// The high part of a split address, which yields 0.
     High,
     /// The low part, which yields the whole address.

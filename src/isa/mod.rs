@@ -4,19 +4,24 @@
 mod abi;
 mod catalogue;
 mod description;
+mod floats;
+mod pattern;
 mod registers;
 mod slots;
 mod spelling;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use abi::Abi;
 pub use description::{
-    AggregateRule, Class, Description, DynamicRole, Linked, Pattern, Refused, RelocationKind, RelocationRole, StandIn,
-    ThreadPointerUse,
+    AggregateRule, Class, Description, DynamicRole, Linked, ReadValue, Refused, RelocationKind, RelocationRole,
+    StandIn, ThreadPointerUse,
 };
+pub use floats::{Cell, Control, Field};
+use pattern::Location;
+pub use pattern::Pattern;
 use registers::RegisterNames;
 pub use registers::{Register, RegisterName};
 pub use slots::{Slot, SlotSet, up_to_last};
@@ -33,6 +38,8 @@ pub struct Isa {
     /// Indexed by [`Slot`].
     pub(crate) registers: Vec<Register>,
     pub(crate) abi: Abi,
+    /// The fields of each control register, in the description's order.
+    pub(crate) controls: Vec<Vec<Field>>,
     names: RegisterNames,
 }
 
@@ -79,6 +86,33 @@ impl Isa {
         self.slots().iter().filter(|&slot| self.register(slot).class == class).collect()
     }
 
+    /// The registers that the instruction `text` may use without naming them.
+    pub(crate) fn slots_for(&self, text: &str) -> SlotSet {
+        self.slots()
+            .iter()
+            .filter(|&slot| self.register(slot).only.as_ref().is_none_or(|only| only.is_match(text)))
+            .collect()
+    }
+
+    pub(crate) fn control(&self, name: &str) -> Option<(&Control, &[Field])> {
+        let mut all = self.description.floats.controls.iter().zip(&self.controls);
+        all.find(|(control, _)| control.name == name).map(|(control, fields)| (control, &fields[..]))
+    }
+
+    /// Those of one unit that the probe can reach, each with its register's place.
+    pub(crate) fn fields(&self, is_extended: bool) -> impl Iterator<Item = (Location, &Field)> {
+        let all = self.description.floats.controls.iter().zip(&self.controls);
+        let own = all.filter_map(move |(control, fields)| {
+            Some((control.at.filter(|_| control.is_extended == is_extended)?, fields))
+        });
+        own.flat_map(|(at, fields)| fields.iter().map(move |field| (at, field)))
+    }
+
+    /// Whether `cause` is that an instruction is of an extension which a port says it lacks.
+    pub(crate) fn lacks_extension(&self, cause: &str) -> bool {
+        self.description.syntax.refused.iter().any(|refused| refused.is_absent && refused.reason == cause)
+    }
+
     pub(crate) fn relocation(&self, r#type: u32, symbol: Option<&str>) -> Option<&RelocationKind> {
         let fits = |kind: &&RelocationKind| kind.symbol.is_none() || kind.symbol.as_deref() == symbol;
         self.description.relocations.kinds.iter().filter(fits).find(|kind| kind.r#type == r#type)
@@ -89,7 +123,10 @@ impl Isa {
         description.validate()?;
         let (registers, names) = registers::number(&description)?;
         let abi = Abi::resolve(&description, &names)?;
-        Ok(Isa { description, source: source.into(), provenance, registers, abi, names })
+        let fields =
+            |control: &Control| control.fields().with_context(|| format!("the control register {}", control.name));
+        let controls = description.floats.controls.iter().map(fields).collect::<Result<_>>()?;
+        Ok(Isa { description, source: source.into(), provenance, registers, abi, controls, names })
     }
 }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::description::{ProbeLayout, RegisterGroup};
-use super::{Class, Description, Slot, SlotSet};
+use super::{Class, Description, Pattern, Slot, SlotSet};
 
 #[derive(Debug)]
 pub struct Register {
@@ -19,6 +19,7 @@ pub struct Register {
     pub pieces: Vec<Range<usize>>,
     /// The slot of its upper half, if it is too wide for one.
     pub above: Option<Slot>,
+    pub(super) only: Option<Pattern>,
 }
 
 /// What a register's name in assembly stands for.
@@ -39,7 +40,14 @@ pub fn number(description: &Description) -> Result<(Vec<Register>, RegisterNames
         let full_view = group.views.first().context("a register group has no view")?;
         for (index, name) in expand(&full_view.names).into_iter().enumerate() {
             let pieces = pieces(probe, group, index).with_context(|| format!("the register {name}"))?;
-            registers.push(Register { name, class: group.class, bits: group.bits, pieces, above: None });
+            registers.push(Register {
+                name,
+                class: group.class,
+                bits: group.bits,
+                pieces,
+                above: None,
+                only: group.only.clone(),
+            });
         }
         ensure!(registers.len() <= SlotSet::CAPACITY, "more than {} registers", SlotSet::CAPACITY);
         for (name, slot) in expand(&group.above).iter().zip(first..registers.len()) {
@@ -49,7 +57,7 @@ pub fn number(description: &Description) -> Result<(Vec<Register>, RegisterNames
         for view in &group.views {
             for (index, name) in expand(&view.names).into_iter().enumerate().filter(|(_, name)| name != "_") {
                 ensure!(first + index < registers.len(), "{name} is a view of no register");
-                ensure!([1, 8, 16, 32, 64, 128, 256].contains(&view.bits), "{name} cannot have {} bits", view.bits);
+                ensure!([1, 8, 16, 32, 64, 80, 128, 256].contains(&view.bits), "{name} cannot have {} bits", view.bits);
                 let meaning = RegisterName { slot: (first + index) as Slot, view: view.name.clone(), bits: view.bits };
                 if names.insert(name.clone(), meaning).is_some() {
                     bail!("{name} names two registers");
@@ -64,7 +72,7 @@ fn pieces(probe: &ProbeLayout, group: &RegisterGroup, index: usize) -> Result<Ve
     let is_possible = match group.class {
         Class::Flag | Class::Condition => group.bits == 1,
         Class::Integer => group.bits == 64,
-        Class::Float => [64, 128].contains(&group.bits),
+        Class::Float => [64, 80, 128].contains(&group.bits),
     };
     ensure!(is_possible && (group.upper_at.is_none() || group.bits == 128), "it cannot have {} bits", group.bits);
     let length = if group.upper_at.is_some() { 64 } else { group.bits as usize };

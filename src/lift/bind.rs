@@ -1,8 +1,10 @@
 //! Makes an operation of an instruction and its effect: the real operands go in, and what that makes constant is folded.
 
+use super::described::{self, ControlRegister};
+use super::pairs;
 use crate::effect::{Binary, Cast, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::ir::{Kind, Operation, STATUS, Signal, Span};
-use crate::isa::{Isa, RelocationRole, ThreadPointerUse};
+use crate::isa::{RelocationRole, ThreadPointerUse};
 use crate::program::{Address, PAGE_BYTES, Place, Program};
 use crate::read::{AddressOperand, Decoded, Instruction, Role};
 
@@ -21,7 +23,7 @@ pub fn bind(program: &Program, instruction: &Instruction, effect: Result<&Effect
 
 fn kind_of(role: Role) -> Kind {
     match role {
-        Role::Plain | Role::Dropped | Role::Identity => Kind::Plain,
+        Role::Plain | Role::Dropped | Role::Identity | Role::Reading(_) | Role::Gather => Kind::Plain,
         Role::Call => Kind::Call,
         Role::Return | Role::ConditionalReturn => Kind::Return,
         Role::Trap => Kind::Trap,
@@ -33,25 +35,6 @@ fn kind_of(role: Role) -> Kind {
         Role::SystemCall(_) => Kind::SystemCall,
         Role::Replaced(_) | Role::Refused(_) => Kind::Unreadable,
     }
-}
-
-/// What the instruction does that asks what the processor is.
-fn answers(isa: &Isa) -> Vec<Statement> {
-    let (word, registers) = (Ty::int(32), &isa.abi.identity);
-    let set = |(index, &slot)| {
-        let question = Expr::read(Reg::Slot(registers[0]), word);
-        let choose = |otherwise: Expr, (asked, values): &(u32, Vec<u32>)| {
-            let [asked, value] = [*asked, values[index]].map(|number: u32| Expr::constant(word, number.into()));
-            Expr::new(Op::Compare(Compare::Eq), Ty::BOOL, vec![question.clone(), asked]).select(&value, &otherwise)
-        };
-        let answers = isa.description.identity.iter().flat_map(|identity| &identity.answers);
-        Statement::Set {
-            reg: Reg::Slot(slot),
-            upper: Upper::Zero,
-            value: answers.fold(Expr::constant(word, 0), choose),
-        }
-    };
-    registers.iter().enumerate().map(set).collect()
 }
 
 struct Binder<'a> {
@@ -71,7 +54,8 @@ impl Binder<'_> {
         if branch.is_none() && effect.expressions().any(|expr| expr.any(&|part| narrows_address(instruction, part))) {
             return Err("it uses only part of an address".into());
         }
-        let mut effect = effect.map(slot, |expr| self.substitute(expr));
+        let bound = effect.map(slot, |expr| self.substitute(expr));
+        let mut effect = self.with_control(effect, bound);
         for statement in &mut effect.statements {
             match statement {
                 Statement::Jump { target, .. } => {
@@ -94,10 +78,12 @@ impl Binder<'_> {
         let mut operation = Operation { effect, ..self.operation };
         match decoded.role {
             Role::StoreConditional(Some(status)) | Role::SystemCall(status) => {
-                let (reg, value) = (Reg::Slot(status), Expr::leaf(STATUS, Ty::I64));
-                operation.effect.statements.push(Statement::Set { reg, upper: Upper::Zero, value });
+                operation.effect.statements.push(described::set(status, Expr::leaf(STATUS, Ty::I64)));
             }
-            Role::Identity => operation.effect.statements = answers(isa),
+            Role::Identity => operation.effect.statements = described::answers(isa),
+            Role::Reading(number) => {
+                operation.effect.statements = described::reading(isa, number, &decoded.text, &mut operation)
+            }
             // The IR's calls see to the return address themselves.
             Role::Call => {
                 operation.link = isa.abi.link_register.and(operation.written().iter().next());
@@ -120,6 +106,9 @@ impl Binder<'_> {
         if instruction.pointer_register.as_ref().is_some_and(|(slot, _)| operation.written().contains(*slot)) {
             return Err("it changes the C library's own thread or global pointer".into());
         }
+        if operation.is_atomic() {
+            pairs::join_accesses(&mut operation);
+        }
         if operation.is_atomic() && !operation.has_one_access() {
             return Err("it is atomic, but not on one integer in memory".into());
         }
@@ -129,11 +118,40 @@ impl Binder<'_> {
         Ok(operation)
     }
 
+    /// The control register that `reg` stands for.
+    fn control(&self, reg: Reg) -> Option<ControlRegister<'static>> {
+        let (isa, stand_in) = (self.program.isa, self.instruction.stand_in?);
+        let is_it =
+            |index: &i32| reg == Reg::Operand(index.rem_euclid(self.decoded.registers.len().max(1) as i32) as u8);
+        let (control, fields) =
+            isa.control(stand_in.control.as_ref().filter(|_| stand_in.operands.iter().any(is_it))?)?;
+        Some(ControlRegister { isa, control, fields, is_saved: self.instruction.is_undone })
+    }
+
+    /// `bound`, which is `effect` with its operands put in, with a write to a control register made one to its cells.
+    fn with_control(&mut self, effect: &Effect, bound: Effect) -> Effect {
+        let mut statements = Vec::new();
+        for (original, statement) in effect.statements.iter().zip(bound.statements) {
+            match (original.written().and_then(|reg| self.control(reg)), &statement) {
+                (Some(control), Statement::Set { value, .. }) => {
+                    let (guard, stores) = control.write(&mut self.operation, value);
+                    let old = self.instruction.old_control;
+                    statements.insert(0, guard);
+                    statements.extend(stores);
+                    statements.extend(old.map(|slot| described::set(slot, control.read(&mut self.operation, Ty::I64))));
+                }
+                _ => statements.push(statement),
+            }
+        }
+        Effect { statements }
+    }
+
     fn substitute(&mut self, expr: &Expr) -> Expr {
         let (instruction, decoded) = (self.instruction, self.decoded);
         // A relocated operand holds its whole address, so nothing is left for the pc to add.
         let pc_is_zero = instruction.operands.iter().any(|relocation| relocation.role != RelocationRole::Absolute);
         match expr.op {
+            Op::Read(reg) if let Some(control) = self.control(reg) => control.read(&mut self.operation, expr.ty),
             Op::Read(reg) => match &instruction.pointer_register {
                 Some((slot, address)) if decoded.slot(reg) == Some(*slot) => self.leaf(address.clone(), expr.ty),
                 _ => Expr::read(decoded.slot(reg).map_or(reg, Reg::Slot), expr.ty),
@@ -146,6 +164,8 @@ impl Binder<'_> {
                 Some(relocation) => {
                     let value = match relocation.role {
                         RelocationRole::High => Expr::constant(expr.ty, 0),
+                        RelocationRole::TableBase => Expr::constant(expr.ty, 0)
+                            .binary(Binary::Sub, &self.leaf(relocation.address.clone(), expr.ty)),
                         _ => self.leaf(relocation.address.clone(), expr.ty),
                     };
                     let is_slot = matches!(relocation.address, Address::SlotOf(_));

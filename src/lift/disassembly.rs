@@ -19,6 +19,7 @@ fn name_of(program: &Program, address: &Address) -> String {
     let (name, offset) = match address {
         Address::SlotOf(inner) => return format!("slot of {}", name_of(program, inner)),
         Address::ThreadPointer => ("thread pointer", 0),
+        Address::Cell(cell) => (cell.name(), 0),
         Address::External { name, offset } => (&**name, *offset),
         Address::Defined(place) | Address::Label(place) => match program.symbols.at(*place) {
             [symbol, ..] => (&*symbol.name, 0),

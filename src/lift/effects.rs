@@ -10,8 +10,10 @@ use rayon::prelude::*;
 
 use super::translate::{BEAM_WIDTH, Translator};
 use super::translated::{Distinct, Form, Key, Translated, keyed};
-use super::translation::Attempt;
+use super::translation::{Attempt, Translation};
 use super::unchecked;
+use crate::check;
+use crate::effect::{Expr, Op};
 use crate::ir::Operation;
 use crate::isa::SlotSet;
 use crate::model::{Guess, Model};
@@ -31,6 +33,8 @@ pub struct Effects<'a> {
     pub done: Translated<'a>,
     method: &'a Method,
     model: &'a Model,
+    /// Whether all floats are to go by the floating-point environment. Extended ones always do.
+    pub uses_environment: bool,
     /// On decoding and translating, since it was last taken.
     pub time_spent: Duration,
 }
@@ -39,7 +43,13 @@ impl<'a> Effects<'a> {
     pub fn new(program: &'a Program, method: &'a Method, model: &'a Model) -> Result<Self> {
         let has_score = matches!(method, Method::Checked(_)) || model.has_trust();
         ensure!(has_score, "lifting unchecked needs a trust score; `forklift trust fit` gives the model one");
-        Ok(Effects { done: Translated::new(program), method, model, time_spent: Duration::ZERO })
+        Ok(Effects {
+            done: Translated::new(program),
+            method,
+            model,
+            uses_environment: false,
+            time_spent: Duration::ZERO,
+        })
     }
 
     /// Translates all the code, whether or not anything reaches it.
@@ -62,10 +72,43 @@ impl<'a> Effects<'a> {
             Method::Checked(translator) => translator.confirm_all(&subjects)?,
             Method::Unchecked { .. } => subjects.iter().map(|&(_, attempt)| attempt.clone()).collect(),
         };
-        for ((key, decoded), attempt) in fresh.into_iter().zip(attempts) {
-            self.done.distinct.insert(key, Distinct { decoded: decoded.clone(), attempt, retried: None });
+        for ((key, decoded), attempt) in fresh.iter().zip(attempts) {
+            self.done
+                .distinct
+                .insert(key.clone(), Distinct { decoded: Arc::clone(decoded), attempt, retried: None, manner: None });
         }
+        self.find_manners(fresh.into_keys().collect())?;
         self.done.instructions.extend(instructions.into_iter().map(|instruction| (instruction.place, instruction)));
+        Ok(())
+    }
+
+    /// Has all floats go by the environment from now on.
+    pub fn use_environment(&mut self) -> Result<()> {
+        self.uses_environment = true;
+        self.find_manners(self.done.distinct.keys().cloned().collect())
+    }
+
+    fn find_manners(&mut self, keys: Vec<Key>) -> Result<()> {
+        let (isa, method, distinct) = (self.done.program.isa, self.method, &self.done.distinct);
+        let manner = |key: &Key| {
+            let Distinct { decoded, attempt, .. } = &distinct[key];
+            let (usual, Ok(Translation { effect, .. })) = (check::usual_manner(isa, decoded), attempt) else {
+                return Ok(None);
+            };
+            // A plain move needs no runs.
+            let computes = |expr: &Expr| !expr.args.is_empty() && expr.op != Op::Load;
+            let has_floats = || check::names_floats(isa, decoded) || effect.expressions().any(Expr::uses_environment);
+            let stores_or_sets =
+                effect.statements.iter().filter_map(|statement| statement.expressions().last()).any(computes);
+            if !(usual.is_extended || (self.uses_environment && stores_or_sets && has_floats())) {
+                return Ok(None);
+            }
+            let Method::Checked(translator) = method else { return Ok(Some(usual)) };
+            translator.machine.manner(decoded, effect).map(Some)
+        };
+        for (key, manner) in keys.iter().zip(keys.par_iter().map(manner).collect::<Result<Vec<_>>>()?) {
+            self.done.distinct.get_mut(key).expect("it has been tried").manner = manner;
+        }
         Ok(())
     }
 
@@ -144,6 +187,7 @@ impl<'a> Effects<'a> {
                 known.attempt = attempt;
             }
         }
+        self.find_manners(wanted.keys().cloned().collect())?;
         Ok(!wanted.is_empty())
     }
 }

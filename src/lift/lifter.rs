@@ -1,8 +1,9 @@
 //! Lifts one program, however it was read.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use inkwell::context::Context;
 
 use super::effects::{Effects, Method};
@@ -14,7 +15,7 @@ use super::options::LiftOptions;
 use super::pipeline;
 use super::record::Record;
 use super::stops::{Stop, stops};
-use super::translation::Origin;
+use super::translation::{Attempt, Origin};
 use crate::emit::Style;
 use crate::headers::Externals;
 use crate::ir::Fault;
@@ -22,6 +23,7 @@ use crate::isa::Isa;
 use crate::metadata::UNCHECKED_HEADING;
 use crate::model::{Model, Unit};
 use crate::program::Program;
+use crate::read::Decoded;
 use crate::refusal::{Refusal, Refusals};
 
 #[derive(Clone, Debug)]
@@ -39,6 +41,10 @@ pub struct Lifted {
     pub n_searched: usize,
     /// The functions that [`LiftOptions::keep_going`] replaced, each with its causes.
     pub refused: Vec<(String, Vec<Refusal>)>,
+    /// Why native code cannot use each definition that a header declares and the module does not export.
+    pub withheld: Vec<String>,
+    /// In other than a linked file: the code for extensions that a port denies having, at which it would stop.
+    pub absent: Vec<Refusal>,
     /// Under [`Unit::Function`], each function's name and where its IR came from.
     pub standings: Vec<(String, Standing)>,
     /// The global functions and the imports that no header declares.
@@ -66,6 +72,8 @@ impl Lifted {
             n_sketched: count(Origin::Sketch),
             n_searched: count(Origin::Search),
             refused: Vec::new(),
+            withheld: Vec::new(),
+            absent: Vec::new(),
             standings: Vec::new(),
             inferred: Vec::new(),
             has_main: false,
@@ -91,6 +99,16 @@ impl Lifter {
 
     pub fn effects<'a>(&'a self, program: &'a Program) -> Result<Effects<'a>> {
         Effects::new(program, &self.method, &self.model)
+    }
+
+    /// For each form, given some of its instructions: where its effect comes from, or why it has none.
+    pub fn origins<'f>(
+        &self,
+        forms: &BTreeMap<&'f str, Vec<&Decoded>>,
+    ) -> Result<BTreeMap<&'f str, Result<Origin, String>>> {
+        let Method::Checked(translator) = &self.method else { bail!("only the check can say which forms translate") };
+        let origin = |attempt: Attempt| attempt.map(|found| found.origin).map_err(|failure| failure.cause);
+        Ok(translator.forms(&self.model, forms)?.into_iter().map(|(form, attempt)| (form, origin(attempt))).collect())
     }
 
     /// The program is that of `effects`. This also fills in `record`, even if the program is then refused.
@@ -144,8 +162,11 @@ impl Lifter {
             record.add_ir(&ir);
         }
         let (inferred, has_main) = (header::declarations(&module), module.process.main.is_some());
+        let unlinked = module.functions.values().filter(|_| !program.is_linked());
         Ok(Lifted {
             refused,
+            withheld: module.withheld.iter().filter_map(|symbol| externals.definition(&symbol.name).err()).collect(),
+            absent: unlinked.flat_map(|function| located(&effects, &function.stops)).collect(),
             standings,
             inferred,
             has_main,

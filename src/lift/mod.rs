@@ -3,6 +3,7 @@
 mod bind;
 mod cache;
 mod definitions;
+mod described;
 mod disassembly;
 mod effects;
 pub mod functions;
@@ -11,6 +12,7 @@ mod lifter;
 mod linked;
 mod observer;
 mod options;
+mod pairs;
 pub mod pipeline;
 mod reach;
 mod record;

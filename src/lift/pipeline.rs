@@ -15,7 +15,7 @@ use super::effects::Effects;
 use super::observer::{Observer, RECOVER};
 use crate::emit::{Style, emit, tidy};
 use crate::headers::Externals;
-use crate::ir::{Function, Module, verify};
+use crate::ir::{Function, Module, Operation, verify};
 use crate::isa::SlotSet;
 use crate::passes::PASSES;
 use crate::program::Place;
@@ -28,16 +28,20 @@ pub fn analyse<'a>(
     is_single_threaded: bool,
     observer: &mut Observer,
 ) -> Result<Module<'a>> {
-    // Which flags are read shows only once the passes have run, and may call for better effects.
+    // Which flags are read shows only once the passes have run, and may call for better effects. So does any use of the
+    // floating-point environment.
     loop {
         let mut module = functions(effects, externals, observer)?;
         module.process.is_single_threaded = is_single_threaded;
+        module.process.uses_environment = effects.uses_environment;
         observer.see(RECOVER, &module);
         for pass in PASSES {
             observer.time(pass.name, || (pass.run)(&mut module));
             observer.see(pass.name, &module);
         }
-        if !observer.time("effects", || effects.retry(shortcomings(effects, &module, true)))? {
+        if module.process.uses_environment && !effects.uses_environment {
+            observer.time("effects", || effects.use_environment())?;
+        } else if !observer.time("effects", || effects.retry(shortcomings(effects, &module, true)))? {
             observer.time("verify", || verify(&module)).context("forklift's own IR is ill-formed, which is a bug")?;
             return Ok(module);
         }
@@ -78,15 +82,18 @@ pub fn write<'c>(
 }
 
 /// The instructions that need a better effect, each with the flags that it must give.
-/// An unknown flag is one that is read only once the module `is_pruned`.
+/// An unknown flag is one that is read only once the module `is_pruned`, but for those that the ABI has clear.
 fn shortcomings(effects: &Effects, module: &Module, is_pruned: bool) -> Vec<(Place, SlotSet)> {
     let operations = module.functions.values().flat_map(Function::operations);
-    let short = operations.filter(|found| found.refusal.is_some() || (is_pruned && !found.unknown_flags().is_empty()));
+    let read = |found: &Operation| {
+        if is_pruned { found.unknown_flags() } else { found.unknown_flags() & module.isa.abi.cleared }
+    };
+    let short = operations.filter(|found| found.refusal.is_some() || !read(found).is_empty());
     let lacks_effect = |place: &Place| effects.done.operation(&effects.done.instructions[place]).refusal.is_some();
     let stopped =
         module.functions.values().flat_map(|function| &function.stops).map(|stop| stop.place).filter(lacks_effect);
     short
-        .map(|operation| (operation.span.start, operation.unknown_flags()))
+        .map(|operation| (operation.span.start, read(operation)))
         .chain(stopped.map(|place| (place, SlotSet::EMPTY)))
         .collect()
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::bind::bind;
 use super::translation::{Attempt, Origin, Translation};
-use crate::effect::{Effect, Op, Statement};
+use crate::effect::{Effect, Manner, Op, Statement};
 use crate::ir::Operation;
 use crate::isa::SlotSet;
 use crate::program::{Place, Program};
@@ -29,6 +29,8 @@ pub struct Distinct {
     pub attempt: Attempt,
     /// The flags that its second try was asked for.
     pub retried: Option<SlotSet>,
+    /// How its effect goes by the floating-point environment, if that can matter.
+    pub manner: Option<Manner>,
 }
 
 pub struct Form {
@@ -62,6 +64,7 @@ impl<'a> Translated<'a> {
             Err(failure) => Err(failure.cause.clone()),
         });
         let mut operation = bind(self.program, instruction, effect);
+        operation.manner = keyed(instruction).and_then(|(key, _)| self.distinct[&key].manner);
         if operation.destination().is_none() {
             operation.addresses.iter_mut().for_each(|address| *address = self.decoder.meant_by(instruction, address));
         }

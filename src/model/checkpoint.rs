@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -19,6 +19,7 @@ use crate::system;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/checkpoints");
 
+pub const RELEASED: &str = "released";
 const DECODER: &str = "decoder.safetensors";
 /// Half precision loses nothing that decoding shows, and halves the files.
 const PRECISION: tch::Kind = tch::Kind::Half;
@@ -73,19 +74,11 @@ impl Checkpoint {
     }
 
     pub fn of(unit: Unit, folder: Option<&Path>) -> Result<Checkpoint> {
-        let part = |file: &str| {
-            let name = file.strip_prefix(prefix(unit)).filter(|name| name.ends_with(".safetensors"))?;
-            (name == DECODER || ["encoder-", "trust-"].iter().any(|kind| name.starts_with(kind)))
-                .then(|| name.to_owned())
-        };
-        let Some(folder) = folder else {
-            let files = SHIPPED.files().filter_map(|file| Some((part(file.path().to_str()?)?, file.contents().into())));
-            return Ok(Checkpoint { unit, origin: "the shipped model".into(), files: files.collect() });
-        };
+        let Some(folder) = folder else { return Ok(Checkpoint::built_in(unit, &SHIPPED)) };
         let mut files = BTreeMap::new();
         for entry in folder.read_dir().with_context(|| format!("cannot read the model folder {}", folder.display()))? {
             let entry = entry?;
-            if let Some(name) = entry.file_name().to_str().and_then(part) {
+            if let Some(name) = entry.file_name().to_str().and_then(|file| part(unit, file)) {
                 files.insert(name, system::read(&entry.path())?.into());
             }
         }
@@ -96,6 +89,17 @@ impl Checkpoint {
             prefix(unit)
         );
         Ok(Checkpoint { unit, origin, files })
+    }
+
+    /// The one that was shipped before the vocabulary grew. A run that began against its decoder can end only with it.
+    pub fn released() -> Checkpoint {
+        Checkpoint::built_in(Unit::Instruction, SHIPPED.get_dir(RELEASED).expect("it is built in"))
+    }
+
+    fn built_in(unit: Unit, folder: &'static Dir) -> Checkpoint {
+        let named =
+            |file: &'static File| Some((part(unit, file.path().file_name()?.to_str()?)?, file.contents().into()));
+        Checkpoint { unit, origin: "the shipped model".into(), files: folder.files().filter_map(named).collect() }
     }
 
     pub fn new(unit: Unit, decoder: &Weights, info: &DecoderInfo<impl Serialize>) -> Result<Checkpoint> {
@@ -228,6 +232,12 @@ impl Checkpoint {
 /// Imported weights are kept as they came.
 fn precision(is_imported: bool) -> tch::Kind {
     if is_imported { tch::Kind::Float } else { PRECISION }
+}
+
+/// The name without its unit's prefix, if `file` belongs to a checkpoint of `unit`.
+fn part(unit: Unit, file: &str) -> Option<String> {
+    let name = file.strip_prefix(prefix(unit)).filter(|name| name.ends_with(".safetensors"))?;
+    (name == DECODER || ["encoder-", "trust-"].iter().any(|kind| name.starts_with(kind))).then(|| name.to_owned())
 }
 
 fn prefix(unit: Unit) -> &'static str {

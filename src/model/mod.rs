@@ -16,7 +16,7 @@ pub mod weights;
 
 use tch::{Device, Kind, Tensor};
 
-pub use checkpoint::{Checkpoint, DecoderInfo, shipped_file};
+pub use checkpoint::{Checkpoint, DecoderInfo, RELEASED, shipped_file};
 pub use functions::{FunctionModel, Sentence, Syntax};
 pub use guess::{Guess, Model};
 pub use network::Shape;

@@ -18,6 +18,7 @@ fn direct_update(operation: &Operation) -> Option<Update> {
     let is_independent = |expr: &Expr| !expr.any(&|part| *part == load);
     let combines = |old: &Expr, operand: &Expr| *old == load && is_independent(operand);
     match (value.op, &value.args[..]) {
+        _ if value.ty.bits() > 64 => None,
         _ if is_independent(value) => Some(Update::Exchange),
         (Op::Binary(Binary::Sub), [a, b]) if combines(a, b) => Some(Update::Subtract),
         (Op::Binary(op), [a, b]) if combines(a, b) || combines(b, a) => match op {

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use crate::headers::{Externals, Type, boundary::PREFIX};
 use crate::ir::placement::Placement;
-use crate::ir::{Callee, Fault, Formatted, Module, State};
+use crate::ir::{Callee, Formatted, Module, State};
 use crate::program::{Address, Program};
 
 pub fn run(module: &mut Module) {
@@ -16,12 +16,7 @@ pub fn run(module: &mut Module) {
             let Some(call) = block.terminator.call_mut() else { continue };
             let Callee::Library(name) = &call.callee else { continue };
             let Some(format) = constant_format(program, externals, name, &block.known) else { continue };
-            // The boundary stops such a format as the program runs; this tells the user sooner.
-            if asks_for_long_double(format) {
-                function
-                    .faults
-                    .push(Fault::new(block.exit.start, "its format asks for a long double, which is not supported"));
-            } else if let Some(formatted) = with_format(externals, name, format) {
+            if let Some(formatted) = with_format(externals, name, format) {
                 call.callee = Callee::Formatted(Arc::new(formatted));
             }
         }
@@ -30,7 +25,8 @@ pub fn run(module: &mut Module) {
 
 fn constant_format<'p>(program: &'p Program, externals: &Externals, name: &str, known: &State) -> Option<&'p [u8]> {
     let function = externals.function(name).ok()?;
-    let slot = Placement::of(&program.isa.abi, &function.prototype).register_of(function.format?.parameter)?;
+    let slot = Placement::of(&program.isa.abi, &function.prototype)
+        .register_of(function.format.filter(|format| !format.is_wide)?.parameter)?;
     let bytes = program.constant_bytes(&Address::Defined(known.get(slot).place_in(program)?));
     Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_bytes())
 }
@@ -43,12 +39,6 @@ fn with_format(externals: &Externals, name: &Arc<str>, format: &[u8]) -> Option<
     let n_named = prototype.parameters.len();
     prototype.parameters.extend(conversions(format, function.format?.scans)?);
     Some(Formatted { name: name.clone(), prototype, n_named })
-}
-
-fn asks_for_long_double(format: &[u8]) -> bool {
-    static CONVERSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"%(?:%|[-+ #'0-9.*$]*(L)[aAeEfFgG])").expect("valid"));
-    CONVERSION.captures_iter(format).any(|found| found.get(1).is_some())
 }
 
 /// The arguments that `format` calls for. Anything unusual is left to the boundary, which walks it at run time.
@@ -81,12 +71,6 @@ fn conversions(format: &[u8], scans: bool) -> Option<Vec<Type>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_conversion_asks_for_a_long_double() {
-        assert!(asks_for_long_double(b"%d%% of %-8.3Lf"));
-        assert!(!asks_for_long_double(b"%d%%Left, %sLe"));
-    }
 
     #[test]
     fn formats_give_their_arguments_or_are_left_alone() {

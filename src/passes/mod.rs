@@ -6,13 +6,16 @@ mod analysis;
 mod arguments;
 mod atomics;
 mod calls;
+mod cleared_flags;
 mod clobbers;
 mod code_addresses;
 mod concurrency;
 mod contexts;
 mod divisions;
 mod entrances;
+mod environment;
 mod exclusives;
+mod extended_results;
 mod flags;
 mod float_counts;
 mod float_moves;
@@ -40,6 +43,7 @@ mod stops;
 mod struct_arguments;
 mod symbols;
 mod values;
+mod variadics;
 mod words;
 
 use crate::ir::Module;
@@ -56,6 +60,7 @@ macro_rules! in_order {
 /// A pass may count on all that those before it have found.
 pub const PASSES: &[Pass] = in_order![
     // What the registers hold.
+    cleared_flags,
     divisions,
     values,
     formats,
@@ -70,11 +75,13 @@ pub const PASSES: &[Pass] = in_order![
     concurrency,
     native_pointers,
     // What passes between functions.
+    extended_results,
     clobbers,
     saves,
     results,
     arguments,
     signatures,
+    variadics,
     contexts,
     loose_labels,
     // What cannot be ported.
@@ -90,6 +97,7 @@ pub const PASSES: &[Pass] = in_order![
     remainders,
     prune,
     flags,
+    environment,
     prototypes,
     words,
     native,

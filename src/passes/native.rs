@@ -17,7 +17,7 @@ pub fn run(module: &mut Module) {
 fn can_be_native(module: &Module, id: FunctionId, is_called: bool) -> bool {
     let (function, exports) = (&module.functions[id], Vec::from_iter(module.exports_of(id)));
     let Some(&(name, prototype)) = exports.first() else { return false };
-    let is_scalar = |ty: &Type| matches!(ty, Type::Integer { .. } | Type::Float { .. } | Type::Pointer | Type::Untyped);
+    let is_scalar = |ty: &Type| matches!(ty, Type::Integer { .. } | Type::Float { .. }) || ty.is_data_pointer();
     let needs_no_glue =
         |ty: &Type| is_scalar(ty) || matches!(ty, Type::Callback(inner) if inner.is_plain(&module.isa.abi));
     if name != function.name
@@ -30,8 +30,10 @@ fn can_be_native(module: &Module, id: FunctionId, is_called: bool) -> bool {
     let is_target = module.pointers.targets.contains(&Callee::Lifted(id));
     let wanted =
         if is_target || exports.len() > 1 { function.signature.outputs.slots() } else { function.wanted.slots() };
-    // The boundary takes note of each function, and each `void *`, that crosses it.
-    let is_unwatched = |ty: &Type| is_scalar(ty) && (*ty != Type::Untyped || module.pointers.watch.is_none());
+    // The boundary takes note of each function that crosses it, and of each pointer that may lead to one.
+    let is_unwatched = |ty: &Type| {
+        is_scalar(ty) && (!matches!(ty, Type::Untyped | Type::Sharing(_)) || module.pointers.watch.is_none())
+    };
     (!is_called && exports.len() == 1)
         || (prototype.types().all(is_unwatched) && carries_all(module, function, prototype, wanted))
 }

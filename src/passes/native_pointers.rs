@@ -11,7 +11,7 @@ const MOST_ARGUMENTS_FROM_LIBC: usize = 3;
 
 pub fn run(module: &mut Module) {
     let (externals, symbols) = (module.externals, module.crossing_symbols());
-    let found = symbols.iter().filter_map(|&symbol| Some((symbol, externals.find(symbol).ok()?)));
+    let found = symbols.iter().filter_map(|&symbol| Some((symbol, externals.definition(symbol).ok()?)));
     let (symbols_found, entities): (Vec<&str>, Vec<&Entity>) = found.unzip();
     let may_be_native = externals.has_own_headers() || entities.iter().copied().any(hands_out_pointers);
     let may_be_inferred = module.functions.keys().any(|id| module.is_open_to_native_callers(id));
@@ -38,9 +38,17 @@ pub fn run(module: &mut Module) {
         || symbols.iter().any(|symbol| externals.is_users(symbol));
     // Native code that calls an address in an image faults, so that needs no watching.
     let watch = (has_company && !module.program.is_linked()).then(|| choose_watch(module, &entities)).flatten();
-    let with_words = entities.iter().position(|entity| entity.callbacks_in_memory == Callbacks::WithWords);
+    let with_words =
+        symbols_found.iter().zip(&entities).filter(|(_, entity)| entity.callbacks_in_memory == Callbacks::WithWords);
+    let (adapted, unadapted): (Vec<_>, Vec<_>) = with_words.partition(|(symbol, entity)| {
+        externals.is_users(symbol)
+            && entity.function.is_some()
+            && !module.isa.abi.unsigned_words
+            && !module.program.is_linked()
+    });
+    let watch = if adapted.is_empty() { watch } else { Some(Watch::Words) };
 
-    module.process.shares_words = with_words.map(|index| symbols_found[index].into());
+    module.process.shares_words = unadapted.first().map(|&(&symbol, _)| symbol.into());
     (module.pointers.may_be_native, module.pointers.native_results) = (may_be_native, native_results);
     (module.pointers.may_be_inferred, module.pointers.native_arguments) =
         (may_be_inferred, if module.pointers.targets.is_empty() { SlotSet::EMPTY } else { native_arguments });

@@ -38,7 +38,7 @@ impl<'a> Memory<'a> {
         let (loads, ordered_if) = (operation.loads(), |holds| if holds { Access::Ordered } else { Access::Plain });
         (operation.load_access, operation.store_access) = match operation.kind {
             // These cannot be volatile, so fences hold them in place.
-            Kind::Masked => {
+            _ if operation.kind == Kind::Masked || operation.gathers() => {
                 (ordered_if(concurrency != Concurrency::None), ordered_if(concurrency != Concurrency::None))
             }
             // LLVM lets a later plain access pass an update, which none of the sources' strongest forms does.

@@ -29,8 +29,9 @@ pub fn run(module: &mut Module) {
 fn first_reads(module: &Module) -> BTreeMap<FunctionId, Place> {
     let (mut pending, mut seen, mut reads) = (Vec::new(), BTreeMap::<Point, Bytes>::new(), BTreeMap::new());
     for function in module.functions.values().filter(|function| !module.is_compiled(function)) {
-        let left = left_by(module, function);
-        pending.extend(function.tail_callees().filter_map(|callee| Some((start_of(module, callee)?, left.clone()))));
+        let is_object = module.program.section_of(function.entry).lacks_labels;
+        let left = |callee: &Callee| left_by(module, function, *callee != Callee::Pointer && !is_object);
+        pending.extend(function.tail_callees().filter_map(|callee| Some((start_of(module, callee)?, left(callee)))));
     }
     while let Some((point, mut bytes)) = pending.pop() {
         bytes.retain(|&byte| seen.entry(point).or_default().insert(byte));
@@ -60,12 +61,16 @@ fn start_of(module: &Module, callee: &Callee) -> Option<Point> {
     }
 }
 
-/// The bytes of the red zone in which `function` stores more than the registers that it must preserve.
-fn left_by(module: &Module, function: &Function) -> Bytes {
+/// The bytes of the red zone in which `function` stores more than the registers that it must preserve. What was in a frame
+/// that it has given up counts only if it `is_suspect`: any function leaves its stack so, and a stripped object may be a compiler's.
+fn left_by(module: &Module, function: &Function, is_suspect: bool) -> Bytes {
     let stored = function.operations().flat_map(|operation| {
         let is_save = |value: &Expr| operation.known.value(value).is_worth_saving(module.isa);
         let stores = operation.stores().filter(move |(_, value)| !is_save(value));
-        stores.flat_map(|(address, value)| touched(operation, address, value))
+        let height = operation.known.after(module.isa, operation).height(module.isa).filter(|_| !is_suspect);
+        stores
+            .flat_map(|(address, value)| touched(operation, address, value))
+            .filter(move |&byte| height.is_none_or(|height| byte < height))
     });
     stored.filter(|byte| (-module.isa.abi.red_zone..0).contains(byte)).collect()
 }
@@ -73,8 +78,12 @@ fn left_by(module: &Module, function: &Function) -> Bytes {
 /// Takes out of `bytes` those that `block` may write, and says where it first reads one.
 fn pass_through(module: &Module, function: &Function, block: &Block, bytes: &mut Bytes) -> Option<Place> {
     for operation in &block.operations {
-        let loads = operation.loads();
-        if loads.iter().flat_map(|load| touched(operation, &load.args[0], load)).any(|byte| bytes.contains(&byte)) {
+        // A compiler pops words that it never wrote, and a stripped object does not say whether one made it.
+        let own_frame =
+            operation.known.height(module.isa).filter(|_| module.program.section_of(function.entry).lacks_labels);
+        let (loads, is_left) =
+            (operation.loads(), |byte: i64| bytes.contains(&byte) && own_frame.is_none_or(|start| byte < start));
+        if loads.iter().flat_map(|load| touched(operation, &load.args[0], load)).any(is_left) {
             return Some(operation.span.start);
         }
         for (address, value) in operation.stores() {

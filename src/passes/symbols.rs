@@ -1,6 +1,5 @@
 //! Refuses the addresses that cannot be used as values, and the definitions that cannot be offered to native code.
 
-use crate::headers::Type;
 use crate::ir::{Fault, Module, Operation};
 use crate::program::{Address, SectionKind, Symbol};
 
@@ -46,13 +45,10 @@ fn fault_of(module: &Module, address: &Address) -> Option<String> {
 
 fn fault_of_export(module: &Module, symbol: &Symbol) -> Option<String> {
     let (name, is_code) = (&symbol.name, module.function_at(symbol.place).is_some());
-    match module.externals.find(name).map(|entity| &entity.function) {
+    match module.externals.definition(name).map(|entity| &entity.function) {
         Err(cause) => Some(cause),
         Ok(function) if function.is_some() != is_code => {
             Some(format!("`{name}` is not the kind of thing that its header declares"))
-        }
-        Ok(Some(function)) if function.prototype.types().any(|ty| matches!(ty, Type::Arguments | Type::VaList)) => {
-            Some(format!("`{name}` cannot be exported: it is variadic or takes a va_list"))
         }
         Ok(_) => None,
     }

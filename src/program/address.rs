@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use cranelift_entity::entity_impl;
 
+use crate::isa::Cell;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SectionId(u32);
 entity_impl!(SectionId, "section");
@@ -26,6 +28,8 @@ pub enum Address {
     /// A read-only word that holds the inner address, as in the global offset table.
     SlotOf(Box<Address>),
     ThreadPointer,
+    /// No place in memory: a load or a store there reaches a word of the port's own state.
+    Cell(Cell),
 }
 
 impl Place {
@@ -46,7 +50,7 @@ impl Address {
             Address::External { name, offset } => {
                 Some(Address::External { name: name.clone(), offset: offset.wrapping_add(distance) })
             }
-            Address::SlotOf(_) | Address::ThreadPointer => None,
+            Address::SlotOf(_) | Address::ThreadPointer | Address::Cell(_) => None,
         }
     }
 

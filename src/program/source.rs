@@ -16,6 +16,8 @@ pub struct Source {
     pub path: PathBuf,
     /// An object file has no lines.
     pub is_object: bool,
+    /// Whether it comes from the compiler's own library, and not from the user.
+    pub is_helper: bool,
     /// Elsewhere a *line* is a position among these, counted from 1.
     pub lines: Vec<Line>,
 }
@@ -42,7 +44,7 @@ impl Line {
 
 impl Source {
     pub fn of_object(path: PathBuf) -> Source {
-        Source { path, is_object: true, lines: Vec::new() }
+        Source { path, is_object: true, ..Source::default() }
     }
 
     pub fn refusal(&self, line: usize, cause: impl Into<String>) -> Refusal {

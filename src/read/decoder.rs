@@ -128,6 +128,8 @@ impl<'a> Decoder<'a> {
             decoded: Err(UNKNOWN.into()),
             operands: Vec::new(),
             stand_in: None,
+            old_control: None,
+            is_undone: false,
             pointer_register: None,
             namer: place,
         };
@@ -178,6 +180,13 @@ impl<'a> Decoder<'a> {
             RelocationRole::Relative if isa.description.relocations.relative_to_next => {
                 (kind.role, field.relocation.address(kind, instruction.end().offset - field.offset)?)
             }
+            // Its addend makes it count from a label.
+            RelocationRole::TableBase => (
+                kind.role,
+                Address::Defined(
+                    Place { offset: field.offset, ..instruction.place }.plus(field.relocation.addend.wrapping_neg()),
+                ),
+            ),
             RelocationRole::CallPair => (
                 if field.is_branch { RelocationRole::Branch } else { RelocationRole::High },
                 field.relocation.address(kind, 0)?,

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use inkwell::llvm_sys::disassembler::{
     LLVMCreateDisasmCPUFeatures, LLVMDisasmContextRef, LLVMDisasmDispose, LLVMDisasmInstruction,
 };
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSection, SectionKind};
+use object::{Object, ObjectSection, SectionKind, archive, elf};
 use rustc_hash::FxHashMap;
 
 use super::form::Decoded;
@@ -36,16 +36,31 @@ pub fn decode(isa: &'static Isa, bytes: &[u8]) -> Option<Decoded> {
     Some(Decoded::new(isa, &bytes[..length], &text, 0))
 }
 
-/// Calls `visit` on each instruction of a static library.
-pub fn decode_library(isa: &'static Isa, library: &[u8], mut visit: impl FnMut(Decoded)) -> Result<()> {
-    for member in ArchiveFile::parse(library)?.members() {
-        let file = object::File::parse(member?.data(library)?)?;
-        for section in file.sections().filter(|section| section.kind() == SectionKind::Text) {
-            let mut code = section.data()?;
-            // What follows an unknown instruction may be misread, so the section ends there.
-            while let Some(decoded) = decode(isa, code) {
-                code = &code[decoded.bytes.len()..];
-                visit(decoded);
+/// Calls `visit` on each run of instructions in an ELF file or an archive, with whether that is all of its section.
+/// A run ends at bytes that are no instruction.
+pub fn decode_runs(isa: &'static Isa, bytes: &[u8], mut visit: impl FnMut(Vec<Decoded>, bool)) -> Result<()> {
+    let members = match bytes.starts_with(&archive::MAGIC) {
+        true => ArchiveFile::parse(bytes)?.members().map(|member| member?.data(bytes)).collect::<Result<_, _>>()?,
+        false => vec![bytes],
+    };
+    for member in members {
+        let machine = super::input::elf_machine(member).filter(|_| member.starts_with(&elf::ELFMAG));
+        ensure!(
+            machine.is_some() && isa.description.elf_machine.is_none_or(|own| machine == Some(own)),
+            "it holds no {} code",
+            isa.architecture()
+        );
+        for section in object::File::parse(member)?.sections().filter(|section| section.kind() == SectionKind::Text) {
+            let (mut code, mut is_first) = (section.data()?, true);
+            while !code.is_empty() {
+                let next = || {
+                    decode(isa, code)
+                        .or_else(|| Decoded::filler(isa, code))
+                        .inspect(|found| code = &code[found.bytes.len()..])
+                };
+                let run = std::iter::from_fn(next).collect();
+                visit(run, std::mem::take(&mut is_first) && code.is_empty());
+                code = code.get(isa.description.probe.alignment as usize..).unwrap_or_default();
             }
         }
     }

@@ -52,19 +52,23 @@ pub enum Role {
     LoadLinked,
     /// It touches only the lanes of memory that it uses.
     Masked,
+    /// Each lane that it loads has an address of its own.
+    Gather,
     /// A store that happens only if memory still holds what was load-linked. The register tells if it failed.
     StoreConditional(Option<Slot>),
     /// It is never run. The boundary makes the call, and this register takes the result.
     SystemCall(Slot),
     /// It asks what the processor is, and the description answers.
     Identity,
+    /// The description's reading with this index says what it gives.
+    Reading(usize),
     /// The description's stand-in with this index takes its place.
     Replaced(usize),
     Refused(&'static str),
 }
 
 impl Role {
-    fn of(isa: &'static Isa, text: &str) -> Role {
+    fn of(isa: &'static Isa, bytes: &[u8], text: &str) -> Role {
         let syntax = &isa.description.syntax;
         let replaced = syntax.stand_ins.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Replaced(index)));
         if let Some((calls, result)) = isa.description.system_calls.as_ref().zip(isa.abi.system_call_result)
@@ -72,14 +76,23 @@ impl Role {
         {
             return Role::SystemCall(result);
         }
+        if let Some(refused) =
+            syntax.refused.iter().find(|refused| refused.first_byte.is_some_and(|byte| bytes.starts_with(&[byte])))
+        {
+            return Role::Refused(&refused.reason);
+        }
+        let readings =
+            isa.description.readings.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Reading(index)));
         let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
             .into_iter()
             .chain(syntax.dropped.iter().map(|pattern| (pattern, Role::Dropped)))
             .chain(isa.description.identity.iter().map(|identity| (&identity.pattern, Role::Identity)))
+            .chain(readings)
             .chain(replaced)
             .chain(syntax.refused.iter().map(|refused| (&refused.pattern, Role::Refused(&refused.reason))))
             .chain(syntax.load_linked.iter().map(|pattern| (pattern, Role::LoadLinked)))
             .chain(syntax.masked.iter().map(|pattern| (pattern, Role::Masked)))
+            .chain(syntax.gather.iter().map(|pattern| (pattern, Role::Gather)))
             .chain(syntax.atomic.iter().map(|pattern| (pattern, Role::Atomic)))
             .chain(syntax.conditional_return.iter().map(|pattern| (pattern, Role::ConditionalReturn)))
             .chain([(&syntax.call, Role::Call)]);
@@ -94,7 +107,7 @@ impl Role {
     /// Whether the instruction is run and translated, rather than known from the description.
     pub fn has_effect(self) -> bool {
         use Role::*;
-        matches!(self, Plain | Call | ConditionalReturn | Atomic | LoadLinked | Masked | StoreConditional(_))
+        matches!(self, Plain | Call | ConditionalReturn | Atomic | LoadLinked | Masked | Gather | StoreConditional(_))
     }
 }
 
@@ -117,7 +130,7 @@ impl Decoded {
             bytes: bytes.to_vec(),
             text: text.to_owned(),
             form: String::new(),
-            role: Role::of(isa, text),
+            role: Role::of(isa, bytes, text),
             registers: Vec::new(),
             above: Vec::new(),
             widths: Vec::new(),

@@ -76,6 +76,10 @@ impl Input {
         }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn is_object(&self) -> bool {
         self.bytes.starts_with(&elf::ELFMAG)
     }

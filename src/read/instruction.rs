@@ -15,6 +15,9 @@ pub struct Instruction {
     pub operands: Vec<AddressOperand>,
     /// Set if `decoded` only stands in for it.
     pub stand_in: Option<&'static StandIn>,
+    /// For a stand-in's control register: the register that gets its old value, and whether that is only put back.
+    pub old_control: Option<Slot>,
+    pub is_undone: bool,
     /// A register that `decoded` names in place of the global or thread pointer, and what that holds.
     pub pointer_register: Option<(Slot, Address)>,
     /// Where the instruction lies that names its address: it may itself name only that one, which has the high part.

@@ -44,7 +44,7 @@ impl Source {
     }
 
     pub fn of_lines(lines: Vec<Line>, path: PathBuf) -> Source {
-        Source { path, is_object: false, lines }
+        Source { path, lines, ..Source::default() }
     }
 
     /// Whether a compiler has signed it.

@@ -53,6 +53,10 @@ pub fn link(isa: &'static Isa, sources: Vec<Source>, objects: &[Vec<u8>]) -> Res
     }
     let global = |name| linker.globals.get(name).map(|&(_, index)| linker.symbols[index].place);
     (linker.program.main, linker.program.start) = (global("main"), global("_start"));
+    // A helper is a function only where it is called. Some are pieces that run on into one another.
+    for symbol in linker.symbols.iter_mut().filter(|symbol| linker.program.origin(symbol.place).0.is_helper) {
+        (symbol.is_global, symbol.is_function) = (false, false);
+    }
     facts::of_names(&mut linker.program, linker.symbols);
     labels::settle_data(&mut linker.program);
     let undefined = |is_weak: bool| -> BTreeSet<String> {

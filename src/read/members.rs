@@ -33,6 +33,19 @@ impl Globals {
     }
 }
 
+/// The names that `objects` use and do not define.
+pub fn undefined<'a>(objects: impl Iterator<Item = &'a [u8]>) -> FxHashSet<String> {
+    let all = Vec::from_iter(objects.map(Globals::of));
+    let defined: FxHashSet<&Name> =
+        all.iter().flat_map(|globals| globals.defined.iter().chain(&globals.common)).collect();
+    let used = all.iter().flat_map(|globals| &globals.used).filter(|name| !defined.contains(name));
+    used.map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+}
+
+pub fn defines(object: &[u8], name: &str) -> bool {
+    Globals::of(object).defined.iter().any(|defined| defined == name.as_bytes())
+}
+
 /// For each object, with whether it is a member, whether it is linked. With nothing but members, all are.
 pub fn needed(objects: &[(&[u8], bool)]) -> Vec<bool> {
     let mut is_linked: Vec<bool> = objects.iter().map(|(_, is_member)| !is_member).collect();

@@ -13,6 +13,7 @@ mod foreign;
 mod form;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod helpers;
 mod includes;
 mod input;
 mod instruction;
@@ -34,13 +35,14 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 pub use decoder::Decoder;
-pub use disassemble::{decode, decode_library};
+pub use disassemble::{decode, decode_runs};
 pub use facts::of_names as name_places;
 pub use foreign::binary as foreign_binary;
 pub use form::{Decoded, Role};
 pub use input::{Settings, elf_machine};
 pub use instruction::{AddressOperand, Instruction};
 pub use listing::{Lister, Listing};
+pub use pointer_registers::names_pointer_register;
 
 use crate::isa::Isa;
 use crate::program::{Program, Source};
@@ -81,8 +83,10 @@ impl<'a> Files<'a> {
         let kinds: Vec<_> =
             all.iter().zip(&self.inputs).map(|((_, object), input)| (&object[..], input.is_member)).collect();
         let is_linked = members::needed(&kinds);
-        let program =
-            join(isa, all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)))?;
+        let mut all =
+            Vec::from_iter(all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)));
+        helpers::add(isa, &mut all)?;
+        let program = join(isa, all.into_iter())?;
         let is_empty = program.sections.values().all(|section| section.size == 0);
         ensure!(!is_empty, Refusals::from(Refusal::of_file(&self.inputs[0].path, NOTHING)));
         Ok(program)

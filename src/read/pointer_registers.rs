@@ -4,8 +4,14 @@
 
 use super::disassemble::decode;
 use super::form::Decoded;
-use crate::isa::{Class, Slot};
+use crate::isa::{Class, Isa, Slot};
 use crate::program::{Address, Program};
+
+pub fn names_pointer_register(isa: &Isa, decoded: &Decoded) -> bool {
+    let mut names =
+        isa.description.linked.iter().flat_map(|linked| [&linked.global_pointer, &linked.thread_pointer]).flatten();
+    names.any(|name| decoded.form.split(' ').any(|word| word == name))
+}
 
 /// `decoded` with a register that it does not name in place of such a pointer, that register, and what it stands for.
 pub fn renamed(program: &Program, decoded: &Decoded) -> Option<(Decoded, Slot, Address)> {

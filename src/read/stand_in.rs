@@ -26,8 +26,10 @@ impl StandIns {
         let stand_in = &isa.description.syntax.stand_ins[number];
         let assembled = self.assembled(isa, &stand_in.pattern.replace(&original.text, &stand_in.replacement));
         instruction.stand_in = Some(stand_in);
+        instruction.is_undone = is_undone(&original, later, stand_in);
+        let may_stand = instruction.is_undone || stand_in.undone_by.is_none() || stand_in.control.is_some();
         instruction.decoded = assembled.and_then(|decoded| {
-            let decoded = decoded.filter(|_| is_undone(&original, later, stand_in));
+            let decoded = decoded.filter(|_| may_stand);
             let adopted = decoded.and_then(|decoded| adopt(program, instruction, stand_in, decoded));
             adopted.ok_or_else(|| original.cause_of_refusal(isa).to_owned())
         });
@@ -76,12 +78,16 @@ fn adopt(
         let register = program.isa.register_named(&expand(stand_in, original, status)?);
         decoded.role = Role::StoreConditional(register.map(|register| register.slot));
     }
+    if let Some(old) = &stand_in.old {
+        instruction.old_control =
+            program.isa.register_named(&expand(stand_in, original, old)?).map(|register| register.slot);
+    }
     Some(Arc::new(decoded))
 }
 
 /// Whether the instruction has the partner that its stand-in asks for, with no other use of their register between.
 fn is_undone(original: &Decoded, later: impl Iterator<Item = Instruction>, stand_in: &StandIn) -> bool {
-    let Some(template) = &stand_in.undone_by else { return true };
+    let Some(template) = &stand_in.undone_by else { return false };
     let later = later.map_while(|instruction| instruction.decoded.ok());
     let mut straight = later.take_while(|next| !matches!(next.role, Role::Call | Role::Return));
     let next_use = straight.find(|next| !(next.slots() & original.slots()).is_empty());
@@ -89,7 +95,5 @@ fn is_undone(original: &Decoded, later: impl Iterator<Item = Instruction>, stand
 }
 
 fn expand(stand_in: &StandIn, original: &Decoded, template: &str) -> Option<String> {
-    let mut text = String::new();
-    stand_in.pattern.captures(&original.text)?.expand(template, &mut text);
-    Some(text)
+    stand_in.pattern.expand(&original.text, template)
 }

@@ -11,6 +11,7 @@ use inkwell::values::GlobalValue;
 use regex::Regex;
 
 use super::target::Target;
+use crate::effect::Routine;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
 use crate::llvm::{parse_and_verify, run_passes};
@@ -23,9 +24,9 @@ static TIES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `module` must already have the target's triple and data layout.
-pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Isa) -> Result<()> {
-    let add = |triple: &str, source: &str, is_lazy: bool| {
-        let part = compile(context, triple, source)?;
+pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, target: &Target) -> Result<()> {
+    let add = |triple: &str, source: &str, flags: &[String], is_lazy: bool| {
+        let part = compile(context, triple, source, flags)?;
         part.set_triple(&module.get_triple());
         part.set_data_layout(&module.get_data_layout());
         // LLVM links these only if something uses them.
@@ -34,21 +35,37 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
             .for_each(|own| own.set_linkage(Linkage::LinkOnceODR));
         module.link_in_module(part).map_err(|error| anyhow!("{error}"))
     };
-    let target = &target.description.triple;
+    let (cpu, target) = (&target.cpu_flags, &target.isa.description.triple);
+    let lacks = |is_wanted: &dyn Fn(&str) -> bool| {
+        own_symbols(module).any(|own| own.is_declaration() && is_wanted(&own.get_name().to_string_lossy()))
+    };
+    let add_routines = || {
+        if lacks(&|name| {
+            name == format!("{PREFIX}float") || Routine::ALL.iter().any(|routine| routine.symbol() == name)
+        }) {
+            add(target, &boundary::routines(), cpu, true)
+        } else {
+            Ok(())
+        }
+    };
     if !metadata.glue.is_empty() {
-        add(target, &metadata.glue, false)?;
+        add(target, &metadata.glue, &[], false)?;
     }
     // A linked file finds the rest in the loader.
     if metadata.linked.is_some() {
-        let is_glue = |own: &GlobalValue| !own.is_declaration() && own.get_linkage() == Linkage::External;
+        add_routines()?;
+        let is_glue = |found: &GlobalValue| {
+            !found.is_declaration() && matches!(found.get_linkage(), Linkage::External | Linkage::LinkOnceODR)
+        };
         own_symbols(module).filter(is_glue).for_each(|own| own.set_linkage(Linkage::Internal));
         return Ok(());
     }
     for (triple, source) in [(target, boundary::for_target()), (&metadata.triple, boundary::for_source())] {
-        if own_symbols(module).any(GlobalValue::is_declaration) {
-            add(triple, &source, true)?;
+        if lacks(&|_| true) {
+            add(triple, &source, &[], true)?;
         }
     }
+    add_routines()?;
     // Two lifted libraries in one program share the registers' block, and nothing else.
     let is_private =
         |own: &GlobalValue| !own.is_declaration() && (!own.is_thread_local() || module.get_function("main").is_some());
@@ -58,23 +75,26 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
 
 /// An object with the loader of linked files, and all of the boundary.
 pub fn loader(source_triple: &str, target: &Target, is_for_executable: bool) -> Result<Vec<u8>> {
-    let (own, source) = (boundary::with_loader(), boundary::for_source());
+    let (own, source, routines) = (boundary::with_loader(), boundary::for_source(), boundary::routines());
     let purpose =
         format!("{source_triple} {} {} {:?} {is_for_executable}", target.isa.source, target.cpu, target.level);
-    let cache = tools::HeaderCache::new("loader", &[&own, &source, &purpose].map(|text| text.as_bytes()));
+    let cache = tools::HeaderCache::new("loader", &[&own, &source, &routines, &purpose].map(|text| text.as_bytes()));
     if let Some(object) = cache.read() {
         return Ok(object);
     }
     let (context, machine) = (Context::create(), target.machine()?);
-    let (module, facts) = (
-        compile_afresh(&context, &target.isa.description.triple, &own)?,
-        compile_afresh(&context, source_triple, &source)?,
-    );
-    for part in [&module, &facts] {
+    let triple = &target.isa.description.triple;
+    let (module, facts) = (compile_afresh(&context, triple, &own)?, compile_afresh(&context, source_triple, &source)?);
+    let routines = compile(&context, triple, &routines, &[])?;
+    own_symbols(&routines).for_each(|own| own.set_linkage(Linkage::LinkOnceODR));
+    for part in [&module, &facts, &routines] {
         part.set_triple(&machine.get_triple());
         part.set_data_layout(&machine.get_target_data().get_data_layout());
     }
-    module.link_in_module(facts).map_err(|error| anyhow!("{error}"))?;
+    [facts, routines]
+        .into_iter()
+        .try_for_each(|part| module.link_in_module(part))
+        .map_err(|error| anyhow!("{error}"))?;
     target.prepare(&module, is_for_executable);
     run_passes(&module, "default<O2>", &machine, PassBuilderOptions::create())?;
     target.simplify_names(&module);
@@ -87,20 +107,23 @@ fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>>
 }
 
 /// IR with the ABI and layouts of `triple`, and nothing else that ties it there.
-fn compile<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Module<'c>> {
-    let cache = tools::HeaderCache::new("boundary", &[triple, source, TIES.as_str()].map(str::as_bytes));
-    let ir = cache.read().map_or_else(|| untied(triple, source).inspect(|ir| cache.write(ir)), Ok)?;
+fn compile<'c>(context: &'c Context, triple: &str, source: &str, flags: &[String]) -> Result<Module<'c>> {
+    let cache =
+        tools::HeaderCache::new("boundary", &[triple, source, TIES.as_str(), &flags.join(" ")].map(str::as_bytes));
+    let ir = cache.read().map_or_else(|| untied(triple, source, flags).inspect(|ir| cache.write(ir)), Ok)?;
     parse_and_verify(context, &ir, NAME)
 }
 
 /// The compiler then says which headers the result depends on.
 fn compile_afresh<'c>(context: &'c Context, triple: &str, source: &str) -> Result<Module<'c>> {
-    parse_and_verify(context, &untied(triple, source)?, NAME)
+    parse_and_verify(context, &untied(triple, source, &[])?, NAME)
 }
 
-fn untied(triple: &str, source: &str) -> Result<Vec<u8>> {
+fn untied(triple: &str, source: &str, flags: &[String]) -> Result<Vec<u8>> {
     let mut clang = tools::clang_for(triple);
-    clang.args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
+    clang
+        .args(["-w", "-O2", "-fPIC", "-fno-strict-aliasing", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"])
+        .args(flags);
     let mut compiled = tools::compile_text(&mut clang, source);
     if compiled.is_err()
         && let Some(isa) = Isa::known().into_iter().find(|isa| isa.description.triple == triple)

@@ -75,7 +75,7 @@ impl<'a> Bundler<'a> {
 
     /// The code of a file that is to be part of an executable, or else of a shared library.
     pub fn compile(&self, ir: &[u8], name: &str, is_for_executable: bool, is_cached: bool) -> Result<Compiled> {
-        let Target { isa, cpu, level } = self.target;
+        let Target { isa, cpu, cpu_flags: _, level } = self.target;
         let purpose = format!("{name} {} {cpu} {level:?} {is_for_executable}", isa.name());
         let make = || {
             let context = Context::create();

@@ -52,7 +52,7 @@ pub fn optimise<'c>(
     sums::forget_objects(module);
     meet_native_code(context, module, metadata, target, kind.is_closed)?;
     growth::limit_inlining(context, module);
-    boundary::link(context, module, metadata, target)?;
+    boundary::link(context, module, metadata, generator)?;
     generator.prepare(module, kind.is_for_executable);
     let mark = context.metadata_node(&[context.metadata_string(&ident(options.emit)).into()]);
     module.add_global_metadata("llvm.ident", &mark).expect("it is a node");
@@ -87,7 +87,8 @@ fn meet_native_code<'c>(
         (&metadata.inferred, Wrapper::new(context, module, &target.abi, metadata.word_extension[0]));
     wrapper.pass_unnamed()?;
     let doubted = doubts::of_imports(metadata, target)?;
-    let mut refused = if is_closed { Default::default() } else { doubts::of_exports(metadata, target) };
+    let unsure = doubts::of_exports(metadata, target);
+    let mut refused = if is_closed || inferred.has_headers { Default::default() } else { unsure.clone() };
     for name in inferred.imports.keys() {
         match (module.get_function(name), doubted.get(name)) {
             (Some(import), Some(cause)) if inferred.keeps_going => wrapper.stub(import, Linkage::Internal, cause)?,
@@ -112,7 +113,7 @@ fn meet_native_code<'c>(
     );
     for (name, guesses) in &inferred.exports {
         match module.get_function(name).filter(|function| function.count_basic_blocks() > 0) {
-            Some(function) if is_closed => function.set_linkage(Linkage::Internal),
+            Some(function) if is_closed || unsure.contains_key(name) => function.set_linkage(Linkage::Internal),
             Some(function) => wrapper.export(function, guesses)?,
             None => {}
         }

@@ -15,8 +15,11 @@ mod sanitize;
 mod sums;
 mod target;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, Result, ensure};
 use inkwell::context::Context;
+use inkwell::module::Module;
 use inkwell::targets::FileType;
 
 pub use bundle::Bundler;
@@ -24,6 +27,7 @@ pub use compile::{Unportable, ident};
 pub use mistaken::reject_other_kinds;
 pub use options::{Emit, Level, RecompileOptions, Sanitizer};
 
+use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
 use crate::metadata::Metadata;
@@ -80,12 +84,25 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
             } else {
                 codegen::objects(&module, &generator)?
             };
-            link(target, &objects, metadata.needs_low_addresses, options)
+            link(target, &objects, &companions(&module), metadata.needs_low_addresses, options)
         }
     }
 }
 
-fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, options: &RecompileOptions) -> Result<Vec<u8>> {
+/// The linker's arguments for the compiler's own libraries that `module` uses.
+fn companions(module: &Module) -> BTreeSet<String> {
+    let (externals, imports) =
+        (Externals::empty(), module.get_functions().filter(|function| function.count_basic_blocks() == 0));
+    imports.filter_map(|import| Some(format!("-l{}", externals.companion(import.get_name().to_str().ok()?)?))).collect()
+}
+
+fn link(
+    isa: &Isa,
+    objects: &[Vec<u8>],
+    libraries: &BTreeSet<String>,
+    needs_low_addresses: bool,
+    options: &RecompileOptions,
+) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     let (mut linker, output) = (tools::gcc(isa), scratch.path().join("program"));
     for (index, object) in objects.iter().enumerate() {
@@ -95,7 +112,7 @@ fn link(isa: &Isa, objects: &[Vec<u8>], needs_low_addresses: bool, options: &Rec
     }
     linker.args(needs_low_addresses.then_some("-no-pie"));
     linker.args(options.sanitize.map(|Sanitizer::Address| sanitize::LINKER_FLAG)).args(&options.linker_arguments);
-    let linked = tools::run(linker.arg("-lm").arg("-o").arg(&output));
+    let linked = tools::run(linker.args(libraries).arg("-lm").arg("-o").arg(&output));
     tools::or_missing_sysroot(linked, isa, tools::gcc(isa))?;
     system::read(&output)
 }

@@ -1,6 +1,6 @@
 //! LLVM's code generator for one target, CPU and level.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
@@ -16,13 +16,20 @@ use crate::{llvm, tools};
 pub struct Target<'a> {
     pub isa: &'a Isa,
     pub cpu: &'a str,
+    /// What tells Clang of a CPU that the user has named.
+    pub cpu_flags: Vec<String>,
     pub level: Level,
 }
 
 impl<'a> Target<'a> {
     pub fn new(isa: &'a Isa, options: &'a RecompileOptions) -> Result<Self> {
-        let cpu = options.cpu.as_deref().map_or(Ok(&*isa.description.llvm.cpu), |cpu| known_cpu(isa, cpu))?;
-        Ok(Target { isa, cpu, level: options.level })
+        let cpu_flags = options.cpu.iter().map(|cpu| flag_for(isa, cpu)).collect::<Result<_>>()?;
+        Ok(Target {
+            isa,
+            cpu: options.cpu.as_deref().unwrap_or(&isa.description.llvm.cpu),
+            cpu_flags,
+            level: options.level,
+        })
     }
 
     pub fn machine(&self) -> Result<TargetMachine> {
@@ -102,21 +109,22 @@ impl<'a> Target<'a> {
 }
 
 /// LLVM itself would only warn of a name that it does not know, or abort.
-fn known_cpu<'a>(isa: &Isa, cpu: &'a str) -> Result<&'a str> {
-    let accepts = |flag: &str| {
+fn flag_for(isa: &Isa, cpu: &str) -> Result<String> {
+    let accepts = |flag: &String| {
         let mut clang = tools::clang(isa);
-        clang.arg(format!("{flag}={cpu}")).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
-        tools::attempt(&mut clang).map(|output| output.status.success())
+        clang.arg(flag).args(["-Werror", "-fsyntax-only", "-xc", "-"]);
+        tools::attempt(&mut clang).is_ok_and(|output| output.status.success())
     };
     let listing = tools::attempt(tools::clang(isa).arg("--print-supported-cpus"))?.stderr;
     let is_listed = String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == cpu);
     // The list has the 32-bit CPUs too.
-    ensure!(
-        is_listed && (accepts("-mcpu")? || accepts("-march")?),
-        "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
-        isa.architecture(),
-        tools::CLANG,
-        isa.description.triple
-    );
-    Ok(cpu)
+    let flag = ["-mcpu", "-march"].map(|name| format!("{name}={cpu}")).into_iter().filter(|_| is_listed).find(accepts);
+    flag.with_context(|| {
+        format!(
+            "`{cpu}` is not a known {} CPU; `{} --target={} --print-supported-cpus` lists them",
+            isa.architecture(),
+            tools::CLANG,
+            isa.description.triple
+        )
+    })
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::resolve::{Stub, may_be_high_part, resolved};
+use super::splices::spliced;
 use crate::effect::{Expr, Op, Statement};
 use crate::headers::Externals;
 use crate::ir::{Kind, Operation, State};
@@ -57,12 +58,28 @@ pub struct Explorer<'a> {
     pub newly_taken: Vec<Place>,
     /// In a linked file, each direct jump's destination and its own place.
     pub jumps: BTreeSet<(Place, Place)>,
+    /// The calls that have become something else.
+    pub spliced: FxHashSet<Place>,
+    /// Whether explored code asks what the processor can do.
+    pub asks_processor: bool,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(program: &'a Program, externals: &'a Externals, code: &'a mut dyn Code) -> Self {
-        let (fetched, explored, called, taken, newly_taken, jumps) = Default::default();
-        Explorer { program, externals, code, fetched, explored, called, taken, newly_taken, jumps }
+        let (fetched, explored, called, taken, newly_taken, jumps, spliced, asks_processor) = Default::default();
+        Explorer {
+            program,
+            externals,
+            code,
+            fetched,
+            explored,
+            called,
+            taken,
+            newly_taken,
+            jumps,
+            spliced,
+            asks_processor,
+        }
     }
 
     /// In a linked file, it knows what the registers hold on the first way that it finds to each instruction.
@@ -78,6 +95,10 @@ impl<'a> Explorer<'a> {
                 match self.fetched.get(&place).map_or(Err(place), |operation| self.try_to_resolve(operation, &state)) {
                     Ok(operation) => {
                         self.explored.insert(place);
+                        if self.fetched[&place].kind != operation.kind && !self.program.is_linked() {
+                            self.spliced.insert(place);
+                            self.fetched.insert(place, operation.clone());
+                        }
                         pending.extend(
                             self.note(&operation, &state)
                                 .map(|next| (next, self.state_at(next, &operation, &state)))
@@ -114,11 +135,20 @@ impl<'a> Explorer<'a> {
 
     /// The error is a place that must be fetched first.
     fn try_to_resolve(&self, operation: &Arc<Operation>, state: &State) -> Result<Arc<Operation>, Place> {
-        if !self.program.is_linked() {
-            return Ok(operation.clone());
+        let is_linked = self.program.is_linked();
+        let operation = is_linked
+            .then(|| resolved(self.program, operation, state))
+            .flatten()
+            .map_or_else(|| operation.clone(), Arc::new);
+        let at = |place: Place| {
+            let may_run = self.program.may_run(place) && !self.program.left_out.contains(&place);
+            may_run.then(|| self.fetched(place).ok_or(place)).transpose()
+        };
+        if let Some(spliced) = spliced(self.program.isa, &operation, &at)? {
+            return Ok(spliced.into());
         }
-        let operation = resolved(self.program, operation, state).map_or_else(|| operation.clone(), Arc::new);
-        match operation.destination().and_then(Address::place).filter(|&place| self.program.may_run(place)) {
+        match operation.destination().and_then(Address::place).filter(|&place| is_linked && self.program.may_run(place))
+        {
             Some(place) if !self.fetched.contains_key(&place) => Err(place),
             Some(place) if let Some(stub) = self.stub_at(place) => {
                 Ok(stub.bypassed_by(self.program, &operation).into())
@@ -219,6 +249,12 @@ impl<'a> Explorer<'a> {
     /// Returns where `operation` may lead.
     fn note(&mut self, operation: &Operation, state: &State) -> impl Iterator<Item = Place> + use<'a> {
         let (program, next, destination) = (self.program, operation.span.end(), self.note_names(operation, state));
+        let (identity, is_question) = (
+            &program.isa.abi.identity,
+            |to: &Address| matches!(to, Address::External { name, .. } if self.externals.asks_processor(name)),
+        );
+        self.asks_processor |= operation.addresses.iter().any(|address| is_question(address.referent()))
+            || (!identity.is_empty() && identity.iter().all(|&slot| operation.set_to(slot).is_some()));
         // Whether these go on is not known yet, and data may follow one that does not.
         let is_doubtful = matches!(operation.kind, Kind::Call | Kind::SystemCall) || operation.refusal.is_some();
         let ends = match operation.destination() {

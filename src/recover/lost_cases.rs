@@ -19,7 +19,10 @@ pub fn fault(
     explorer: &mut Explorer,
 ) -> Result<Option<Fault>> {
     let mut place = outline[function].place;
-    let jump = graph.indirect_jumps().into_iter().find(|jump| graph.visits[jump].exits.table.is_none());
+    let jump = graph
+        .indirect_jumps()
+        .into_iter()
+        .find(|jump| graph.visits[jump].exits.table.is_none() && !explorer.spliced.contains(jump));
     let Some(jump) = jump.filter(|_| program.section_of(place).lacks_labels && graph.is_whole()) else {
         return Ok(None);
     };

@@ -1,4 +1,4 @@
-//! Gives a linked file's jumps the labels that no table shows. A label too many costs only size.
+//! Gives the jumps of a linked file or an object the labels that no table shows. A label too many costs only size.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -61,6 +61,16 @@ impl Tracer<'_, '_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// An object names all the code that it takes the address of, so only a table can hide a label.
+    pub(super) fn guess_tables(&mut self) {
+        for jump in self.graph.indirect_jumps() {
+            let is_lost = self.graph.visits[&jump].exits.table.is_none() && self.program.section_of(jump).lacks_labels;
+            if let Some(sum) = self.sum_behind(jump).filter(|_| is_lost) {
+                self.add_labels(self.cases_of_any_table(jump, &sum));
+            }
+        }
     }
 
     /// A table's address may have been spilled. So each constant place that the function names is tried as its start.

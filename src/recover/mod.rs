@@ -16,6 +16,7 @@ mod numbering;
 mod outline;
 mod resolve;
 mod slice;
+mod splices;
 mod summaries;
 mod system_calls;
 mod tables;

@@ -113,8 +113,10 @@ impl Tracer<'_, '_, '_> {
             for jump in self.graph.indirect_jumps() {
                 self.visit(jump)?;
             }
-            if self.program.is_linked() && self.pending.is_empty() && self.stale_forks.is_empty() {
-                self.guess_labels()?;
+            match self.pending.is_empty() && self.stale_forks.is_empty() {
+                true if self.program.is_linked() => self.guess_labels()?,
+                true => self.guess_tables(),
+                false => {}
             }
         }
         let (abi, stack, summary) = (&self.isa.abi, &self.stack, &mut self.graph.summary);
@@ -279,6 +281,11 @@ impl Tracer<'_, '_, '_> {
     fn connect(&mut self, operation: &Operation, state: &mut State, exits: &mut Exits) -> Result<(), String> {
         let (isa, next) = (self.isa, operation.span.end());
         if let Some(cause) = &operation.refusal {
+            // A port denies having such an extension, so a program that asks should never get here.
+            if self.explorer.asks_processor && isa.lacks_extension(cause) {
+                exits.onward = Some(Edge::Refused(cause.as_str().into()));
+                return Ok(());
+            }
             // Going on finds the other causes in this function.
             let is_own = self.program.may_run(next) && self.around.outline.owner_of(next) == Some(self.function);
             exits.onward =

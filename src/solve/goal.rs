@@ -11,7 +11,7 @@ use crate::effect::{Expr, Inputs, Op, Ty};
 const N_LEADING: usize = 12;
 /// Ends a hopeless search after some seconds. It is a count, so that results do not depend on the machine.
 const MOST_CANDIDATES: u64 = 150_000_000;
-const MAX_HOLES: usize = 5;
+const MAX_HOLES: usize = 6;
 
 #[derive(Clone)]
 pub struct Goal<'a> {
@@ -41,6 +41,10 @@ impl Inputs for Filled<'_> {
             _ => self.run.leaf(leaf),
         }
     }
+
+    fn load(&self, address: u64, bytes: u32) -> Option<u128> {
+        self.run.load(address, bytes)
+    }
 }
 
 impl<'a> Goal<'a> {
@@ -65,7 +69,7 @@ impl<'a> Goal<'a> {
     }
 
     pub fn agrees(&self, expr: &Expr, (run, wanted): (&Run, u128)) -> bool {
-        expr.eval(run).is_some_and(|value| expr.agrees(value & self.care, wanted & self.care))
+        expr.eval(run).is_some_and(|value| run.accepts(expr, value & self.care, wanted & self.care))
     }
 
     pub fn is_met_by(&self, expr: &Expr) -> bool {
@@ -81,18 +85,18 @@ impl<'a> Goal<'a> {
 
     /// The first idiom of `table` that meets the goal, with holes of type `operand`.
     pub fn search(&self, table: Table, operand: Ty, pools: &Pools) -> Option<Expr> {
-        let mut terms: Vec<(char, Vec<Term>)> = Vec::new();
+        let mut terms: Vec<((char, Ty), Vec<Term>)> = Vec::new();
         for idiom in table.idioms(self.ty, operand).iter().take_while(|_| pools.n_tried.get() < MOST_CANDIDATES) {
-            for pool in idiom.pools.chars() {
+            for &pool in &idiom.holes {
                 if terms.iter().all(|(known, _)| *known != pool) {
                     terms.push((
                         pool,
-                        pools.get(pool, operand).into_iter().filter_map(|expr| self.term(expr)).collect(),
+                        pools.get(pool.0, pool.1).into_iter().filter_map(|expr| self.term(expr)).collect(),
                     ));
                 }
             }
             let of = |pool| terms.iter().find(|(known, _)| *known == pool).map(|(_, terms)| terms.as_slice());
-            let choices: Vec<&[Term]> = idiom.pools.chars().filter_map(of).collect();
+            let choices: Vec<&[Term]> = idiom.holes.iter().copied().filter_map(of).collect();
             if let Some(found) = self.fill(idiom, &choices, &mut Vec::new()) {
                 return Some(found);
             }
@@ -123,7 +127,7 @@ impl<'a> Goal<'a> {
         for (index, &(run, wanted)) in self.samples.iter().take(N_LEADING).enumerate() {
             let mut filled = Filled { run, holes: [0; MAX_HOLES] };
             filled.holes.iter_mut().zip(chosen).for_each(|(hole, term)| *hole = term.leading[index]);
-            if !idiom.body.agrees(idiom.body.eval(&filled)? & self.care, wanted & self.care) {
+            if !run.accepts(&idiom.body, idiom.body.eval(&filled)? & self.care, wanted & self.care) {
                 return None;
             }
         }

@@ -1,14 +1,21 @@
 //! Explains a vector as a rearrangement of its inputs' lanes.
 
 use super::goal::Goal;
-use super::pools::{Kind, Pools};
-use crate::effect::{Expr, Ty};
+use super::pools::{Input, Kind, Pools};
+use crate::effect::{Cast, Expr, Ty};
 
 pub fn permutation(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let ty = Some(goal.ty).filter(|ty| ty.is_vector() && !ty.float)?;
-    let vectors = pools.inputs.iter().filter(|input| input.kind != Kind::Integer && input.whole.ty.bits() >= ty.bits());
-    let zero = Expr::constant(Ty::int(128), 0);
-    let sources: Vec<&Expr> = vectors.map(|input| &input.whole).chain([&zero]).collect();
+    let vectors =
+        pools.inputs.iter().filter(|input| input.kind != Kind::Integer && input.whole.ty.bits().is_power_of_two());
+    // Half a vector from memory may be spread over a whole one.
+    let whole = |input: &Input| match input.whole.ty.bits() {
+        bits if bits >= ty.bits() => Some(input.whole.clone()),
+        bits => (input.kind == Kind::Memory && 2 * bits == ty.bits())
+            .then(|| input.whole.cast(Cast::ZExt, Ty::int(ty.bits()))),
+    };
+    let (wholes, zero): (Vec<Expr>, _) = (vectors.filter_map(whole).collect(), Expr::constant(Ty::int(128), 0));
+    let sources: Vec<&Expr> = wholes.iter().chain([&zero]).collect();
     let picks: Vec<(usize, u32)> = (0..ty.lanes).map(|lane| origin(goal, &sources, lane)).collect::<Option<_>>()?;
 
     let mut used: Vec<usize> = picks.iter().map(|pick| pick.0).collect();

@@ -6,6 +6,8 @@ use std::rc::Rc;
 use crate::effect::{Binary, Cast, Compare, Expr, Op, Reg, Ty};
 use crate::isa::SlotSet;
 
+const EXTENDED: Ty = Ty::float(80);
+
 #[derive(Clone, Debug)]
 pub struct Input {
     /// All of it, as an integer.
@@ -36,6 +38,8 @@ pub struct Pools {
     /// The numbers in the form: lane indices, or immediates that were pinned.
     pub literals: Vec<u64>,
     pub flags: SlotSet,
+    /// Whether floats of 16 bits are worth trying.
+    pub has_halves: bool,
     /// Outputs already explained, from which flags often follow.
     pub results: Vec<Expr>,
     /// Values from the effects of other forms, which are tried as they stand.
@@ -52,12 +56,13 @@ impl Pools {
         match pool {
             // Plain, and plain or zero.
             'p' => self.inputs.iter().flat_map(|input| self.plain(input, ty)).collect(),
-            'z' => [union("p"), union("i"), constants(&[0])].concat(),
+            'z' if ty != EXTENDED => [union("p"), union("i"), constants(&[0])].concat(),
             // All of an integer register, whatever view names it; and widened.
             'u' if ty == Ty::I64 => {
                 let registers = self.inputs.iter().filter(|input| input.kind == Kind::Integer);
                 registers.map(|input| Expr::leaf(input.whole.op, ty)).collect()
             }
+            'w' if ty == EXTENDED => self.inputs.iter().flat_map(extended).collect(),
             'w' => self.inputs.iter().flat_map(|input| widened(input, ty)).collect(),
             // The even and the odd lanes, widened; and tables of bytes.
             'e' | 'd' => self.inputs.iter().flat_map(|input| alternate(input, ty, u32::from(pool == 'd'))).collect(),
@@ -66,6 +71,7 @@ impl Pools {
             'a' if ty == Ty::I64 => vec![Expr::leaf(Op::Next, ty), Expr::leaf(Op::Pc, ty)],
             'l' => self.across_lanes(ty),
             // Any value; any shift count; a shifted value; any operand of a comparison.
+            'v' | 'z' if ty == EXTENDED => [union("pw"), constants(&[0])].concat(),
             'v' if ty.float => union("pli"),
             'v' => [union("pwlai"), constants(&[1, -1])].concat(),
             'c' => [
@@ -81,11 +87,30 @@ impl Pools {
                 self.conditions().cloned().chain(flags).map(|flag| flag.cast(Cast::ZExt, ty)).collect()
             }
             'r' => self.results.iter().filter(|result| result.ty == ty).cloned().collect(),
+            // The steps on the way to those.
+            'q' => {
+                let mut steps = Vec::new();
+                let mut note = |step: &Expr| {
+                    steps
+                        .extend((step.ty == ty && !step.args.is_empty() && !steps.contains(step)).then(|| step.clone()))
+                };
+                self.results.iter().for_each(|result| result.visit(&mut note));
+                steps
+            }
             // Singles that are held as doubles.
             's' if ty == Ty::float(32) => {
                 self.get('p', Ty::float(64)).iter().map(|wide| wide.cast(Cast::FpTrunc, ty)).collect()
             }
             _ => Vec::new(),
+        }
+    }
+
+    /// Floats of 16 and 80 bits are tried only where there is a sign of them.
+    pub fn may_hold(&self, ty: Ty) -> bool {
+        match (ty.float, ty.lane_bits) {
+            (true, 16) => self.has_halves,
+            (_, 80) => self.inputs.iter().any(|input| input.whole.ty.bits() == 80),
+            _ => true,
         }
     }
 
@@ -100,7 +125,7 @@ impl Pools {
 
     fn plain(&self, input: &Input, ty: Ty) -> Vec<Expr> {
         let (whole, bits) = (&input.whole, input.whole.ty.bits());
-        if bits < ty.bits() || (input.kind == Kind::Integer && ty.float) {
+        if bits < ty.bits() || (input.kind == Kind::Integer && ty.float) || (bits == 80 && ty.bits() != 80) {
             return Vec::new();
         }
         let mut views = vec![whole.low(ty)];
@@ -110,6 +135,13 @@ impl Pools {
         // A single in a double's register may count as NaN unless the bits above it are all set.
         if input.kind == Kind::Lanes && ty == Ty::float(32) && bits == 64 {
             let above = vec![lane_of(whole, Ty::int(32), 1), Expr::constant(Ty::int(32), u128::MAX)];
+            views.push(
+                Expr::new(Op::Compare(Compare::Eq), Ty::BOOL, above).select(&views[0], &Expr::constant(ty, ty.nan())),
+            );
+        }
+        if input.kind == Kind::Lanes && ty == Ty::float(16) && bits == 64 {
+            let above =
+                vec![whole.binary(Binary::AShr, &Expr::constant(Ty::I64, 16)), Expr::constant(Ty::I64, u128::MAX)];
             views.push(
                 Expr::new(Op::Compare(Compare::Eq), Ty::BOOL, above).select(&views[0], &Expr::constant(ty, ty.nan())),
             );
@@ -146,7 +178,9 @@ impl Pools {
 
     /// One count for all lanes, in the low half of a vector.
     fn whole_register_counts(&self, ty: Ty) -> Vec<Expr> {
-        let vectors = self.inputs.iter().filter(|input| ty.is_vector() && !ty.float && input.whole.ty.bits() == 128);
+        let vectors = self.inputs.iter().filter(|input| {
+            ty.is_vector() && !ty.float && input.kind != Kind::Integer && input.whole.ty.bits() >= ty.bits().max(64)
+        });
         let capped = vectors.map(|input| input.whole.low(Ty::I64).binary(Binary::UMin, &Expr::constant(Ty::I64, 64)));
         capped.map(|count| splat(&count.cast(Cast::Trunc, ty.lane()), ty)).collect()
     }
@@ -154,7 +188,7 @@ impl Pools {
     /// Single lanes, upper halves, broadcasts, and the even and odd lanes of two vectors.
     fn across_lanes(&self, ty: Ty) -> Vec<Expr> {
         let mut found = Vec::new();
-        for input in &self.inputs {
+        for input in self.inputs.iter().filter(|input| input.whole.ty.bits().is_power_of_two()) {
             let (whole, lane) = (&input.whole, ty.lane());
             let n_lanes = whole.ty.bits() / lane.bits();
             if input.kind != Kind::Integer && n_lanes > 1 && lane.bits() > 1 {
@@ -204,8 +238,7 @@ fn widened(input: &Input, ty: Ty) -> Vec<Expr> {
         let part = ty.of(Ty::int(lane_bits));
         let suits = match input.kind {
             Kind::Integer => !ty.is_vector(),
-            Kind::Lanes => ty.is_vector(),
-            Kind::Memory => ty.is_vector() || part.bits() == bits,
+            Kind::Lanes | Kind::Memory => ty.is_vector() || part.bits() == bits,
         };
         if !suits || part.bits() > bits {
             continue;
@@ -220,6 +253,14 @@ fn widened(input: &Input, ty: Ty) -> Vec<Expr> {
         }
     }
     narrow.iter().flat_map(|part| extensions(part, ty)).collect()
+}
+
+/// What is in memory, as a float of 80 bits.
+fn extended(input: &Input) -> Vec<Expr> {
+    let (whole, bits) = (&input.whole, input.whole.ty.bits());
+    let float = [32, 64].contains(&bits).then(|| whole.low(Ty::float(bits)).cast(Cast::FpExt, EXTENDED));
+    let integer = (bits <= 64).then(|| whole.cast(Cast::SiToFp, EXTENDED));
+    float.into_iter().chain(integer).filter(|_| input.kind == Kind::Memory).collect()
 }
 
 fn alternate(input: &Input, ty: Ty, first: u32) -> Vec<Expr> {

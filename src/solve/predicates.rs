@@ -24,7 +24,14 @@ fn direct(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let vectors = [Ty::I64.times(2), Ty::int(32).times(4)];
     let any_lane = || vectors.into_iter().find_map(|ty| goal.search(Table::LaneTests, ty, pools));
     let borrowed = || pools.borrowed(Ty::BOOL).find(|value| goal.is_met_by(value));
-    goal.search(Table::Conditions, Ty::BOOL, pools).or_else(compared).or_else(any_lane).or_else(borrowed)
+    let special = || operand_types(pools).into_iter().find_map(|ty| goal.search(Table::SpecialPredicates, ty, pools));
+    let of_steps = || [16, 32, 64, 128].into_iter().find_map(|bits| goal.search(Table::OfSteps, Ty::int(bits), pools));
+    goal.search(Table::Conditions, Ty::BOOL, pools)
+        .or_else(compared)
+        .or_else(any_lane)
+        .or_else(borrowed)
+        .or_else(of_steps)
+        .or_else(special)
 }
 
 /// The types at which the instruction might compare things.
@@ -32,12 +39,14 @@ fn operand_types(pools: &Pools) -> Vec<Ty> {
     let mut types: Vec<Ty> = pools.results.iter().map(|result| result.ty).filter(|ty| !ty.is_vector()).collect();
     for input in &pools.inputs {
         match (input.kind, input.whole.ty.bits()) {
+            (Kind::Lanes, bits @ (16 | 80)) => types.push(Ty::float(bits)),
             (Kind::Lanes, _) | (_, 128) => types.extend([Ty::float(64), Ty::float(32)]),
             (Kind::Integer, 16) => types.extend([Ty::int(16), Ty::int(8)]),
             (_, 1) => {}
             (_, bits) => types.push(Ty::int(bits)),
         }
     }
+    types.extend(pools.has_halves.then_some(Ty::float(16)));
     // Not every ISA has names for the low words of its registers.
     types.extend(types.contains(&Ty::I64).then_some(Ty::int(32)));
     (0..types.len()).filter(|&index| !types[..index].contains(&types[index])).map(|index| types[index]).collect()
@@ -83,7 +92,7 @@ fn guards(table: Table, ty: Ty, pools: &Pools) -> Vec<Expr> {
     let mut guards = Vec::new();
     for idiom in table.idioms(Ty::BOOL, ty).iter() {
         let mut fillings: Vec<Vec<Expr>> = vec![Vec::new()];
-        for pool in idiom.pools.chars().map(|pool| pools.get(pool, ty)) {
+        for pool in idiom.holes.iter().map(|&(pool, ty)| pools.get(pool, ty)) {
             let extend = |chosen: &Vec<Expr>| {
                 pool.iter().map(|next| [chosen.as_slice(), std::slice::from_ref(next)].concat()).collect::<Vec<_>>()
             };

@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
             let rewrite = Statement::Store { address: address.clone(), value: load.clone() };
             return Some(self.active.iter().any(|(run, _)| run.is_atomic_write()).then_some(rewrite));
         }
-        let goals = readings(bits, false).into_iter().map(|ty| self.goal(ty, |run, _| stored(run).unwrap_or(0)));
+        let goals = readings(bits, false, pools).into_iter().map(|ty| self.goal(ty, |run, _| stored(run).unwrap_or(0)));
         let (_, value) = explain(&goals.collect::<Vec<_>>(), pools)?;
         Some(Some(Statement::Store { address: address.clone(), value }))
     }
@@ -107,7 +107,10 @@ impl<'a> Search<'a> {
         let changes: Vec<(u128, u128)> =
             self.active.iter().filter_map(|(run, after)| old_and_new(run, after, reg)).collect();
         let (mut uppers, mut goals) = (Vec::new(), Vec::new());
-        for bits in [1, 8, 16, 32, 64, 128].into_iter().filter(|&bits| bits <= register.bits) {
+        for bits in [1, 8, 16, 32, 64, 80, 128]
+            .into_iter()
+            .filter(|&bits| bits == register.bits || (bits < register.bits && bits != 80))
+        {
             let fits =
                 |upper: &&Upper| changes.iter().all(|&(old, new)| upper.write(old, register.bits, new, bits) == new);
             let Some(&upper) = Upper::ALL.iter().find(fits) else { continue };
@@ -115,11 +118,12 @@ impl<'a> Search<'a> {
             let is_likely = |ty: &Ty| {
                 register.class == Class::Float || (!ty.float && (!ty.is_vector() || ty.lane_bits == 16 || bits == 16))
             };
-            for ty in readings(bits, register.class == Class::Float).into_iter().filter(is_likely) {
+            for ty in readings(bits, register.class == Class::Float, pools).into_iter().filter(is_likely) {
                 uppers.push(upper);
                 goals.push(goal.with_type(ty));
             }
-            if upper == Upper::Keep && bits > 1 {
+            // Under ones, any wider float is a NaN, which much would seem to explain.
+            if matches!(upper, Upper::Keep | Upper::Ones) && bits > 1 {
                 break;
             }
         }

@@ -10,7 +10,7 @@ use crate::effect::{Binary, Cast, Expr, Op, Ty, low_bits};
 type Solver = fn(&Goal, &Pools) -> Option<Expr>;
 
 /// In order of how natural their answers are.
-const SOLVERS: [Solver; 14] = [
+const SOLVERS: [Solver; 16] = [
     copy,
     borrowed,
     named_lane,
@@ -19,6 +19,8 @@ const SOLVERS: [Solver; 14] = [
     offset,
     widened,
     conversion,
+    special,
+    special_conversion,
     one_lane,
     compound,
     choice,
@@ -56,11 +58,18 @@ fn explain_with(solvers: &[Solver], goals: &[Goal], pools: &Pools) -> Option<(us
 }
 
 /// The types of `bits` bits, most likely first.
-pub fn readings(bits: u32, floats_first: bool) -> Vec<Ty> {
-    let scalars = if floats_first { [Ty::float(bits), Ty::int(bits)] } else { [Ty::int(bits), Ty::float(bits)] };
-    let lanes = [64, 32, 16, 8].map(Ty::int).into_iter().chain([64, 32].map(Ty::float));
-    let vectors = lanes.filter(|lane| lane.bits() < bits).map(|lane| lane.times(bits / lane.bits()));
-    scalars.into_iter().filter(|_| bits < 128).chain(vectors).filter(|ty| ty.is_valid()).collect()
+pub fn readings(bits: u32, floats_first: bool, pools: &Pools) -> Vec<Ty> {
+    let scalars =
+        if floats_first || bits == 80 { [Ty::float(bits), Ty::int(bits)] } else { [Ty::int(bits), Ty::float(bits)] };
+    let lanes = [64, 32, 16, 8].map(Ty::int).into_iter().chain([64, 32, 16].map(Ty::float));
+    let vectors =
+        lanes.filter(|lane| lane.bits() < bits && bits.is_power_of_two()).map(|lane| lane.times(bits / lane.bits()));
+    scalars
+        .into_iter()
+        .filter(|_| bits < 128)
+        .chain(vectors)
+        .filter(|&ty| ty.is_valid() && pools.may_hold(ty))
+        .collect()
 }
 
 fn copy(goal: &Goal, pools: &Pools) -> Option<Expr> {
@@ -119,11 +128,24 @@ fn across_halves(goal: &Goal, pools: &Pools) -> Option<Expr> {
     goal.search(Table::AcrossHalves, goal.ty, pools)
 }
 
+fn special(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    goal.search(Table::Special, goal.ty, pools)
+}
+
 fn conversion(goal: &Goal, pools: &Pools) -> Option<Expr> {
-    let sources = Ty::all().filter(|source| source.lane_bits > 1 && source.lane_bits < 128 && *source != goal.ty);
-    sources
-        .filter(|source| source.lanes == goal.ty.lanes || source.lane() == goal.ty.lane() || !goal.ty.is_vector())
+    sources(goal.ty, pools)
+        .filter(|&source| source != goal.ty)
         .find_map(|source| goal.search(Table::Conversions, source, pools))
+}
+
+fn special_conversion(goal: &Goal, pools: &Pools) -> Option<Expr> {
+    sources(goal.ty, pools).find_map(|source| goal.search(Table::SpecialConversions, source, pools))
+}
+
+/// The types that a `result` may be converted from.
+fn sources(result: Ty, pools: &Pools) -> impl Iterator<Item = Ty> {
+    let all = Ty::all().filter(|&source| source.lane_bits > 1 && source.lane_bits < 128 && pools.may_hold(source));
+    all.filter(move |source| source.lanes == result.lanes || source.lane() == result.lane() || !result.is_vector())
 }
 
 /// One of two simple values, picked by a condition.
@@ -168,15 +190,21 @@ fn one_lane(goal: &Goal, pools: &Pools) -> Option<Expr> {
 }
 
 fn scalar_part(goal: &Goal, pools: &Pools) -> Option<Expr> {
-    let scalars = readings(goal.ty.bits(), false).into_iter().filter(|ty| !ty.is_vector());
+    let scalars = readings(goal.ty.bits(), false, pools).into_iter().filter(|ty| !ty.is_vector());
     explain(&scalars.map(|ty| goal.with_type(ty)).collect::<Vec<_>>(), pools).map(|(_, expr)| expr)
 }
 
 /// Two halves that are explained apart.
 fn halves(goal: &Goal, pools: &Pools) -> Option<Expr> {
     let half =
-        Some(goal.ty).filter(|ty| ty.is_vector() && (ty.bits() == 128 || ty.bits() == 16))?.times(goal.ty.lanes / 2);
-    let solve = |lowest| explain_with(&[copy, simple, conversion, compound], &[goal.part(half, lowest)], pools);
+        Some(goal.ty).filter(|ty| ty.is_vector() && [16, 64, 128].contains(&ty.bits()))?.times(goal.ty.lanes / 2);
+    let solve = |lowest| {
+        explain_with(
+            &[copy, simple, conversion, special, special_conversion, compound],
+            &[goal.part(half, lowest)],
+            pools,
+        )
+    };
     let ((_, high), (_, low)) = (solve(half.bits())?, solve(0)?);
     Some(match half.is_vector() {
         true => low.shuffle(&high, 0..goal.ty.lanes),

@@ -37,7 +37,7 @@ pub fn course(
     let config = job.config;
     let info = match &job.base {
         Some(base) => base.decoder()?.1,
-        None => DecoderInfo { shape: config.model, vocabulary: Vocabulary::new(Token::all().to_vec()) },
+        None => DecoderInfo { shape: config.model, vocabulary: vocabulary(saved)? },
     };
     let split = Split::new(pairs, &config.data);
     let mut forms = pairs.iter().filter(|pair| split.is_trained(pair)).map(|pair| pair.form.as_str()).peekable();
@@ -64,6 +64,15 @@ pub fn course(
         Box::new(Forms { seed: config.seed, examples, losses, denoiser, denoiser_store, digest }),
         Languages { sources, spellings: None, decoder, n_target_tokens, start: info.vocabulary.start() },
     ))
+}
+
+fn vocabulary(saved: Option<&SavedRun>) -> Result<Vocabulary> {
+    let all = Token::all().iter().copied();
+    Ok(match saved.map(|run| &run.vocabulary) {
+        None => Vocabulary::new(all.collect()),
+        Some(None) => Vocabulary::new(all.filter(|token| token.is_original()).collect()),
+        Some(Some(names)) => serde_json::from_value(names.clone())?,
+    })
 }
 
 impl Course for Forms {

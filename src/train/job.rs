@@ -17,6 +17,7 @@ pub enum Material<'a> {
     Functions(&'a Path),
 }
 
+#[derive(Clone)]
 pub struct Job<'a> {
     pub config: &'a Config,
     pub isa: &'a str,

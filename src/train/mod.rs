@@ -141,6 +141,9 @@ struct Trainer<'a> {
     run: SavedRun,
     schedule: Schedule,
     decoder: DecoderInfo<serde_json::Value>,
+    base: Option<Checkpoint>,
+    /// A digest of what the encoder is trained on.
+    examples: String,
     course: Box<dyn Course>,
     learner: Learner<'a>,
     optimiser: Optimiser,
@@ -148,11 +151,21 @@ struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     fn new(job: &Job<'a>, saved: Option<(Weights, SavedRun)>) -> Result<Self> {
-        let on = |material: Material| Trainer::on(job, material, saved.as_ref());
-        on(job.material).or_else(|cause| match job.material {
-            // A run that began before its labels were mended goes on with those that it had.
-            Material::Pairs(pairs) if saved.is_some() => on(Material::Pairs(&Pair::unmended(pairs))).or(Err(cause)),
+        Trainer::on(job, job.material, saved.as_ref()).or_else(|cause| match (job.material, &saved) {
+            (Material::Pairs(pairs), Some(saved)) => Trainer::as_it_began(job, pairs, saved).ok_or(cause),
             _ => Err(cause),
+        })
+    }
+
+    /// A run goes on with the decoder and the labels that it had, though others are shipped now, or they were mended.
+    fn as_it_began(job: &Job<'a>, pairs: &[Pair], saved: &(Weights, SavedRun)) -> Option<Self> {
+        let bases = [job.base.clone(), job.base.as_ref().map(|_| Checkpoint::released())];
+        let sets = [pairs.to_vec()].into_iter().chain(Pair::released(job.isa).and_then(Result::ok));
+        sets.flat_map(|pairs| [Pair::unmended(&pairs), pairs]).find_map(|pairs| {
+            let on = |base: &Option<Checkpoint>| {
+                Trainer::on(&Job { base: base.clone(), ..job.clone() }, Material::Pairs(&pairs), Some(saved))
+            };
+            bases.iter().find_map(|base| on(base).ok())
         })
     }
 
@@ -181,6 +194,7 @@ impl<'a> Trainer<'a> {
             steps,
             tokenizer,
             spellings,
+            vocabulary: matches!(material, Material::Pairs(_)).then(|| decoder.vocabulary.clone()),
             recipe: recipe.clone(),
         });
         ensure!(
@@ -200,7 +214,12 @@ impl<'a> Trainer<'a> {
             weights.iter().map(move |(name, tensor)| (format!("{part}.{name}"), tensor.shallow_clone()))
         })
         .collect();
-        let trainer = Trainer { optimiser: Optimiser::new(learning), run, schedule, decoder, course, learner };
+        let examples = match material {
+            Material::Pairs(pairs) => Split::new(pairs, &config.data).digest,
+            Material::Functions(_) => course.digest(),
+        };
+        let (optimiser, base) = (Optimiser::new(learning), job.base.clone());
+        let trainer = Trainer { optimiser, run, schedule, decoder, base, examples, course, learner };
         state.map_or(Ok(()), |state| trainer.restore(state)).context("the saved run is damaged")?;
         Ok(trainer)
     }
@@ -215,12 +234,13 @@ impl<'a> Trainer<'a> {
 
     fn save(&self, job: &Job, folder: &Path) -> Result<()> {
         let new = || Checkpoint::new(job.config.unit, self.learner.decoder_weights(), &self.decoder);
-        let mut checkpoint = job.base.clone().map_or_else(new, Ok)?;
-        let examples = match job.material {
-            Material::Pairs(pairs) => Split::new(pairs, &job.config.data).digest,
-            Material::Functions(_) => self.course.digest(),
-        };
-        checkpoint.set_encoder(job.isa, self.learner.encoder_weights(), Some(&self.run.tokenizer), examples)?;
+        let mut checkpoint = self.base.clone().map_or_else(new, Ok)?;
+        checkpoint.set_encoder(
+            job.isa,
+            self.learner.encoder_weights(),
+            Some(&self.run.tokenizer),
+            self.examples.clone(),
+        )?;
         system::create_folder(folder)?;
         checkpoint.save(folder)
     }

@@ -44,6 +44,12 @@ impl Pair {
         Some(Pair::parse_all(bytes, "the shipped pairs"))
     }
 
+    /// Those of [`Checkpoint::released`](crate::model::Checkpoint::released).
+    pub fn released(isa: &str) -> Option<Result<Vec<Pair>>> {
+        let bytes = crate::model::shipped_file(&format!("{}/pairs/{isa}.jsonl.zst", crate::model::RELEASED))?;
+        Some(Pair::parse_all(bytes, "the released pairs"))
+    }
+
     /// As they were before a later check. Checkpoints and saved runs from then know their pairs by a digest of these.
     pub fn unmended(pairs: &[Pair]) -> Vec<Pair> {
         let unmend = |pair: Pair| Pair { effect: pair.refuted.or(pair.effect), check: None, refuted: None, ..pair };
@@ -81,7 +87,7 @@ mod tests {
 
     /// Runs that the first release saved know their pairs by these digests.
     #[test]
-    fn the_shipped_pairs_are_checked_and_still_give_the_released_ones() {
+    fn the_shipped_pairs_are_checked_and_the_released_ones_are_kept() {
         for (isa, released) in [
             ("x86", "e2c74afb50082b13"),
             ("arm", "3637df210b3c7250"),
@@ -90,7 +96,8 @@ mod tests {
         ] {
             let pairs = Pair::shipped(isa).unwrap().unwrap();
             assert!(pairs.iter().all(|pair| pair.check == Some(crate::check::VERSION)), "{isa}");
-            let digest = Sha256::digest(serde_json::to_vec(&Pair::unmended(&pairs)).unwrap());
+            let digest =
+                Sha256::digest(serde_json::to_vec(&Pair::unmended(&Pair::released(isa).unwrap().unwrap())).unwrap());
             assert_eq!(hex::encode(&digest[..8]), released, "{isa}");
         }
     }

@@ -16,6 +16,9 @@ pub struct SavedRun {
     /// The decoder's, if it has one.
     #[serde(default)]
     pub spellings: Option<Tokenizer>,
+    /// The tokens of a new decoder of effects. A run that does not say has those of the first release.
+    #[serde(default)]
+    pub vocabulary: Option<serde_json::Value>,
     /// A digest of the settings, examples and decoder, which a resumed run must share.
     pub recipe: String,
 }

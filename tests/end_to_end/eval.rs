@@ -8,7 +8,7 @@ fn each_outcome_of_a_trial_is_counted_apart() {
     let folder = Folder::new();
     let lines = [
         json!({"function": "int twice(int x) { return 2 * x; }", "tests": "int main() { return twice(4) != 8; }"}),
-        json!({"c_func": "int f(long double x) { return x > 1; }", "c_test": "int main() { return !f(2); }"}),
+        json!({"c_func": "int f(int x) { __asm__(\"mrs x9, midr_el1\"); return x > 1; }", "c_test": "int main() { return !f(2); }"}),
         json!({"function": "int f(int x) { return; oops }", "tests": "int main() {}"}),
         json!({"function": "int f(int x) { return x; }", "tests": "int main() { return f(1) != 2; }"}),
     ];

@@ -69,10 +69,10 @@ fn an_archive_gives_only_the_members_that_are_needed() {
     folder.write("main.c", "int first(void); int main(void) { return first(); }");
     folder.write("first.c", "int second(void); int first(void) { return second() + 1; }");
     folder.write("second.c", "int second(void) { return 41; }");
-    folder.write("spare.c", "int fegetround(void); int spare(void) { return fegetround() + 1; }");
+    folder.write("spare.c", "int fegetexcept(void); int spare(void) { return fegetexcept() + 1; }");
     folder.shell("aarch64-linux-gnu-gcc -O1 -c *.c && ar rc parts.a second.o spare.o first.o").ok();
     assert_eq!(folder.port("arm", "main.o parts.a", "x86_64").status, Some(42));
-    folder.shell("forklift lift parts.a").refused(&["parts.a(spare.o):", "<spare+0x8> bl", "`fegetround`"]);
+    folder.shell("forklift lift parts.a").refused(&["parts.a(spare.o):", "<spare+0x8> bl", "`fegetexcept`"]);
 }
 
 #[test]
@@ -84,12 +84,12 @@ fn the_preprocessor_and_includes_keep_each_line_s_origin() {
     folder.write(
         "src/app.S",
         "#include \"base.h\"\n.set EXTRA, MORE\n.globl main\nmain: adr x1, blob\nldrb w0, [x1]\nadd w0, w0, #BASE\n\
-         .include \"parts/add.inc\"\n#ifdef FAULTY\nmrs x0, fpcr\n#endif\nret\n.section .rodata\nblob: .incbin \"bytes.bin\", 2, 1\n",
+         .include \"parts/add.inc\"\n#ifdef FAULTY\nmrs x0, midr_el1\n#endif\nret\n.section .rodata\nblob: .incbin \"bytes.bin\", 2, 1\n",
     );
     assert_eq!(folder.port("arm", "src/app.S -I headers -D MORE=4", "x86_64").status, Some(37));
     let lift = |more: &str| folder.shell(&format!("forklift lift src/app.S {more}"));
     lift("-D MORE=4").refused(&["src/app.S:1: 'base.h' file not found", "-I"]);
-    lift("-I headers -D MORE=4 -D FAULTY").refused(&["src/app.S:9: it uses the rounding mode"]);
+    lift("-I headers -D MORE=4 -D FAULTY").refused(&["src/app.S:9: it uses a system register"]);
     lift("--isa arm -I headers -D 'MORE=4; .set BROKEN, 1'")
         .refused(&["src/parts/add.inc:3: there is no file absent.inc"]);
 }

@@ -30,20 +30,20 @@ fn lifted_code_calls_a_native_library() {
 }
 
 #[test]
-fn function_pointers_in_shared_memory_need_the_same_extension_of_words() {
+fn function_pointers_in_a_shared_variable_need_the_same_extension_of_words() {
     let folder = Folder::new();
-    folder.write("api.h", "struct hooks { int (*step)(int); }; int run(struct hooks *);");
-    folder.write("api.c", "#include \"api.h\"\nint run(struct hooks *hooks) { return hooks->step(-20) + 1; }");
+    folder.write("api.h", "extern struct hooks { int (*step)(int); } hooks; int run(void);");
+    folder.write("api.c", "#include \"api.h\"\nstruct hooks hooks; int run(void) { return hooks.step(-20) + 1; }");
     folder.write(
         "main.c",
-        "#include \"api.h\"\nint twice(int n) { return -2 * n; } int main() { return run(&(struct hooks){twice}); }",
+        "#include \"api.h\"\nint twice(int n) { return -2 * n; } int main() { return hooks.step = twice, run(); }",
     );
     folder.shell("aarch64-linux-gnu-gcc -O1 -S api.c && forklift lift api.s --header api.h -o api.ll").ok();
     folder
         .shell("forklift recompile api.ll --target x86 --emit obj -o api.o && x86_64-linux-gnu-gcc main.c api.o -o app")
         .ok();
     assert_eq!(folder.run_on("x86_64", "app").status, Some(41));
-    folder.shell("forklift recompile api.ll --target riscv --emit obj").refused(&["`run` shares", "32-bit"]);
+    folder.shell("forklift recompile api.ll --target riscv --emit obj").refused(&["`hooks` shares", "32-bit"]);
 }
 
 #[test]
@@ -66,9 +66,9 @@ fn faulty_headers_are_named() {
     let folder = Folder::new();
     folder.write("app.s", ".globl log_all\nlog_all: ret\n");
     folder.write("broken.h", "\nint f(unknown_t *);");
-    folder.write("variadic.h", "void log_all(int, ...);");
+    folder.write("variable.h", "extern int log_all;");
     for (header, complaint) in
-        [("absent.h", "cannot read absent.h"), ("broken.h", "broken.h:2:"), ("variadic.h", "app.s:2: `log_all`")]
+        [("absent.h", "cannot read absent.h"), ("broken.h", "broken.h:2:"), ("variable.h", "app.s:2: `log_all`")]
     {
         folder.shell(&format!("forklift lift --isa arm app.s --header {header} -o app.ll")).refused(&[complaint]);
     }

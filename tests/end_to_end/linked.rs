@@ -223,18 +223,18 @@ fn native_code_calls_a_ported_library_and_a_port_calls_a_native_one() {
 
 #[test]
 fn what_cannot_be_translated_is_a_listed_stop() {
-    let source = "#include <stdio.h>\n#include <ucontext.h>
-        int main(int argc, char **argv) { ucontext_t here; puts(\"fine\"); fflush(stdout); if (argc > 1) getcontext(&here); return 0; }";
+    let source = "#include <stdio.h>\n#include <execinfo.h>
+        int main(int argc, char **argv) { void *here; puts(\"fine\"); fflush(stdout); if (argc > 1) backtrace(&here, 1); return 0; }";
     let folder = native_program(source, "-s");
     let summary = folder.shell("forklift port app -o port --report stops.json").ok().stderr;
     assert!(
         summary.contains("1 stop")
-            && summary.contains("`getcontext` cannot be used")
+            && summary.contains("`backtrace` cannot be used")
             && summary.contains("need reach none"),
         "{summary}"
     );
     let report: serde_json::Value = serde_json::from_slice(&folder.read("stops.json")).unwrap();
-    let place = format!("app:{:#x}: `getcontext`", report["stops"][0]["address"].as_u64().unwrap());
+    let place = format!("app:{:#x}: `backtrace`", report["stops"][0]["address"].as_u64().unwrap());
     assert_eq!(folder.shell("./port").ok().stdout, "fine\n");
     folder.shell("exec ./port more").stopped(&place);
     folder.shell("forklift port app -o strict --strict").refused(&[&place]);

@@ -34,3 +34,4 @@ mod stricter_check;
 mod training;
 mod trust;
 mod users_files;
+mod wide;

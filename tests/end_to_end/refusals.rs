@@ -30,13 +30,11 @@ fn every_cause_is_listed_in_one_run() {
         .globl main
         main: push %rbx
         syscall !system calls
-        fldt (%rdi) !x87
-        lock cmpxchg16b (%rdi) !register pairs
+        fsin !x87
         mov %fs:16, %rax !own thread data
         vpaddd %zmm0, %zmm1, %zmm2 !AVX-512
-        ldmxcsr (%rdi) !rounding mode
-        rdtsc !depends on the machine
-        std !does not model
+        fxsave (%rdi) !floating-point state
+        rdpmc !depends on the machine
         call odd.name !cannot import that name
         pop %rbx
         ret",
@@ -46,8 +44,8 @@ fn every_cause_is_listed_in_one_run() {
         "
         .globl main
         main: svc #0 !system calls
-        mrs x0, fpcr !rounding mode
-        ldxp x0, x2, [x1] !register pairs
+        mrs x0, midr_el1 !system register
+        cntd x0 !SVE
         ret",
     );
     check(
@@ -55,7 +53,7 @@ fn every_cause_is_listed_in_one_run() {
         "
         .globl main
         main: ecall !system calls
-        frflags a0 !exception flags
+        csrr a0, sstatus !control register
         ld a0, 8(tp) !own thread
         ret",
     );
@@ -69,23 +67,17 @@ fn library_functions_that_differ_between_isas() {
         .globl main
         main: stp x29, x30, [sp, #-16]!
         bl epoll_pwait2 !types differ
-        bl vwprintf !va_list
-        bl swprintf !variadic
-        bl sqrtl !long double
+        bl csqrtl !long double
         adrp x0, _setjmp
         add x0, x0, :lo12:_setjmp !only be called directly
-        bl fesetround !rounding mode
-        bl swapcontext !machine state
+        bl feenableexcept !traps
+        bl backtrace !machine state
         bl __cxa_throw !unwinding
-        adr x0, format
-        bl printf !long double
         bl stdout !not a function
         ldp x29, x30, [sp], #16
         ret
         .data
-        .quad forklift_fault !cannot import that name
-        .section .rodata
-        format: .asciz \"%d%% of %.3Lf\"",
+        .quad forklift_fault !cannot import that name",
     );
 }
 
@@ -132,8 +124,8 @@ fn keep_going_replaces_only_the_refused_functions() {
     let folder = Folder::new();
     folder.write(
         "app.c",
-        "long double scale = 2; int puts(const char *), mystery(void);
-        __attribute__((noinline)) int wide(int n) { return n * scale; }
+        "int puts(const char *), mystery(void);
+        __attribute__((noinline)) int wide(int n) { __asm__(\"fsin\"); return n; }
         int (*volatile hook)(void); int odd(void) { return mystery(); }
         int main(int argc, char **argv) { hook = odd; puts(\"begun\"); return argc == 2 ? wide(argc) : argc == 3 ? hook() : 5; }",
     );

@@ -4,7 +4,7 @@ use crate::common::Folder;
 use serde_json::Value;
 
 /// The reference machine runs it, and no effect can say what it does.
-const ESTIMATE: &str = "frecpe v0.4s, v1.4s";
+const INEXPLICABLE: &str = "bfmmla v0.4s, v1.8h, v2.8h";
 
 fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
@@ -22,7 +22,9 @@ fn explain_shows_one_instruction() {
     assert!(row["runs"].as_u64().unwrap() > 400 && row["trust"].as_f64().unwrap() > 0.5, "{row}");
     assert!(row["ir"].as_str().unwrap().contains("table+8"), "{row}");
 
-    folder.shell("forklift explain --isa arm 'mrs x0, fpcr'").refused(&["instruction:1: it uses the rounding mode"]);
+    folder
+        .shell("forklift explain --isa arm 'mrs x0, midr_el1'")
+        .refused(&["instruction:1: it uses a system register"]);
     folder
         .shell("forklift explain --isa arm 'addq %rax, %rbx'")
         .refused(&["instruction:1: not valid aarch64 assembly"]);
@@ -33,18 +35,19 @@ fn explain_shows_one_instruction() {
 #[test]
 fn a_report_is_written_even_for_a_refusal_and_keeps_text_as_text() {
     let folder = Folder::new();
-    let code =
-        format!(".text\n.globl f\nf: add x0, x0, 1 // <script>alert(1)</script>\n{ESTIMATE}\nret\nmrs x0, fpcr\n");
+    let code = format!(
+        ".text\n.globl f\nf: add x0, x0, 1 // <script>alert(1)</script>\n{INEXPLICABLE}\nret\nmrs x0, midr_el1\n"
+    );
     folder.write("<i>.s", code);
     for report in ["r.json", "r.html"] {
         folder.shell(&format!("forklift lift --isa arm '<i>.s' -o f.ll --report {report}")).refused(&["<i>.s:4"]);
         assert!(!folder.path("f.ll").exists());
     }
     let record = json(&folder.text("r.json"));
-    let [add, estimate, ret, dead] = &record["rows"].as_array().unwrap()[..] else { panic!("{record}") };
+    let [add, matrix, ret, dead] = &record["rows"].as_array().unwrap()[..] else { panic!("{record}") };
     assert_eq!((&add["line"], &add["origin"]), (&3.into(), &"first_guess".into()));
     assert!(add["ir"].as_str().unwrap().contains("add i64") && add["source"].as_str().unwrap().contains("<script>"));
-    assert!(estimate["rejected"]["counterexample"].is_string() && estimate["refusals"][0].is_string(), "{estimate}");
+    assert!(matrix["rejected"]["counterexample"].is_string() && matrix["refusals"][0].is_string(), "{matrix}");
     assert!(ret["effect"].is_null() && ret["refusals"][0].is_null());
     assert!(dead["unreached"].is_string() && dead["refusals"][0].is_null());
 
@@ -69,7 +72,7 @@ fn an_unchecked_lift_needs_no_emulator_and_says_what_it_is() {
     assert!(folder.shell("forklift recompile --target x86").ok().stderr.contains("app.ll is unchecked"));
     assert!(folder.run_on("x86_64", "app").ok().stdout.ends_with("451.75 kg on average\n"));
 
-    folder.write("f.s", format!(".text\n.globl f\nf: {ESTIMATE}\nret\n"));
+    folder.write("f.s", format!(".text\n.globl f\nf: {INEXPLICABLE}\nret\n"));
     lift("f.s --no-check").refused(&["f.s:3: the model's translation"]);
     lift("app.s --no-check --min-trust 1").refused(&["trust score of"]);
     assert!(!folder.shell("forklift lift app.s").ok().stdout.to_lowercase().contains("unchecked"));

@@ -22,9 +22,7 @@ impl Crossing<'_> {
     /// The scalar at `home`, as C takes it.
     pub fn take(&mut self, ty: &Type, home: Home) -> String {
         let whole = self.word(home);
-        if *ty == Type::Untyped {
-            self.writer.note_void(self.builder, "sent", &whole);
-        }
+        self.note(ty, "sent", &whole);
         match ty {
             Type::Callback(prototype) => self.writer.native_pointer(self.builder, prototype, &whole),
             _ => match number_type(ty) {
@@ -39,15 +37,23 @@ impl Crossing<'_> {
     pub fn give(&mut self, ty: &Type, value: &str, home: Home) {
         let value = match (ty, number_type(ty)) {
             (Type::Callback(prototype), _) => self.writer.lifted_pointer(self.builder, prototype, value),
+            (Type::VaList, _) => self.source_list(value),
             (_, Some(number)) => Operand::new(number, value),
             (_, None) => self.builder.integer(value),
         };
-        if *ty == Type::Untyped {
-            self.writer.note_void(self.builder, "received", &value);
-        }
+        self.note(ty, "received", &value);
         let is_unsigned_word =
             self.writer.isa().abi.unsigned_words && matches!(ty, Type::Integer { signed: false, .. });
         self.put(&value, is_sign_extended(ty) && !is_unsigned_word, home);
+    }
+
+    /// Tells the boundary of a pointer that may be, or lead to, a function.
+    fn note(&mut self, ty: &Type, direction: &str, pointer: &Operand) {
+        match ty {
+            Type::Untyped => self.writer.note_void(self.builder, direction, pointer),
+            Type::Sharing(paths) => self.writer.note_shared(self.builder, pointer, paths),
+            _ => {}
+        }
     }
 
     pub fn take_pieces(&mut self, pieces: &[Piece], aggregate: &str) {
@@ -57,6 +63,9 @@ impl Crossing<'_> {
                 let word = self.word(piece.home);
                 let single = self.narrowed(&word);
                 self.builder.line(format_args!("store {single}, ptr {to}, align 1"));
+            } else if piece.is_wide() {
+                let value = self.bits(piece.home, piece.bytes);
+                self.builder.line(format_args!("store {value}, ptr {to}, align 1"));
             } else {
                 let from = self.bytes_at(piece.home);
                 self.builder.copy(&to, &from, piece.bytes);
@@ -70,6 +79,12 @@ impl Crossing<'_> {
             if let Home::Stack(_) = piece.home {
                 let to = self.bytes_at(piece.home);
                 self.builder.copy(&to, &from, piece.bytes);
+                continue;
+            }
+            if piece.is_wide() {
+                let ty = Ty::int(8 * piece.bytes as u32);
+                let value = self.builder.value(ty, format_args!("load {}, ptr {from}, align 1", llvm(ty)));
+                self.put(&value, false, piece.home);
                 continue;
             }
             let word = self.builder.assign("alloca i64");
@@ -93,11 +108,17 @@ impl Crossing<'_> {
     }
 
     pub fn word(&mut self, home: Home) -> Operand {
+        self.bits(home, 8)
+    }
+
+    /// The first `bytes` at `home`, as an integer.
+    pub fn bits(&mut self, home: Home, bytes: u64) -> Operand {
+        let ty = Ty::int(8 * bytes as u32);
         let Home::Register(slot) = home else {
             let pointer = self.bytes_at(home);
-            return self.builder.value(Ty::I64, format_args!("load i64, ptr {pointer}"));
+            return self.builder.value(ty, format_args!("load {}, ptr {pointer}", llvm(ty)));
         };
-        self.builder.low(&self.writer.value(slot, &self.registers), Ty::I64)
+        self.builder.low(&self.writer.value(slot, &self.registers), ty)
     }
 
     pub fn bytes_at(&mut self, home: Home) -> String {

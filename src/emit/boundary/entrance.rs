@@ -2,6 +2,7 @@
 
 use super::crossing::Crossing;
 use super::types::{extension, ir_type, scalar_result};
+use super::variadic::UNNAMED_STACK_BYTES;
 use crate::emit::builder::Builder;
 use crate::emit::convention::Registers;
 use crate::emit::writer::Writer;
@@ -33,7 +34,8 @@ impl Entrance<'_> {
     /// Returns the registers that `callee` starts with, and defines its stack arguments.
     pub fn enter(&self, builder: &mut Builder, callee: &Callee) -> Registers {
         let (writer, abi, placement) = (self.writer, &self.writer.isa().abi, self.placement());
-        let (size, below) = (placement.rest.stack_bytes, abi.arguments_offset - abi.return_address_bytes);
+        let unnamed = if self.prototype.is_variadic() { UNNAMED_STACK_BYTES } else { 0 };
+        let (size, below) = (placement.rest.stack_bytes + unnamed, abi.arguments_offset - abi.return_address_bytes);
         builder.line(format_args!("%linkage = alloca [{} x i8], align 16", below as u64 + size));
         builder.line(format_args!("%stack = getelementptr i8, ptr %linkage, i64 {below}"));
         builder.line(format_args!("%stack.size = add i64 {size}, 0"));
@@ -46,7 +48,10 @@ impl Entrance<'_> {
             match passing {
                 Passing::Scalar(home) | Passing::Address(home) => crossing.give(ty, &name, *home),
                 Passing::Pieces(pieces) => crossing.give_pieces(pieces, &name),
-                Passing::Rest => unreachable!("variadic exports are refused"),
+                Passing::Rest => {
+                    let function = callee.lifted().expect("only a function's own export is variadic");
+                    crossing.give_rest(&name, &placement.rest, &writer.module.functions[function]);
+                }
                 Passing::Pair(_) => unreachable!("only results come in pairs"),
             }
         }

@@ -38,7 +38,7 @@ impl Writer<'_> {
 
     fn export_function(&self, id: FunctionId, name: &str, prototype: &Prototype) -> String {
         let (function, callee, mut symbol) = (&self.module.functions[id], Callee::Lifted(id), name.to_owned());
-        if prototype.needs_glue() {
+        if prototype.needs_glue() || prototype.is_variadic() {
             symbol = format!("{PREFIX}body_{name}");
             self.add_glue(Glue { prototype, native: name, plain: &symbol }.export());
         }

@@ -1,7 +1,7 @@
 //! C that joins a function of its own name, the *native* one, to a *plain* one that takes aggregates by address.
 
 use super::types::scalar_result;
-use crate::headers::{Prototype, Type};
+use crate::headers::{Prototype, Type, boundary::PREFIX};
 
 pub struct Glue<'a> {
     pub prototype: &'a Prototype,
@@ -12,32 +12,61 @@ pub struct Glue<'a> {
 impl Glue<'_> {
     /// Defines the plain function.
     pub fn import(&self) -> String {
-        let call = format!("{}_native({})", self.plain, self.arguments("*").join(", "));
-        let verb = if self.returns_aggregate() { "*result =" } else { "return" };
-        format!("{}{} {{ {verb} {call}; }}\n", self.declarations(), self.plain_heading())
+        let call = format!("{}_native({})", self.plain, self.arguments(by_value).join(", "));
+        let body = match &self.prototype.result {
+            Some(ty) if ty.is_long_double() => format!("{PREFIX}source_long_double(result, {call});"),
+            _ if self.returns_aggregate() => format!("*result = {call};"),
+            _ => format!("return {call};"),
+        };
+        format!("{}{} {{ {body} }}\n", self.declarations(), self.plain_heading())
     }
 
     /// Defines the native function.
     pub fn export(&self) -> String {
         let result = self.returns_aggregate().then(|| "&result".to_owned());
-        let call =
-            format!("{}({})", self.plain, Vec::from_iter(result.into_iter().chain(self.arguments("&"))).join(", "));
-        let body = match self.returns_aggregate() {
-            true => format!("{} result; {call}; return result;", self.result()),
-            false => format!("return {call};"),
+        let call = format!(
+            "{}({})",
+            self.plain,
+            Vec::from_iter(result.into_iter().chain(self.arguments(by_address))).join(", ")
+        );
+        let body = match &self.prototype.result {
+            Some(ty @ Type::Aggregate(_)) => {
+                format!("{} result; {call}; return {};", self.result(), by_value(ty, "&result"))
+            }
+            _ => format!("return {call};"),
         };
-        format!("{}{} {{ {body} }}\n", self.declarations(), self.native_heading())
+        let start = match self.prototype.parameters.len() {
+            count if self.prototype.is_variadic() => {
+                format!("__builtin_va_list p{0}; __builtin_va_start(p{0}, p{1}); ", count - 1, count.saturating_sub(2))
+            }
+            _ => String::new(),
+        };
+        format!("{}{} {{ {start}{body} }}\n", self.declarations(), self.native_heading())
     }
 
     fn declarations(&self) -> String {
         let result = self.prototype.result.iter().map(|ty| (ty, self.result()));
         let types = result.chain(self.parameters().map(|(ty, name, _)| (ty, name)));
         let types: String = types.map(|(ty, name)| format!("typedef {} {name};\n", ty.c_type())).collect();
-        format!("{types}{} __asm__(\"{}\");\n{};\n", self.native_heading(), self.native, self.plain_heading())
+        let conversions = format!(
+            "long double {PREFIX}native_long_double(void *); void *{PREFIX}source_long_double(void *, long double);\n"
+        );
+        let conversions = if self.prototype.types().any(Type::is_long_double) { &*conversions } else { "" };
+        format!(
+            "{conversions}{types}{} __asm__(\"{}\");\n{};\n",
+            self.native_heading(),
+            self.native,
+            self.plain_heading()
+        )
     }
 
     fn native_heading(&self) -> String {
-        let parameters = self.parameters().map(|(_, ty, name)| format!("{ty} {name}"));
+        let parameters =
+            self.parameters().map(
+                |(ty, type_name, name)| {
+                    if *ty == Type::Arguments { "...".into() } else { format!("{type_name} {name}") }
+                },
+            );
         format!("{} {}_native({})", self.result(), self.plain, list(parameters))
     }
 
@@ -46,6 +75,7 @@ impl Glue<'_> {
             // The module's side of a `char` keeps the source's sign.
             Type::Char { signed } => Type::Integer { bits: 8, signed }.c_type(),
             Type::Aggregate(_) => name + " *",
+            Type::Arguments => "__builtin_va_list".into(),
             _ => name,
         };
         let result = scalar_result(self.prototype).map_or("void".into(), |ty| plain_type(ty, self.result()));
@@ -54,9 +84,10 @@ impl Glue<'_> {
         format!("{result} {}({})", self.plain, list(first.into_iter().chain(others)))
     }
 
-    /// `operator` goes before each aggregate.
-    fn arguments(&self, operator: &str) -> Vec<String> {
-        let argument = |(ty, _, name)| if let &Type::Aggregate(_) = ty { format!("{operator}{name}") } else { name };
+    /// `pass` is applied to each aggregate.
+    fn arguments(&self, pass: fn(&Type, &str) -> String) -> Vec<String> {
+        let argument =
+            |(ty, _, name): (&Type, _, String)| if let Type::Aggregate(_) = ty { pass(ty, &name) } else { name };
         self.parameters().map(argument).collect()
     }
 
@@ -72,6 +103,19 @@ impl Glue<'_> {
 
     fn returns_aggregate(&self) -> bool {
         matches!(self.prototype.result, Some(Type::Aggregate(_)))
+    }
+}
+
+/// The plain function's `long double` has the source's format.
+fn by_value(ty: &Type, pointer: &str) -> String {
+    if ty.is_long_double() { format!("{PREFIX}native_long_double({pointer})") } else { format!("*{pointer}") }
+}
+
+fn by_address(ty: &Type, name: &str) -> String {
+    if ty.is_long_double() {
+        format!("{PREFIX}source_long_double(&(__int128){{0}}, {name})")
+    } else {
+        format!("&{name}")
     }
 }
 

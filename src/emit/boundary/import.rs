@@ -8,9 +8,8 @@ use crate::emit::convention::Registers;
 use crate::emit::writer::Writer;
 use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
 use crate::inferred::Unnamed;
-use crate::ir::placement::{Free, Home, Passing, Placement};
+use crate::ir::placement::{Home, Passing, Placement};
 use crate::ir::{Formatted, FunctionId, Signature};
-use crate::isa::Slot;
 use crate::llvm::quoted;
 
 /// How a native function gets the arguments that its prototype does not name.
@@ -122,7 +121,7 @@ impl Writer<'_> {
         };
         let placement = Placement::of_call(&self.isa().abi, prototype, n_named);
         let mut crossing = Crossing { writer: self, builder, registers };
-        let mut values: Vec<String> = Vec::new();
+        let (mut values, mut walked) = (Vec::<String>::new(), None);
         for (ty, passing) in prototype.parameters.iter().zip(&placement.parameters) {
             let mut value = match passing {
                 Passing::Scalar(home) => crossing.take(ty, *home),
@@ -130,7 +129,8 @@ impl Writer<'_> {
                 _ => crossing.aggregate(ty, passing, true),
             };
             if let (Extra::Listed(format), Type::Arguments | Type::VaList) = (extra, ty) {
-                value = crossing.target_list(ty, &value, &values[format.parameter], format.scans);
+                let begun = walked.insert(crossing.begin_call(ty, &value, &values[format.parameter], format));
+                (values[format.parameter], value) = (begun.format.clone(), begun.list.clone());
             }
             values.push(value);
         }
@@ -155,6 +155,9 @@ impl Writer<'_> {
             }
             _ => crossing.builder.line(call),
         }
+        if let Some(walked) = walked {
+            crossing.end_call(&walked);
+        }
         match (&placement.result, storage) {
             (Some(Passing::Pieces(pieces)), Some(storage)) => crossing.give_pieces(pieces, &storage),
             (_, Some(storage)) => {
@@ -178,41 +181,6 @@ impl Crossing<'_> {
             (_, Passing::Address(home)) => self.take(&Type::Pointer, *home),
             _ => unreachable!("an aggregate travels in pieces or by address"),
         }
-    }
-
-    /// The boundary's `struct forklift_arguments`.
-    fn rest(&mut self, free: &Free) -> String {
-        let mut spill = |slots: &[Slot]| {
-            let array = self.builder.assign(format_args!("alloca [{} x i64]", slots.len()));
-            for (&slot, offset) in slots.iter().zip((0..).step_by(8)) {
-                let (word, element) = (self.word(Home::Register(slot)), self.builder.offset(&array, offset));
-                self.builder.line(format_args!("store {word}, ptr {element}"));
-            }
-            [format!("ptr {array}"), format!("i64 {}", slots.len())]
-        };
-        let mut fields = [spill(free.integers), spill(free.floats)].concat();
-        let stack = self.bytes_at(Home::Stack(free.stack_bytes));
-        let stack_bytes = self.builder.assign(format_args!("sub i64 %stack.size, {}", free.stack_bytes));
-        let stack_words = self.builder.assign(format_args!("ashr i64 {stack_bytes}, 3"));
-        let floats_as_integers = u8::from(self.writer.isa().abi.floats_in_integer_registers);
-        fields.extend([format!("ptr {stack}"), format!("i64 {stack_words}"), format!("i64 {floats_as_integers}")]);
-        let rest = self.builder.assign(format_args!("alloca [{} x i64]", fields.len()));
-        for (field, offset) in fields.iter().zip((0..).step_by(8)) {
-            let place = self.builder.offset(&rest, offset);
-            self.builder.line(format_args!("store {field}, ptr {place}"));
-        }
-        rest
-    }
-
-    /// The target's `va_list` for `arguments`, found by walking `format` at run time.
-    fn target_list(&mut self, ty: &Type, arguments: &str, format: &str, scans: bool) -> String {
-        let source = if *ty == Type::VaList { "list" } else { "arguments" };
-        let measure = self.writer.declare(&format!("{PREFIX}list_words"), "i64", "ptr");
-        let build = self.writer.declare(&format!("{PREFIX}list_of_{source}"), "ptr", "ptr, ptr, i64, ptr");
-        let n_words = self.builder.assign(format_args!("call i64 {measure}(ptr {format})"));
-        let storage = self.builder.assign(format_args!("alloca i64, i64 {n_words}, align 16"));
-        let scans = u8::from(scans);
-        self.builder.assign(format_args!("call ptr {build}(ptr {storage}, ptr {format}, i64 {scans}, ptr {arguments})"))
     }
 }
 

@@ -15,7 +15,9 @@ mod kernel;
 mod looked_up;
 mod types;
 mod unnamed;
+mod variadic;
 mod watch;
+mod words;
 
 pub use entrance::Entrance;
 pub use types::ir_type;

@@ -20,7 +20,7 @@ impl Writer<'_> {
 
     /// For a `void *` that is `sent` or `received`.
     pub(super) fn note_void(&self, builder: &mut Builder, direction: &str, pointer: &Operand) {
-        if self.module.pointers.watch == Some(Watch::VoidPointers) {
+        if self.module.pointers.watch.is_some_and(Watch::trusts_unseen) {
             let note = self.declare(&format!("{PREFIX}{direction}_as_void"), "void", "i64");
             builder.line(format_args!("call void {note}({pointer})"));
         }
@@ -44,7 +44,7 @@ impl Writer<'_> {
     fn report(&self, builder: &mut Builder, event: &str, function: &str) {
         let Some(watch) = self.module.pointers.watch else { return };
         let guard = self.declare(&format!("{PREFIX}{event}"), "void", "i64, i64");
-        let trusts_unseen = Operand::constant(Ty::I64, (watch == Watch::VoidPointers).into());
+        let trusts_unseen = Operand::constant(Ty::I64, watch.trusts_unseen().into());
         let address = builder.integer(function);
         builder.line(format_args!("call void {guard}({address}, {trusts_unseen})"));
     }

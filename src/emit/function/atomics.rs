@@ -2,7 +2,7 @@
 
 use super::memory::{Site, fence};
 use super::state::FunctionWriter;
-use crate::effect::{Cast, Expr, Ty};
+use crate::effect::{Cast, Expr, Op, Ty};
 use crate::emit::builder::{Operand, llvm};
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Kind, STATUS, Update};
@@ -22,12 +22,9 @@ impl FunctionWriter<'_> {
         match (&load, store.map(|(_, value)| value)) {
             (Some(load), None) => {
                 let ty = load.ty;
-                let value = self.builder.value(
-                    ty,
-                    format_args!("load atomic {}, ptr {pointer} seq_cst, align {}", llvm(ty), ty.bits() / 8),
-                );
+                let value = self.load_atomically(&pointer, ty, "seq_cst");
                 if site.operation.kind == Kind::LoadLinked {
-                    let linked = self.builder.variable("linked", "i64");
+                    let linked = self.builder.variable("linked", "i128");
                     self.builder.line(format_args!("store {value}, ptr {linked}"));
                 }
                 self.builder.assume(load, value);
@@ -61,7 +58,7 @@ impl FunctionWriter<'_> {
     }
 
     fn store_conditional(&mut self, site: &Site, pointer: &str, value: &Operand) {
-        let linked = self.builder.variable("linked", "i64");
+        let linked = self.builder.variable("linked", "i128");
         let expected = self.builder.value(value.ty, format_args!("load {}, ptr {linked}", llvm(value.ty)));
         let succeeded = self.compare_and_swap(site, pointer, &expected, value);
         let failed = self.builder.plain("xor", &succeeded, &Operand::constant(Ty::BOOL, 1));
@@ -89,9 +86,7 @@ impl FunctionWriter<'_> {
         let (retry, done, ty) = (self.builder.fresh_label(), self.builder.fresh_label(), load.ty);
         self.builder.line(format_args!("br label %{retry}"));
         self.builder.label(&retry);
-        let old = self
-            .builder
-            .value(ty, format_args!("load atomic {}, ptr {pointer} monotonic, align {}", llvm(ty), ty.bits() / 8));
+        let old = self.load_atomically(pointer, ty, "monotonic");
         self.builder.assume(load, old.clone());
         let new = self.builder.lower(value, site);
         let succeeded = self.compare_and_swap(site, pointer, &old, &new);
@@ -99,8 +94,38 @@ impl FunctionWriter<'_> {
         self.builder.label(&done);
     }
 
+    /// A pair is read by halves, since only a swap that succeeds shows that they were there together.
+    fn load_atomically(&mut self, pointer: &str, ty: Ty, ordering: &str) -> Operand {
+        if ty.bits() <= 64 {
+            return self.builder.value(
+                ty,
+                format_args!("load atomic {}, ptr {pointer} {ordering}, align {}", llvm(ty), ty.bits() / 8),
+            );
+        }
+        let halves = Ty::I64.times(2);
+        let both = (0..2).fold(Operand::constant(halves, 0), |both, lane| {
+            let place = self.builder.offset(pointer, 8 * lane);
+            let half = self.load_atomically(&place, Ty::I64, ordering);
+            self.builder.operation(Op::Insert(lane), halves, &[both, half])
+        });
+        self.builder.low(&both, ty)
+    }
+
     /// Returns whether memory held `expected`.
     fn compare_and_swap(&mut self, site: &Site, pointer: &str, expected: &Operand, value: &Operand) -> Operand {
+        // Not every target has an instruction for a pair, and LLVM would call a library that a port may not need.
+        if value.ty.bits() > 64 {
+            let halves = [expected, value].map(|pair| self.builder.low(pair, Ty::I64.times(2)));
+            let word = |index: u8| {
+                self.builder
+                    .operation(Op::Extract(index % 2), Ty::I64, &halves[usize::from(index / 2)..][..1])
+                    .to_string()
+            };
+            let words = [0, 1, 2, 3].map(word).join(", ");
+            let swap = self.writer.declare(&format!("{PREFIX}swap_pair"), "i64", "ptr, i64, i64, i64, i64");
+            let status = self.builder.value(Ty::I64, format_args!("call i64 {swap}(ptr {pointer}, {words})"));
+            return self.builder.compare("ne", &status, &Operand::constant(Ty::I64, 0));
+        }
         let both = self.builder.assign(format_args!("cmpxchg ptr {pointer}, {expected}, {value} seq_cst seq_cst"));
         self.complete_barrier(site);
         self.builder.value(Ty::BOOL, format_args!("extractvalue {{ {}, i1 }} {both}, 1", llvm(value.ty)))

@@ -70,6 +70,9 @@ impl FunctionWriter<'_> {
     }
 
     fn call(&mut self, call: &Call, pushed_address: Option<Operand>, site: Place) {
+        if self.function.hands_on_arguments {
+            self.replace_lists();
+        }
         let stack = &self.lent(&call.lent);
         let function =
             &if call.callee == Callee::Pointer { self.target(call, site) } else { self.writer.function(&call.callee) };
@@ -91,6 +94,16 @@ impl FunctionWriter<'_> {
             .into_iter()
             .filter(|(slot, _)| call.results.contains(*slot))
             .for_each(|(slot, value)| self.set(slot, value));
+    }
+
+    fn replace_lists(&mut self) {
+        let module = self.writer.module;
+        let rest = module
+            .function_at(self.function.entry)
+            .and_then(|id| module.unnamed_parameters(id))
+            .expect("it is variadic");
+        let first = self.frame_address(self.isa.abi.arguments_offset + rest.stack_bytes as i64);
+        self.writer.replace_lists(&mut self.builder, &rest, &first);
     }
 
     fn target(&mut self, call: &Call, site: Place) -> String {

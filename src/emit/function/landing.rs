@@ -1,4 +1,4 @@
-//! Calls that return twice: `setjmp` and `vfork`. They are made in the lifted function's own frame, and the source's
+//! Calls that return twice: `setjmp`, `getcontext` and `vfork`. They are made in the lifted function's own frame, and the source's
 //! registers wait in memory, so that no value but the frame's address outlives the call.
 
 use super::state::FunctionWriter;
@@ -33,12 +33,18 @@ impl FunctionWriter<'_> {
             (self.call_twice(name, "", ""), landing)
         } else {
             let [buffer, saves_mask] = [0, 1].map(|index| self.get(abi.integer_arguments[index]));
-            let buffer = self.builder.pointer(&buffer);
+            let (mut buffer, is_context) =
+                (self.builder.pointer(&buffer), self.writer.module.externals.saves_context(name));
+            if is_context {
+                let find = self.writer.declare(&format!("{PREFIX}buffer_of_context"), "ptr", "ptr");
+                buffer = self.builder.assign(format_args!("call ptr {find}(ptr {buffer})"));
+            }
             self.save_registers(&buffer);
             let prepare = self.writer.declare(&format!("{PREFIX}before_{name}"), "void", "ptr, ptr, i64");
             self.builder.line(format_args!("call void {prepare}(ptr {buffer}, ptr {landing}, {saves_mask})"));
             let target = self.builder.offset(&landing, TARGET_BUFFER_OFFSET);
             let result = self.call_twice("_setjmp", "ptr", &target);
+            let result = if is_context { Operand::constant(result.ty, 0) } else { result };
             (result, self.builder.assign(format_args!("load volatile ptr, ptr {landing}")))
         };
         self.clear(self.isa.slots());

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::registers::Values;
 use crate::effect::{Cast, Expr, Op, Ty};
 use crate::emit::builder::{Builder, Leaves, Operand, integer, llvm};
+use crate::emit::routines::Routed;
 use crate::emit::tidy::MAY_FAULT;
 use crate::emit::writer::Writer;
 use crate::ir::{ARGUMENTS, Access, FRAME, Operation, displacement, is_float_resize, slot_of};
@@ -32,7 +33,14 @@ impl Leaves for Site<'_> {
     }
 
     fn load(&self, builder: &mut Builder, ty: Ty, address: &Expr) -> Operand {
-        Operand::new(ty, self.load_as(builder, &llvm(ty), address))
+        match self.operation.cell(address) {
+            Some(cell) => self.read_cell(builder, cell, ty),
+            None => Operand::new(ty, self.load_as(builder, &llvm(ty), address)),
+        }
+    }
+
+    fn routed(&self, builder: &mut Builder, expr: &Expr) -> Option<Operand> {
+        Routed::lower(builder, expr, self.operation.manner, self, self.writer)
     }
 }
 
@@ -57,7 +65,9 @@ impl Site<'_> {
                 Some((base, _)) if is_pointer || matches!(base.op, FRAME | ARGUMENTS) => {
                     Some(self.pointer(builder, expr))
                 }
-                _ if is_pointer && expr.op == Op::Load => Some(self.load_as(builder, "ptr", &expr.args[0])),
+                _ if is_pointer && expr.op == Op::Load && self.operation.cell(&expr.args[0]).is_none() => {
+                    Some(self.load_as(builder, "ptr", &expr.args[0]))
+                }
                 _ => None,
             };
             if let Some(pointer) = pointer {

@@ -1,7 +1,7 @@
 //! One operation. All that it reads is read before anything is written.
 
 use super::flow::{INDEX, TARGET};
-use super::memory::Site;
+use super::memory::{Site, fence};
 use super::state::FunctionWriter;
 use crate::effect::{Expr, Statement, Ty};
 use crate::emit::builder::{Operand, integer};
@@ -19,7 +19,7 @@ impl FunctionWriter<'_> {
         self.builder.start_instruction();
         self.prepare(&site);
 
-        let (mut writes, mut stores) = (Vec::new(), Vec::new());
+        let (mut writes, mut stores, mut cells) = (Vec::new(), Vec::new(), Vec::new());
         for statement in &operation.effect.statements {
             match statement {
                 Statement::Skip(condition) => {
@@ -37,6 +37,9 @@ impl FunctionWriter<'_> {
                 Statement::Set { reg, upper, value } => {
                     let is_pointer = operation.pointers.contains(slot_of(*reg));
                     writes.push((slot_of(*reg), *upper, site.value(&mut self.builder, value, is_pointer)));
+                }
+                Statement::Store { address, value } if let Some(cell) = operation.cell(address) => {
+                    cells.push((cell, self.builder.lower(value, &site)));
                 }
                 Statement::Store { address, value } if !operation.is_atomic() && operation.kind != Kind::Masked => {
                     stores.push((site.pointer(&mut self.builder, address), self.builder.lower(value, &site)));
@@ -59,6 +62,10 @@ impl FunctionWriter<'_> {
             self.resize_frame(&new);
         }
         stores.iter().for_each(|(pointer, value)| site.store(&mut self.builder, pointer, value));
+        cells.iter().for_each(|(cell, value)| site.write_cell(&mut self.builder, *cell, value));
+        if operation.gathers() {
+            fence(&mut self.builder, operation.load_access, "acquire");
+        }
         drop(site);
         writes.iter().for_each(|(slot, upper, value)| self.write(*slot, *upper, value));
         operation.signal.into_iter().filter(|signal| signal.resumes).for_each(|signal| self.raise(signal));
@@ -83,6 +90,7 @@ impl FunctionWriter<'_> {
             }
             _ => {}
         }
+        site.note_manner(&mut self.builder);
         if operation.moves_floats {
             site.move_floats(&mut self.builder);
         }

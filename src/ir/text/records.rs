@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::names::Names;
 use super::syntax::{Cursor, Record, Text, record, unless_default, words};
+use crate::effect::Manner;
 use crate::headers::{Aggregate, Callbacks, Concurrency, Field, FieldKind, Format};
 use crate::inferred::Doubt;
 use crate::ir::block::{Block, Entrance};
@@ -16,7 +17,16 @@ use crate::ir::prototypes::{Export, Import, Results};
 use crate::ir::stack_use::StackUse;
 use crate::program::{Extent, Image, Program, Section, SectionKind, Symbol};
 
-record!(Process { main, is_freestanding, is_single_threaded, concurrency, walks_frames, scans_stack, shares_words });
+record!(Process {
+    main,
+    is_freestanding,
+    is_single_threaded,
+    concurrency,
+    walks_frames,
+    scans_stack,
+    uses_environment,
+    shares_words
+});
 record!(Pointers {
     targets,
     may_change,
@@ -31,11 +41,11 @@ record!(Pointers {
     guards_handlers
 });
 words!(Concurrency { None = "none", Signals = "signals", Threads = "threads" });
-words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers" });
+words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers", Words = "words" });
 
 record!(Function {
     is_global, odd_link, summary, checks_return, stack, has_start_stack, reads_linkage, passes_linkage_on,
-    counts_floats, clobbered, results, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
+    counts_floats, hands_on_arguments, clobbered, results, returns_extended, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
     is_never_inlined, keeps_calls, faults, stops,
 } but { name, entry, blocks });
 record!(Results { likely, leftovers, possible, unseen, is_truth, is_vector, may_be_nonvoid });
@@ -84,8 +94,21 @@ record!(Call {
 } but { callee });
 record!(Operation {
     kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,
-    tests_alignment, update, resizes_frame, moves_floats, stop,
+    tests_alignment, update, resizes_frame, moves_floats, stop, manner,
 } but { span, effect, addresses, known });
+record!(Manner {
+    is_extended,
+    tiny_before_rounding,
+    follows_mode,
+    flushes_choices,
+    integral_is_inexact,
+    compares_quietly,
+    compares_loudly,
+    notes_denormals,
+    needs_usual_modes,
+    loses_flags,
+    may_saturate
+});
 record!(TableRead { start, entry_bytes, reader });
 words!(Update { Exchange = "exchange", Add = "add", Subtract = "subtract", And = "and", Or = "or", Xor = "xor" });
 record!(Signal { number, code, resumes });
@@ -111,8 +134,8 @@ words!(SectionKind {
     Constructors = "constructors", Destructors = "destructors",
 });
 
-record!(Format { parameter, scans });
+record!(Format { parameter, scans, is_wide });
 record!(Aggregate { bytes, alignment, fields, has_union, c_type });
 record!(Field { offset, bytes, kind });
-words!(FieldKind { Integer = "integer", Pointer = "pointer", Float = "float" });
+words!(FieldKind { Integer = "integer", Pointer = "pointer", Float = "float", Extended = "extended" });
 words!(Callbacks { None = "none", Plain = "plain", WithWords = "with_words" });

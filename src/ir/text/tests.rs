@@ -248,6 +248,8 @@ impl Draw {
                 ..Frame::default()
             },
             keeps_calls: self.flag(),
+            returns_extended: self.flag(),
+            hands_on_arguments: self.flag(),
             ..Function::default()
         }
     }

@@ -11,7 +11,7 @@ use crate::inferred::Guess;
 use crate::ir::block::BlockId;
 use crate::ir::call::{Callee, Formatted, FunctionId, Lent};
 use crate::ir::demand::{Demand, Need};
-use crate::isa::{Slot, SlotSet};
+use crate::isa::{Cell, Slot, SlotSet};
 use crate::program::{Address, Place, SectionId, Spans};
 
 /// `%rax`
@@ -111,7 +111,7 @@ impl Text for SectionId {
     }
 }
 
-/// A place, `&external+8`, `label @place`, `slot ADDRESS` or `thread_pointer`.
+/// A place, `&external+8`, `label @place`, `slot ADDRESS`, `cell NAME` or `thread_pointer`.
 impl Text for Address {
     fn show(&self, names: &Names) -> String {
         match self {
@@ -120,6 +120,7 @@ impl Text for Address {
             Address::External { name, offset } => displaced('&', name, *offset, names),
             Address::SlotOf(inner) => format!("slot {}", inner.show(names)),
             Address::ThreadPointer => "thread_pointer".into(),
+            Address::Cell(cell) => format!("cell {}", cell.name()),
         }
     }
 
@@ -129,13 +130,17 @@ impl Text for Address {
             () if line.accept("&") => Address::External { name: line.parse()?, offset: parse_offset(line)? },
             () if line.accept("slot") => Address::SlotOf(Box::new(line.parse()?)),
             () if line.accept("thread_pointer") => Address::ThreadPointer,
+            () if line.accept("cell") => {
+                let cell = line.take(|word| Cell::ALL.into_iter().find(|(_, name)| *name == word));
+                Address::Cell(cell.ok_or_else(|| line.wanted("the name of a cell"))?.0)
+            }
             () => Address::Defined(line.parse()?),
         })
     }
 }
 
 pub fn is_at_address(line: &Cursor) -> bool {
-    ["@", "&", "label", "slot", "thread_pointer"].contains(&line.peek())
+    ["@", "&", "label", "slot", "thread_pointer", "cell"].contains(&line.peek())
 }
 
 impl Text for Spans {
@@ -270,6 +275,7 @@ impl Text for Type {
         match self {
             Type::Integer { bits, signed } => format!("{}{bits}", if *signed { 'i' } else { 'u' }),
             Type::Float { bits } => format!("f{bits}"),
+            Type::Sharing(_) => Type::Pointer.show(names),
             Type::Callback(prototype) => prototype.show(names),
             Type::Aggregate(aggregate) => format!("struct {}", aggregate.show(names)),
             Type::Pair(halves) => format!("pair {} {}", halves[0].show(names), halves[1].show(names)),

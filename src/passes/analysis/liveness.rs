@@ -16,6 +16,7 @@ pub fn matters(operation: &Operation, statement: &Statement, live: SlotSet, idle
             (Value::Frame(offset), Value::Entry(_) | Value::ReturnAddress) => !idle_saves.contains(&offset),
             _ => true,
         },
+        _ if operation.may_raise(statement) => true,
         _ => statement.written().is_none_or(|reg| live.contains(slot_of(reg))),
     }
 }
@@ -30,7 +31,11 @@ pub fn before(isa: &Isa, stack: &StackUse, operation: &Operation, after: Demand,
     {
         match statement {
             Statement::Set { reg, upper, value } => {
-                let (slot, need) = (slot_of(*reg), after.get(slot_of(*reg)).expect("it matters"));
+                // Any lane may raise a flag.
+                if operation.may_raise(statement) {
+                    value.visit(&mut |part| before.add_for(part, Need::WHOLE));
+                }
+                let Some((slot, need)) = after.get(slot_of(*reg)).map(|need| (slot_of(*reg), need)) else { continue };
                 before.add_for(value, Need { is_firm: true, ..need });
                 if *upper == Upper::Keep && value.ty.bits() < need.bits.min(isa.register(slot).bits) {
                     before.add(slot, need);

@@ -1,6 +1,6 @@
 //! The result of a global function.
 
-use super::scalars::{ORDER, Obstacle, STRUCT, VECTORS, integer, is_width_open};
+use super::scalars::{EXTENDED, ORDER, Obstacle, STRUCT, VECTORS, integer, is_width_open};
 use crate::headers::{Aggregate, Prototype, Type};
 use crate::inferred::Guess;
 use crate::ir::{Demand, Export, Function, FunctionId, Module, Need, Terminator, Value};
@@ -10,6 +10,9 @@ use crate::passes::analysis::kinds::{Holder, Kinds};
 
 pub fn add(module: &Module, kinds: &Kinds, id: FunctionId, mut export: Export) -> Result<Export, Obstacle> {
     let (abi, function) = (&module.isa.abi, &module.functions[id]);
+    if function.returns_extended {
+        return Err(EXTENDED);
+    }
     let results = result_registers(module, function);
     let scalar = |(slot, need): (Slot, Need)| {
         let signs = kinds.signs(&Holder::Result(id, slot));

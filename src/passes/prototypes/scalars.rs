@@ -12,6 +12,7 @@ pub type Obstacle = &'static str;
 pub const VARIADIC: Obstacle = "it is variadic, or takes a struct by value";
 pub const VECTORS: Obstacle = "it takes or returns a vector";
 pub const STRUCT: Obstacle = "it returns a struct";
+pub const EXTENDED: Obstacle = "it returns a long double";
 pub const ORDER: Obstacle = "the order of its integers and floats is not known";
 
 const LONG: Type = Type::Integer { bits: 64, signed: true };

@@ -159,5 +159,6 @@ impl Holes {
 pub fn is_opaque(op: Op) -> bool {
     let is_integer = |cast| matches!(cast, Cast::ZExt | Cast::SExt | Cast::Trunc | Cast::Bitcast);
     matches!(op, Op::FloatBinary(_) | Op::FloatUnary(_) | Op::Fma | Op::FloatCompare(_))
+        || matches!(op, Op::FixedPoint(_) | Op::Routine(_) | Op::FloatRoutine(_) | Op::Directed(..))
         || matches!(op, Op::Cast(cast) if !is_integer(cast))
 }

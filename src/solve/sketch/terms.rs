@@ -56,6 +56,10 @@ impl<'a> Terms<'a> {
         if !self.holes.lie_in(expr) {
             return Some(split(&number(expr.eval(self.inputs)?, expr.ty.bits()), expr.ty));
         }
+        // The solver works lane by lane.
+        if matches!(expr.op, Op::Routine(routine) if !routine.is_lanewise()) || expr.op == Op::Gather {
+            return None;
+        }
         if !self.known.contains_key(expr) {
             let argument = |(index, arg)| self.of(arg, &Site::Argument(expr.clone(), index));
             let args: Vec<Vec<BV>> = expr.args.iter().enumerate().map(argument).collect::<Option<_>>()?;

@@ -269,7 +269,7 @@ fn signs_of(ty: &Type) -> &'static [Sign] {
         Type::Float { bits: 32 } => &[Single],
         Type::Float { .. } => &[Double],
         Type::Callback(_) => &[Pointer, Called],
-        Type::Pointer | Type::Untyped | Type::VaList => &[Pointer],
+        Type::Pointer | Type::Untyped | Type::Sharing(_) | Type::VaList => &[Pointer],
         Type::Arguments | Type::Aggregate(_) | Type::Pair(_) => &[],
     }
 }

@@ -151,13 +151,12 @@ impl<'a> Follower<'a> {
             uses.lent.extend(arguments.values().filter_map(|link| Some(link.direct()?.offset().unwrap_or(0))));
             return arguments.values().find_map(|link| link.direct()).map(|_| Link::Moved);
         };
-        let is_pointer = |ty: &Type| matches!(ty, Type::Pointer | Type::Untyped);
-        let pointers = prototype.parameters.iter().enumerate().filter(|(_, ty)| is_pointer(ty));
+        let pointers = prototype.parameters.iter().enumerate().filter(|(_, ty)| ty.is_data_pointer());
         let link_of =
             |(index, _)| arguments.get(&Placement::of(&self.module.isa.abi, prototype).register_of(index)?)?.direct();
         let lent: Vec<Link> = pointers.filter_map(link_of).collect();
         uses.lent.extend(lent.iter().map(|link| link.offset().unwrap_or(0)));
-        (prototype.result.as_ref().is_some_and(is_pointer) && !lent.is_empty()).then_some(Link::Moved)
+        (prototype.result.as_ref().is_some_and(Type::is_data_pointer) && !lent.is_empty()).then_some(Link::Moved)
     }
 
     /// Offsets are taken off on the way in, and added on the way out, so that one visit serves all callers.

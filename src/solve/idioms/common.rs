@@ -1,51 +1,13 @@
-//! The shapes that the search tries, most natural first. None belongs to an ISA or a mnemonic.
-//!
-//! An idiom is an expression with holes `t0`, `t1`, ... and a letter for each hole that names its
-//! [pool](super::pools::Pools::get). All holes have one type, `{T}`. Also filled in:
-//! `{R}` the result's type; `{L}` a lane of `{T}`; `{B}` the bits in a lane of `{T}`; `{M}` one less; `{C}` the usual
-//! count mask, and `{D}` one with a bit more; and `{W}`, `{H}`, `{F}`, `{I}`, `{E}`, `{V}`, which are `{T}` with its lanes doubled,
-//! halved, or made floats, integers, bytes and booleans.
-//! An idiom is passed over at types where it is ill-typed.
-
-use std::sync::{Arc, LazyLock, Mutex};
-
-use rustc_hash::FxHashMap;
-
-use crate::effect::{Compare, Expr, FloatCompare, Ty, parse_idiom};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Table {
-    /// One operation, or one with its guard.
-    Simple,
-    Compound,
-    /// Lanes picked from both halves of a wide register.
-    AcrossHalves,
-    /// From one type to another.
-    Conversions,
-    /// Arithmetic on singles, with a double for its result.
-    Widened,
-    /// Formulas over flags.
-    Conditions,
-    Predicates,
-    /// Whether any lane has some bit.
-    LaneTests,
-    /// What may decide whether a flag is written at all.
-    Guards,
-}
-
-pub struct Idiom {
-    pub pools: &'static str,
-    pub body: Expr,
-}
+//! The idioms of compiled code, most natural first.
 
 /// The pools, the body, and the words that `{op}` stands for in turn.
-type Row = (&'static str, &'static str, &'static str);
+pub type Row = (&'static str, &'static str, &'static str);
 
 /// Stands for every comparison.
-const COMPARES: &str = "<compares>";
+pub const COMPARES: &str = "<compares>";
 
 #[rustfmt::skip]
-const SIMPLE: &[Row] = &[
+pub const SIMPLE: &[Row] = &[
     ("v", "{op} t0", "abs|ctpop|ctlz|cttz|bswap|bitreverse|sub 0|fneg|fabs|sqrt|floor|ceil|ftrunc|round|roundeven"),
     ("v", "xor t0 -1", ""),
     ("vv", "{op} t0 t1", "add|sub|mul|and|or|xor|fadd|fsub|fmul|fdiv|copysign|minimum|maximum"),
@@ -64,6 +26,7 @@ const SIMPLE: &[Row] = &[
     ("pp", "{op} t0 and t1 {M}", "shl|lshr|ashr"),
     ("pp", "{op} t0 and t1 {D}", "shl|lshr|ashr"),
     ("vv", "trunc {W} lshr mul {op} {T} t1 {B}", "zext {T} t0 zext|sext {T} t0 sext|sext {T} t0 zext"),
+    ("pp", "{op} t0 t1", "smulh|umulh"),
     ("vv", "sub 0 mul t0 t1", ""),
     ("vv", "{op} t0 t1", "fneg fmul|fabs fsub"),
     ("vv", "copysign t0 fneg t1", ""),
@@ -71,7 +34,7 @@ const SIMPLE: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const COMPOUND: &[Row] = &[
+pub const COMPOUND: &[Row] = &[
     // Addresses, and operands that are shifted or extended on the way in.
     ("ppii", "add add t0 mul t1 t2 t3", ""),
     ("pii", "add mul t0 t1 t2", ""),
@@ -144,10 +107,10 @@ const COMPOUND: &[Row] = &[
     ("vv", "bitcast {I} xor bitcast {T} t0 and bitcast {T} t1 min", ""),
 ];
 
-const ACROSS_HALVES: &[Row] = &[("ppp", "or lookup t0 and t2 7 lookup t1 sub and t2 7 4", "")];
+pub const ACROSS_HALVES: &[Row] = &[("ppp", "or lookup t0 and t2 7 lookup t1 sub and t2 7 4", "")];
 
 #[rustfmt::skip]
-const CONVERSIONS: &[Row] = &[
+pub const CONVERSIONS: &[Row] = &[
     ("v", "{op} {T} t0", "sitofp|uitofp|fpext|fptrunc|trunc|reduce.add|reduce.smin|reduce.smax|reduce.umin|reduce.umax"),
     ("v", "fptosi.sat {T} {op} t0", ROUNDINGS),
     ("v", "fptoui.sat {T} {op} t0", ROUNDINGS),
@@ -186,7 +149,7 @@ const CONVERSIONS: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const WIDENED: &[Row] = &[
+pub const WIDENED: &[Row] = &[
     ("s", "fpext {T} {op}", "t0|sqrt t0"),
     ("ss", "fpext {T} {op} t0 t1", "fadd|fsub|fmul|fdiv"),
     ("sss", "fpext {T} {op}", "fma t0 t1 t2|fma t0 t1 fneg t2|fneg fma t0 t1 t2|fneg fma t0 t1 fneg t2"),
@@ -197,7 +160,7 @@ const DIRECTIONS: &str = "abs t0|add abs t0 and {lost} ashr t0 {M}|add abs t0 an
     |add abs t0 lshr add {lost} 1 1";
 
 #[rustfmt::skip]
-const CONDITIONS: &[Row] = &[
+pub const CONDITIONS: &[Row] = &[
     ("", "{op}", "0|1"),
     ("f", "{op}", "t0|xor t0 1"),
     ("ff", "{op}", "xor t0 t1|or t0 t1|xor xor t0 t1 1|xor or t0 t1 1|and t0 xor t1 1|or t0 xor t1 1|and t0 t1|xor and t0 t1 1"),
@@ -205,7 +168,7 @@ const CONDITIONS: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const PREDICATES: &[Row] = &[
+pub const PREDICATES: &[Row] = &[
     ("r", "{op} {T} t0 0", "eq|slt|sgt"),
     ("r", "{even} t0", ""),
     ("r", "ne {T} t0 0", ""),
@@ -231,7 +194,7 @@ const PREDICATES: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const LANE_TESTS: &[Row] = &[
+pub const LANE_TESTS: &[Row] = &[
     ("pp", "{op} and t0 t1 0", ANY_LANE),
     ("pp", "{op} and t0 xor t1 -1 0", ANY_LANE),
     ("pppp", "{op} or and t0 t1 and t2 t3 0", ANY_LANE),
@@ -241,90 +204,7 @@ const LANE_TESTS: &[Row] = &[
 const ANY_LANE: &str = "eq {L} reduce.umax {T}|sge {L} reduce.smin {T}";
 
 #[rustfmt::skip]
-const GUARDS: &[Row] = &[
+pub const GUARDS: &[Row] = &[
     ("c", "ne {T} and t0 {op} 0", "{C}|31|63"),
     ("p", "ne {T} t0 1", ""),
 ];
-
-impl Table {
-    fn rows(self) -> &'static [Row] {
-        match self {
-            Table::Simple => SIMPLE,
-            Table::Compound => COMPOUND,
-            Table::AcrossHalves => ACROSS_HALVES,
-            Table::LaneTests => LANE_TESTS,
-            Table::Conversions => CONVERSIONS,
-            Table::Widened => WIDENED,
-            Table::Conditions => CONDITIONS,
-            Table::Predicates => PREDICATES,
-            Table::Guards => GUARDS,
-        }
-    }
-
-    /// The idioms that give a `result` from holes of type `operand`.
-    pub fn idioms(self, result: Ty, operand: Ty) -> Arc<Vec<Idiom>> {
-        type Parsed = FxHashMap<(Table, Ty, Ty), Arc<Vec<Idiom>>>;
-        static PARSED: LazyLock<Mutex<Parsed>> = LazyLock::new(Mutex::default);
-        let parse = || Arc::new(self.rows().iter().flat_map(|row| instances(row, result, operand)).collect());
-        PARSED.lock().expect("parsing does not panic").entry((self, result, operand)).or_insert_with(parse).clone()
-    }
-}
-
-fn instances(&(pools, body, choices): &Row, result: Ty, operand: Ty) -> Vec<Idiom> {
-    let compares = Compare::ALL.iter().map(|op| op.name()).chain(FloatCompare::ALL.iter().map(|op| op.name()));
-    let choices: Vec<&str> = if choices == COMPARES { compares.collect() } else { choices.split('|').collect() };
-    let bits = operand.lane_bits;
-    let with_lane = |lane: Ty| operand.of(lane).to_string();
-    let low_byte = if bits == 8 { "" } else { "trunc {T} " };
-    let quiet = |hole| format!("uge {{I}} and bitcast {{T}} {hole} max {}", operand.nan());
-    let fillings = [
-        ("{lost}", format!("lshr lshr -1 ctlz abs t0 {}", if result.lane_bits == 32 { 24 } else { 53 })),
-        ("{nearest}", "bitcast f32 fptrunc {T} t0".into()),
-        ("{even}", format!("eq i8 0 and 1 ctpop {low_byte}")),
-        ("{trunc t1}", format!("{low_byte}t1")),
-        ("{quiet t0}", quiet("t0")),
-        ("{quiet t1}", quiet("t1")),
-        ("{signs}", "shuffle {V} slt {T} t0 0 slt {T} t1 0".into()),
-        ("{beyond normal}", format!("foge {{T}} fabs t0 {}", 1u64 << if bits == 32 { 23 } else { 52 })),
-        ("{infinite}", format!("foeq {{T}} fabs t0 {}", operand.nan() & (operand.nan() - 1))),
-        ("{T}", operand.to_string()),
-        ("{L}", operand.lane().to_string()),
-        ("{R}", result.to_string()),
-        ("{B}", bits.to_string()),
-        ("{M}", (bits - 1).to_string()),
-        ("{D}", (2 * bits - 1).to_string()),
-        ("{C}", (bits - 1).max(31).to_string()),
-        ("{W}", with_lane(Ty::int(2 * bits))),
-        ("{H}", with_lane(Ty::int(bits / 2))),
-        ("{F}", with_lane(Ty::float(bits))),
-        ("{I}", with_lane(Ty::int(bits))),
-        ("{E}", with_lane(Ty::int(8))),
-        ("{V}", with_lane(Ty::BOOL)),
-    ];
-    let parse = |choice: &str| {
-        let text = fillings.iter().fold(body.replace("{op}", choice), |text, (name, value)| text.replace(name, value));
-        Some(Idiom { pools, body: parse_idiom(&text, result, &vec![operand; pools.len()]).ok()? })
-    };
-    choices.into_iter().filter_map(parse).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_idiom_is_well_typed_somewhere() {
-        let types: Vec<Ty> = Ty::all().collect();
-        for &(pools, body, choices) in
-            [SIMPLE, COMPOUND, ACROSS_HALVES, CONVERSIONS, WIDENED, CONDITIONS, PREDICATES, LANE_TESTS, GUARDS]
-                .concat()
-                .iter()
-        {
-            for choice in choices.split('|') {
-                let fits = |result, operand| !instances(&(pools, body, choice), result, operand).is_empty();
-                let alike = types.iter().any(|&ty| fits(ty, ty) || fits(Ty::BOOL, ty));
-                assert!(alike || types.iter().any(|&a| types.iter().any(|&b| fits(a, b))), "{body} with {choice}");
-            }
-        }
-    }
-}
