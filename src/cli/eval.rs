@@ -145,7 +145,7 @@ fn measure_forms(
     for isa in isas {
         let checkpoint = lift.checkpoint(isa)?;
         let (pairs, model) = (corpus.pairs(isa)?, Model::load(&checkpoint, isa.name())?);
-        let split = Split::of_encoder(&pairs, &config.data, &checkpoint, isa.name())?;
+        let (split, pairs) = Split::of_encoder(pairs, &config.data, &checkpoint, isa.name())?;
         let bench = Bench { machine: Machine::start(isa)?, model, split, pairs: &pairs };
         bar.set_message(format!("forms of {}", isa.name()));
         sets.extend(bench.measure(files, builds, &|total| advance(&bar, bar.position() as usize % total + 1, total))?);

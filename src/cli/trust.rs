@@ -70,13 +70,13 @@ fn fit(
     partition: Partition,
     n_states: u16,
 ) -> Result<(Trust, Quality)> {
-    let split = Split::of_encoder(pairs, &config.data, checkpoint, isa.name())?;
+    let (split, pairs) = Split::of_encoder(pairs.to_vec(), &config.data, checkpoint, isa.name())?;
     let judge = by_check(isa).unwrap_or_else(|cause| {
         warning!("the check cannot run ({cause:#}), so only guesses equal to their labels count as right");
         Box::new(trust::by_label)
     });
     let model = Model::without_trust(checkpoint, isa.name())?;
-    Trust::fit(&trust::samples(&model, pairs, &split, &judge)?, partition, n_states)
+    Trust::fit(&trust::samples(&model, &pairs, &split, &judge)?, partition, n_states)
 }
 
 #[cfg(feature = "llvm")]

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::program::{Address, Place, Program, Symbol};
+use crate::program::{Address, Place, Program, SectionId, Symbol};
 
 /// The places in code that have a local label and a name of another kind, each with its labels.
 pub struct SharedPlaces<'a> {
@@ -46,6 +46,9 @@ pub fn settle_data(program: &mut Program) {
             let meant = shared.meant_at(Place { section, offset: pointer.offset }, &pointer.plus);
             labels.extend((meant != pointer.plus).then_some((section, index, meant)));
         }
+        labels.extend(
+            cases_like_functions(program, section).map(|(index, place)| (section, index, Address::Label(place))),
+        );
     }
     for (section, index, label) in labels {
         program.sections[section].pointers[index].plus = label;
@@ -54,6 +57,26 @@ pub fn settle_data(program: &mut Program) {
         "it holds a distance to or from a function, which the port moves; measure from a label that is no function's";
     let fixed: Vec<_> = distances_of_functions(program).map(|place| program.refusal(place, cause)).collect();
     program.refusals.extend(fixed);
+}
+
+/// An assembler counts a table's entry from the entry itself, and so names a place some way past its case. A function may
+/// happen to start there. The first entry is not displaced, and shows whether the table is one of labels.
+fn cases_like_functions(program: &Program, section: SectionId) -> impl Iterator<Item = (usize, Place)> {
+    let is_function = |place: Place| program.symbols.at(place).iter().any(|symbol| symbol.is_function);
+    let (mut end, mut holds_labels) = (0, false);
+    program.sections[section].pointers.iter().enumerate().filter_map(move |(index, pointer)| {
+        let own = Place { section, offset: pointer.offset };
+        let named = pointer
+            .plus
+            .place()
+            .filter(|&place| program.is_code(place) && pointer.minus == Some(Address::Defined(own)));
+        holds_labels = match named {
+            Some(first) if program.named_in_code.contains(&own) => !is_function(first),
+            _ => holds_labels && named.is_some() && pointer.offset == end,
+        };
+        end = pointer.offset + i64::from(pointer.bytes);
+        Some((index, named.filter(|&place| holds_labels && is_function(place))?))
+    })
 }
 
 /// The data that names a function, though it is no pointer to one that a linker could fill in.

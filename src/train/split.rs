@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use sha2::{Digest, Sha256};
 
@@ -42,15 +42,18 @@ impl Split {
         split
     }
 
-    /// Fails unless the encoder for `isa` was trained on this very split, since measures would mislead.
-    pub fn of_encoder(pairs: &[Pair], data: &Data, checkpoint: &Checkpoint, isa: &str) -> Result<Split> {
-        let (split, trained) = (Split::new(pairs, data), checkpoint.trained_forms(isa)?);
+    /// The split that the encoder for `isa` was trained on, and its pairs: `pairs`, or else the released ones. Measures on
+    /// any other would mislead.
+    pub fn of_encoder(pairs: Vec<Pair>, data: &Data, checkpoint: &Checkpoint, isa: &str) -> Result<(Split, Vec<Pair>)> {
+        let trained = checkpoint.trained_forms(isa)?;
         // Mending labels does not change which forms are held out.
-        ensure!(
-            trained == split.digest || trained == Split::new(&Pair::unmended(pairs), data).digest,
-            "the {isa} encoder was trained on other forms; name its --pairs and --config"
-        );
-        Ok(split)
+        let fits = |pairs: &Vec<Pair>| {
+            [pairs, &Pair::unmended(pairs)].iter().any(|pairs| Split::new(pairs, data).digest == trained)
+        };
+        let pairs = Some(pairs).filter(fits).or_else(|| Pair::released(isa)?.ok().filter(fits));
+        let pairs = pairs
+            .with_context(|| format!("the {isa} encoder was trained on other forms; name its --pairs and --config"))?;
+        Ok((Split::new(&pairs, data), pairs))
     }
 
     pub fn is_held_out(&self, form: &str) -> bool {

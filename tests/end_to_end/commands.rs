@@ -86,6 +86,13 @@ fn a_damaged_cache_changes_nothing() {
 }
 
 #[test]
+fn a_module_of_format_4_still_walks_its_formats() {
+    let folder = Folder::new();
+    folder.shell("forklift recompile \"$PROJECT/tests/formats/lists-4.ll\" --target riscv64 -o app").ok();
+    assert_eq!(folder.run_on("riscv64", "app").ok().stdout, "1 2.5 a\n2 3.5 b\n");
+}
+
+#[test]
 fn a_module_of_format_1_still_recompiles() {
     let folder = Folder::new();
     folder.shell("forklift recompile \"$PROJECT/tests/formats/app-1.ll\" --target aarch64 -o app").ok();

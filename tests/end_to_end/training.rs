@@ -74,6 +74,19 @@ fn a_run_of_format_1_still_resumes() {
 }
 
 #[test]
+fn a_run_against_the_released_decoder_ends_with_it() {
+    let folder = Folder::new();
+    let (finetune, released) = ("forklift finetune-encoder --isa riscv -o run", "\"$PROJECT/checkpoints/released\"");
+    folder
+        .shell(&format!("{finetune} --model {released} --pairs {released}/pairs/riscv.jsonl.zst --steps 2 --stop-at 1"))
+        .ok();
+    let log =
+        folder.shell(&format!("PATH= $(command -v forklift) {} --resume", &finetune["forklift ".len()..])).ok().stderr;
+    assert!(log.contains("step 2/2") && !log.contains("other forms"), "{log}");
+    assert!(folder.read("run/decoder.safetensors") == shipped("released/decoder"));
+}
+
+#[test]
 fn finetuning_changes_one_encoder_and_nothing_else() {
     let folder = Folder::new();
     // With nothing on the path, no compiler or emulator can be at work.

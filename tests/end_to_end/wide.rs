@@ -143,12 +143,22 @@ fn a_long_double_is_never_left_to_an_inferred_prototype() {
 #[test]
 fn a_jump_table_is_found_in_a_stripped_object_that_has_spilled_its_address() {
     let folder = Folder::new();
+    // The second entry, counted from itself, names `after`.
     let code =
         ".globl main\n.type main, @function\nmain: lea .Ltable(%rip), %rax\npush %rax\nand $3, %edi\nmov (%rsp), %rdx
         movslq (%rdx,%rdi,4), %rax\nadd %rdx, %rax\njmp *%rax
-        .L0: mov $7, %eax\njmp .Lend\n.L1: mov $8, %eax\njmp .Lend\n.L2: mov $9, %eax\n.Lend: pop %rdx\nret
+        .L0: mov $7, %eax\npop %rdx\nret\n.L2: mov $9, %eax\npop %rdx\nret\n.L1: mov $8, %al\npop %rdx\nret
+        .type after, @function\nafter: ret
         .section .rodata\n.Ltable: .long .L0 - .Ltable, .L1 - .Ltable, .L2 - .Ltable, .L0 - .Ltable\n";
     folder.write("app.s", code);
     folder.shell("gcc -c app.s").ok();
     assert_eq!(folder.port("x86", "app.o", "riscv64").status, Some(8));
+}
+
+#[test]
+fn a_released_checkpoint_lifts_what_its_vocabulary_lacks() {
+    let folder = Folder::new();
+    folder.write("app.c", "volatile long double step = 0x1p-63L; int main(void) { return (1 + step - 1) * 0x1p66L; }");
+    folder.shell("gcc -O1 -S app.c").ok();
+    assert_eq!(folder.port("x86", "app.s --model \"$PROJECT/checkpoints/released\"", "aarch64").status, Some(8));
 }
