@@ -141,18 +141,27 @@ impl Machine {
         }
     }
 
-    /// Runs of exactly this instruction, each under floating-point modes of its own.
+    /// Runs of this instruction that finish, each under floating-point modes of its own. Where it has few, as when its data
+    /// lies close by, others of its form make up the number.
     pub(super) fn observe_under_modes(
         &self,
         rng: &mut SmallRng,
         instruction: &Decoded,
         count: usize,
-    ) -> Result<Observed> {
+    ) -> Result<Vec<Run>> {
         let modes = |rng: &mut SmallRng| draw::modes(rng, self.isa, instruction);
-        match self.sample_under(rng, instruction, count, NearData::Refuse, &modes)? {
-            Err(_) => self.sample_under(rng, instruction, count, NearData::Map, &modes),
-            runs => Ok(runs),
+        let finished = |observed: Observed| observed.into_iter().flatten().filter(|run| run.after().is_some());
+        let mut runs =
+            Vec::from_iter(finished(self.sample_under(rng, instruction, count, NearData::Refuse, &modes)?));
+        if runs.len() < count / 4 {
+            let loosened = self.with_free_displacement(rng, instruction)?;
+            for variant in
+                variants::variants(rng, self.isa, &[loosened.as_ref().unwrap_or(instruction)], VARIANTS_PER_FORM)
+            {
+                runs.extend(finished(self.sample_under(rng, &variant, count / 16, NearData::Refuse, &modes)?));
+            }
         }
+        Ok(runs)
     }
 
     pub fn step(&self, instruction: &Decoded, registers: Vec<u128>) -> Result<Stepped> {

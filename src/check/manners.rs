@@ -36,10 +36,10 @@ impl Machine {
         if self.isa.controls.is_empty() {
             return Ok(unknown);
         }
-        let Ok(mut runs) = self.observe_under_modes(&mut SmallRng::seed_from_u64(0), instruction, n_runs)? else {
+        let mut runs = self.observe_under_modes(&mut SmallRng::seed_from_u64(0), instruction, n_runs)?;
+        if runs.len() < n_runs / 8 {
             return Ok(unknown);
-        };
-        runs.retain(|run| run.after().is_some());
+        }
         let raised = |run: &Run| run.after().map_or(0, |after| after.raised);
         let flags_under = |manner, run: &Run| {
             let environment = Environment { manner, modes: run.before.modes, raised: 0.into() };

@@ -151,6 +151,12 @@ fn manners_are_told_apart() {
     assert!(sum.follows_mode && !sum.needs_usual_modes && !sum.loses_flags, "{sum:?}");
     assert!(manner("roundsd $4, %xmm1, %xmm2", "merge r1 f64 roundeven r0").follows_mode);
     assert!(!manner("roundsd $0, %xmm1, %xmm2", "merge r1 f64 roundeven r0").follows_mode);
+    for (near, effect) in [
+        ("xorps 3641(%rip), %xmm0", "set r0 v2i64 xor r0 load add next k0"),
+        ("mulsd 20(%rip), %xmm0", "merge r0 f64 fmul r0 load add next k0"),
+    ] {
+        assert!(!manner(near, effect).needs_usual_modes, "{near}");
+    }
     // This is right when rounding to nearest, and only then.
     assert!(manner("subsd %xmm1, %xmm2", "merge r1 f64 fneg fadd fneg r1 r0").needs_usual_modes);
 }
