@@ -141,25 +141,29 @@ impl Machine {
         }
     }
 
-    /// Runs of this instruction that finish, each under floating-point modes of its own. Where it has few, as when its data
-    /// lies close by, others of its form make up the number.
+    /// Runs that finish, each under floating-point modes of its own. If the instruction `may_have_near_data`, or has few
+    /// such runs, they are of others of its form.
     pub(super) fn observe_under_modes(
         &self,
-        rng: &mut SmallRng,
         instruction: &Decoded,
+        may_have_near_data: bool,
         count: usize,
     ) -> Result<Vec<Run>> {
+        let rng = &mut SmallRng::seed_from_u64(0);
         let modes = |rng: &mut SmallRng| draw::modes(rng, self.isa, instruction);
-        let finished = |observed: Observed| observed.into_iter().flatten().filter(|run| run.after().is_some());
-        let mut runs =
-            Vec::from_iter(finished(self.sample_under(rng, instruction, count, NearData::Refuse, &modes)?));
+        let finished = |rng: &mut SmallRng, subject: &Decoded, count: usize| -> Result<Vec<Run>> {
+            let runs = self.sample_under(rng, subject, count, NearData::Refuse, &modes)?.unwrap_or_default();
+            Ok(runs.into_iter().filter(|run| run.after().is_some()).collect())
+        };
+        let mut runs = if may_have_near_data { Vec::new() } else { finished(rng, instruction, count)? };
         if runs.len() < count / 4 {
             let loosened = self.with_free_displacement(rng, instruction)?;
-            for variant in
-                variants::variants(rng, self.isa, &[loosened.as_ref().unwrap_or(instruction)], VARIANTS_PER_FORM)
-            {
-                runs.extend(finished(self.sample_under(rng, &variant, count / 16, NearData::Refuse, &modes)?));
+            let seed = loosened.as_ref().unwrap_or(instruction);
+            for variant in variants::variants(rng, self.isa, &[seed], VARIANTS_PER_FORM) {
+                runs.extend(finished(rng, &variant, count / 16)?);
             }
+            let most_accesses = runs.iter().map(Run::n_accesses).max();
+            runs.retain(|run| Some(run.n_accesses()) == most_accesses);
         }
         Ok(runs)
     }

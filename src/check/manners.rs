@@ -1,13 +1,11 @@
 //! Finds how an effect carries over to other floating-point modes, and which exception flags go with it.
 
 use anyhow::Result;
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
 
 use super::machine::Machine;
 use super::run::Run;
 use super::verdict::agrees_under;
-use crate::effect::{Effect, Environment, Manner, SATURATED};
+use crate::effect::{Effect, Environment, Manner, Op, SATURATED};
 use crate::isa::Isa;
 use crate::read::Decoded;
 
@@ -36,7 +34,8 @@ impl Machine {
         if self.isa.controls.is_empty() {
             return Ok(unknown);
         }
-        let mut runs = self.observe_under_modes(&mut SmallRng::seed_from_u64(0), instruction, n_runs)?;
+        let follows_pc = effect.expressions().any(|expr| expr.any(&|part| matches!(part.op, Op::Pc | Op::Next)));
+        let mut runs = self.observe_under_modes(instruction, follows_pc, n_runs)?;
         if runs.len() < n_runs / 8 {
             return Ok(unknown);
         }

@@ -48,7 +48,7 @@ fn lift_shows_its_own_ir_and_its_times() {
     assert_eq!(forklift::filetest::run("emit", &shown.stdout).map(drop).map_err(|error| format!("{error:#}")), Ok(()));
 
     folder.shell("forklift lift switches.s --dump-after recover -o app.ll && llvm-as-19 app.ll").ok();
-    folder.shell("forklift lift switches.s --dump-after tidy").refused(&["recover, divisions"]);
+    folder.shell("forklift lift switches.s --dump-after tidy").refused(&["recover, cleared_flags"]);
 }
 
 #[test]
