@@ -283,7 +283,7 @@ fn names_come_from_symbols_or_from_a_debug_file_of_the_same_build() {
 fn a_program_that_asks_for_its_processor_picks_code_that_translates() {
     let source = r#"__attribute__((target_clones("avx512f", "sse4.1", "default"))) int twice(int n) { return 2 * n; }
         int main(int argc) {
-          printf("%d %d %d %d\n", twice(argc), !__builtin_cpu_supports("sse2"), !__builtin_cpu_supports("popcnt"), !__builtin_cpu_supports("avx"));
+          printf("%d %d %d %d\n", twice(argc), !__builtin_cpu_supports("sse2"), !__builtin_cpu_supports("popcnt"), !__builtin_cpu_supports("avx512f"));
         }"#;
     let folder = Folder::new();
     folder.write("app.c", source);
