@@ -58,6 +58,7 @@ struct Config {
     mappings: Pattern,
     stack_bounds: Pattern,
     environment: Pattern,
+    forgets_modes: Pattern,
     signals: Pattern,
     need_caller: Pattern,
     set_early: Pattern,
@@ -295,6 +296,10 @@ impl Externals {
     /// Whether it sets the floating-point modes, or reads the flags.
     pub fn uses_environment(&self, symbol: &str) -> bool {
         self.config.environment.is_match(symbol)
+    }
+
+    pub fn forgets_modes(&self, symbol: &str) -> bool {
+        self.config.forgets_modes.is_match(symbol)
     }
 
     pub fn bounds_stack(&self, symbol: &str) -> bool {

@@ -162,3 +162,13 @@ fn a_released_checkpoint_lifts_what_its_vocabulary_lacks() {
     folder.shell("gcc -O1 -S app.c").ok();
     assert_eq!(folder.port("x86", "app.s --model \"$PROJECT/checkpoints/released\"", "aarch64").status, Some(8));
 }
+
+#[test]
+fn flush_to_zero_is_refused_where_threads_would_not_inherit_it() {
+    let folder = Folder::new();
+    let source = "#include <xmmintrin.h>\nvolatile float x = 1e-30f;
+        int main(void) { _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);\n#pragma omp parallel\nx *= 1e-10f; }";
+    folder.write("app.c", source);
+    folder.shell("gcc -O1 -fopenmp -S app.c && forklift lift app.s").refused(&["`GOMP_parallel` would not inherit"]);
+    folder.shell("gcc -O1 -S app.c && forklift lift app.s").ok();
+}
