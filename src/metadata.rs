@@ -17,6 +17,8 @@ const FORMAT: u32 = 5;
 const NAME: &str = "forklift";
 /// The variable that holds a linked file's segments.
 pub const IMAGE: &str = "the image";
+/// The one that describes that file to the loader.
+pub const DESCRIPTION: &str = "ported file";
 const LIBRARIES: &str = "forklift.libraries";
 /// No module has so many nodes of its own.
 const FIRST_LIBRARY_NODE: usize = 1 << 30;

@@ -54,7 +54,7 @@ pub fn port_and_watch(
         recompiling.emit == Emit::Exe,
         "a port is an executable or a shared library, so nothing else can be emitted"
     );
-    let (bundler, files) = (Bundler::new(target, recompiling)?, LinkedFiles::open(files, lifting)?);
+    let (bundler, files) = (Bundler::new(target, recompiling, !lifting.no_cache)?, LinkedFiles::open(files, lifting)?);
     let jobs: Vec<(&Member, bool)> = files
         .bundles
         .iter()
@@ -72,7 +72,7 @@ pub fn port_and_watch(
             doing: &format!("compiling {name}"),
         });
         let is_refused = files.admit(lifted.stops.iter()).is_err();
-        let compile = || bundler.compile(lifted.ir.as_bytes(), &name, is_for_executable, files.is_cached(member));
+        let compile = || bundler.compile(lifted.ir.as_bytes(), &name, is_for_executable);
         let compiled = (!is_refused).then(compile).transpose()?;
         done.fetch_add(weight(job), Ordering::Relaxed);
         Ok((compiled, lifted.n_functions, lifted.stops))

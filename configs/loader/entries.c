@@ -1,14 +1,12 @@
 // A pointer to a ported function is its address in the source's image. This finds the code that it stands for.
 #include "loader.h"
 
-enum { RECENT_BITS = 12, NULL_MARKERS = 4096 };
+enum { NULL_MARKERS = 4096 };
 
-static const struct function_entry *recent[1 << RECENT_BITS];
-
-static const struct function_entry **place_in_recent(uintptr_t address) { return &recent[(address ^ address >> RECENT_BITS) >> 1 & (COUNT(recent) - 1)]; }
+const struct function_entry *forklift_recent[1 << RECENT_BITS];
 
 static void forget_entries(void) {
-  for (size_t i = 0; i < COUNT(recent); i++) __atomic_store_n(&recent[i], 0, __ATOMIC_RELAXED);
+  for (size_t i = 0; i < COUNT(forklift_recent); i++) __atomic_store_n(&forklift_recent[i], 0, __ATOMIC_RELAXED);
 }
 
 static struct forklift_file *file_around(uintptr_t address) {
@@ -25,25 +23,19 @@ static _Noreturn void stop_at_unknown(const struct forklift_file *file, uintptr_
                 file->name, file->origin + offset, file->name, file->origin + offset);
 }
 
-__attribute__((noinline)) static void *search_entries(uintptr_t address) {
+void *forklift_search_entries(uintptr_t address) {
   const struct forklift_file *file = file_around(address);
   if (!file) return (void *)address;
   for (size_t low = 0, high = file->entries.count; low < high;) {
     const struct function_entry *middle = &file->entries.items[(low + high) / 2];
-    if (middle->address == address) return __atomic_store_n(place_in_recent(address), middle, __ATOMIC_RELAXED), middle->code;
+    if (middle->address == address) return __atomic_store_n(RECENT(address), middle, __ATOMIC_RELAXED), middle->code;
     if (middle->address < address) low = (low + high) / 2 + 1;
     else high = (low + high) / 2;
   }
   stop_at_unknown(file, address);
 }
 
-// An address outside the images is that of native code, or of a way in to it.
-void *forklift_entry(uintptr_t address) {
-  const struct function_entry *known = __atomic_load_n(place_in_recent(address), __ATOMIC_RELAXED);
-  return known && known->address == address ? known->code : search_entries(address);
-}
-
-// The other way round, for a pointer that native code hands back.
+// The reverse, for a pointer that native code hands back.
 uintptr_t forklift_source_address(void *code) {
   EACH_LOADED(file) EACH(entry, file->entries) if (entry->code == code) return entry->address;
   return (uintptr_t)code;

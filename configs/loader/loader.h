@@ -33,6 +33,13 @@ struct binding {
 struct function_entry { uintptr_t address; void *code; };
 struct native_function { const char *name; void *entry; };
 
+// The entries that were last looked up, by a hash of their address.
+enum { RECENT_BITS = 12 };
+extern const struct function_entry *forklift_recent[1 << RECENT_BITS];
+#define RECENT(address) &forklift_recent[((address) ^ (address) >> RECENT_BITS) >> 1 & ((1 << RECENT_BITS) - 1)]
+__attribute__((cold, noinline)) void *forklift_search_entries(uintptr_t address);
+void *forklift_entry(uintptr_t address);
+
 struct forklift_file {
   int64_t format, machine;
   const char *name;

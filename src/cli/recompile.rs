@@ -47,7 +47,7 @@ pub struct Generating {
     /// How hard to optimise
     #[arg(short = 'O', value_enum, default_value_t)]
     level: Level,
-    /// The CPU to make code for, such as x86-64-v3 or neoverse-n1 [default: the target's baseline]
+    /// The CPU to make code for, such as x86-64-v3 or neoverse-n1, or `native` for this one [default: the target's baseline]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
     /// Passed to the target's C compiler when it links

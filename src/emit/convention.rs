@@ -3,12 +3,13 @@
 //! Most take and return just the registers that they use. Those called through pointers, or by
 //! tail calls that form a cycle, share one LLVM type: as many integers and doubles as every target
 //! passes in registers, with the rest in a thread-local block. So such a tail call needs no stack,
-//! and native code can call the pointer too, where each argument fills its register.
+//! and native code can call the pointer too, where each argument fills its register. Any function may have
+//! registers parked in that block.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::builder::{Builder, LIFTED, Operand, llvm, register_type};
+use super::builder::{Builder, LIFTED, Operand, register_type};
 use super::carrier::Carrier;
 use super::writer::Writer;
 use crate::effect::{Ty, Upper};
@@ -20,9 +21,6 @@ use crate::isa::{Slot, SlotSet};
 
 pub type Registers = BTreeMap<Slot, Operand>;
 
-/// The boundary's signal handlers save the block, so they know its name and size too.
-const BLOCK: &str = "forklift_registers";
-const BLOCK_BYTES: usize = 16 + 16 * SlotSet::CAPACITY;
 pub const SHARED_RESULT: &str = "{ i64, double }";
 const DOUBLE: Ty = Ty::float(64);
 
@@ -52,6 +50,8 @@ pub struct CallSite<'a> {
     /// Registers that this lacks are passed as zero.
     pub registers: &'a Registers,
     pub stack: &'a StackArguments,
+    /// Those of them that the block holds already.
+    pub parked: SlotSet,
 }
 
 impl Writer<'_> {
@@ -63,7 +63,9 @@ impl Writer<'_> {
         let parameters: Vec<String> = match signature.shared {
             true => self.shared_parameters().iter().map(Operand::to_string).collect(),
             false => {
-                let typed = self.carriers(signature.inputs).map(|(slot, ty)| format!("{ty} {}", self.parameter(slot)));
+                let typed = self
+                    .carriers(signature.carried_inputs())
+                    .map(|(slot, ty)| format!("{ty} {}", self.parameter(slot)));
                 typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
             }
         };
@@ -77,10 +79,10 @@ impl Writer<'_> {
     /// The inputs of the function being written. This also defines [`StackArguments::parameters`].
     pub fn parameters(&self, builder: &mut Builder, signature: Signature) -> Registers {
         if !signature.shared {
-            return self
-                .carriers(signature.inputs)
-                .map(|(slot, ty)| (slot, ty.widen(builder, &self.parameter(slot))))
-                .collect();
+            let mut registers = self.unpark(builder, signature.parked_inputs);
+            let carried = self.carriers(signature.carried_inputs());
+            registers.extend(carried.map(|(slot, ty)| (slot, ty.widen(builder, &self.parameter(slot)))));
+            return registers;
         }
         if signature.stack {
             builder.line(format_args!("%stack = load ptr, ptr {}", self.in_block(0)));
@@ -88,6 +90,7 @@ impl Writer<'_> {
         }
         let native = self.native_arguments().map(|(slot, ty)| (slot, Operand::new(ty, self.parameter(slot)))).collect();
         let mut registers = self.unpack(builder, signature.inputs, &native);
+        self.park_arguments(builder, signature.parked_inputs, &registers);
         // Native code leaves none in the block.
         if let Some(passed) = registers.get_mut(&self.isa().abi.return_address_slot()) {
             let (is_missing, own) =
@@ -111,10 +114,10 @@ impl Writer<'_> {
     pub fn call_with(&self, builder: &mut Builder, call: &CallSite, attributes: &str) -> Registers {
         let (signature, result_type) = (call.signature, self.result_type(call.signature));
         let text = self.call_text(builder, call) + attributes;
-        let n_outputs = signature.outputs.slots().len();
+        let n_outputs = signature.carried_outputs().slots().len();
         if n_outputs == 0 && !signature.shared {
             builder.line(text);
-            return Registers::new();
+            return self.unpark(builder, signature.parked_outputs);
         }
         let result = builder.assign(text);
         let field = |builder: &mut Builder, index: usize| match signature.shared || n_outputs > 1 {
@@ -126,11 +129,12 @@ impl Writer<'_> {
             let native = native.map(|(index, (slot, ty))| (slot, Operand::new(ty, field(builder, index)))).collect();
             return self.unpack(builder, signature.outputs, &native);
         }
+        let parked = self.unpark(builder, signature.parked_outputs);
         let output = |(index, (slot, ty)): (usize, (Slot, Carrier))| {
             let value = field(builder, index);
             (slot, ty.widen(builder, &value))
         };
-        self.carriers(signature.outputs).enumerate().map(output).collect()
+        self.carriers(signature.carried_outputs()).enumerate().map(output).chain(parked).collect()
     }
 
     /// Ends the block. Both functions must have the shared type.
@@ -140,11 +144,14 @@ impl Writer<'_> {
         builder.line(format_args!("ret {SHARED_RESULT} {result}"));
     }
 
-    pub fn ret(&self, builder: &mut Builder, signature: Signature, registers: &Registers) {
+    /// The block holds the registers `parked` already.
+    pub fn ret(&self, builder: &mut Builder, signature: Signature, registers: &Registers, parked: SlotSet) {
         let result_type = self.result_type(signature);
-        let values = match signature.shared {
-            true => self.pack(builder, signature.outputs, registers, self.native_results(), "zeroinitializer"),
-            false => self.narrow(builder, signature.outputs, registers),
+        let values = if signature.shared {
+            self.pack(builder, signature.outputs, registers, parked, self.native_results(), "zeroinitializer")
+        } else {
+            self.park(builder, signature.parked_outputs - parked, registers);
+            self.narrow(builder, signature.carried_outputs(), registers)
         };
         let result = match &values[..] {
             [] => result_type.clone(),
@@ -169,7 +176,7 @@ impl Writer<'_> {
     fn call_text(
         &self,
         builder: &mut Builder,
-        &CallSite { function, signature, registers, stack }: &CallSite,
+        &CallSite { function, signature, registers, stack, parked }: &CallSite,
     ) -> String {
         let arguments = if signature.shared {
             self.announce_call(builder, function);
@@ -177,9 +184,10 @@ impl Writer<'_> {
                 builder.line(format_args!("store ptr {}, ptr {}", stack.pointer, self.in_block(0)));
                 builder.line(format_args!("store i64 {}, ptr {}", stack.size, self.in_block(8)));
             }
-            self.pack(builder, signature.inputs, registers, self.native_arguments(), "poison")
+            self.pack(builder, signature.inputs, registers, parked, self.native_arguments(), "poison")
         } else {
-            let values = self.narrow(builder, signature.inputs, registers);
+            self.park(builder, signature.parked_inputs - parked, registers);
+            let values = self.narrow(builder, signature.carried_inputs(), registers);
             values.into_iter().chain(signature.stack.then(|| stack.to_string())).collect()
         };
         let function = if signature.shared { &self.route(builder, function) } else { function };
@@ -202,7 +210,7 @@ impl Writer<'_> {
     }
 
     fn result_type(&self, signature: Signature) -> String {
-        match &self.carriers(signature.outputs).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>()[..] {
+        match &self.carriers(signature.carried_outputs()).map(|(_, ty)| ty.to_string()).collect::<Vec<_>>()[..] {
             _ if signature.shared => SHARED_RESULT.into(),
             [] => "void".into(),
             [only] => only.clone(),
@@ -216,13 +224,13 @@ impl Writer<'_> {
     }
 
     /// The registers whose low words the shared type holds.
-    fn native_arguments(&self) -> impl Iterator<Item = (Slot, Ty)> {
+    pub(super) fn native_arguments(&self) -> impl Iterator<Item = (Slot, Ty)> {
         let abi = &self.isa().abi;
         let integers = abi.integer_arguments.iter().take(Prototype::N_COMMON_INTEGERS).map(|&slot| (slot, Ty::I64));
         integers.chain(abi.float_arguments.iter().take(Prototype::N_COMMON_FLOATS).map(|&slot| (slot, DOUBLE)))
     }
 
-    fn native_results(&self) -> [(Slot, Ty); 2] {
+    pub(super) fn native_results(&self) -> [(Slot, Ty); 2] {
         let abi = &self.isa().abi;
         [(abi.integer_results[0], Ty::I64), (abi.float_results[0], DOUBLE)]
     }
@@ -233,23 +241,23 @@ impl Writer<'_> {
         builder: &mut Builder,
         demand: Demand,
         registers: &Registers,
+        parked: SlotSet,
         native: impl IntoIterator<Item = (Slot, Ty)>,
         unused: &str,
     ) -> Vec<String> {
         let (mut values, mut rest) = (Vec::new(), demand.slots());
         for (slot, ty) in native {
-            let whole = self.value(slot, registers);
-            values
-                .push(if rest.contains(slot) { builder.low(&whole, ty) } else { Operand::new(ty, unused) }.to_string());
+            let value = match rest.contains(slot) {
+                true if parked.contains(slot) => self.load_from_block(builder, slot, ty),
+                true => builder.low(&self.value(slot, registers), ty),
+                false => Operand::new(ty, unused),
+            };
+            values.push(value.to_string());
             if self.fits(demand, slot, ty) {
                 rest = rest - SlotSet::of(slot);
             }
         }
-        for slot in
-            rest.iter().filter(|slot| registers.contains_key(slot) || *slot == self.isa().abi.return_address_slot())
-        {
-            builder.line(format_args!("store {}, ptr {}", self.value(slot, registers), self.home(slot)));
-        }
+        self.park(builder, rest - parked, registers);
         values
     }
 
@@ -258,7 +266,7 @@ impl Writer<'_> {
             let (ty, low) = (self.register_type(slot), native.get(&slot));
             let above = match low {
                 Some(low) if self.fits(demand, slot, low.ty) => Operand::constant(ty, 0),
-                _ => builder.value(ty, format_args!("load {}, ptr {}", llvm(ty), self.home(slot))),
+                _ => self.load_from_block(builder, slot, ty),
             };
             (slot, low.map_or(above.clone(), |low| builder.widen(low, Upper::Keep, &above)))
         };
@@ -267,18 +275,5 @@ impl Writer<'_> {
 
     fn fits(&self, demand: Demand, slot: Slot, ty: Ty) -> bool {
         demand.get(slot).is_none_or(|need| need.bits.min(self.isa().register(slot).bits) <= ty.bits())
-    }
-
-    fn home(&self, slot: Slot) -> String {
-        self.in_block(16 + 16 * usize::from(slot))
-    }
-
-    fn in_block(&self, offset: usize) -> String {
-        // A library that is opened late has little room for thread-local data, so it uses the loader's block.
-        let block = self.require(BLOCK, |global| match self.module.program.is_linked() {
-            true => format!("{global} = external thread_local global [{BLOCK_BYTES} x i8], align 16"),
-            false => format!("{global} = weak thread_local global [{BLOCK_BYTES} x i8] zeroinitializer, align 16"),
-        });
-        format!("getelementptr (i8, ptr {block}, i64 {offset})")
     }
 }

@@ -8,9 +8,13 @@ use crate::ir::Callee;
 use crate::llvm::quoted;
 
 impl Writer<'_> {
-    /// For the functions that do not have that type themselves.
-    pub fn entries(&self) -> impl Iterator<Item = String> {
-        self.module.pointers.targets.iter().filter_map(|callee| self.entry(callee))
+    pub fn entries_of_imports(&self) -> impl Iterator<Item = String> {
+        self.module
+            .pointers
+            .targets
+            .iter()
+            .filter(|callee| callee.lifted().is_none())
+            .filter_map(|callee| self.entry(callee))
     }
 
     pub fn entry_name(&self, callee: &Callee) -> String {
@@ -59,7 +63,9 @@ impl Writer<'_> {
         })
     }
 
-    fn entry(&self, callee: &Callee) -> Option<String> {
+    /// For a function that a pointer may lead to, and that does not have the shared type itself.
+    pub fn entry(&self, callee: &Callee) -> Option<String> {
+        let callee = self.module.pointers.targets.get(callee)?;
         let (own, signature, mut builder) =
             (self.module.signature(callee), self.module.entry_signature(callee)?, Builder::default());
         let (function, registers) = (&self.function(callee), &self.parameters(&mut builder, signature));
@@ -67,8 +73,11 @@ impl Writer<'_> {
             self.reroute_if(&mut builder, &condition, &self.entry_name(callee));
         }
         let (mut results, stack) = (registers.clone(), &StackArguments::parameters());
-        results.extend(self.call(&mut builder, &CallSite { function, signature: own, registers, stack }));
-        self.ret(&mut builder, signature, &results);
+        results.extend(self.call(
+            &mut builder,
+            &CallSite { function, signature: own, registers, stack, parked: signature.parked_inputs },
+        ));
+        self.ret(&mut builder, signature, &results, signature.parked_outputs);
         let heading = self.heading(&self.entry_name(callee), signature);
         let linkage = if self.common_entry(callee).is_some() { "weak" } else { "internal" };
         Some(builder.define(&format!("{linkage} {heading}{}", self.entry_placement(callee))))

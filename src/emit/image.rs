@@ -11,13 +11,12 @@ use super::writer::Writer;
 use crate::headers::boundary::{LINKED_CONVERSION, PREFIX};
 use crate::ir::Callee;
 use crate::llvm::quoted;
-use crate::metadata::IMAGE;
+use crate::metadata::{DESCRIPTION, IMAGE};
 use crate::program::{
     Address, Binding, BindingKind, Definition, Image, PAGE_BYTES, Place, Routines, SectionKind, Segment, Slot,
 };
 
 const FORMAT: u64 = 1;
-const DESCRIPTION: &str = "ported file";
 /// For the loader's own use.
 const N_SPARE_WORDS: usize = 16;
 

@@ -2,6 +2,7 @@
 //!
 //! It writes text, so that functions can be written in parallel, which one LLVM context does not allow.
 
+mod block;
 mod boundary;
 mod builder;
 mod carrier;

@@ -7,7 +7,7 @@ use super::debug::DebugInfo;
 use super::function;
 use super::writer::Writer;
 use crate::inferred::Inferred;
-use crate::ir::{FunctionId, Module};
+use crate::ir::{Callee, FunctionId, Module};
 use crate::llvm::{DATA_LAYOUT, quoted};
 use crate::metadata::{Linked, Metadata};
 use crate::program::Image;
@@ -28,8 +28,10 @@ pub fn emit(module: &Module, style: Style) -> String {
         None => function::write(&writer, id),
     };
     let mut parts = vec![format!("target datalayout = \"{DATA_LAYOUT}\"")];
-    parts.par_extend(Vec::from_iter(module.functions.keys()).into_par_iter().map(define));
-    parts.extend(writer.entries().chain(writer.exports()).chain(writer.data()));
+    // An entry follows its function, so that they are compiled in one part.
+    let with_entry = |id: FunctionId| [define(id)].into_iter().chain(writer.entry(&Callee::Lifted(id)));
+    parts.par_extend(Vec::from_iter(module.functions.keys()).into_par_iter().flat_map_iter(with_entry));
+    parts.extend(writer.entries_of_imports().chain(writer.exports()).chain(writer.data()));
     parts.extend(writer.description());
     parts.extend(writer.kept_for_analysis().into_iter().chain(writer.label_guard()));
     parts.extend(program.needs_low_addresses.then(|| writer.low_address_check()));

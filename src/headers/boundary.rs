@@ -16,6 +16,7 @@ pub const LINKED_CONVERSION: &str = "forklift_linked_";
 pub const BUNDLE: &str = include_str!("../../configs/bundle.c");
 
 const SOURCE_PART: &str = "source.c";
+const LOOKUP_PART: &str = "lookup.c";
 /// New modules take no conversion from these, so what they include must not count as known.
 const UNSCANNED_PARTS: [&str; 3] = ["released.c", "pointers.c", "words.c"];
 
@@ -37,6 +38,11 @@ pub fn routines() -> String {
 /// The same for linked files, with their loader.
 pub fn with_loader() -> String {
     format!("#define WITH_LOADER 1\n{}{}", for_target(), joined(&LOADER, |_| true))
+}
+
+/// What each linked file has of its loader.
+pub fn lookup() -> String {
+    boundary(|_| false) + &joined(&LOADER, |name| name == LOOKUP_PART)
 }
 
 /// What of that part holds the conversions for a new module.

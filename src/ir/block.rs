@@ -8,6 +8,7 @@ use super::call::Call;
 use super::demand::Demand;
 use super::known::State;
 use super::operation::{Operation, Signal, Span};
+use crate::isa::SlotSet;
 use crate::program::Place;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,6 +32,8 @@ pub struct Block {
     pub exit: Span,
     /// What holds just before the terminator.
     pub known: State,
+    /// What the terminator hands on, and need not first put in the block of registers.
+    pub parked: SlotSet,
 }
 
 /// How the edges that lead to a block are written.

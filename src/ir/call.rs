@@ -56,6 +56,8 @@ pub struct Call {
     pub results: SlotSet,
     /// Those that may be read later, and that the call leaves holding nothing of use.
     pub cleared: SlotSet,
+    /// Those that need not be put in the block of registers once it has returned.
+    pub parked: SlotSet,
     /// Whether it is a tail call that must give up its frame.
     pub is_final: bool,
     /// Whether it is `setjmp` or `vfork`.
@@ -92,6 +94,9 @@ pub struct Signature {
     pub stack: bool,
     /// Whether it has the LLVM type that calls through pointers share.
     pub shared: bool,
+    /// Those of its inputs and outputs that it leaves in the thread's block of registers.
+    pub parked_inputs: SlotSet,
+    pub parked_outputs: SlotSet,
 }
 
 /// What a call does, as far as its caller can tell. No calling convention is assumed between lifted functions,
@@ -121,6 +126,17 @@ impl Callee {
 impl Call {
     pub fn to(callee: Callee) -> Call {
         Call { callee, ..Call::default() }
+    }
+}
+
+impl Signature {
+    /// What it takes as LLVM's values, unless it is shared.
+    pub fn carried_inputs(self) -> Demand {
+        self.inputs.without(self.parked_inputs)
+    }
+
+    pub fn carried_outputs(self) -> Demand {
+        self.outputs.without(self.parked_outputs)
     }
 }
 

@@ -49,6 +49,8 @@ pub struct Process {
     pub scans_stack: bool,
     /// Whether it, or a file that is loaded with it, sets the floating-point modes or reads the flags.
     pub uses_environment: bool,
+    /// The registers that functions may leave in the thread's block of registers.
+    pub parked: SlotSet,
     /// A symbol that needs the target to extend 32-bit integers as the source does.
     pub shares_words: Option<Arc<str>>,
 }
@@ -296,11 +298,15 @@ impl<'a> Module<'a> {
         let abi = &self.isa.abi;
         let untouched = (abi.results & abi.listed_arguments()) - self.summary(callee).modified;
         let untouched = Demand::of(if self.program.is_open() { untouched } else { SlotSet::EMPTY }, Need::WHOLE);
+        let handed_back =
+            (untouched.slots() & self.process.parked) - own.inputs.slots() - own.outputs.slots() - abi.first_results();
         (!own.shared).then_some(Signature {
             inputs: inputs | untouched,
             outputs: outputs | untouched,
             stack: own.stack,
             shared: true,
+            parked_inputs: (own.parked_inputs & inputs.slots()) | handed_back,
+            parked_outputs: (own.parked_outputs & outputs.slots()) | handed_back,
         })
     }
 

@@ -25,6 +25,8 @@ pub struct Operation {
     pub table: Option<TableRead>,
     /// Whether its first load is of an entry of such a table.
     pub reads_table: bool,
+    /// Whether its load is only a hint to the cache, and cannot fault.
+    pub is_prefetch: bool,
     /// How it goes by the floating-point environment, if that can matter.
     pub manner: Option<Manner>,
     /// What holds just before it.

@@ -125,7 +125,7 @@ impl<'a> Placement<'a> {
             Some((passing, ty)) => outputs = passing.demand(self.rest.abi, ty),
             None => {}
         }
-        Signature { inputs, outputs, stack: is_variadic || self.rest.stack_bytes > 0, shared: false }
+        Signature { inputs, outputs, stack: is_variadic || self.rest.stack_bytes > 0, ..Signature::default() }
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Results {
     pub leftovers: Demand,
     /// All that may hold anything of use.
     pub possible: SlotSet,
+    /// Those that hold none, even if a caller reads them.
+    pub spoiled: SlotSet,
     /// Those of them that only hold what an import with no prototype left there.
     pub unseen: SlotSet,
     /// Whether a result of 8 bits is 0 or 1.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::expressions::slot_of;
+use super::expressions::{slot_of, slots_read};
 use super::known::{State, Value};
 use super::operation::Operation;
 use crate::effect::{Binary, Expr, Op, Statement};
@@ -100,7 +100,7 @@ impl StackUse {
         let is_anchor = [abi.stack_pointer, abi.frame_pointer].contains(&slot);
         // A frame pointer may point at the first stack argument without ever reading it.
         let is_frame_pointer = slot == abi.frame_pointer && written == Value::Frame(abi.return_address_bytes);
-        self.walks_frames |= !is_anchor && leads_to_callers(isa, state, written);
+        self.walks_frames |= !is_anchor && leads_to_callers(isa, state, value);
         if slot != abi.stack_pointer && !is_frame_pointer {
             self.note_escape(isa, state, written);
         }
@@ -112,7 +112,7 @@ impl StackUse {
         let (place, stored, bytes) = (state.value(address), state.value(value), i64::from(value.ty.bits() / 8));
         self.note_access(isa, state, place, bytes);
         self.note_escape(isa, state, stored);
-        self.walks_frames |= leads_to_callers(isa, state, stored);
+        self.walks_frames |= leads_to_callers(isa, state, value);
         self.escapes |= uses_frame_address(state, value);
         if let Value::Frame(offset) = place {
             self.stored.insert(offset);
@@ -166,16 +166,19 @@ impl StackUse {
     }
 }
 
-/// Whether `value` is the frame pointer of this function or of its caller, where they form a chain.
-fn leads_to_callers(isa: &Isa, state: &State, value: Value) -> bool {
-    let slot = isa.abi.frame_pointer;
+/// Whether `expr` is the frame pointer of this function or of its caller, where they form a chain.
+fn leads_to_callers(isa: &Isa, state: &State, expr: &Expr) -> bool {
+    let (slot, value) = (isa.abi.frame_pointer, state.value(expr));
     let Value::Frame(own) = state.get(slot) else { return false };
     let is_record = |offset: i64| {
         state.saved().get(&offset) == Some(&Value::Entry(slot))
             && state.saved().get(&offset.wrapping_add(8)) == Some(&Value::ReturnAddress)
     };
+    // Stepping on from another address gives the end of the last array, which is the same place.
+    let is_own =
+        value == Value::Frame(own) && (slots_read(expr) - SlotSet::from_iter([slot, isa.abi.stack_pointer])).is_empty();
     // The pointer stands at the record of the two, or just above it.
-    [Value::Frame(own), Value::Entry(slot)].contains(&value) && (is_record(own) || is_record(own.wrapping_sub(16)))
+    (is_own || value == Value::Entry(slot)) && (is_record(own) || is_record(own.wrapping_sub(16)))
 }
 
 /// Whether `expr` uses an address in the frame for more than to load from it.

@@ -88,6 +88,9 @@ pub struct Llvm {
     #[serde(default)]
     pub options: Vec<String>,
     pub borrowed: Option<Borrowed>,
+    /// Whether a load can acquire, and a store release, with no barrier.
+    #[serde(default)]
+    pub has_ordered_accesses: bool,
 }
 
 /// Instructions that the target may lack, but that LLVM must think it has.
@@ -236,6 +239,9 @@ pub struct StandIn {
     pub operands: Vec<i32>,
     /// A register that gets what the control register held.
     pub old: Option<String>,
+    /// Whether the instruction only asks the cache for what the stand-in loads.
+    #[serde(default)]
+    pub is_prefetch: bool,
 }
 
 /// Where the thread pointer goes in a stand-in.

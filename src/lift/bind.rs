@@ -103,6 +103,10 @@ impl Binder<'_> {
             }
             _ => {}
         }
+        if instruction.stand_in.is_some_and(|stand_in| stand_in.is_prefetch) {
+            operation.effect.statements = operation.loads().iter().map(Statement::only_loading).collect();
+            operation.is_prefetch = true;
+        }
         if instruction.pointer_register.as_ref().is_some_and(|(slot, _)| operation.written().contains(*slot)) {
             return Err("it changes the C library's own thread or global pointer".into());
         }

@@ -1,4 +1,4 @@
-//! Lifts linked files, a module for each. A library's module is cached.
+//! Lifts linked files, a module for each, which is cached.
 
 use std::path::{Path, PathBuf};
 
@@ -91,11 +91,6 @@ impl<'a> LinkedFiles<'a> {
         lifter.lift(lifter.effects(&program)?, &self.externals, self.options, record, observer)
     }
 
-    /// An executable is seldom ported twice, so only a library is cached.
-    pub fn is_cached(&self, member: &Member) -> bool {
-        !member.file.is_executable && !self.options.no_cache
-    }
-
     pub fn lift_or_recall(&self, member: &Member, lifter: &mut Option<Lifter>) -> Result<LiftedLibrary> {
         let mut make = || {
             let Lifted { ir, n_functions, stops, .. } = self.lift(member, lifter, None, &mut Observer::default())?;
@@ -105,7 +100,7 @@ impl<'a> LinkedFiles<'a> {
         let own = format!("{} {setting:?} {:?}", file.file_name(), self.entries(member));
         let inputs =
             [self.circumstances.as_bytes(), &file.digest, debug_file.as_deref().unwrap_or_default(), own.as_bytes()];
-        let mut library = if self.is_cached(member) { Cached::new("lifted", &inputs).or_make(make)? } else { make()? };
+        let mut library = if self.options.no_cache { make()? } else { Cached::new("lifted", &inputs).or_make(make)? };
         library.stops.iter_mut().for_each(|stop| stop.file = file.path.clone());
         Ok(library)
     }

@@ -75,8 +75,12 @@ pub fn write<'c>(
 ) -> Result<inkwell::module::Module<'c>> {
     let text = observer.time("emit", || emit(module, style));
     let name = module.program.sources.values().next().and_then(|source| source.path.file_name()).unwrap_or_default();
+    let name = name.to_string_lossy();
     observer.time("tidy", || {
-        let written = tidy::parse(context, &text, &name.to_string_lossy())?;
+        if module.program.is_linked() && !style.has_debug_info && tidy::is_large(&text) {
+            return tidy::in_parts(context, &text, &name, module.externals);
+        }
+        let written = tidy::parse(context, &text, &name)?;
         tidy::tidy(&written, module.externals).map(|()| written)
     })
 }

@@ -1,5 +1,6 @@
 //! What every stage that uses LLVM needs of it.
 
+pub mod text;
 pub mod value;
 
 use std::collections::BTreeSet;

@@ -3,16 +3,21 @@
 //! Every handle comes from a module that outlives it, and is not used once its instruction is erased. That makes each
 //! call into LLVM here sound.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::fmt;
 use std::iter::successors;
 
-use inkwell::llvm_sys::LLVMAtomicOrdering::*;
+use inkwell::llvm_sys::LLVMAtomicOrdering::{self, *};
+use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBuilderRef, LLVMContextRef, LLVMTypeRef, LLVMValueRef};
-use inkwell::llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMStoreSizeOfType, LLVMTargetDataRef};
+use inkwell::llvm_sys::target::{
+    LLVMABISizeOfType, LLVMGetModuleDataLayout, LLVMSizeOfTypeInBits, LLVMStoreSizeOfType, LLVMTargetDataRef,
+};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMTailCallKind, LLVMTypeKind, debuginfo};
 pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 use inkwell::module::Module;
+use inkwell::types::AnyTypeEnum;
 use inkwell::values::AsValueRef;
 
 const UNNAMED: &CStr = c"";
@@ -44,6 +49,17 @@ fn attribute(name: &str) -> u32 {
 /// Those that have a body.
 pub fn functions(module: &Module) -> Vec<Value> {
     module.get_functions().filter(|function| function.count_basic_blocks() > 0).map(Value::of).collect()
+}
+
+/// Puts what each alias stands for in its place, where LLVM can see how it is aligned. An exported one is left alone
+/// unless it `is_final`, as in an executable.
+pub fn resolve_aliases(module: &Module, is_final: bool) {
+    let first = some(unsafe { LLVMGetFirstGlobalAlias(module.as_mut_ptr()) });
+    for alias in successors(first, |last| some(unsafe { LLVMGetNextGlobalAlias(last.0) })) {
+        if is_final || matches!(unsafe { LLVMGetLinkage(alias.0) }, LLVMInternalLinkage | LLVMPrivateLinkage) {
+            alias.replace_uses(Value(unsafe { LLVMAliasGetAliasee(alias.0) }));
+        }
+    }
 }
 
 // SAFETY: it is a value's handle.
@@ -267,8 +283,20 @@ impl Value {
 
     /// Whether this is the kind of fence that follows a load, if `access` is one, or else the kind that comes before a store.
     pub fn is_fence_of(self, access: Value) -> bool {
-        let ordering = if access.is(Opcode::LLVMLoad) { LLVMAtomicOrderingAcquire } else { LLVMAtomicOrderingRelease };
-        self.is(Opcode::LLVMFence) && unsafe { LLVMGetOrdering(self.0) } == ordering
+        self.is(Opcode::LLVMFence) && unsafe { LLVMGetOrdering(self.0) } == access.ordering_of_fence()
+    }
+
+    /// Of a load or a store: makes it acquire or release by itself.
+    pub fn order_like_its_fence(self) {
+        unsafe { LLVMSetOrdering(self.0, self.ordering_of_fence()) }
+    }
+
+    pub fn is_ordered_like_its_fence(self) -> bool {
+        unsafe { LLVMGetOrdering(self.0) == self.ordering_of_fence() }
+    }
+
+    fn ordering_of_fence(self) -> LLVMAtomicOrdering {
+        if self.is(Opcode::LLVMLoad) { LLVMAtomicOrderingAcquire } else { LLVMAtomicOrderingRelease }
     }
 
     /// Of a fence.
@@ -336,6 +364,12 @@ impl Type {
     }
 }
 
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&unsafe { AnyTypeEnum::new(self.0) }.print_to_string().to_string_lossy())
+    }
+}
+
 impl Block {
     pub fn label(self) -> Value {
         Value(unsafe { LLVMBasicBlockAsValue(self.0) })
@@ -377,6 +411,10 @@ impl Editor {
     /// How many bytes an access of type `ty` touches.
     pub fn bytes(&self, ty: Type) -> i64 {
         unsafe { LLVMStoreSizeOfType(self.layout, ty.0) as i64 }
+    }
+
+    pub fn bits(&self, ty: Type) -> i64 {
+        unsafe { LLVMSizeOfTypeInBits(self.layout, ty.0) as i64 }
     }
 
     /// How far apart the elements of an array of `ty` lie.
@@ -429,9 +467,26 @@ impl Editor {
         if bytes == 0 { base } else { self.element(self.integer_type(8), base, self.word(bytes)) }
     }
 
+    /// `module` gets a declaration of the function `name`, if it has none.
+    pub fn call(&self, module: &Module, name: &str, result: Type, arguments: Vec<Value>) -> Value {
+        let (mut types, mut values): (Vec<_>, Vec<_>) = arguments.iter().map(|value| (value.ty().0, value.0)).unzip();
+        let (count, name) = (values.len() as u32, CString::new(name).expect("it holds no NUL"));
+        unsafe {
+            let ty = LLVMFunctionType(result.0, types.as_mut_ptr(), count, 0);
+            let known = some(LLVMGetNamedFunction(module.as_mut_ptr(), name.as_ptr()));
+            let function =
+                known.map_or_else(|| LLVMAddFunction(module.as_mut_ptr(), name.as_ptr(), ty), |found| found.0);
+            Value(LLVMBuildCall2(self.builder, ty, function, values.as_mut_ptr(), count, UNNAMED.as_ptr()))
+        }
+    }
+
+    pub fn load(&self, ty: Type, address: Value) -> Value {
+        Value(unsafe { LLVMBuildLoad2(self.builder, ty.0, address.0, UNNAMED.as_ptr()) })
+    }
+
     /// The same load as `like`, of another type.
     pub fn load_like(&self, like: Value, ty: Type) -> Value {
-        let load = Value(unsafe { LLVMBuildLoad2(self.builder, ty.0, like.operand(0).0, UNNAMED.as_ptr()) });
+        let load = self.load(ty, like.operand(0));
         load.set_alignment(like.alignment());
         load.set_volatile(like.is_volatile());
         load

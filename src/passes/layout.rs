@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::effect::{Binary, Op};
+use crate::headers::Concurrency;
 use crate::ir::{
     Arguments, Fault, Frame, Function, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT, State, Value,
 };
@@ -55,13 +56,16 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
         - abi.arguments_offset.abs_diff(low).min(1 << 62).next_multiple_of(STACK_ALIGNMENT as u64) as i64;
     let copies_linkage = function.has_start_stack || function.reads_linkage;
     let is_watched = module.process.scans_stack || module.process.walks_frames || function.has_landing();
+    // Where its accesses are volatile, LLVM could make no use of the zeros.
+    let is_shared = stack.escapes && module.process.concurrency != Concurrency::None && module.program.is_linked();
+    let most_zeroed = if is_shared { 2 * STACK_ALIGNMENT } else { MOST_ZEROED_BYTES };
     let frame = Frame {
         low,
         high,
         arguments,
         copies_linkage,
         holds_return_address: abi.link_register.is_none() && !copies_linkage && !idle_saves.contains(&0),
-        is_hidden: stack.is_dynamic || (stack.is_addressed() && high.saturating_sub(low) > MOST_ZEROED_BYTES),
+        is_hidden: stack.is_dynamic || (stack.is_addressed() && high.saturating_sub(low) > most_zeroed),
         is_separable: stack.is_addressed() && arguments == Arguments::Accessed && !is_watched,
         red_zone: if stack.is_dynamic && (function.is_leaf() || !is_compiled) { abi.red_zone } else { 0 },
         idle_saves,

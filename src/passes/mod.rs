@@ -29,6 +29,7 @@ mod native;
 mod native_pointers;
 mod odd_targets;
 mod ordering;
+mod parking;
 mod prototypes;
 mod prune;
 mod red_zone;
@@ -107,5 +108,6 @@ pub const PASSES: &[Pass] = in_order![
     odd_targets,
     self_modification,
     stops,
+    parking,
     entrances,
 ];

@@ -10,6 +10,7 @@ use super::analysis::contents::{Contents, Follow};
 use super::analysis::idle::{Idle, Outside};
 use crate::ir::{Callee, Demand, Function, FunctionId, Module, Need, Results};
 use crate::isa::{Class, Slot, SlotSet, up_to_last};
+use crate::program::Address;
 
 /// The stack protector wipes its canary from a register as the function leaves.
 const CANARY_FAILED: &str = "__stack_chk_fail";
@@ -68,11 +69,13 @@ fn results(module: &Module, function: &Function) -> Results {
     let for_others =
         if module.program.is_open() { (left.filled() | left[Entry]) & abi.results } else { SlotSet::EMPTY };
     let may_hold = (held & abi.results) | left[Meant] | chosen | for_others | beyond_the_abi(module, function);
+    let spoiled = spoiled(module, function, &left);
     Results {
         likely: demand(chosen),
         leftovers: (demand(leftovers - left[Vector]) | Demand::of(leftovers & left[Entry] & integers, Need::bits(64)))
             .doubted(),
-        possible: may_hold & function.summary.modified,
+        possible: (may_hold & function.summary.modified) - spoiled,
+        spoiled,
         unseen: unseen & may_hold,
         is_truth: (left[Char] & chosen).is_empty() && !(left[Byte] & chosen).is_empty(),
         is_vector: !(left[Vector] & shown).is_empty(),
@@ -80,6 +83,22 @@ fn results(module: &Module, function: &Function) -> Results {
             && function.summary.returns
             && (!left[Junk].contains(abi.integer_results[0]) || !leftovers.is_empty()),
     }
+}
+
+/// Compiled code may seem to read any register after a call, on a path that cannot be taken or for bits that it ignores.
+/// But no convention returns a value in one that the callee, on some way out, leaves to the mercy of unknown code.
+fn spoiled(module: &Module, function: &Function, left: &Contents) -> SlotSet {
+    let (isa, abi) = (module.isa, &module.isa.abi);
+    let calls_out = (isa.scratch() - function.summary.modified).is_empty();
+    // A linked file does not say what was written by hand. A helper with rules of its own is only ever called directly.
+    let has_address = || {
+        module.callee_at(&Address::Defined(function.entry)).is_some_and(|own| module.pointers.targets.contains(&own))
+    };
+    if !calls_out || !function.is_whole() || (module.program.is_linked() && !has_address()) {
+        return SlotSet::EMPTY;
+    }
+    let others = (isa.slots_of(Class::Integer) | abi.arguments) - abi.results - SlotSet::from_iter(abi.link_register);
+    (function.clobbered & others & left[Junk]) - left[Meant]
 }
 
 /// The registers that must be results, since what is put there has no other purpose.

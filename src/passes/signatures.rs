@@ -60,6 +60,7 @@ fn start(module: &mut Module) {
             outputs,
             stack: function.stack.is_open || function.stack.highest > abi.arguments_offset || function.reads_linkage,
             shared: cyclic.contains(&id),
+            ..Signature::default()
         };
     }
     for id in module.functions.keys() {
@@ -77,7 +78,7 @@ fn start(module: &mut Module) {
         false => SlotSet::EMPTY,
     };
     let inputs = Demand::of(registers, Need::SPARE_WORD);
-    module.pointers.signature = Signature { inputs, outputs: Demand::default(), stack, shared: true };
+    module.pointers.signature = Signature { inputs, stack, shared: true, ..Signature::default() };
 }
 
 /// The functions that tail calls alone can lead back to.

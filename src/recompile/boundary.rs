@@ -54,6 +54,7 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
     // A linked file finds the rest in the loader.
     if metadata.linked.is_some() {
         add_routines()?;
+        add(target, &boundary::lookup(), &[], true)?;
         let is_glue = |found: &GlobalValue| {
             !found.is_declaration() && matches!(found.get_linkage(), Linkage::External | Linkage::LinkOnceODR)
         };
@@ -76,8 +77,7 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
 /// An object with the loader of linked files, and all of the boundary.
 pub fn loader(source_triple: &str, target: &Target, is_for_executable: bool) -> Result<Vec<u8>> {
     let (own, source, routines) = (boundary::with_loader(), boundary::for_source(), boundary::routines());
-    let purpose =
-        format!("{source_triple} {} {} {:?} {is_for_executable}", target.isa.source, target.cpu, target.level);
+    let purpose = format!("{source_triple} {} {is_for_executable}", target.identity());
     let cache = tools::HeaderCache::new("loader", &[&own, &source, &routines, &purpose].map(|text| text.as_bytes()));
     if let Some(object) = cache.read() {
         return Ok(object);

@@ -9,13 +9,14 @@ use inkwell::module::Module;
 use inkwell::targets::FileType;
 use serde::{Deserialize, Serialize};
 
-use super::compile::{Kind, optimise};
+use super::compile::{Kind, adapt, optimise};
 use super::options::{Emit, RecompileOptions};
 use super::target::Target;
-use super::{boundary, codegen};
+use super::{boundary, parts};
 use crate::headers::boundary::BUNDLE;
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
+use crate::llvm::value::resolve_aliases;
 use crate::metadata::{self, IMAGE, Linked, Metadata};
 use crate::system::{self, Cached};
 use crate::tools;
@@ -36,65 +37,93 @@ pub struct Compiled {
 pub struct Bundler<'a> {
     target: Target<'a>,
     options: &'a RecompileOptions,
+    is_cached: bool,
 }
 
 impl<'a> Bundler<'a> {
-    pub fn new(target: &'a Isa, options: &'a RecompileOptions) -> Result<Self> {
+    pub fn new(target: &'a Isa, options: &'a RecompileOptions, is_cached: bool) -> Result<Self> {
         target.require_target()?;
         ensure!(options.sanitize.is_none(), "a linked file cannot be sanitized, since all its data is one variable");
-        Ok(Bundler { target: Target::new(target, options)?, options })
+        Ok(Bundler { target: Target::new(target, options)?, options, is_cached })
     }
 
     /// What `recompile` makes of `module`, with the libraries that it carries.
     pub(super) fn recompile<'c>(
         &self,
         context: &'c Context,
-        module: &Module<'c>,
+        module: Module<'c>,
         metadata: &Metadata,
         name: &str,
     ) -> Result<Vec<u8>> {
         let is_executable = metadata.linked.as_ref().is_some_and(|linked| linked.is_executable);
-        let libraries = metadata::carried(module).with_context(|| name.to_owned())?;
+        let libraries = metadata::carried(&module).with_context(|| name.to_owned())?;
         ensure!(
             self.options.emit != Emit::Obj,
             "{name} is of a linked file, which needs its loader; leave out --emit, for an executable or a shared library"
         );
-        self.optimise(context, module, metadata, name, is_executable)?;
-        match self.options.emit {
-            Emit::Asm => return self.target.emit(module, FileType::Assembly),
-            Emit::Llvm => return Ok(module.to_string().into_bytes()),
-            _ => {}
+        self.adapt(context, &module, metadata, name, is_executable)?;
+        if self.options.emit != Emit::Exe {
+            optimise(context, &module, &self.target, self.options)?;
+            let is_llvm = self.options.emit == Emit::Llvm;
+            return if is_llvm {
+                Ok(module.to_string().into_bytes())
+            } else {
+                self.target.emit(&module, FileType::Assembly)
+            };
         }
-        let compile = |(): &mut (), (name, ir): &(String, Vec<u8>)| self.compile(ir, name, is_executable, true);
+        let compile = |(): &mut (), (name, ir): &(String, Vec<u8>)| self.compile(ir, name, is_executable);
         let (own, others) = std::thread::scope(|scope| {
             let others = scope.spawn(|| system::in_turns(&libraries, |(_, ir)| ir.len(), compile));
-            (self.generate(module, metadata, name), others.join().expect("compiling does not panic"))
+            (self.generate(context, module, metadata, ""), others.join().expect("compiling does not panic"))
         });
-        self.link(&Vec::from_iter([own?].into_iter().chain(others?)))
+        self.link(&Vec::from_iter([own.with_context(|| name.to_owned())?].into_iter().chain(others?)))
     }
 
     /// The code of a file that is to be part of an executable, or else of a shared library.
-    pub fn compile(&self, ir: &[u8], name: &str, is_for_executable: bool, is_cached: bool) -> Result<Compiled> {
-        let Target { isa, cpu, cpu_flags: _, level } = self.target;
-        let purpose = format!("{name} {} {cpu} {level:?} {is_for_executable}", isa.name());
-        let make = || {
+    pub fn compile(&self, ir: &[u8], name: &str, is_for_executable: bool) -> Result<Compiled> {
+        self.cache("compiled", &[format!("{name} {is_for_executable}").as_bytes(), ir]).or_make(|| {
             let context = Context::create();
             let module = parse_and_verify(&context, ir, name)?;
             let metadata = Metadata::read(&module).with_context(|| name.to_owned())?;
-            self.optimise(&context, &module, &metadata, name, is_for_executable)?;
-            self.generate(&module, &metadata, name)
-        };
-        if is_cached { Cached::new("compiled", &[purpose.as_bytes(), ir]).or_make(make) } else { make() }
+            self.adapt(&context, &module, &metadata, name, is_for_executable)?;
+            self.generate(&context, module, &metadata, name).with_context(|| name.to_owned())
+        })
     }
 
-    fn generate(&self, module: &Module, metadata: &Metadata, name: &str) -> Result<Compiled> {
-        let linked = metadata.linked.clone().with_context(|| format!("{name} is not of a linked file"))?;
-        let objects =
-            codegen::objects(module, &self.target)?.iter().map(|object| BASE64_STANDARD.encode(object)).collect();
+    /// A compiler has already inlined what it saw fit, so little is lost by optimising each part alone.
+    /// No other file of the bundle may have `name`.
+    fn generate<'c>(
+        &self,
+        context: &'c Context,
+        module: Module<'c>,
+        metadata: &Metadata,
+        name: &str,
+    ) -> Result<Compiled> {
+        let linked = metadata.linked.clone().context("it is not of a linked file")?;
+        let part = |text: &str| {
+            let context = Context::create();
+            let make = || self.object(&context, &parse_and_verify(&context, text.as_bytes(), "a part")?);
+            self.cache("part", &[text.as_bytes()]).or_make(make)
+        };
+        let objects = if parts::is_large(&module) {
+            parts::compile(module, name, true, part)?
+        } else {
+            vec![self.object(context, &module)?]
+        };
         Ok(Compiled { linked, source_triple: metadata.triple.clone(), objects })
     }
 
-    fn optimise<'c>(
+    fn object<'c>(&self, context: &'c Context, module: &Module<'c>) -> Result<String> {
+        optimise(context, module, &self.target, self.options)?;
+        Ok(BASE64_STANDARD.encode(self.target.emit(module, FileType::Object)?))
+    }
+
+    fn cache(&self, stem: &str, inputs: &[&[u8]]) -> Cached {
+        let identity = self.target.identity();
+        if self.is_cached { Cached::new(stem, &[&[identity.as_bytes()], inputs].concat()) } else { Cached::default() }
+    }
+
+    fn adapt<'c>(
         &self,
         context: &'c Context,
         module: &Module<'c>,
@@ -102,17 +131,17 @@ impl<'a> Bundler<'a> {
         name: &str,
         is_for_executable: bool,
     ) -> Result<()> {
+        resolve_aliases(module, is_for_executable);
         if let Some((addresses, image)) =
             metadata.linked.as_ref().and_then(|linked| linked.addresses.as_ref().zip(module.get_global(IMAGE)))
         {
-            codegen::resolve_aliases(module);
             let address = context.i64_type().const_int(addresses.start, false);
             image
                 .as_pointer_value()
                 .replace_all_uses_with(address.const_to_pointer(context.ptr_type(Default::default())));
         }
         let kind = Kind { is_for_executable, is_closed: false };
-        optimise(context, module, metadata, &self.target, kind, self.options).with_context(|| name.to_owned())
+        adapt(context, module, metadata, &self.target, kind, self.options).with_context(|| name.to_owned())
     }
 
     /// The first of `files` is the one that was named, and the others are the libraries that it needs.

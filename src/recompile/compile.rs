@@ -8,8 +8,9 @@ use inkwell::passes::PassBuilderOptions;
 use super::inferred::Wrapper;
 use super::options::{Emit, Level, RecompileOptions, Sanitizer};
 use super::target::Target;
-use super::{boundary, codegen, doubts, faithful, growth, sanitize, sums};
+use super::{boundary, doubts, faithful, growth, ordering, sanitize, sums, switches};
 use crate::isa::Isa;
+use crate::llvm::value::resolve_aliases;
 use crate::metadata::Metadata;
 
 /// Marks an output as forklift's: in `.comment`, or as `.ident` or `!llvm.ident`.
@@ -35,7 +36,8 @@ pub struct Kind {
     pub is_closed: bool,
 }
 
-pub fn optimise<'c>(
+/// Makes `module` one for the target, with all that it needs of the boundary.
+pub fn adapt<'c>(
     context: &'c Context,
     module: &Module<'c>,
     metadata: &Metadata,
@@ -49,6 +51,9 @@ pub fn optimise<'c>(
     }
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
+    if target.description.llvm.has_ordered_accesses {
+        ordering::absorb_fences(module);
+    }
     sums::forget_objects(module);
     meet_native_code(context, module, metadata, target, kind.is_closed)?;
     growth::limit_inlining(context, module);
@@ -56,7 +61,18 @@ pub fn optimise<'c>(
     generator.prepare(module, kind.is_for_executable);
     let mark = context.metadata_node(&[context.metadata_string(&ident(options.emit)).into()]);
     module.add_global_metadata("llvm.ident", &mark).expect("it is a node");
-    codegen::resolve_aliases(module);
+    resolve_aliases(module, false);
+    Ok(())
+}
+
+/// For a module that has been [adapted](adapt), or a part of one.
+pub fn optimise<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    generator: &Target,
+    options: &RecompileOptions,
+) -> Result<()> {
+    let machine = generator.machine()?;
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
@@ -68,6 +84,8 @@ pub fn optimise<'c>(
         Some(Sanitizer::Address) => sanitize::addresses(module, &machine, optimise)?,
         None => optimise()?,
     }
+    ordering::test_alignments(context, module, &machine)?;
+    switches::make_dense(module);
     faithful::count_zeros_without_branches(context, module)?;
     faithful::select_floats_as_integers(context, module)?;
     growth::cut_long_lives(context, module)?;

@@ -3,7 +3,6 @@
 
 mod boundary;
 mod bundle;
-mod codegen;
 mod compile;
 mod doubts;
 mod faithful;
@@ -11,8 +10,11 @@ mod growth;
 mod inferred;
 mod mistaken;
 mod options;
+mod ordering;
+mod parts;
 mod sanitize;
 mod sums;
+mod switches;
 mod target;
 
 use std::collections::BTreeSet;
@@ -30,10 +32,11 @@ pub use options::{Emit, Level, RecompileOptions, Sanitizer};
 use crate::headers::Externals;
 use crate::isa::Isa;
 use crate::llvm::parse_and_verify;
+use crate::llvm::value::resolve_aliases;
 use crate::metadata::Metadata;
 use crate::system;
 use crate::tools;
-use compile::{Kind, optimise};
+use compile::{Kind, adapt, optimise};
 use target::Target;
 
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
@@ -55,7 +58,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         ))
     );
     if metadata.linked.is_some() {
-        return Bundler::new(target, options)?.recompile(&context, &module, &metadata, name);
+        return Bundler::new(target, options, true)?.recompile(&context, module, &metadata, name);
     }
     let has_main = module.get_function("main").is_some_and(|main| main.count_basic_blocks() > 0);
     ensure!(
@@ -70,7 +73,8 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     let is_for_executable = options.emit == Emit::Exe;
     let kind =
         Kind { is_for_executable, is_closed: has_main && is_for_executable && options.linker_arguments.is_empty() };
-    optimise(&context, &module, &metadata, &generator, kind, options).with_context(|| name.to_owned())?;
+    adapt(&context, &module, &metadata, &generator, kind, options).with_context(|| name.to_owned())?;
+    optimise(&context, &module, &generator, options).with_context(|| name.to_owned())?;
 
     let bytes = |kind| generator.emit(&module, kind);
     match options.emit {
@@ -78,13 +82,18 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
         Emit::Asm => bytes(FileType::Assembly),
         Emit::Obj => bytes(FileType::Object),
         Emit::Exe => {
+            let libraries = companions(&module);
+            let generate = |part: &str| {
+                generator.emit(&parse_and_verify(&Context::create(), part.as_bytes(), name)?, FileType::Object)
+            };
             // The sanitizer adds aliases of its own, which its data refers to.
-            let objects = if options.sanitize.is_some() {
+            let objects = if options.sanitize.is_some() || !parts::is_large(&module) {
                 vec![bytes(FileType::Object)?]
             } else {
-                codegen::objects(&module, &generator)?
+                resolve_aliases(&module, true);
+                parts::compile(module, "", false, generate)?
             };
-            link(target, &objects, &companions(&module), metadata.needs_low_addresses, options)
+            link(target, &objects, &libraries, metadata.needs_low_addresses, options)
         }
     }
 }

@@ -8,9 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::resolve::{Stub, may_be_high_part, resolved};
 use super::splices::spliced;
-use crate::effect::{Expr, Op, Statement};
+use crate::effect::{Binary, Expr, Op, Statement};
 use crate::headers::Externals;
-use crate::ir::{Kind, Operation, State};
+use crate::ir::{Kind, Operation, State, slots_read};
 use crate::isa::Slot;
 use crate::program::{Address, Place, Program};
 
@@ -234,7 +234,9 @@ impl<'a> Explorer<'a> {
         let mut taken = taken_by(operation);
         if program.is_linked() {
             taken.extend(numbered_by(program, operation, state));
-            taken.retain(|&place| !may_be_high_part(place, site));
+            // An index may be constant only on a loop's first turn, and what it then leads to is no object's start.
+            let is_indexed = self.fetched(site).is_some_and(adds_registers);
+            taken.retain(|&place| !may_be_high_part(place, site) && (program.is_code(place) || !is_indexed));
         }
         self.newly_taken.extend(taken.into_iter().filter(|&place| self.taken.insert(place)));
         let destination = operation.destination().and_then(Address::place).filter(|&place| program.may_run(place))?;
@@ -268,6 +270,11 @@ impl<'a> Explorer<'a> {
         let onward = (!ends && program.may_run(next)).then_some(next);
         destination.into_iter().chain(onward).filter(|place| !program.left_out.contains(place))
     }
+}
+
+fn adds_registers(operation: &Operation) -> bool {
+    let is_sum = |value: &Expr| value.op == Op::Binary(Binary::Add) && slots_read(value).len() > 1;
+    operation.written().iter().filter_map(|slot| operation.set_to(slot)).any(is_sum)
 }
 
 /// The places whose addresses `operation` holds or makes as plain numbers, in an image at a fixed address.

@@ -86,6 +86,39 @@ fn libraries_bind_start_and_pass_values_as_they_did() {
 }
 
 #[test]
+fn spare_registers_cross_functions_and_files_that_never_name_them() {
+    for (isa, cc, target, _) in builds(0).chain(builds(3)) {
+        let folder = Folder::new();
+        let program = format!("{cc} {SOURCES}/spare_registers.c -L. -lrelay -Wl,-rpath,'$ORIGIN' -o app");
+        folder.shell(&[library(&cc, "relay", ""), program].join(" && ")).ok();
+        let expected = run(&folder, isa, ".", "app").ok();
+        folder.shell(&format!("forklift port app --target {target} -o out/")).ok();
+        assert_eq!(run(&folder, target, "out", "app"), expected, "{cc} to {target}");
+    }
+}
+
+#[test]
+fn a_table_is_read_whole_when_its_first_index_is_known() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        "   .globl main
+        main: li a0, 0; li a1, 0; lla a2, .Ltable; li a3, 3
+        .Lnext: addi a1, a1, 1; bltu a3, a1, .Lend
+            slli a4, a1, 2; add a4, a4, a2; lw a4, 0(a4); add a4, a4, a2; jr a4
+        .Lend: ret
+        .L0: addi a0, a0, 1
+        .L1: addi a0, a0, 2
+        .L2: addi a0, a0, 4
+        .L3: addi a0, a0, 8; j .Lnext
+            .section .rodata
+        .Ltable: .word .L0 - .Ltable, .L1 - .Ltable, .L2 - .Ltable, .L3 - .Ltable\n",
+    );
+    folder.shell("riscv64-linux-gnu-gcc -s app.s -o app && forklift port app --target x86_64 -o out/").ok();
+    assert_eq!(run(&folder, "x86_64", "out", "app").status, Some(14 + 12 + 8));
+}
+
+#[test]
 fn plug_ins_open_close_and_open_afresh() {
     for (isa, cc, target, kind) in builds(2) {
         let folder = Folder::new();

@@ -29,6 +29,7 @@ mod refusals;
 mod report;
 mod round_trip;
 mod sanitizer;
+mod speed;
 mod stops;
 mod stricter_check;
 mod training;

@@ -39,14 +39,39 @@ fn separates(code: &[String], fence: &str, before: &str, after: &str) -> bool {
 
 #[test]
 fn threaded_x86_code_keeps_its_order_on_weak_targets() {
-    for (target, fence, stores, loads) in
-        [("arm", "dmb", ["str", "str"], ["ldr", "ldr"]), ("riscv", "fence", ["sd", "sw"], ["lw", "ld"])]
-    {
-        let sender = mnemonics("x86_64", THREADED, "", target, "send");
-        assert!(separates(&sender, fence, stores[0], stores[1]), "{sender:?}");
-        let receiver = mnemonics("x86_64", THREADED, "", target, "main");
-        assert!(separates(&receiver, fence, loads[0], loads[1]), "{receiver:?}");
-    }
+    let sender = mnemonics("x86_64", THREADED, "", "riscv", "send");
+    assert!(separates(&sender, "fence", "sd", "sw"), "{sender:?}");
+    let receiver = mnemonics("x86_64", THREADED, "", "riscv", "main");
+    assert!(separates(&receiver, "fence", "lw", "ld"), "{receiver:?}");
+}
+
+/// Those that use memory or order it.
+fn accesses(code: &[String]) -> Vec<&str> {
+    let is_one = |mnemonic: &&str| ["ld", "st", "dmb"].iter().any(|start| mnemonic.starts_with(start));
+    code.iter().map(String::as_str).filter(is_one).collect()
+}
+
+#[test]
+fn aligned_accesses_keep_it_on_aarch64_with_no_barrier() {
+    assert_eq!(accesses(&mnemonics("x86_64", THREADED, "", "arm", "send")), ["stlr", "stlr"]);
+    let receiver = mnemonics("x86_64", THREADED, "", "arm", "main");
+    assert!(separates(&receiver, "cb", "ldar", "ldar") && !accesses(&receiver).contains(&"dmb"), "{receiver:?}");
+}
+
+#[test]
+fn an_access_that_may_be_misaligned_has_a_barrier_to_fall_back_on() {
+    let start = "void *copy(void *); pthread_create(&thread, 0, copy, 0); } void *copy(void *at) { ((long *)at)[1] = *(long *)at";
+    let code = mnemonics("x86_64", start, "", "arm", "copy");
+    assert!(separates(&code, "ldar", "tst", "stlr"), "{code:?}");
+    assert!(accesses(&code).windows(2).any(|pair| pair == ["ldr", "dmb"]), "{code:?}");
+    assert!(accesses(&code).windows(2).any(|pair| pair[0] == "dmb" && pair[1].starts_with("st")), "{code:?}");
+}
+
+#[test]
+fn threads_share_misaligned_data() {
+    let folder = Folder::new();
+    folder.shell("gcc -O2 -S \"$PROJECT/tests/programs/misaligned.c\" -o app.s && gcc app.s -o original").ok();
+    assert_eq!(folder.port("x86_64", "app.s", "aarch64"), folder.run_on("x86_64", "original").ok());
 }
 
 #[test]
@@ -59,7 +84,10 @@ fn a_weak_source_keeps_its_own_fences() {
 fn single_threaded_code_pays_for_no_fence() {
     for (start, options) in [("send(0)", ""), (THREADED, "--assume-single-threaded")] {
         let code = mnemonics("x86_64", start, options, "arm", "main");
-        assert!(!code.is_empty() && !code.contains(&"dmb".to_owned()), "{code:?}");
+        assert!(
+            !code.is_empty() && !code.contains(&"dmb".to_owned()) && !code.contains(&"ldar".to_owned()),
+            "{code:?}"
+        );
     }
 }
 

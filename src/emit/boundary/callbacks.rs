@@ -13,6 +13,7 @@ use crate::headers::Prototype;
 use crate::ir::Callee;
 use crate::ir::Signature;
 use crate::ir::placement::Placement;
+use crate::isa::SlotSet;
 
 /// For each prototype.
 const N_THUNKS: usize = 64;
@@ -111,7 +112,7 @@ impl Writer<'_> {
             let native = builder
                 .assign(format_args!("load atomic ptr, ptr {} acquire, align 8", self.adopted(prototype, index)));
             let results = self.call_native(&mut builder, &native, prototype, Extra::None, registers);
-            self.ret(&mut builder, signature, &results);
+            self.ret(&mut builder, signature, &results, SlotSet::EMPTY);
             builder.define(&format!("internal {}{}", self.heading(global, signature), self.entry_section()))
         })
     }

@@ -7,6 +7,7 @@ use crate::emit::convention::{CallSite, StackArguments};
 use crate::emit::writer::Writer;
 use crate::headers::{Prototype, Type, boundary::PREFIX};
 use crate::ir::{Callee, FunctionId};
+use crate::isa::SlotSet;
 use crate::llvm::quoted;
 use crate::program::{SectionKind, Symbol};
 
@@ -76,7 +77,10 @@ impl Writer<'_> {
         let mut registers = entrance.enter(&mut builder, callee);
         let (function, signature, stack) =
             (&self.function(callee), self.module.signature(callee), &StackArguments::parameters());
-        registers.extend(self.call(&mut builder, &CallSite { function, signature, registers: &registers, stack }));
+        registers.extend(self.call(
+            &mut builder,
+            &CallSite { function, signature, registers: &registers, stack, parked: SlotSet::EMPTY },
+        ));
         entrance.leave(&mut builder, registers);
         builder.define(&format!("{linkage}{}{attributes}", entrance.heading(global)))
     }

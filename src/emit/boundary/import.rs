@@ -10,6 +10,7 @@ use crate::headers::{Format, Prototype, Type, boundary::PREFIX};
 use crate::inferred::Unnamed;
 use crate::ir::placement::{Home, Passing, Placement};
 use crate::ir::{Formatted, FunctionId, Signature};
+use crate::isa::SlotSet;
 use crate::llvm::quoted;
 
 /// How a native function gets the arguments that its prototype does not name.
@@ -100,7 +101,7 @@ impl Writer<'_> {
                 .for_each(|(slot, variable)| crossing.fetch(variable, slot));
             results = crossing.registers;
         }
-        self.ret(&mut builder, signature, &results);
+        self.ret(&mut builder, signature, &results, SlotSet::EMPTY);
         builder.define(&format!("internal {} alwaysinline", self.heading(global, signature)))
     }
 

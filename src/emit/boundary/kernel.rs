@@ -6,6 +6,7 @@ use crate::emit::convention::{CallSite, Registers, StackArguments};
 use crate::emit::writer::Writer;
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Callee, FunctionId};
+use crate::isa::SlotSet;
 
 impl Writer<'_> {
     /// A `main` that gives `_start` the stack that the kernel laid out, which begins just before the arguments.
@@ -17,7 +18,10 @@ impl Writer<'_> {
         let stack = &StackArguments { pointer: builder.offset("%argv", skipped - 8), size };
         let callee = Callee::Lifted(function);
         let (function, signature) = (&self.function(&callee), self.module.signature(&callee));
-        self.call(&mut builder, &CallSite { function, signature, registers: &Registers::new(), stack });
+        self.call(
+            &mut builder,
+            &CallSite { function, signature, registers: &Registers::new(), stack, parked: SlotSet::EMPTY },
+        );
         self.abort(&mut builder, "_start returned");
         builder.define("i32 @main(i32 %argc, ptr %argv)")
     }

@@ -9,6 +9,7 @@ use crate::emit::writer::Writer;
 use crate::headers::Prototype;
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Callee, Signature};
+use crate::isa::SlotSet;
 
 /// For each prototype.
 const MOST_THUNKS: usize = 128;
@@ -72,7 +73,10 @@ impl Writer<'_> {
             let address = builder.value(Ty::I64, format_args!("load atomic i64, ptr {place} acquire, align 8"));
             let (function, stack) = (&self.look_up(&mut builder, &address), &StackArguments::parameters());
             let signature = Signature { shared: true, stack: true, ..self.module.signature_of(prototype) };
-            registers.extend(self.call(&mut builder, &CallSite { function, signature, registers: &registers, stack }));
+            registers.extend(self.call(
+                &mut builder,
+                &CallSite { function, signature, registers: &registers, stack, parked: SlotSet::EMPTY },
+            ));
             entrance.leave(&mut builder, registers);
             builder.define(&format!("internal {}", entrance.heading(global)))
         })

@@ -5,19 +5,21 @@ use super::state::FunctionWriter;
 use crate::effect::Ty;
 use crate::emit::builder::{Operand, integer};
 use crate::emit::convention::{CallSite, StackArguments};
-use crate::ir::{BlockId, Call, Callee, Lent};
+use crate::ir::{Block, BlockId, Call, Callee, Lent};
+use crate::isa::SlotSet;
 use crate::program::Place;
 
 const STRAY_RETURN: &str = "left for somewhere other than its caller, or on another stack, which is not supported";
 const LOOSE_LABEL: &str = "went to code that is no known function or case; give it a label, and a function a `.type`";
 
 impl FunctionWriter<'_> {
-    pub fn ret(&mut self) {
+    /// The block of registers holds `parked` already.
+    pub fn ret(&mut self, parked: SlotSet) {
         self.write_back_arguments();
         let registers = self.registers(self.function.signature.outputs.slots());
         match self.entrance {
             Some(entrance) => entrance.leave(&mut self.builder, registers),
-            None => self.writer.ret(&mut self.builder, self.function.signature, &registers),
+            None => self.writer.ret(&mut self.builder, self.function.signature, &registers, parked),
         }
     }
 
@@ -46,7 +48,7 @@ impl FunctionWriter<'_> {
         if call.returns_twice {
             return self.call_returning_twice(block, call);
         }
-        let site = self.function.blocks[block].exit;
+        let (block, site) = (&self.function.blocks[block], self.function.blocks[block].exit);
         let mut address =
             call.gives_return_address.then(|| Operand::new(Ty::I64, integer(&self.writer.in_section(site.end()))));
         if let Some(link) = call.link
@@ -54,42 +56,53 @@ impl FunctionWriter<'_> {
         {
             self.set(link, address);
         }
-        self.call(call, address, site.start);
+        self.call(block, call, address);
     }
 
     /// Ends the block. The callee takes over the caller's own arguments, with what this function wrote there.
-    pub fn tail_call(&mut self, call: &Call, site: Place) {
-        self.check_return(false, site);
+    pub fn tail_call(&mut self, block: &Block, call: &Call) {
+        self.check_return(false, block.exit.start);
         if call.is_final {
             self.write_back_arguments();
         }
-        self.call(call, self.return_address.clone().filter(|_| call.gives_return_address), site);
+        self.call(block, call, self.return_address.clone().filter(|_| call.gives_return_address));
         if !call.is_final {
-            self.ret();
+            self.ret(call.parked);
         }
     }
 
-    fn call(&mut self, call: &Call, pushed_address: Option<Operand>, site: Place) {
+    fn call(&mut self, block: &Block, call: &Call, pushed_address: Option<Operand>) {
         if self.function.hands_on_arguments {
             self.replace_lists();
         }
         let stack = &self.lent(&call.lent);
-        let function =
-            &if call.callee == Callee::Pointer { self.target(call, site) } else { self.writer.function(&call.callee) };
+        let function = &if call.callee == Callee::Pointer {
+            self.target(call, block.exit.start)
+        } else {
+            self.writer.function(&call.callee)
+        };
         if let Some(import) = call.callee.library().and_then(|name| self.writer.module.imports.get(name)) {
             let spare = self.registers(call.passed - import.signature.inputs.firm());
             self.writer.pass_unnamed(&mut self.builder, spare);
         }
         let mut registers = self.registers(call.passed);
         registers.extend(pushed_address.map(|address| (self.isa.abi.stack_pointer, address)));
-        let site =
-            CallSite { function, signature: self.writer.module.signature_at(call), registers: &registers, stack };
+        let site = CallSite {
+            function,
+            signature: self.writer.module.signature_at(call),
+            registers: &registers,
+            stack,
+            parked: block.parked,
+        };
         let attributes = &self.writer.passing_unnamed(call.unnamed);
         if call.is_final {
             return self.writer.tail_call(&mut self.builder, &site, attributes);
         }
         self.clear(call.cleared);
         let results = self.writer.call_with(&mut self.builder, &site, attributes);
+        if site.signature.shared {
+            self.writer.park_results(&mut self.builder, call.parked & call.results, &results);
+        }
         results
             .into_iter()
             .filter(|(slot, _)| call.results.contains(*slot))

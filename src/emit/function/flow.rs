@@ -50,10 +50,10 @@ impl FunctionWriter<'_> {
             }
             Terminator::Dispatch { labels, .. } => self.dispatch(labels),
             Terminator::Call { call, .. } => self.call_and_go_on(id, call),
-            Terminator::TailCall(call) => self.tail_call(call, block.exit.start),
+            Terminator::TailCall(call) => self.tail_call(block, call),
             Terminator::Return { is_by_jump } => {
                 self.check_return(*is_by_jump, block.exit.start);
-                self.ret();
+                self.ret(block.parked);
             }
             Terminator::Raise(signal) => self.fault(*signal),
             Terminator::Stop(what) => self.stop(block.exit.start, what),

@@ -58,6 +58,14 @@ impl Site<'_> {
         builder.line(format_args!("store {}{value}, ptr {pointer}, align 1", keyword(self.operation.store_access)));
     }
 
+    /// For reading, into every level of the data cache.
+    pub fn prefetch(&self, builder: &mut Builder) {
+        for load in self.operation.loads() {
+            let pointer = self.pointer(builder, &load.args[0]);
+            builder.line(format_args!("call void @llvm.prefetch(ptr {pointer}, i32 0, i32 3, i32 1)"));
+        }
+    }
+
     /// A value for a register, made as a `ptr` if it is an address.
     pub fn value(&self, builder: &mut Builder, expr: &Expr, is_pointer: bool) -> Operand {
         if expr.ty == Ty::I64 && !builder.has_lowered(expr) {

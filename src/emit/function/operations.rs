@@ -17,6 +17,10 @@ impl FunctionWriter<'_> {
         let site = Site { writer: self.writer, operation, values: self.values.clone() };
         self.locate(operation.span.start);
         self.builder.start_instruction();
+        if operation.is_prefetch {
+            site.prefetch(&mut self.builder);
+            return None;
+        }
         self.prepare(&site);
 
         let (mut writes, mut stores, mut cells) = (Vec::new(), Vec::new(), Vec::new());

@@ -4,6 +4,7 @@ mod accesses;
 mod counters;
 mod exits;
 mod frames;
+mod parts;
 mod pointers;
 mod preheaders;
 
@@ -50,14 +51,35 @@ pub fn tidy(module: &Module, externals: &Externals) -> Result<()> {
         exits::run(&editor, function);
     }
     run(module, LAST_PASSES)?;
-    // These are the messages of stops that LLVM has shown cannot happen.
+    drop_unused_messages(module);
+    Ok(())
+}
+
+/// The same for `text`, which must have no debug information. Each function is tidied knowing less of the others.
+pub fn in_parts<'c>(context: &'c Context, text: &str, name: &str, externals: &Externals) -> Result<Module<'c>> {
+    let tidy_part = |context: &Context, part: &str| {
+        let module = parse(context, part, name)?;
+        tidy(&module, externals).map(|()| module.to_string())
+    };
+    let module = parse(context, &parts::tidied(text, tidy_part)?, name)?;
+    // This drops the helpers that the parts have inlined.
+    llvm::run_passes(&module, "always-inline", &machine()?, PassBuilderOptions::create())?;
+    drop_unused_messages(&module);
+    Ok(module)
+}
+
+pub fn is_large(text: &str) -> bool {
+    text.lines().nth(parts::LINES_PER_PART).is_some()
+}
+
+/// They are those of stops that LLVM has shown cannot happen.
+fn drop_unused_messages(module: &Module) {
     for text in module.get_globals().filter(|global| global.get_linkage() == Linkage::Private).collect::<Vec<_>>() {
         if text.as_pointer_value().get_first_use().is_none() {
             // SAFETY: nothing refers to it.
             unsafe { text.delete() };
         }
     }
-    Ok(())
 }
 
 pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<'c>> {
@@ -65,9 +87,12 @@ pub fn parse<'c>(context: &'c Context, text: &str, name: &str) -> Result<Module<
 }
 
 fn run(module: &Module, passes: &str) -> Result<()> {
-    let machine = llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())?;
-    llvm::run_passes(module, passes, &machine, PassBuilderOptions::create())?;
+    llvm::run_passes(module, passes, &machine()?, PassBuilderOptions::create())?;
     module.verify().map_err(|error| anyhow!("{error}"))
+}
+
+fn machine() -> Result<TargetMachine> {
+    llvm::target_machine(&TargetMachine::get_default_triple(), TargetMachineOptions::new())
 }
 
 fn release_used_loads(module: &Module) {

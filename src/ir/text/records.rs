@@ -25,6 +25,7 @@ record!(Process {
     walks_frames,
     scans_stack,
     uses_environment,
+    parked,
     shares_words
 });
 record!(Pointers {
@@ -48,13 +49,13 @@ record!(Function {
     counts_floats, hands_on_arguments, clobbered, results, returns_extended, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
     is_never_inlined, keeps_calls, faults, stops,
 } but { name, entry, blocks });
-record!(Results { likely, leftovers, possible, unseen, is_truth, is_vector, may_be_nonvoid });
+record!(Results { likely, leftovers, possible, spoiled, unseen, is_truth, is_vector, may_be_nonvoid });
 record!(Export { prototype, guesses });
 record!(Import { signature, prototype, doubts });
 words!(Doubt { Struct = "struct", VariadicFloats = "variadic_floats", Argument = "argument", Float = "float", Result = "result" });
 record!(Fault { place, cause });
 record!(Summary { returns, modified, writes_arguments });
-record!(Signature { inputs, outputs, stack, shared });
+record!(Signature { inputs, outputs, stack, shared, parked_inputs, parked_outputs });
 record!(StackUse {
     lowest,
     highest,
@@ -87,13 +88,13 @@ record!(Frame {
 });
 words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
 
-record!(Block { entrance, needs } but { start, operations, terminator, exit, known });
+record!(Block { entrance, needs, parked } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, is_final, returns_twice, fills_buffer, loose_labels,
+    link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, loose_labels,
 } but { callee });
 record!(Operation {
-    kind, refusal, link, signal, ignored_bits, table, reads_table, pointers, load_access, store_access,
+    kind, refusal, link, signal, ignored_bits, table, reads_table, is_prefetch, pointers, load_access, store_access,
     tests_alignment, update, resizes_frame, moves_floats, stop, manner,
 } but { span, effect, addresses, known });
 record!(Manner {

@@ -81,7 +81,13 @@ impl Draw {
     }
 
     fn signature(&mut self) -> Signature {
-        Signature { inputs: self.demand(), outputs: self.demand(), stack: self.flag(), shared: self.flag() }
+        Signature {
+            inputs: self.demand(),
+            outputs: self.demand(),
+            stack: self.flag(),
+            shared: self.flag(),
+            ..Signature::default()
+        }
     }
 
     fn place(&mut self) -> Place {
@@ -183,6 +189,7 @@ impl Draw {
             unset: self.slots(),
             unnamed: self.slots(),
             whole: self.slots(),
+            parked: self.slots(),
             fills_stack: self.flag(),
             passed: self.slots(),
             lent: self.one(&[
@@ -217,7 +224,7 @@ impl Draw {
         };
         let (start, needs, operations, exit) = (self.place(), self.demand(), self.some(Self::operation), self.span());
         let entrance = self.one(&[Entrance::Label, Entrance::InRange, Entrance::Straight, Entrance::AtEdge]);
-        Block { start, entrance, needs, operations, terminator, exit, known: State::default() }
+        Block { start, entrance, needs, operations, terminator, exit, known: State::default(), parked: self.slots() }
     }
 
     fn fault(&mut self) -> Fault {

@@ -117,16 +117,17 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
         block.terminator.onward().map_or(self.function.signature.outputs, &self.needs)
     }
 
-    /// The same, less what is only perhaps needed and cannot outlast the call.
+    /// The same, less what cannot outlast the call.
     pub fn surviving(&self, block: &Block, call: &Call) -> Demand {
         let (module, onward, site) = (self.module, self.onward(block), block.exit.start);
         // An object does not show which of its calls are inline assembly, with a convention of its own.
-        let is_compiled = module.program.is_compiled_at(site) && !module.program.section_of(site).lacks_labels;
-        let callee = call.callee.lifted().filter(|_| is_compiled);
-        let clobbered = callee
-            .map(|id| &module.functions[id])
-            .map_or(SlotSet::EMPTY, |callee| callee.clobbered - callee.results.possible);
-        onward.without(clobbered - module.isa.abi.first_results() - onward.firm())
+        let is_object = module.program.section_of(site).lacks_labels && !module.program.is_linked();
+        let Some(id) = call.callee.lifted().filter(|_| module.program.is_compiled_at(site) && !is_object) else {
+            return onward;
+        };
+        let Function { clobbered, results, .. } = module.functions[id];
+        onward
+            .without((clobbered - results.possible - module.isa.abi.first_results() - onward.firm()) | results.spoiled)
     }
 
     pub fn passed(&self, block: &Block, call: &Call) -> Demand {
