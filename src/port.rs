@@ -75,9 +75,14 @@ pub fn port_and_watch(
         let compile = || bundler.compile(lifted.ir.as_bytes(), &name, is_for_executable);
         let compiled = (!is_refused).then(compile).transpose()?;
         done.fetch_add(weight(job), Ordering::Relaxed);
-        Ok((compiled, lifted.n_functions, lifted.stops))
+        Ok(((compiled, lifted.n_functions, lifted.stops), lifted.sets_modes))
     };
-    let results = system::in_turns(&jobs, weight, work)?;
+    let port_all = || {
+        done.store(0, Ordering::Relaxed);
+        system::in_turns(&jobs, weight, work)
+    };
+    let results = files.settle(port_all, |all| all.iter().any(|&(_, sets_modes)| sets_modes))?;
+    let results = Vec::from_iter(results.into_iter().map(|(result, _)| result));
     files.admit(results.iter().flat_map(|(_, _, stops)| stops))?;
     watch(Progress { done: total, total, doing: "linking" });
 

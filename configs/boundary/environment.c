@@ -36,7 +36,16 @@ static int modes_of(const struct unit *unit) {
   return (unit->modes & ~DIRECTION) | direction_of(&forklift_target, fegetround());
 }
 
+#ifdef WITH_LOADER
+// Each file whose floats do not go by the modes defines this.
+extern const char forklift_plain_floats __attribute__((weak));
+#endif
+
 static void set_modes(struct unit *unit, int modes) {
+#ifdef WITH_LOADER
+  if (unit == MAIN && &forklift_plain_floats && (modes & ~DIRECTION || (modes & DIRECTION) == TIES_AWAY))
+    forklift_stop("a floating-point mode that another ported file would not follow");
+#endif
   EXTENDED->modes = modes_of(EXTENDED), unit->modes = modes;
   if (unit == MAIN) MAIN->has_own_direction = (modes & DIRECTION) == TIES_AWAY;
   if (unit == MAIN) fesetround(forklift_target.directions[MAIN->has_own_direction ? TO_NEAREST : modes & DIRECTION]);
@@ -87,6 +96,12 @@ void forklift_enter_handler(void) {
   if (!MAIN->modes && !EXTENDED->modes) return;
   int modes = SOURCE_IS(EM_X86_64) ? 0 : MAIN->modes;
   set_modes(MAIN, modes), set_modes(EXTENDED, modes & DIRECTION);
+}
+
+// Goes before a call that starts threads out of the boundary's sight. They get only the target's own direction.
+void forklift_require_inherited_modes(void) {
+  for (struct unit *unit = MAIN; unit <= EXTENDED; unit++)
+    if (unit->modes & ~DIRECTION || unit->has_own_direction) forklift_stop("a floating-point mode that new threads would not inherit");
 }
 
 // These three go with an instruction of which the check could not tell all.

@@ -33,7 +33,9 @@ pub fn emit(module: &Module, style: Style) -> String {
     parts.par_extend(Vec::from_iter(module.functions.keys()).into_par_iter().flat_map_iter(with_entry));
     parts.extend(writer.entries_of_imports().chain(writer.exports()).chain(writer.data()));
     parts.extend(writer.description());
-    parts.extend(writer.kept_for_analysis().into_iter().chain(writer.label_guard()));
+    parts.extend(
+        writer.kept_for_analysis().into_iter().chain(writer.label_guard()).chain(writer.mark_of_plain_floats()),
+    );
     parts.extend(program.needs_low_addresses.then(|| writer.low_address_check()));
     parts.extend(writer.debug.iter().map(DebugInfo::metadata));
     parts.extend(writer.extras());

@@ -49,6 +49,10 @@ pub struct Process {
     pub scans_stack: bool,
     /// Whether it, or a file that is loaded with it, sets the floating-point modes or reads the flags.
     pub uses_environment: bool,
+    /// Whether its own instructions set the modes, which the files that are loaded with it must then follow.
+    pub sets_modes: bool,
+    /// Whether it is one of several files, and has floats that follow no mode but the direction.
+    pub has_plain_floats: bool,
     /// The registers that functions may leave in the thread's block of registers.
     pub parked: SlotSet,
     /// A symbol that needs the target to extend 32-bit integers as the source does.

@@ -54,6 +54,8 @@ pub struct Lifted {
     /// For a linked file: the libraries whose modules it carries, and the stops in all of them.
     pub libraries: Vec<PathBuf>,
     pub stops: Vec<Stop>,
+    /// Whether it sets floating-point modes, such as flush to zero.
+    pub(crate) sets_modes: bool,
 }
 
 impl Lifted {
@@ -79,6 +81,7 @@ impl Lifted {
             has_main: false,
             libraries: Vec::new(),
             stops: Vec::new(),
+            sets_modes: false,
         }
     }
 }
@@ -171,6 +174,7 @@ impl Lifter {
             inferred,
             has_main,
             stops: stops(&module),
+            sets_modes: module.process.sets_modes,
             ..Lifted::new(ir, module.functions.len(), &origins)
         })
     }

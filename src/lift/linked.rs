@@ -1,6 +1,7 @@
 //! Lifts linked files, a module for each, which is cached.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct LinkedFiles<'a> {
     externals: Externals,
     /// All that a library's module depends on, but for the library and its setting.
     circumstances: String,
+    /// Whether one of them has turned out to set floating-point modes, which all must then follow.
+    has_modes: AtomicBool,
 }
 
 /// What is kept of a library's lift.
@@ -33,6 +36,7 @@ pub struct LiftedLibrary {
     pub ir: String,
     pub n_functions: usize,
     pub stops: Vec<Stop>,
+    pub sets_modes: bool,
 }
 
 impl<'a> LinkedFiles<'a> {
@@ -72,7 +76,17 @@ impl<'a> LinkedFiles<'a> {
             isa.source,
             externals.users_entities()
         );
-        Ok(LinkedFiles { isa, bundles, options, externals, circumstances })
+        Ok(LinkedFiles { isa, bundles, options, externals, circumstances, has_modes: AtomicBool::new(false) })
+    }
+
+    /// Has `lift_all` lift the files, and again if one `sets_modes` that the others have not been made to follow.
+    pub fn settle<T>(&self, mut lift_all: impl FnMut() -> Result<T>, sets_modes: impl Fn(&T) -> bool) -> Result<T> {
+        let lifted = lift_all()?;
+        if !sets_modes(&lifted) || self.bundles.iter().flat_map(|bundle| &bundle.members).count() == 1 {
+            return Ok(lifted);
+        }
+        self.has_modes.store(true, Ordering::Relaxed);
+        lift_all()
     }
 
     /// `lifter` is made as it is first needed.
@@ -88,16 +102,19 @@ impl<'a> LinkedFiles<'a> {
             Some(lifter) => lifter,
             None => lifter.insert(observer.time("model", || Lifter::new(self.isa, self.options))?),
         };
-        lifter.lift(lifter.effects(&program)?, &self.externals, self.options, record, observer)
+        let mut effects = lifter.effects(&program)?;
+        effects.uses_environment = self.has_modes.load(Ordering::Relaxed);
+        lifter.lift(effects, &self.externals, self.options, record, observer)
     }
 
     pub fn lift_or_recall(&self, member: &Member, lifter: &mut Option<Lifter>) -> Result<LiftedLibrary> {
         let mut make = || {
-            let Lifted { ir, n_functions, stops, .. } = self.lift(member, lifter, None, &mut Observer::default())?;
-            Ok(LiftedLibrary { ir, n_functions, stops })
+            let Lifted { ir, n_functions, stops, sets_modes, .. } =
+                self.lift(member, lifter, None, &mut Observer::default())?;
+            Ok(LiftedLibrary { ir, n_functions, stops, sets_modes })
         };
         let Member { file, debug_file, setting } = member;
-        let own = format!("{} {setting:?} {:?}", file.file_name(), self.entries(member));
+        let own = format!("{} {setting:?} {:?} {:?}", file.file_name(), self.entries(member), self.has_modes);
         let inputs =
             [self.circumstances.as_bytes(), &file.digest, debug_file.as_deref().unwrap_or_default(), own.as_bytes()];
         let mut library = if self.options.no_cache { make()? } else { Cached::new("lifted", &inputs).or_make(make)? };
@@ -130,10 +147,14 @@ pub fn lift(
 ) -> Result<Lifted> {
     let files = observer.time("read", || LinkedFiles::open(&[path], options))?;
     let (root, others) = files.bundles[0].members.split_first().expect("a bundle has the file that was named");
-    let mut lifted = files.lift(root, &mut None, record.as_deref_mut(), observer)?;
     let lift_one = |lifter: &mut Option<Lifter>, member: &Member| files.lift_or_recall(member, lifter);
-    let libraries =
-        observer.time("libraries", || system::in_turns(others, |member| member.file.bytes.len(), lift_one))?;
+    let lift_all = || {
+        let lifted = files.lift(root, &mut None, record.as_deref_mut(), observer)?;
+        let weight = |member: &Member| member.file.bytes.len();
+        Ok((lifted, observer.time("libraries", || system::in_turns(others, weight, lift_one))?))
+    };
+    let (mut lifted, libraries) = files
+        .settle(lift_all, |(root, libraries)| root.sets_modes || libraries.iter().any(|library| library.sets_modes))?;
     let names: Vec<String> = others.iter().map(|member| member.file.name()).collect();
     lifted.ir += &metadata::carrying(names.iter().zip(&libraries).map(|(name, library)| (&**name, &*library.ir)))?;
     lifted.stops.extend(libraries.into_iter().flat_map(|library| library.stops));

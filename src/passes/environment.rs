@@ -1,13 +1,18 @@
 //! Finds whether the program sets the floating-point modes or reads the flags. Only then do its floats go by them.
 //! Code that only raises flags, or only asks for the mode, costs nothing.
 
+use crate::effect::Expr;
 use crate::ir::{Fault, Function, Module, Operation};
 use crate::isa::Cell;
 
 pub fn run(module: &mut Module) {
     let by_library = module.crossing_symbols().into_iter().any(|symbol| module.externals.uses_environment(symbol));
-    module.process.uses_environment |=
-        by_library || module.functions.values().flat_map(Function::operations).any(uses_it);
+    let operations = || module.functions.values().flat_map(Function::operations);
+    let has_floats = |operation: &Operation| operation.effect.expressions().any(Expr::uses_environment);
+    module.process.uses_environment |= by_library || operations().any(uses_it);
+    module.process.sets_modes = operations().any(|operation| stores_to(operation, Cell::Modes));
+    module.process.has_plain_floats =
+        module.program.is_open() && !module.process.uses_environment && operations().any(has_floats);
     let starter = module.crossing_symbols().into_iter().find(|symbol| module.externals.forgets_modes(symbol));
     if let Some(cause) =
         starter.map(|name| format!("it sets floating-point modes that the threads of `{name}` would not inherit"))

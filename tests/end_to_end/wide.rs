@@ -172,3 +172,36 @@ fn flush_to_zero_is_refused_where_threads_would_not_inherit_it() {
     folder.shell("gcc -O1 -fopenmp -S app.c && forklift lift app.s").refused(&["`GOMP_parallel` would not inherit"]);
     folder.shell("gcc -O1 -S app.c && forklift lift app.s").ok();
 }
+
+/// `START` runs first. It then prints a product that is tiny, or zero under flush to zero.
+const FLUSHING: &str = "#include <fenv.h>\n#include <stdio.h>\n#include <threads.h>\n#include <xmmintrin.h>
+    float product(float, float);
+    static int idle(void *unused) { return 0; }
+    static void by_image(void) { fenv_t all; fegetenv(&all), all.__mxcsr |= _MM_FLUSH_ZERO_ON, fesetenv(&all); }
+    int main(void) { thrd_t thread; START; printf(\"%g\\n\", product(1e-30f, 1e-10f)); }";
+
+#[test]
+fn flush_to_zero_reaches_a_library_or_the_port_stops() {
+    let folder = Folder::new();
+    folder.write("product.c", "float product(float a, float b) { return a * b; }");
+    let ported = |start: &str| {
+        folder.write("app.c", FLUSHING.replace("START", start));
+        let build = "gcc -O1 -shared product.c -o libp.so && gcc -O1 app.c -L. -lp -lm -Wl,-rpath,'$ORIGIN' -o app";
+        folder.shell(&format!("{build} && forklift port app --target riscv64 -o out/")).ok();
+        folder.run_on("riscv64", "out/app")
+    };
+    assert_eq!(ported("_MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON)").stdout, "0\n");
+    ported("by_image()").stopped("another ported file would not follow");
+}
+
+#[test]
+fn threads_that_would_lose_a_mode_do_not_start() {
+    let folder = Folder::new();
+    let ported = |start: &str| {
+        folder.write("app.c", FLUSHING.replace("START", start) + "float product(float a, float b) { return a * b; }");
+        folder.shell("gcc -O1 -S app.c").ok();
+        folder.port("x86_64", "app.s", "x86_64")
+    };
+    ported("by_image(), thrd_create(&thread, idle, 0)").stopped("new threads would not inherit");
+    assert_eq!(ported("thrd_create(&thread, idle, 0), by_image()").stdout, "0\n");
+}

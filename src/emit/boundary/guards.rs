@@ -7,13 +7,28 @@ use crate::emit::builder::integer;
 use crate::emit::builder::{Builder, Operand};
 use crate::emit::convention::Registers;
 use crate::emit::writer::Writer;
-use crate::headers::boundary::PREFIX;
+use crate::headers::boundary::{CONVERSIONS, PREFIX};
 use crate::ir::Callee;
 use crate::program::{Place, SectionId};
 
 const NO_FUNCTION: &str = "a callback is code that is no known function; give it a label and a `.type`";
 
 impl Writer<'_> {
+    /// Goes before a call to the native `function`, which may start threads that know nothing of the port's modes.
+    pub(super) fn guard_modes(&self, builder: &mut Builder, function: &str) {
+        let name = function.trim_matches(['@', '"']);
+        let name = CONVERSIONS.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        if self.module.externals.forgets_modes(name) {
+            let require = self.declare(&format!("{PREFIX}require_inherited_modes"), "void", "");
+            builder.line(format_args!("call void {require}()"));
+        }
+    }
+
+    /// Tells the loader that this file would not follow a mode that another sets.
+    pub fn mark_of_plain_floats(&self) -> Option<String> {
+        self.module.process.has_plain_floats.then(|| format!("@{PREFIX}plain_floats = weak constant i8 0"))
+    }
+
     /// Starts whatever a pointer to `callee` points to. It stops if a handler may use registers that its context lacks.
     pub fn guard_context(&self, builder: &mut Builder, callee: &Callee, registers: &Registers) {
         let spans = callee.lifted().map(|function| &self.module.functions[function].context_spans);

@@ -90,6 +90,7 @@ impl Writer<'_> {
         let mut builder = Builder::default();
         let registers = self.parameters(&mut builder, signature);
         self.name_caller(&mut builder, callee);
+        self.guard_modes(&mut builder, callee);
         let mut results = self.call_native(&mut builder, callee, prototype, extra, registers);
         if let Extra::Unnamed = extra {
             let (abi, mut crossing) =

@@ -25,6 +25,8 @@ record!(Process {
     walks_frames,
     scans_stack,
     uses_environment,
+    sets_modes,
+    has_plain_floats,
     parked,
     shares_words
 });
