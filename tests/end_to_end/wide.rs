@@ -175,7 +175,7 @@ fn flush_to_zero_is_refused_where_threads_would_not_inherit_it() {
 
 /// `START` runs first. It then prints a product that is tiny, or zero under flush to zero.
 const FLUSHING: &str = "#include <fenv.h>\n#include <stdio.h>\n#include <threads.h>\n#include <xmmintrin.h>
-    float product(float, float);
+    __attribute__((noipa)) float product(float, float);
     static int idle(void *unused) { return 0; }
     static void by_image(void) { fenv_t all; fegetenv(&all), all.__mxcsr |= _MM_FLUSH_ZERO_ON, fesetenv(&all); }
     int main(void) { thrd_t thread; START; printf(\"%g\\n\", product(1e-30f, 1e-10f)); }";
