@@ -316,8 +316,10 @@ impl<'a> Module<'a> {
 
     /// Each address that code or data uses as a value.
     pub fn named_addresses(&self) -> impl Iterator<Item = &Address> {
-        let in_code = self.functions.values().flat_map(Function::operations).flat_map(Operation::named_addresses);
-        in_code.chain(self.addresses_in_data().map(|(_, address)| address))
+        let functions = self.functions.as_values_slice().par_iter();
+        let in_code: Vec<&Address> =
+            functions.flat_map_iter(|function| function.operations().flat_map(Operation::named_addresses)).collect();
+        in_code.into_iter().chain(self.addresses_in_data().map(|(_, address)| address))
     }
 
     pub fn addresses_in_data(&self) -> impl Iterator<Item = (Place, &Address)> {

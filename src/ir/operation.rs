@@ -286,6 +286,9 @@ impl Operation {
 
     /// The addresses that it uses as values, rather than goes to.
     pub fn named_addresses(&self) -> Vec<&Address> {
+        if self.addresses.is_empty() {
+            return Vec::new();
+        }
         let direct_target = self.jump().filter(|_| self.destination().is_some()).map(|(_, target)| target);
         let mut named = Vec::new();
         for expr in self.effect.expressions().filter(|&expr| Some(expr) != direct_target) {

@@ -4,7 +4,7 @@
 //! costs just its own size.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -102,18 +102,23 @@ impl<'t> Text<'t> {
     pub fn excerpt(&self, own: &[usize], role_of: impl Fn(&Entity) -> Role) -> BTreeMap<usize, Role> {
         let mut roles: BTreeMap<usize, Role> =
             own.iter().copied().chain(self.all(Kind::Setting)).map(|index| (index, Role::Own)).collect();
-        let mut pending = Vec::from_iter(roles.keys().flat_map(|&index| &self.mentions[index]).copied());
-        while let Some(index) = pending.pop() {
+        let named = roles.keys().flat_map(|&index| &self.mentions[index]);
+        // What only a shown function names is declared, or a chain of small ones would be in every excerpt.
+        let mut pending = VecDeque::from_iter(named.map(|&index| (index, true)));
+        while let Some((index, may_be_shown)) = pending.pop_front() {
             let entity = &self.entities[index];
             roles.entry(index).or_insert_with(|| {
                 let role = match entity.kind {
+                    Kind::Function if !may_be_shown && !entity.must_be_inlined() => Role::Declared,
                     Kind::Function | Kind::Variable => role_of(entity),
                     Kind::Repeatable | Kind::Setting => Role::Own,
                 };
-                match role {
-                    Role::Declared => pending.extend(self.mentioned_in(&entity.declaration())),
-                    Role::Own | Role::Shown => pending.extend(&self.mentions[index]),
-                }
+                let named = if role == Role::Declared {
+                    self.mentioned_in(&entity.declaration())
+                } else {
+                    self.mentions[index].clone()
+                };
+                pending.extend(named.into_iter().map(|index| (index, false)));
                 role
             });
         }
@@ -174,6 +179,11 @@ impl<'t> Entity<'t> {
             _ => return Some(Entity { kind: Kind::Setting, name: "", text }),
         };
         Some(Entity { kind, name, text })
+    }
+
+    /// Of a function whose attributes are spelled out.
+    pub fn must_be_inlined(&self) -> bool {
+        self.text.lines().next().is_some_and(|heading| heading.ends_with(" alwaysinline {"))
     }
 
     pub fn n_lines(&self) -> usize {

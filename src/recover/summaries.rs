@@ -12,7 +12,6 @@ use super::tables::Tables;
 use super::tracer::{self, Surroundings};
 use crate::ir::{Callee, FunctionId, Module, Summary};
 
-/// Summaries start from "does nothing, never returns", and only grow.
 pub fn trace_all(
     module: &Module,
     outline: &Outline,
@@ -20,10 +19,24 @@ pub fn trace_all(
     explorer: &mut Explorer,
 ) -> Result<PrimaryMap<FunctionId, Graph>> {
     let mut graphs: PrimaryMap<FunctionId, Graph> = outline.functions().map(|_| Graph::default()).collect();
-    let mut summaries = SecondaryMap::<FunctionId, Summary>::new();
+    trace_some(module, outline, &mut graphs, &outline.functions().collect(), tables, explorer)?;
+    Ok(graphs)
+}
+
+/// The summaries of `some` start from "does nothing, never returns", and only grow. The others' are taken as they are.
+pub fn trace_some(
+    module: &Module,
+    outline: &Outline,
+    graphs: &mut PrimaryMap<FunctionId, Graph>,
+    some: &BTreeSet<FunctionId>,
+    tables: &mut Tables,
+    explorer: &mut Explorer,
+) -> Result<()> {
+    let others = graphs.iter().filter(|(id, _)| !some.contains(id));
+    let mut summaries: SecondaryMap<FunctionId, Summary> = others.map(|(id, graph)| (id, graph.summary)).collect();
     let mut callers = SecondaryMap::<FunctionId, BTreeSet<FunctionId>>::new();
     // The smallest goes first, so that a large caller waits for many callees, and does not start over for each.
-    let mut stale: BTreeSet<(usize, FunctionId)> = outline.functions().map(|function| (0, function)).collect();
+    let mut stale: BTreeSet<(usize, FunctionId)> = some.iter().map(|&function| (0, function)).collect();
     while let Some((_, function)) = stale.pop_first() {
         let surroundings = Surroundings { module, outline, summaries: &summaries };
         let (mut graph, old) = (tracer::trace(surroundings, function, tables, explorer)?, summaries[function]);
@@ -37,5 +50,5 @@ pub fn trace_all(
             stale.extend(callers[function].iter().map(|&caller| (graphs[caller].visits.len(), caller)));
         }
     }
-    Ok(graphs)
+    Ok(())
 }

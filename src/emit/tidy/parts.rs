@@ -17,7 +17,7 @@ const MOST_LINES_SHOWN: usize = 100;
 pub fn tidied(module: &str, tidy: impl Fn(&Context, &str) -> Result<String> + Sync) -> Result<String> {
     let text = Text::of(module);
     let role = |entity: &Entity| match entity.kind {
-        Kind::Function if is_helper(entity) => Role::Shown,
+        Kind::Function if entity.must_be_inlined() => Role::Shown,
         Kind::Function if entity.text.starts_with("define internal") && entity.n_lines() <= MOST_LINES_SHOWN => {
             Role::Shown
         }
@@ -28,7 +28,8 @@ pub fn tidied(module: &str, tidy: impl Fn(&Context, &str) -> Result<String> + Sy
         _ => Role::Own,
     };
     let tidy_run = |mut run: Vec<usize>| {
-        run.retain(|&index| !is_helper(&text.entities[index]));
+        // Tidying would drop these once it has inlined them.
+        run.retain(|&index| !text.entities[index].must_be_inlined());
         let part = text.write(&text.excerpt(&run, role), |index| text.entities[index].text.into());
         let printed = tidy(&Context::create(), &part)?;
         let printed = Text::of(&printed);
@@ -39,9 +40,4 @@ pub fn tidied(module: &str, tidy: impl Fn(&Context, &str) -> Result<String> + Sy
     let runs: Vec<Vec<(usize, String)>> =
         text.runs(LINES_PER_PART).into_par_iter().map(tidy_run).collect::<Result<_>>()?;
     Ok(text.replacing(runs.into_iter().flatten()))
-}
-
-/// Tidying inlines these, and then drops them.
-fn is_helper(function: &Entity) -> bool {
-    function.text.lines().next().is_some_and(|heading| heading.ends_with(" alwaysinline {"))
 }

@@ -5,6 +5,7 @@
 
 mod entries;
 mod gaps;
+mod reuse;
 mod start;
 mod targets;
 
@@ -33,11 +34,12 @@ pub fn recover<'a>(
     explorer.taken.extend(targets::in_data(program, image));
     let mut entries = Entries { program, image, start, in_gaps: BTreeSet::new(), rejected: BTreeSet::new() };
     let mut outline = entries.outline(&mut explorer)?;
+    let mut graphs = trace_all(&module, &outline, &mut tables, &mut explorer)?;
     loop {
-        let graphs = trace_all(&module, &outline, &mut tables, &mut explorer)?;
         entries.learn(&outline, &graphs, &mut explorer)?;
         let next = entries.outline(&mut explorer)?;
         if next != outline || graphs.values().any(|graph| tables.has_overread(graph, &explorer.taken)) {
+            graphs = reuse::trace_again(&module, (&outline, graphs), &next, &mut tables, &mut explorer)?;
             outline = next;
             continue;
         }
