@@ -36,18 +36,7 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
         module.link_in_module(part).map_err(|error| anyhow!("{error}"))
     };
     let (cpu, target) = (&target.cpu_flags, &target.isa.description.triple);
-    let lacks = |is_wanted: &dyn Fn(&str) -> bool| {
-        own_symbols(module).any(|own| own.is_declaration() && is_wanted(&own.get_name().to_string_lossy()))
-    };
-    let add_routines = || {
-        if lacks(&|name| {
-            name == format!("{PREFIX}float") || Routine::ALL.iter().any(|routine| routine.symbol() == name)
-        }) {
-            add(target, &boundary::routines(), cpu, true)
-        } else {
-            Ok(())
-        }
-    };
+    let add_routines = || if uses_routines(module) { add(target, &boundary::routines(), cpu, true) } else { Ok(()) };
     if !metadata.glue.is_empty() {
         add(target, &metadata.glue, &[], false)?;
     }
@@ -62,7 +51,7 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
         return Ok(());
     }
     for (triple, source) in [(target, boundary::for_target()), (&metadata.triple, boundary::for_source())] {
-        if lacks(&|_| true) {
+        if own_symbols(module).any(|own| own.is_declaration()) {
             add(triple, &source, &[], true)?;
         }
     }
@@ -72,6 +61,11 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
         |own: &GlobalValue| !own.is_declaration() && (!own.is_thread_local() || module.get_function("main").is_some());
     own_symbols(module).filter(is_private).for_each(|own| own.set_linkage(Linkage::Internal));
     Ok(())
+}
+
+pub fn uses_routines(module: &Module) -> bool {
+    let mut names = Routine::ALL.iter().map(|routine| routine.symbol().to_owned()).chain([format!("{PREFIX}float")]);
+    names.any(|name| module.get_function(&name).is_some())
 }
 
 /// An object with the loader of linked files, and all of the boundary.

@@ -9,8 +9,8 @@ use inkwell::module::Module;
 use inkwell::targets::FileType;
 use serde::{Deserialize, Serialize};
 
-use super::compile::{Kind, adapt, optimise};
-use super::options::{Emit, RecompileOptions};
+use super::compile::{Kind, adapt, full_pipeline, optimise};
+use super::options::{Emit, Level, RecompileOptions};
 use super::target::Target;
 use super::{boundary, parts};
 use crate::headers::boundary::BUNDLE;
@@ -23,6 +23,12 @@ use crate::tools;
 
 /// The port's own code lies this far above an image at a fixed address.
 const TEXT_ALIGNMENT: u64 = 1 << 24;
+
+/// For code that a compiler has optimised once. It is quicker than LLVM's own, and its code runs as fast.
+const SHORT_PIPELINE: &str = "function(lower-expect,sroa,early-cse,simplifycfg),\
+    cgscc(inline,function-attrs,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop-mssa(licm<allowspeculation>),dse,adce)),\
+    elim-avail-extern,globaldce,function(infer-alignment,loop-sink,div-rem-pairs,tailcallelim,simplifycfg)";
 
 /// One linked file's code for a target.
 #[derive(Deserialize, Serialize)]
@@ -63,7 +69,7 @@ impl<'a> Bundler<'a> {
         );
         self.adapt(context, &module, metadata, name, is_executable)?;
         if self.options.emit != Emit::Exe {
-            optimise(context, &module, &self.target, self.options)?;
+            optimise(context, &module, &self.target, &self.pipeline(&module), self.options)?;
             let is_llvm = self.options.emit == Emit::Llvm;
             return if is_llvm {
                 Ok(module.to_string().into_bytes())
@@ -100,21 +106,28 @@ impl<'a> Bundler<'a> {
         name: &str,
     ) -> Result<Compiled> {
         let linked = metadata.linked.clone().context("it is not of a linked file")?;
+        let pipeline = &self.pipeline(&module);
         let part = |text: &str| {
             let context = Context::create();
-            let make = || self.object(&context, &parse_and_verify(&context, text.as_bytes(), "a part")?);
-            self.cache("part", &[text.as_bytes()]).or_make(make)
+            let make = || self.object(&context, &parse_and_verify(&context, text.as_bytes(), "a part")?, pipeline);
+            self.cache("part", &[pipeline.as_bytes(), text.as_bytes()]).or_make(make)
         };
         let objects = if parts::is_large(&module) {
             parts::compile(module, name, true, part)?
         } else {
-            vec![self.object(context, &module)?]
+            vec![self.object(context, &module, pipeline)?]
         };
         Ok(Compiled { linked, source_triple: metadata.triple.clone(), objects })
     }
 
-    fn object<'c>(&self, context: &'c Context, module: &Module<'c>) -> Result<String> {
-        optimise(context, module, &self.target, self.options)?;
+    /// Only a better CPU than the source's, or the C of the routines, gives the loop passes anything to do.
+    fn pipeline(&self, module: &Module) -> String {
+        let is_usual = self.options.level == Level::O2 && self.options.cpu.is_none();
+        if is_usual && !boundary::uses_routines(module) { SHORT_PIPELINE.into() } else { full_pipeline(self.options) }
+    }
+
+    fn object<'c>(&self, context: &'c Context, module: &Module<'c>, pipeline: &str) -> Result<String> {
+        optimise(context, module, &self.target, pipeline, self.options)?;
         Ok(BASE64_STANDARD.encode(self.target.emit(module, FileType::Object)?))
     }
 

@@ -65,11 +65,17 @@ pub fn adapt<'c>(
     Ok(())
 }
 
+/// LLVM's own passes for the level.
+pub fn full_pipeline(options: &RecompileOptions) -> String {
+    format!("default<{:?}>", options.level)
+}
+
 /// For a module that has been [adapted](adapt), or a part of one.
 pub fn optimise<'c>(
     context: &'c Context,
     module: &Module<'c>,
     generator: &Target,
+    pipeline: &str,
     options: &RecompileOptions,
 ) -> Result<()> {
     let machine = generator.machine()?;
@@ -77,9 +83,8 @@ pub fn optimise<'c>(
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
-    let pipeline = format!("default<{:?}>", options.level);
     let optimise =
-        || growth::without_large_data(module, || crate::llvm::run_passes(module, &pipeline, &machine, passes));
+        || growth::without_large_data(module, || crate::llvm::run_passes(module, pipeline, &machine, passes));
     match options.sanitize {
         Some(Sanitizer::Address) => sanitize::addresses(module, &machine, optimise)?,
         None => optimise()?,

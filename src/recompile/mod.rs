@@ -36,7 +36,7 @@ use crate::llvm::value::resolve_aliases;
 use crate::metadata::Metadata;
 use crate::system;
 use crate::tools;
-use compile::{Kind, adapt, optimise};
+use compile::{Kind, adapt, full_pipeline, optimise};
 use target::Target;
 
 /// Recompiles the lifted module `ir`, which messages call `name`, and returns the output file's bytes.
@@ -74,7 +74,7 @@ pub fn recompile(ir: &[u8], name: &str, target: &Isa, options: &RecompileOptions
     let kind =
         Kind { is_for_executable, is_closed: has_main && is_for_executable && options.linker_arguments.is_empty() };
     adapt(&context, &module, &metadata, &generator, kind, options).with_context(|| name.to_owned())?;
-    optimise(&context, &module, &generator, options).with_context(|| name.to_owned())?;
+    optimise(&context, &module, &generator, &full_pipeline(options), options).with_context(|| name.to_owned())?;
 
     let bytes = |kind| generator.emit(&module, kind);
     match options.emit {
