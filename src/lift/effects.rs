@@ -135,7 +135,7 @@ impl<'a> Effects<'a> {
         Ok(())
     }
 
-    /// Tries again for instructions that have no effect, or one without the flags given. Says whether any was new.
+    /// Tries again for instructions that have no effect, or one without the flags given. Says whether any got one.
     pub fn retry(&mut self, shortcomings: Vec<(Place, SlotSet)>) -> Result<bool> {
         let Method::Checked(translator) = self.method else { return Ok(false) };
         let mut wanted: BTreeMap<Key, SlotSet> = BTreeMap::new();
@@ -180,15 +180,16 @@ impl<'a> Effects<'a> {
             keys.into_par_iter().map(retry_one).collect::<Result<Vec<_>>>()
         };
         let jobs: Vec<_> = by_form.into_iter().zip(guesses).collect();
+        let mut has_news = false;
         for (key, needed, attempt) in jobs.into_par_iter().map(retry_form).collect::<Result<Vec<_>>>()?.concat() {
             let known = self.done.distinct.get_mut(&key).expect("it has been tried");
             known.retried = Some(needed);
             if attempt.is_ok() {
-                known.attempt = attempt;
+                (known.attempt, has_news) = (attempt, true);
             }
         }
         self.find_manners(wanted.keys().cloned().collect())?;
-        Ok(!wanted.is_empty())
+        Ok(has_news)
     }
 }
 
