@@ -17,9 +17,11 @@ pub struct Results {
     pub leftovers: Demand,
     /// All that may hold anything of use.
     pub possible: SlotSet,
-    /// Those that hold none, even if a caller reads them.
+    /// Those that unknown code changes on some way out.
+    pub lost: SlotSet,
+    /// Those of them that hold nothing of use, even if a caller reads them.
     pub spoiled: SlotSet,
-    /// Those of them that only hold what an import with no prototype left there.
+    /// The possible ones that only hold what an import with no prototype left there.
     pub unseen: SlotSet,
     /// Whether a result of 8 bits is 0 or 1.
     pub is_truth: bool,

@@ -75,6 +75,7 @@ fn results(module: &Module, function: &Function) -> Results {
         leftovers: (demand(leftovers - left[Vector]) | Demand::of(leftovers & left[Entry] & integers, Need::bits(64)))
             .doubted(),
         possible: (may_hold & function.summary.modified) - spoiled,
+        lost: left[Lost],
         spoiled,
         unseen: unseen & may_hold,
         is_truth: (left[Char] & chosen).is_empty() && !(left[Byte] & chosen).is_empty(),
@@ -89,16 +90,14 @@ fn results(module: &Module, function: &Function) -> Results {
 /// But no convention returns a value in one that the callee, on some way out, leaves to the mercy of unknown code.
 fn spoiled(module: &Module, function: &Function, left: &Contents) -> SlotSet {
     let (isa, abi) = (module.isa, &module.isa.abi);
-    let calls_out = (isa.scratch() - function.summary.modified).is_empty();
-    // A linked file does not say what was written by hand. A helper with rules of its own is only ever called directly.
-    let has_address = || {
-        module.callee_at(&Address::Defined(function.entry)).is_some_and(|own| module.pointers.targets.contains(&own))
-    };
-    if !calls_out || !function.is_whole() || (module.program.is_linked() && !has_address()) {
+    // Only a function that its own file alone can call, and directly, may have been given rules of its own.
+    let own = module.callee_at(&Address::Defined(function.entry));
+    let is_public = function.is_global || own.is_some_and(|own| module.pointers.targets.contains(&own));
+    if !is_public || !function.is_whole() {
         return SlotSet::EMPTY;
     }
     let others = (isa.slots_of(Class::Integer) | abi.arguments) - abi.results - SlotSet::from_iter(abi.link_register);
-    (function.clobbered & others & left[Junk]) - left[Meant]
+    (function.clobbered & others & left[Lost]) - left[Meant]
 }
 
 /// The registers that must be results, since what is put there has no other purpose.

@@ -51,7 +51,7 @@ record!(Function {
     counts_floats, hands_on_arguments, clobbered, results, returns_extended, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
     is_never_inlined, keeps_calls, faults, stops,
 } but { name, entry, blocks });
-record!(Results { likely, leftovers, possible, spoiled, unseen, is_truth, is_vector, may_be_nonvoid });
+record!(Results { likely, leftovers, possible, lost, spoiled, unseen, is_truth, is_vector, may_be_nonvoid });
 record!(Export { prototype, guesses });
 record!(Import { signature, prototype, doubts });
 words!(Doubt { Struct = "struct", VariadicFloats = "variadic_floats", Argument = "argument", Float = "float", Result = "result" });

@@ -13,6 +13,8 @@ use crate::isa::{Class, Slot, SlotSet};
 pub enum Content {
     /// Nothing of use.
     Junk,
+    /// The same, since a library function or a call through a pointer has had its way with it.
+    Lost,
     /// What may be an argument of the function, still in its place.
     Entry,
     /// A value that nothing in the function uses.
@@ -199,6 +201,7 @@ impl Forward for Follow<'_> {
     fn call(&self, mut contents: Contents, call: &Call, next: Option<BlockId>) -> Contents {
         let (module, changed) = (self.module, self.module.changed_by(call));
         contents.replace(changed, [Junk]);
+        contents[Lost] |= call.callee.lifted().map_or(changed, |callee| module.functions[callee].results.lost);
         match &call.callee {
             Callee::Lifted(callee) => {
                 let results = module.functions[*callee].results;
