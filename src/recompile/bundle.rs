@@ -24,7 +24,7 @@ use crate::tools;
 /// The port's own code lies this far above an image at a fixed address.
 const TEXT_ALIGNMENT: u64 = 1 << 24;
 
-/// For code that a compiler has optimised once. It is quicker than LLVM's own, and its code runs as fast.
+/// For code that a compiler has optimised once. It is much quicker than LLVM's own, and its code a little slower.
 const SHORT_PIPELINE: &str = "function(lower-expect,sroa,early-cse,simplifycfg),\
     cgscc(inline,function-attrs,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(licm<allowspeculation>),dse,adce)),\
@@ -69,7 +69,7 @@ impl<'a> Bundler<'a> {
         );
         self.adapt(context, &module, metadata, name, is_executable)?;
         if self.options.emit != Emit::Exe {
-            optimise(context, &module, &self.target, &self.pipeline(&module), self.options)?;
+            optimise(context, &module, &self.target, &self.pipeline(&module, is_executable), self.options)?;
             let is_llvm = self.options.emit == Emit::Llvm;
             return if is_llvm {
                 Ok(module.to_string().into_bytes())
@@ -106,7 +106,7 @@ impl<'a> Bundler<'a> {
         name: &str,
     ) -> Result<Compiled> {
         let linked = metadata.linked.clone().context("it is not of a linked file")?;
-        let pipeline = &self.pipeline(&module);
+        let pipeline = &self.pipeline(&module, linked.is_executable);
         let part = |text: &str| {
             let context = Context::create();
             let make = || self.object(&context, &parse_and_verify(&context, text.as_bytes(), "a part")?, pipeline);
@@ -120,9 +120,9 @@ impl<'a> Bundler<'a> {
         Ok(Compiled { linked, source_triple: metadata.triple.clone(), objects })
     }
 
-    /// Only a better CPU than the source's, or the C of the routines, gives the loop passes anything to do.
-    fn pipeline(&self, module: &Module) -> String {
-        let is_usual = self.options.level == Level::O2 && self.options.cpu.is_none();
+    /// A library is compiled once for many ports. A better CPU, or the C of the routines, gives the loop passes work.
+    fn pipeline(&self, module: &Module, is_executable: bool) -> String {
+        let is_usual = is_executable && self.options.level == Level::O2 && self.options.cpu.is_none();
         if is_usual && !boundary::uses_routines(module) { SHORT_PIPELINE.into() } else { full_pipeline(self.options) }
     }
 
