@@ -24,6 +24,8 @@ pub struct Cache {
     pub forms: Shelf<Translation>,
     /// By [`fingerprint`]: how many runs of an instruction an effect has agreed with.
     pub instructions: Shelf<usize>,
+    /// By [`exception`]: the effects of instructions that their form has none for.
+    pub exceptions: Shelf<Translation>,
 }
 
 /// Its file is read once, and what is new is added as it is dropped.
@@ -42,7 +44,11 @@ impl Cache {
         let model = checkpoint.identity(isa.name());
         let inputs = [model.as_bytes(), isa.source.as_bytes(), &check::VERSION.to_le_bytes()];
         let file = |stem: &str| Cached::new(&format!("{stem}-{}", isa.name()), &inputs);
-        Cache { forms: Shelf::at(file("effects")), instructions: Shelf::at(file("instructions")) }
+        Cache {
+            forms: Shelf::at(file("effects")),
+            instructions: Shelf::at(file("instructions")),
+            exceptions: Shelf::at(file("exceptions")),
+        }
     }
 }
 
@@ -53,6 +59,11 @@ pub fn extent(seeds: &[&Decoded]) -> String {
         return form.clone();
     }
     format!("{form} tied {:?}", BTreeSet::from_iter(seeds.iter().map(|seed| seed.ties())))
+}
+
+/// `relocated` has a bit for each immediate that stands for an address.
+pub fn exception(bytes: &[u8], relocated: u32) -> String {
+    format!("{} {relocated}", hex::encode(bytes))
 }
 
 pub fn fingerprint(instruction: &Decoded, effect: &Effect) -> String {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::translate::{BEAM_WIDTH, Translator};
 use super::translated::{Distinct, Form, Key, Translated, keyed};
 use super::translation::{Attempt, Translation};
-use super::unchecked;
+use super::{cache, unchecked};
 use crate::check;
 use crate::effect::{Expr, Op};
 use crate::ir::Operation;
@@ -73,6 +73,7 @@ impl<'a> Effects<'a> {
             Method::Unchecked { .. } => subjects.iter().map(|&(_, attempt)| attempt.clone()).collect(),
         };
         for ((key, decoded), attempt) in fresh.iter().zip(attempts) {
+            let attempt = attempt.or_else(|failure| self.recall(key).ok_or(failure));
             self.done
                 .distinct
                 .insert(key.clone(), Distinct { decoded: Arc::clone(decoded), attempt, retried: None, manner: None });
@@ -80,6 +81,12 @@ impl<'a> Effects<'a> {
         self.find_manners(fresh.into_keys().collect())?;
         self.done.instructions.extend(instructions.into_iter().map(|instruction| (instruction.place, instruction)));
         Ok(())
+    }
+
+    /// What an earlier run's second try found. Waiting for one would mean recovering all the functions twice.
+    fn recall(&self, (bytes, relocated): &Key) -> Option<Translation> {
+        let Method::Checked(translator) = self.method else { return None };
+        translator.cache.exceptions.get(&cache::exception(bytes, *relocated)).filter(|found| translator.allows(found))
     }
 
     /// Has all floats go by the environment from now on.
@@ -184,6 +191,9 @@ impl<'a> Effects<'a> {
         for (key, needed, attempt) in jobs.into_par_iter().map(retry_form).collect::<Result<Vec<_>>>()?.concat() {
             let known = self.done.distinct.get_mut(&key).expect("it has been tried");
             known.retried = Some(needed);
+            if let (Err(_), Ok(found)) = (&known.attempt, &attempt) {
+                translator.cache.exceptions.add([(cache::exception(&key.0, key.1), found.clone())].into());
+            }
             if attempt.is_ok() {
                 (known.attempt, has_news) = (attempt, true);
             }

@@ -35,8 +35,7 @@ impl Translator {
         model: &Model,
         forms: &BTreeMap<&'a str, Vec<&Decoded>>,
     ) -> Result<BTreeMap<&'a str, Attempt>> {
-        let is_allowed = |found: &Translation| self.gamma.is_some() || found.origin <= Origin::Beam;
-        let cached = |key: &str| self.cache.forms.get(key).filter(is_allowed);
+        let cached = |key: &str| self.cache.forms.get(key).filter(|found| self.allows(found));
         let usable =
             |(&form, seeds): (&&'a str, &Vec<_>)| Some((form, Ok(cached(form).or_else(|| cached(&extent(seeds)))?)));
         let mut attempts: BTreeMap<&str, Attempt> = forms.iter().filter_map(usable).collect();
@@ -64,6 +63,11 @@ impl Translator {
         }
         self.remember(fresh.iter().filter_map(|form| Some((&forms[form][..], attempts[form].clone().ok()?))));
         Ok(attempts)
+    }
+
+    /// Whether something from the cache could have been found under these options.
+    pub fn allows(&self, found: &Translation) -> bool {
+        self.gamma.is_some() || found.origin <= Origin::Beam
     }
 
     /// [`Self::confirm`] for each instruction and its form's attempt, less those that the cache knows to pass.
