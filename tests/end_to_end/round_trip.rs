@@ -87,7 +87,7 @@ fn a_large_program_is_generated_in_parts() {
     );
     folder.shell("x86_64-linux-gnu-gcc -O1 -w -S app.c && x86_64-linux-gnu-gcc app.s -o original").ok();
     assert_eq!(folder.port("x86", "app.s", "riscv64"), folder.run_on("x86_64", "original"));
-    folder.shell("grep -q 'step1499[_a-z]*.part' app").ok();
+    folder.shell("grep -qE 'step1499[_a-z]*[.][0-9a-f]{8}' app").ok();
 }
 
 #[test]
