@@ -139,7 +139,7 @@ impl Encoder {
         let mut x = Tensor::cat(&[self.extra.expand([batch, -1, -1], false), embedded], 1); // [B, S, W]
         for (attention, feed_forward) in &self.layers {
             let (queries, context) = attention.project(&x, 0);
-            x = attention.norm.after(&x + attention.out.forward(&context.attend(&queries, Some(&mask), false)));
+            x = attention.norm.join(&x, attention.out.forward(&context.attend(&queries, Some(&mask), false)));
             x = feed_forward.forward(&x);
         }
         let x = self.norm.before(&x);
@@ -224,11 +224,11 @@ impl Decoder {
             if let Some(past) = past.next() {
                 context = past.followed_by(&context);
             }
-            x = attention.norm.after(&x + attention.out.forward(&context.attend(&queries, None, position == 0)));
+            x = attention.norm.join(&x, attention.out.forward(&context.attend(&queries, None, position == 0)));
             cache.layers.push(context);
             let [queries] = split_heads(&cross.query.forward(&cross.norm.before(&x)), attention.heads);
             watch(&queries, source);
-            x = cross.norm.after(&x + cross.out.forward(&source.attend(&queries, Some(mask), false)));
+            x = cross.norm.join(&x, cross.out.forward(&source.attend(&queries, Some(mask), false)));
             x = feed_forward.forward(&x);
         }
         self.norm.before(&x)
@@ -366,7 +366,7 @@ impl FeedForward {
     /// Includes the residual connection.
     fn forward(&self, x: &Tensor) -> Tensor {
         let wide = self.up.forward(&self.norm.before(x));
-        self.norm.after(x + self.down.forward(&if self.norm.is_after { wide.gelu("none") } else { wide.relu() }))
+        self.norm.join(x, self.down.forward(&if self.norm.is_after { wide.gelu("none") } else { wide.relu() }))
     }
 }
 
@@ -399,12 +399,13 @@ struct Norm {
     weight: Tensor,
     bias: Tensor,
     is_after: bool,
+    dropout: f64,
 }
 
 impl Norm {
     fn new(store: &mut Store, name: &str, shape: &Shape) -> Result<Self> {
         let mut get = |part, value| store.get(format!("{name}.{part}"), &[shape.width], Init::Constant(value));
-        Ok(Self { weight: get("weight", 1.0)?, bias: get("bias", 0.0)?, is_after: shape.bart })
+        Ok(Self { weight: get("weight", 1.0)?, bias: get("bias", 0.0)?, is_after: shape.bart, dropout: store.dropout })
     }
 
     /// For what goes into a sublayer, or comes out of the last.
@@ -415,6 +416,11 @@ impl Norm {
     /// For what comes out of a sublayer, or goes into the first.
     fn after(&self, x: Tensor) -> Tensor {
         if self.is_after { self.forward(&x) } else { x }
+    }
+
+    /// Adds what a sublayer made of `x` to it. Only a pass that is learned from has gradients, and so dropout.
+    fn join(&self, x: &Tensor, change: Tensor) -> Tensor {
+        self.after(x + change.dropout(self.dropout, change.requires_grad()))
     }
 
     fn forward(&self, x: &Tensor) -> Tensor {

@@ -37,20 +37,26 @@ pub struct Store {
     device: Device,
     /// What matrices are multiplied in.
     pub precision: Kind,
+    /// The share of each sublayer's output that is zeroed while it learns.
+    pub dropout: f64,
 }
 
 impl Store {
     /// Draws from a generator of its own, so that a seed gives the same weights on any device.
     pub fn fresh(seed: u64, device: Device) -> Store {
-        Store { weights: Weights::new(), rng: Some(SmallRng::seed_from_u64(seed)), device, precision: Kind::Float }
+        Store { rng: Some(SmallRng::seed_from_u64(seed)), ..Store::loaded(Weights::new(), device) }
     }
 
     pub fn loaded(weights: Weights, device: Device) -> Store {
-        Store { weights, rng: None, device, precision: Kind::Float }
+        Store { weights, rng: None, device, precision: Kind::Float, dropout: 0.0 }
     }
 
     pub fn computing_in(self, precision: Kind) -> Store {
         Store { precision, ..self }
+    }
+
+    pub fn with_dropout(self, dropout: f64) -> Store {
+        Store { dropout, ..self }
     }
 
     pub fn get(&mut self, name: String, shape: &[i64], init: Init) -> Result<Tensor> {

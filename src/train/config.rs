@@ -67,6 +67,9 @@ pub struct Schedule {
     pub muon_rate: Option<f64>,
     pub warm_up_steps: u64,
     pub weight_decay: f64,
+    /// The share of each sublayer's output that is zeroed, so that many passes over the data teach less of it by heart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropout: Option<f64>,
     pub save_every: u64,
     /// How often to keep a checkpoint of the unfinished model.
     pub snapshot_every: Option<u64>,
@@ -96,6 +99,10 @@ impl Config {
             ensure!(
                 schedule.micro_batch.is_none_or(|size| schedule.batch.is_multiple_of(size)),
                 "micro_batch must divide batch"
+            );
+            ensure!(
+                schedule.dropout.is_none_or(|share| (0.0..1.0).contains(&share)),
+                "dropout must be from 0 to under 1"
             );
             ensure!(schedule.snapshot_every != Some(0), "snapshot_every must be at least 1");
         }

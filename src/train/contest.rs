@@ -30,7 +30,7 @@ impl Contest {
                     let info: DecoderInfo = checkpoint.decoder()?.1;
                     let examples = Examples::new(pairs, &checkpoint.encoder(job.isa)?.1, &info, &split).held_out;
                     let (n_tokens, start) = (info.vocabulary.tokens().len() as i64, info.vocabulary.start());
-                    anyhow::Ok(Learner::finished(job, checkpoint, n_tokens, start)?.mark(&examples))
+                    anyhow::Ok(Learner::finished(job, checkpoint, n_tokens, start)?.mark(&examples).0)
                 };
                 let held_out = pairs.iter().filter(|pair| pair.effect.is_some() && split.is_held_out(&pair.form));
                 Ok(Contest { n_examples: held_out.count(), new: mark(&new)?, old: mark(old)? })
@@ -45,7 +45,7 @@ impl Contest {
                     let DecoderInfo::<Tokenizer> { shape, vocabulary: spellings } = checkpoint.decoder()?.1;
                     let learner = Learner::finished(job, checkpoint, spellings.n_tokens(), Tokenizer::END)?;
                     let (sources, max_length) = (checkpoint.encoder(job.isa)?.1, shape.max_length as usize);
-                    anyhow::Ok(learner.mark(&Encoding { sources, spellings, max_length }.examples(&sample)))
+                    anyhow::Ok(learner.mark(&Encoding { sources, spellings, max_length }.examples(&sample)).0)
                 };
                 Ok(Contest { n_examples: sample.len(), new: mark(&new)?, old: mark(old)? })
             }

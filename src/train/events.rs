@@ -60,7 +60,8 @@ impl Events {
             ("tokens per second", progress.tokens_per_second as f32),
         ]
         .into_iter()
-        .chain(shares);
+        .chain(shares)
+        .chain(progress.validation.iter().filter_map(|found| Some(("held-out loss", found.held_out_loss?))));
         let values = scalars.map(|(tag, value)| Scalar { tag: tag.into(), value: Some(value) }).collect();
         self.write(&Event {
             wall_time: now(),

@@ -97,7 +97,7 @@ impl Course for Forms {
     fn validate(&self, learner: &Learner, thorough: bool) -> Validation {
         let sample: Vec<Example> =
             self.examples.trained.iter().step_by(if thorough { 1 } else { 8 }).cloned().collect();
-        Validation { trained: learner.score(&sample), held_out: learner.score(&self.examples.held_out) }
+        learner.validate(&sample, &self.examples.held_out)
     }
 
     fn n_examples(&self) -> usize {

@@ -224,7 +224,7 @@ impl Course for Functions {
     }
 
     fn validate(&self, learner: &Learner, _thorough: bool) -> Validation {
-        Validation { trained: learner.score(&self.trained_sample), held_out: learner.score(&self.held_out) }
+        learner.validate(&self.trained_sample, &self.held_out)
     }
 
     fn n_examples(&self) -> usize {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tch::Device;
 
+use super::config::Schedule;
 use super::pairs::Pair;
 use super::{Config, Team};
 use crate::model::Checkpoint;
@@ -40,9 +41,14 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    pub(super) fn schedule(&self) -> Schedule {
+        if self.base.is_some() { self.config.finetune } else { self.config.train }.for_team(self.team.size())
+    }
+
     /// Each `part` of a model draws its first weights from a seed of its own.
     pub(super) fn fresh_store(&self, part: u64) -> Store {
         Store::fresh(self.config.seed.wrapping_mul(3).wrapping_add(part), self.device)
             .computing_in(self.config.precision.kind())
+            .with_dropout(self.schedule().dropout.unwrap_or(0.0))
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use anyhow::{Context, Result};
 use tch::{Device, Kind, Reduction, Tensor};
 
-use super::{Job, Team};
+use super::{Job, Team, Validation};
 use crate::model::network::{Cache, Decoder, Encoder, PAD, TOKEN_EMBEDDING};
 use crate::model::weights::{Store, Weights};
 use crate::model::{Checkpoint, DecoderInfo, Tokenizer, padded};
@@ -118,14 +118,7 @@ impl<'a> Learner<'a> {
             return Tensor::zeros([batch.len() as i64], (Kind::Float, self.device));
         }
         let (logits, targets) = self.predict(encoder, &batch[share.clone()]);
-        let losses = logits.flatten(0, 1).cross_entropy_loss::<Tensor>(
-            &targets.flatten(0, 1),
-            None,
-            Reduction::None,
-            IGNORED_TARGET,
-            0.0,
-        );
-        let losses = losses.view_as(&targets).sum_dim_intlist(1, false, Kind::Float);
+        let losses = cross_entropy(&logits, &targets);
         (losses.sum(Kind::Float) * scale).backward();
         losses.detach().constant_pad_nd([share.start as i64, (batch.len() - share.end) as i64])
     }
@@ -137,21 +130,27 @@ impl<'a> Learner<'a> {
         losses
     }
 
-    /// How many of `examples` it writes exactly, and of how many.
-    pub fn score(&self, examples: &[Example]) -> (usize, usize) {
-        (self.mark(examples).n_exact, examples.len())
+    pub fn validate(&self, trained: &[Example], held_out: &[Example]) -> Validation {
+        let (marks, loss) = self.mark(held_out);
+        Validation {
+            trained: (self.mark(trained).0.n_exact, trained.len()),
+            held_out: (marks.n_exact, held_out.len()),
+            held_out_loss: (!held_out.is_empty()).then(|| loss as f32 / held_out.len() as f32),
+        }
     }
 
-    pub fn mark(&self, examples: &[Example]) -> Marks {
+    /// With the sum of their losses.
+    pub fn mark(&self, examples: &[Example]) -> (Marks, f64) {
         let count = |holds: &Tensor| holds.sum(Kind::Int64).int64_value(&[]) as usize;
-        let mut marks = Marks::default();
+        let (mut marks, mut loss) = (Marks::default(), 0.0);
         for batch in examples.chunks(32) {
             let (logits, targets) = tch::no_grad(|| self.predict(&self.encoder, batch));
             let right = logits.argmax(-1, false).eq_tensor(&targets);
             marks.n_tokens += count(&right);
             marks.n_exact += count(&right.logical_or(&targets.eq(IGNORED_TARGET)).all_dim(1, false));
+            loss += cross_entropy(&logits, &targets).sum(Kind::Float).double_value(&[]);
         }
-        marks
+        (marks, loss)
     }
 
     /// Logits [B, T, V] under teacher forcing, and the targets [B, T].
@@ -167,6 +166,13 @@ impl<'a> Learner<'a> {
             rows(&|example| example.target.clone(), IGNORED_TARGET),
         )
     }
+}
+
+/// [B]: each example's, summed over its tokens.
+fn cross_entropy(logits: &Tensor, targets: &Tensor) -> Tensor {
+    let (logits, wanted) = (logits.flatten(0, 1), targets.flatten(0, 1));
+    let losses = logits.cross_entropy_loss::<Tensor>(&wanted, None, Reduction::None, IGNORED_TARGET, 0.0);
+    losses.view_as(targets).sum_dim_intlist(1, false, Kind::Float)
 }
 
 /// A piece that the old tokenizer lacks keeps its fresh embedding.

@@ -102,7 +102,7 @@ pub fn train(job: &Job, mut report: impl FnMut(Progress)) -> Result<bool> {
     let mut throughput = Throughput::default();
     while trainer.run.step < steps {
         let start = Instant::now();
-        let (loss, step) = (trainer.step(job.team)?, trainer.run.step);
+        let (loss, step) = (trainer.step(job)?, trainer.run.step);
         let tokens_per_second = throughput.after(trainer.learner.n_tokens.take(), start.elapsed());
         ensure!(loss.is_finite(), "training diverged at step {step}; lower the learning rate");
         let is_due = job.stop_at.is_some_and(|at| step >= at) || deadline.is_some_and(|at| Instant::now() >= at);
@@ -171,7 +171,7 @@ impl<'a> Trainer<'a> {
 
     fn on(job: &Job<'a>, material: Material, saved: Option<&(Weights, SavedRun)>) -> Result<Self> {
         let (config, (state, run)) = (job.config, saved.map(|(state, run)| (state, run.clone())).unzip());
-        let mut schedule = if job.base.is_some() { config.finetune } else { config.train }.for_team(job.team.size());
+        let mut schedule = job.schedule();
         let (course, languages): (Box<dyn Course>, Languages) = match material {
             Material::Pairs(pairs) => forms::course(job, pairs, &schedule, run.as_ref())?,
             Material::Functions(folder) => functions::course(job, folder, run.as_ref())?,
@@ -224,7 +224,10 @@ impl<'a> Trainer<'a> {
         Ok(trainer)
     }
 
-    fn step(&mut self, team: &Team) -> Result<f32> {
+    fn step(&mut self, Job { config, team, .. }: &Job) -> Result<f32> {
+        // Dropout draws on libtorch's generator.
+        let share = team.share(team.size()).start as u64;
+        tch::manual_seed((config.seed << 24 ^ (self.run.step * team.size() as u64 + share)) as i64);
         let loss = self.course.teach(self.run.step, &self.schedule, &self.learner)?;
         team.add_up(self.optimiser.gradients());
         self.optimiser.step(self.run.step, &self.schedule);

@@ -3,6 +3,8 @@
 //! Muon (Jordan et al., 2024) steps a matrix along its momentum with all singular values made about 1,
 //! so that rare patterns are learned as fast as common ones.
 
+use std::collections::BTreeMap;
+
 use tch::Tensor;
 
 use super::config::Schedule;
@@ -52,30 +54,29 @@ impl Optimiser {
         let _guard = tch::no_grad_guard();
         let norms: Vec<Tensor> = self.parameters.iter().map(|parameter| parameter.value.grad().norm()).collect();
         let clip = (MAX_GRADIENT_NORM / Tensor::stack(&norms, 0).norm().double_value(&[])).min(1.0);
-        let (pace, unbias) = (schedule.pace(step), |beta: f64| 1.0 - beta.powf((step + 1) as f64));
-        for Parameter { name, value, mean, variance } in &mut self.parameters {
-            let mut gradient = value.grad() * clip;
-            let is_inner_matrix = value.dim() == 2 && (name.contains(".layers.") || name.contains(".memories."));
-            let change = match schedule.muon_rate.filter(|_| is_inner_matrix) {
-                Some(rate) => {
-                    let _ = mean.lerp_(&gradient, 1.0 - MUON_MOMENTUM);
-                    // This scale gives each entry the size of a typical AdamW step.
-                    let scale = 0.2 * (value.size()[0].max(value.size()[1]) as f64).sqrt();
-                    orthogonalised(&gradient.lerp_(mean, MUON_MOMENTUM)) * (pace * rate * scale)
-                }
-                None => {
-                    let _ = mean.lerp_(&gradient, 1.0 - BETAS.0);
-                    let _ = variance.lerp_(&gradient.square(), 1.0 - BETAS.1);
-                    let spread = (&*variance / unbias(BETAS.1)).sqrt() + EPSILON;
-                    &*mean / spread * (pace * schedule.learning_rate / unbias(BETAS.0))
-                }
-            };
+        let pace = schedule.pace(step);
+        // A GPU takes as long to start a small product as to do many, so matrices of one shape go together.
+        let mut matrices: BTreeMap<Vec<i64>, (Vec<&mut Tensor>, Vec<Tensor>)> = BTreeMap::new();
+        for parameter in &mut self.parameters {
+            let gradient = parameter.value.grad() * clip;
+            parameter.value.zero_grad();
             // Only matrices decay; a norm's gains should stay near 1.
-            if value.dim() > 1 {
-                *value *= 1.0 - pace * schedule.learning_rate * schedule.weight_decay;
+            if parameter.value.dim() > 1 {
+                parameter.value *= 1.0 - pace * schedule.learning_rate * schedule.weight_decay;
             }
-            *value -= change;
-            value.zero_grad();
+            if schedule.muon_rate.is_some() && parameter.is_inner_matrix() {
+                let (values, directions) = matrices.entry(gradient.size()).or_default();
+                directions.push(parameter.momentum(gradient));
+                values.push(&mut parameter.value);
+            } else {
+                parameter.adam(&gradient, step, pace * schedule.learning_rate);
+            }
+        }
+        for (shape, (values, directions)) in matrices {
+            // This gives each entry the size of a typical AdamW step.
+            let rate = pace * schedule.muon_rate.unwrap_or(0.0) * 0.2 * (shape[0].max(shape[1]) as f64).sqrt();
+            let changes = orthogonalised(&Tensor::stack(&directions, 0)) * rate;
+            values.into_iter().zip(changes.unbind(0)).for_each(|(value, change)| *value -= change);
         }
     }
 
@@ -89,16 +90,34 @@ impl Optimiser {
     }
 }
 
-/// Five Newton-Schulz steps towards the nearest matrix with orthonormal rows or columns.
-fn orthogonalised(matrix: &Tensor) -> Tensor {
-    if matrix.size()[0] > matrix.size()[1] {
-        return orthogonalised(&matrix.tr()).tr();
+impl Parameter {
+    fn is_inner_matrix(&self) -> bool {
+        self.value.dim() == 2 && (self.name.contains(".layers.") || self.name.contains(".memories."))
     }
-    (0..5).fold(matrix / (matrix.norm() + EPSILON), |x, _| {
-        let gram = x.mm(&x.tr());
-        let polynomial = (gram.mm(&gram) * 2.0315) - gram * 4.775;
-        let mut diagonal = polynomial.diagonal(0, 0, 1);
+
+    /// Nesterov's.
+    fn momentum(&mut self, mut gradient: Tensor) -> Tensor {
+        gradient.lerp_(&self.mean.lerp_(&gradient, 1.0 - MUON_MOMENTUM), MUON_MOMENTUM)
+    }
+
+    fn adam(&mut self, gradient: &Tensor, step: u64, rate: f64) {
+        let unbias = |beta: f64| 1.0 - beta.powf((step + 1) as f64);
+        let mean = self.mean.lerp_(gradient, 1.0 - BETAS.0);
+        let variance = self.variance.lerp_(&gradient.square(), 1.0 - BETAS.1);
+        self.value -= mean / ((variance / unbias(BETAS.1)).sqrt() + EPSILON) * (rate / unbias(BETAS.0));
+    }
+}
+
+/// Five Newton-Schulz steps towards the nearest matrices with orthonormal rows or columns. They are [N, rows, columns].
+fn orthogonalised(matrices: &Tensor) -> Tensor {
+    if matrices.size()[1] > matrices.size()[2] {
+        return orthogonalised(&matrices.transpose(1, 2)).transpose(1, 2);
+    }
+    (0..5).fold(matrices / (matrices.norm_scalaropt_dim(2, [1, 2], true) + EPSILON), |x, _| {
+        let gram = x.bmm(&x.transpose(1, 2));
+        let polynomial = (gram.bmm(&gram) * 2.0315) - gram * 4.775;
+        let mut diagonal = polynomial.diagonal(0, 1, 2);
         diagonal += 3.4445;
-        polynomial.mm(&x)
+        polynomial.bmm(&x)
     })
 }

@@ -19,6 +19,8 @@ pub struct Progress {
 pub struct Validation {
     pub trained: (usize, usize),
     pub held_out: (usize, usize),
+    /// As the loss of a step, if anything is held out. It rises when the model begins to learn its examples by heart.
+    pub held_out_loss: Option<f32>,
 }
 
 /// Sums in which older steps count for less.

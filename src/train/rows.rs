@@ -96,10 +96,20 @@ pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
 pub struct Writer(BufWriter<zstd::Encoder<'static, NamedTempFile>>);
 
 impl Writer {
-    pub fn new(folder: &Path) -> Result<Writer> {
+    /// For a file that is soon read and removed.
+    pub fn quick(folder: &Path) -> Result<Writer> {
+        Writer::new(folder, zstd::DEFAULT_COMPRESSION_LEVEL)
+    }
+
+    /// Its file is half the size, for a few percent of the time that the rows took to make.
+    pub fn compact(folder: &Path) -> Result<Writer> {
+        Writer::new(folder, 19)
+    }
+
+    fn new(folder: &Path, level: i32) -> Result<Writer> {
         let file =
             system::scratch_file(folder, 0o666).with_context(|| format!("cannot write in {}", folder.display()))?;
-        Ok(Writer(BufWriter::new(zstd::Encoder::new(file, 0)?)))
+        Ok(Writer(BufWriter::new(zstd::Encoder::new(file, level)?)))
     }
 
     pub fn write(&mut self, row: &Row) -> Result<()> {

@@ -43,9 +43,12 @@ impl Commentary {
         let state = format!("loss {loss:.4}, {tokens_per_second:.0} tokens/s");
         self.bar.set_message(state.clone());
         let rest = match validation {
-            Some(Validation { trained: (right, all), held_out }) => format!(
-                "{right}/{all} trained and {}/{} held-out {} exact, {seconds:.0} s of CPU",
-                held_out.0, held_out.1, self.examples
+            Some(Validation { trained: (right, all), held_out, held_out_loss }) => format!(
+                "{right}/{all} trained and {}/{} held-out {} exact, {seconds:.0} s of CPU{}",
+                held_out.0,
+                held_out.1,
+                self.examples,
+                held_out_loss.map(|loss| format!(", held-out loss {loss:.4}")).unwrap_or_default()
             ),
             None if self.bar.is_hidden() && !is_first && self.last_line.elapsed() >= self.pause => {
                 self.pause = LONGEST_PAUSE.min(2 * self.pause);

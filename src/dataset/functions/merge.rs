@@ -61,14 +61,14 @@ fn visit(parts: &[PathBuf], mut see: impl FnMut(Row) -> Result<()>) -> Result<()
 
 /// No row whose hash is `tested` is trained on.
 fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Result<Merged> {
-    let (mut held_out, mut own, mut n_rows) = (rows::Writer::new(folder)?, FxHashSet::default(), 0usize);
+    let (mut held_out, mut own, mut n_rows) = (rows::Writer::compact(folder)?, FxHashSet::default(), 0usize);
     visit(parts, |row| {
         n_rows += 1;
         if row.recipe.is_some() && own.insert((hash(&row), row.origin)) { held_out.write(&row) } else { Ok(()) }
     })?;
     let n_held_out = own.len();
 
-    let new = |_| rows::Writer::new(folder);
+    let new = |_| rows::Writer::quick(folder);
     let mut buckets = (0..n_rows.div_ceil(ROWS_PER_FILE)).map(new).collect::<Result<Vec<_>>>()?;
     visit(parts, |row| {
         let (hash, n_buckets) = (hash(&row), buckets.len());
@@ -77,7 +77,7 @@ fn merge_one(folder: &Path, parts: &[PathBuf], tested: &FxHashSet<u64>) -> Resul
     let (mut n_trained, mut n_real) = (0, 0);
     for (index, bucket) in buckets.into_iter().enumerate() {
         let (path, mut unique, mut seen) =
-            (folder.join(rows::trained_file(index)), rows::Writer::new(folder)?, FxHashSet::default());
+            (folder.join(rows::trained_file(index)), rows::Writer::compact(folder)?, FxHashSet::default());
         bucket.finish(&path)?;
         for row in rows::read(&path)? {
             let row = row?;

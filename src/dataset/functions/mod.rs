@@ -73,7 +73,7 @@ pub fn build(options: &Options, folder: &Path, mut progress: impl FnMut(usize)) 
     }
     let mut jobs = options.jobs()?.zip(0..).skip(shard).step_by(n_shards).peekable();
     if !folders.iter().all(|folder| parts.of_shard(shard, folder).exists()) {
-        let start = |folder: &PathBuf| system::create_folder(folder).and_then(|()| rows::Writer::new(folder));
+        let start = |folder: &PathBuf| system::create_folder(folder).and_then(|()| rows::Writer::quick(folder));
         let (mut writers, mut n_done) = (folders.iter().map(start).collect::<Result<Vec<_>>>()?, 0);
         // The search for an effect would be made again for each file that it fails on.
         let lifting = LiftOptions { no_repair: true, ..LiftOptions::default() };
