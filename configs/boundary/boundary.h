@@ -172,6 +172,7 @@ static inline void note_threads(void) { if (single_threaded) *single_threaded = 
 static __thread volatile struct { uintptr_t announced, interrupted, routed; } calls;
 // What the running signal handler was given.
 static __thread void *volatile current_context;
+static __thread volatile char is_in_handler;
 
 // It lies in the frame that called setjmp. The source's jmp_buf holds its address, then the source's registers.
 struct landing { void *volatile buffer; _Alignas(16) sigjmp_buf target; };

@@ -55,7 +55,7 @@ int LIBC(setcontext)(const void *context) {
   if (*PART(uint64_t, context, pointers[0]) || *PART(uint64_t, context, pointers[1]) || !(saved->landing || saved->start))
     forklift_stop("resuming a context that a signal gave, whose registers were changed, or that swapcontext has come back from,");
   sigprocmask(SIG_SETMASK, PART(sigset_t, context, context[1]), 0);
-  current_context = 0;
+  current_context = 0, is_in_handler = 0;
   forklift_write_cell(MODES, modes_in(saved)[0]), forklift_write_cell(EXTENDED_MODES, modes_in(saved)[1]);
   if (!saved->landing) start_on_own_stack(context);
   saved->landing->buffer = saved;

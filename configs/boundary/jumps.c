@@ -22,7 +22,7 @@ void forklift_before__setjmp(void *buffer, struct landing *landing, long unused)
 _Noreturn void LIBC(siglongjmp)(void *buffer, int value) {
   if (*(uintptr_t *)buffer & HAS_MASK) sigprocmask(SIG_SETMASK, saved_mask(buffer), 0);
   struct landing *landing = landing_of(buffer);
-  landing->buffer = buffer, current_context = 0;
+  landing->buffer = buffer, current_context = 0, is_in_handler = 0;
   siglongjmp(landing->target, value);
 }
 

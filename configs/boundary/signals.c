@@ -72,7 +72,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
   uintptr_t was_announced = calls.announced, was_routed = calls.routed;
   struct environment was_environment = environment;
-  forklift_enter_handler();
+  char was_in_handler = is_in_handler;
+  forklift_enter_handler(), is_in_handler = 1;
   calls.announced = (uintptr_t)handlers[number];
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
@@ -81,7 +82,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     call_with_context(number, info, context);
   } else CALLABLE(handlers[number])(number, info, 0);
 
-  calls.announced = was_announced, calls.routed = was_routed, environment = was_environment;
+  calls.announced = was_announced, calls.routed = was_routed, environment = was_environment, is_in_handler = was_in_handler;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }

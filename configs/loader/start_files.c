@@ -5,11 +5,21 @@
 
 int __cxa_atexit(void (*)(void *), void *, void *), __cxa_at_quick_exit(void (*)(void *), void *);
 int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
 void __cxa_finalize(void *);
 
 int LINKED(__cxa_atexit)(void (*handler)(void *), void *argument, void *file) { return __cxa_atexit(handler, argument, file); }
 int LINKED(__cxa_at_quick_exit)(void (*handler)(void *), void *file) { return __cxa_at_quick_exit(handler, file); }
 void LINKED(__cxa_finalize)(void *file) { __cxa_finalize(file); }
+
+// A file with such a destructor stays loaded until the thread ends, and here for good.
+int LINKED(__cxa_thread_atexit_impl)(void (*destructor)(void *), void *object, void *place) {
+  struct forklift_file *file = file_around((uintptr_t)place);
+  if (file) file->state.is_pinned = 1;
+  return __cxa_thread_atexit_impl(destructor, object, (void *)destructor);
+}
+
+int forklift_is_in_handler(void) { return is_in_handler; }
 
 int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *file) {
   return __register_atfork(before, in_parent, in_child, file);

@@ -9,6 +9,8 @@ use crate::effect::{Binary, Cast, Expr, FixedPoint, FloatBinary, FloatUnary, Op,
 
 /// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
 pub const LIFTED: &str = " nounwind null_pointer_is_valid";
+/// The same in a linked file, which another file's exception may pass through.
+pub const UNWOUND: &str = " uwtable null_pointer_is_valid";
 
 /// A value and its type. It prints as both, which is how most instructions take it.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +132,21 @@ impl Builder {
         let name = format!("%{}", self.n_names);
         self.line(format_args!("{name} = {instruction}"));
         name
+    }
+
+    /// `text` is what follows the opcode. An exception goes to the label `pad`, if there is one.
+    pub fn call(&mut self, text: &str, has_result: bool, pad: Option<&str>) -> Option<String> {
+        let ways = pad.map(|pad| (self.fresh_label(), pad));
+        let instruction = match &ways {
+            Some((next, pad)) => format!("invoke {text} to label %{next} unwind label %{pad}"),
+            None => format!("call {text}"),
+        };
+        let result = has_result.then(|| self.assign(&instruction));
+        if !has_result {
+            self.line(instruction);
+        }
+        ways.iter().for_each(|(next, _)| self.label(next));
+        result
     }
 
     pub fn value(&mut self, ty: Ty, instruction: impl fmt::Display) -> Operand {

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::builder::{Builder, LIFTED, Operand, register_type};
+use super::builder::{Builder, Operand, register_type};
 use super::carrier::Carrier;
 use super::writer::Writer;
 use crate::effect::{Ty, Upper};
@@ -69,7 +69,7 @@ impl Writer<'_> {
                 typed.chain(signature.stack.then(|| StackArguments::parameters().to_string())).collect()
             }
         };
-        format!("{} {global}({}){LIFTED}", self.result_type(signature), parameters.join(", "))
+        format!("{} {global}({}){}", self.result_type(signature), parameters.join(", "), self.common_attributes())
     }
 
     pub fn shared_parameters(&self) -> Vec<Operand> {
@@ -108,18 +108,17 @@ impl Writer<'_> {
     }
 
     pub fn call(&self, builder: &mut Builder, call: &CallSite) -> Registers {
-        self.call_with(builder, call, "")
+        self.call_with(builder, call, "", None)
     }
 
-    pub fn call_with(&self, builder: &mut Builder, call: &CallSite, attributes: &str) -> Registers {
+    /// An exception goes to the label `pad`, if there is one.
+    pub fn call_with(&self, builder: &mut Builder, call: &CallSite, attributes: &str, pad: Option<&str>) -> Registers {
         let (signature, result_type) = (call.signature, self.result_type(call.signature));
         let text = self.call_text(builder, call) + attributes;
         let n_outputs = signature.carried_outputs().slots().len();
-        if n_outputs == 0 && !signature.shared {
-            builder.line(text);
+        let Some(result) = builder.call(&text, n_outputs > 0 || signature.shared, pad) else {
             return self.unpark(builder, signature.parked_outputs);
-        }
-        let result = builder.assign(text);
+        };
         let field = |builder: &mut Builder, index: usize| match signature.shared || n_outputs > 1 {
             true => builder.assign(format_args!("extractvalue {result_type} {result}, {index}")),
             false => result.clone(),
@@ -140,7 +139,7 @@ impl Writer<'_> {
     /// Ends the block. Both functions must have the shared type.
     pub fn tail_call(&self, builder: &mut Builder, call: &CallSite, attributes: &str) {
         let text = self.call_text(builder, call) + attributes;
-        let result = builder.assign(format_args!("musttail {text}"));
+        let result = builder.assign(format_args!("musttail call {text}"));
         builder.line(format_args!("ret {SHARED_RESULT} {result}"));
     }
 
@@ -191,7 +190,7 @@ impl Writer<'_> {
             values.into_iter().chain(signature.stack.then(|| stack.to_string())).collect()
         };
         let function = if signature.shared { &self.route(builder, function) } else { function };
-        format!("call {} {function}({})", self.result_type(signature), arguments.join(", "))
+        format!("{} {function}({})", self.result_type(signature), arguments.join(", "))
     }
 
     /// In the order of the ABI's arguments, and then any others.

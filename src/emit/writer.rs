@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use super::builder::{Builder, LIFTED};
+use super::builder::{Builder, LIFTED, UNWOUND};
 use super::debug::DebugInfo;
 use super::names::Names;
 use super::routines::Helpers;
@@ -106,7 +106,7 @@ impl<'a> Writer<'a> {
         let Some(entrance) = self.native_entrance(index) else {
             return self.define_internal(index, &self.function(&callee), builder);
         };
-        let heading = entrance.heading(&format!("@{}", quoted(self.name_of(&callee)))) + LIFTED;
+        let heading = entrance.heading(&format!("@{}", quoted(self.name_of(&callee)))) + self.common_attributes();
         self.finish(index, &heading, &self.alignment(&callee), builder)
     }
 
@@ -118,7 +118,12 @@ impl<'a> Writer<'a> {
 
     fn finish(&self, index: FunctionId, heading: &str, placement: &str, builder: Builder) -> String {
         let debug = self.debug.as_ref().map(|debug| format!(" !dbg {}", debug.subprogram(index))).unwrap_or_default();
-        builder.define(&format!("{heading}{}{placement}{debug}", self.attributes(index)))
+        let personality = if self.module.functions[index].has_pads() { self.personality() } else { String::new() };
+        builder.define(&format!("{heading}{}{placement}{personality}{debug}", self.attributes(index)))
+    }
+
+    pub fn common_attributes(&self) -> &'static str {
+        if self.module.program.is_linked() { UNWOUND } else { LIFTED }
     }
 
     /// What keeps the function `index` using the stack as its source does.

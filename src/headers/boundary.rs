@@ -17,6 +17,7 @@ pub const BUNDLE: &str = include_str!("../../configs/bundle.c");
 
 const SOURCE_PART: &str = "source.c";
 const LOOKUP_PART: &str = "lookup.c";
+const UNWINDING_PART: &str = "unwinding.c";
 /// New modules take no conversion from these, so what they include must not count as known.
 const UNSCANNED_PARTS: [&str; 3] = ["released.c", "pointers.c", "words.c"];
 
@@ -37,12 +38,13 @@ pub fn routines() -> String {
 
 /// The same for linked files, with their loader.
 pub fn with_loader() -> String {
-    format!("#define WITH_LOADER 1\n{}{}", for_target(), joined(&LOADER, |_| true))
+    format!("#define WITH_LOADER 1\n{}{}", for_target(), joined(&LOADER, |name| name != UNWINDING_PART))
 }
 
 /// What each linked file has of its loader.
-pub fn lookup() -> String {
-    boundary(|_| false) + &joined(&LOADER, |name| name == LOOKUP_PART)
+pub fn for_each_file() -> String {
+    let own = joined(&LOADER, |name| [LOOKUP_PART, UNWINDING_PART].contains(&name));
+    format!("#define WITH_LOADER 1\n{}{own}", boundary(|_| false))
 }
 
 /// What of that part holds the conversions for a new module.

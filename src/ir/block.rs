@@ -2,27 +2,20 @@
 
 use std::borrow::Cow;
 
-use cranelift_entity::entity_impl;
-
 use super::call::Call;
 use super::demand::Demand;
+use super::ids::BlockId;
 use super::known::State;
 use super::operation::{Operation, Signal, Span};
 use crate::isa::SlotSet;
-use crate::program::Place;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BlockId(u32);
-entity_impl!(BlockId, "block");
-
-impl BlockId {
-    pub const ENTRY: BlockId = BlockId(0);
-}
+use crate::program::{Place, Unwinding};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
     pub start: Place,
     pub entrance: Entrance,
+    /// If it is where calls unwind to. Nothing else leads to such a block.
+    pub unwinding: Option<Unwinding>,
     /// What the code from its start on needs of the registers.
     pub needs: Demand,
     /// Only the last may jump or skip.
@@ -101,6 +94,7 @@ impl Terminator {
         let some = match self {
             Terminator::Branch { taken, .. } => std::slice::from_ref(taken),
             Terminator::Switch { cases: some, .. } | Terminator::Dispatch { labels: some, .. } => some,
+            Terminator::Call { call, .. } => call.unwind.as_slice(),
             _ => &[],
         };
         some.iter().copied().chain(self.onward())

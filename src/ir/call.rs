@@ -4,16 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cranelift_entity::entity_impl;
-
 use super::demand::Demand;
+use super::ids::{BlockId, FunctionId};
 use crate::headers::{Externals, Prototype};
 use crate::isa::{Isa, Slot, SlotSet};
 use crate::program::SectionId;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct FunctionId(u32);
-entity_impl!(FunctionId, "function");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Callee {
@@ -38,6 +33,8 @@ pub struct Formatted {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {
     pub callee: Callee,
+    /// Where it goes if an exception passes, unless that is straight on to its caller.
+    pub unwind: Option<BlockId>,
     /// The register that gets the return address, unless that is pushed.
     pub link: Option<Slot>,
     /// Whether anything has a use for that address.

@@ -9,6 +9,9 @@ pub const STATUS: Op = Op::Hole(0);
 pub const FRAME: Op = Op::Hole(1);
 /// The same as an address in its caller's frame, where its stack arguments lie unless it copies them.
 pub const ARGUMENTS: Op = Op::Hole(2);
+/// What the unwinder gives a landing pad: the exception, and a number that tells which of its handlers is meant.
+pub const EXCEPTION: Op = Op::Hole(3);
+pub const SELECTOR: Op = Op::Hole(4);
 
 pub fn slot_of(reg: Reg) -> Slot {
     match reg {

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use super::block::{Block, BlockId, Terminator};
+use super::block::{Block, Terminator};
 use super::call::{Call, Callee, Signature, Summary};
 use super::demand::Demand;
 use super::frame::Frame;
+use super::ids::BlockId;
 use super::known::{State, Value};
 use super::operation::Operation;
 use super::prototypes::{Export, Results};
@@ -131,6 +132,10 @@ impl Function {
     /// Whether it calls `setjmp` or `vfork`.
     pub fn has_landing(&self) -> bool {
         self.calls().any(|(_, call)| call.returns_twice)
+    }
+
+    pub fn has_pads(&self) -> bool {
+        self.blocks.values().any(|block| block.unwinding.is_some())
     }
 
     /// Past an instruction with no effect, what is known of a function is guesswork.

@@ -9,6 +9,7 @@ mod demand;
 mod expressions;
 mod frame;
 mod function;
+mod ids;
 mod known;
 mod module;
 mod operation;
@@ -19,14 +20,16 @@ pub mod text;
 mod transfer;
 mod verify;
 
-pub use block::{Block, BlockId, Entrance, Terminator};
-pub use call::{Call, Callee, Formatted, FunctionId, Lent, Signature, Summary};
+pub use block::{Block, Entrance, Terminator};
+pub use call::{Call, Callee, Formatted, Lent, Signature, Summary};
 pub use demand::{Demand, Need};
 pub use expressions::{
-    ARGUMENTS, FRAME, STATUS, base_and_offset, displacement, is_float_resize, replace, slot_of, slots_read,
+    ARGUMENTS, EXCEPTION, FRAME, SELECTOR, STATUS, base_and_offset, displacement, is_float_resize, replace, slot_of,
+    slots_read,
 };
 pub use frame::{Arguments, Frame, MOST_ZEROED_BYTES, STACK_ALIGNMENT};
 pub use function::{Fault, Function};
+pub use ids::{BlockId, FunctionId};
 pub use known::{State, Value};
 pub use module::{Module, Process, Watch};
 pub use operation::{Access, Kind, Operation, Signal, Span, TableRead, Update};

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
-use super::call::{Call, Callee, FunctionId, Signature, Summary};
+use super::call::{Call, Callee, Signature, Summary};
 use super::demand::{Demand, Need};
 use super::function::{Fault, Function};
+use super::ids::FunctionId;
 use super::operation::Operation;
 use super::placement::{Free, Placement};
 use super::prototypes::Import;

@@ -93,6 +93,8 @@ pub enum Kind {
     /// It touches only the lanes of memory that it uses.
     Masked,
     SystemCall,
+    /// It is no instruction, but what the unwinder does on its way to a landing pad.
+    Arrival,
     /// It is no instruction that could be given an effect.
     Unreadable,
 }

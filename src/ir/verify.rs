@@ -9,10 +9,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use cranelift_entity::EntitySet;
 
-use super::block::{Block, BlockId, Entrance, Terminator};
+use super::block::{Block, Entrance, Terminator};
 use super::call::Callee;
-use super::expressions::{ARGUMENTS, FRAME, STATUS};
+use super::expressions::{ARGUMENTS, EXCEPTION, FRAME, SELECTOR, STATUS};
 use super::function::Function;
+use super::ids::BlockId;
 use super::module::Module;
 use super::operation::{Kind, Operation, TableRead};
 use crate::effect::{Op, Reg, Statement};
@@ -45,6 +46,9 @@ fn verify_function(module: &Module, function: &Function) -> Result<()> {
     ensure!(used.is_subset(&readers), "a jump takes its index from an operation that reads no table");
     for (id, block) in &function.blocks {
         ensure!(reached.contains(id), "nothing leads to {id}");
+        let pads = block.terminator.successors().filter(|&next| function.blocks[next].unwinding.is_some());
+        let unwind = block.terminator.call().and_then(|call| call.unwind);
+        ensure!(pads.eq(unwind), "in {id}: a call must unwind to a pad, and nothing else may lead to one");
         verify_block(module, block, id == BlockId::ENTRY, !used.is_empty()).with_context(|| format!("in {id}"))?;
     }
     Ok(())
@@ -57,6 +61,8 @@ fn verify_block(module: &Module, block: &Block, is_entry: bool, has_index: bool)
         !earlier.any(|early| early.jump().is_some() || early.may_skip()),
         "only the last operation may jump or skip"
     );
+    let mut arrivals = block.operations.iter().map(|operation| operation.kind == Kind::Arrival);
+    ensure!(block.unwinding.is_some() || !arrivals.any(|arrives| arrives), "only a pad can be arrived at");
     let may_skip = last.is_some_and(Operation::may_skip);
     ensure!(!may_skip || block.terminator.onward().is_some(), "what is skipped has nowhere to go");
     let is_bare_switch = last.is_none() && matches!(block.terminator, Terminator::Switch { .. });
@@ -100,6 +106,7 @@ fn verify_operation(module: &Module, operation: &Operation) -> Result<()> {
         Op::Read(reg) => !is_register(reg),
         Op::Immediate(index) => usize::from(index) >= operation.addresses.len(),
         STATUS => !has_status,
+        EXCEPTION | SELECTOR => operation.kind != Kind::Arrival,
         FRAME | ARGUMENTS => false,
         _ => matches!(op, Op::Pc | Op::Next | Op::Hole(_)),
     };

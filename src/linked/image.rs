@@ -59,13 +59,15 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
     });
     let read_only = memory.segments.iter().filter(|segment| !segment.is_writable).map(|segment| segment.filled.clone());
     let runnable = memory.segments.iter().filter(|segment| segment.is_executable).map(|segment| segment.filled.clone());
+    let described = unwind::read(file)?;
     let mut image = Image {
         origin: memory.origin,
         is_fixed: file.is_fixed,
         is_open: member.setting.is_open,
         code: Spans::covering(runnable, hints.data),
         constant: Spans::covering(read_only.chain([sealed.clone()]).chain(hints.offset_table), relocated.bound),
-        extents: extents(file, hints.stubs),
+        extents: extents(described.extents, hints.stubs),
+        exception_tables: described.tables,
         entries: relocated.resolvers.into_iter().collect(),
         slots: relocated.slots,
         global_pointer: None,
@@ -144,9 +146,9 @@ impl SectionHints {
 }
 
 /// In order, and apart.
-fn extents(file: &LinkedFile, stubs: Vec<Range<i64>>) -> Vec<Extent> {
+fn extents(described: Vec<Extent>, stubs: Vec<Range<i64>>) -> Vec<Extent> {
     let mut all: Vec<Extent> = stubs.into_iter().map(|offsets| Extent { offsets, is_part: true }).collect();
-    all.extend(unwind::extents(file).into_iter().filter(|extent| !extent.offsets.is_empty()));
+    all.extend(described.into_iter().filter(|extent| !extent.offsets.is_empty()));
     all.sort_by_key(|extent| extent.offsets.start);
     all.dedup_by(|next, last| next.offsets.start < last.offsets.end);
     all

@@ -1,9 +1,10 @@
 //! Executables and shared libraries to [`Program`](crate::program::Program)s, one for each file.
 //!
 //! It does on paper what the loader does: finds the libraries, lays out each file and says where its symbols lead.
-//! Only what the loader reads is needed. Section headers, symbol tables and unwind entries are taken as hints.
+//! Only what the loader and the unwinder read is needed. Section headers and symbol tables are taken as hints.
 
 mod bundle;
+mod call_sites;
 mod dynamic;
 mod file;
 mod image;

@@ -1,33 +1,112 @@
-//! Where unwind entries say that functions lie.
+//! Unwind entries: where they say that functions lie, and the exception tables that they name.
 
-use gimli::{BaseAddresses, CallFrameInstruction, CieOrFde, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
+use anyhow::{Context, Result, bail};
+use gimli::{
+    BaseAddresses, CallFrameInstruction, CieOrFde, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, Pointer, UnwindSection,
+};
 use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, elf};
 
+use super::call_sites;
 use super::file::LinkedFile;
-use crate::program::Extent;
+use crate::program::{ExceptionTable, Extent, Personality, Pushed};
 
-/// In no order. They are only hints, so they end at the first that cannot be read.
-pub fn extents(file: &LinkedFile) -> Vec<Extent> {
-    let Some((frames, bases)) = frames(file) else { return Vec::new() };
-    let (mut entries, mut extents) = (frames.entries(&bases), Vec::new());
-    while let Ok(Some(entry)) = entries.next() {
-        let CieOrFde::Fde(entry) = entry else { continue };
-        let Ok(entry) = entry.parse(EhFrame::cie_from_offset) else { break };
-        let Ok(offsets) = file.memory.span(entry.initial_address(), entry.len(), "code") else { continue };
-        // A function's own rules begin only once its first instruction has run.
-        let first = entry.instructions(&frames, &bases).next();
-        let is_part =
-            !matches!(first, Ok(None | Some(CallFrameInstruction::AdvanceLoc { .. } | CallFrameInstruction::Nop)));
-        extents.push(Extent { offsets, is_part });
-    }
-    extents
+type Entry<'f> = FrameDescriptionEntry<EndianSlice<'f, LittleEndian>>;
+
+#[derive(Default)]
+pub struct Described {
+    /// In no order.
+    pub extents: Vec<Extent>,
+    /// In order.
+    pub tables: Vec<ExceptionTable>,
 }
 
-fn frames(file: &LinkedFile) -> Option<(EhFrame<gimli::EndianSlice<'_, LittleEndian>>, BaseAddresses)> {
-    let from = |address| file.memory.from(address, "unwind entries").ok().map(|bytes| bytes.0);
-    let index = file.header(elf::PT_GNU_EH_FRAME)?.p_vaddr(LE);
-    let bases = BaseAddresses::default().set_eh_frame_hdr(index);
-    let start = EhFrameHdr::new(from(index)?, LittleEndian).parse(&bases, 8).ok()?.eh_frame_ptr().direct().ok()?;
-    Some((EhFrame::new(from(start)?, LittleEndian), bases.set_eh_frame(start)))
+/// In a file that has no use for exceptions they are only hints, and end at the first that cannot be read.
+pub fn read(file: &LinkedFile) -> Result<Described> {
+    let mut described = Described::default();
+    let outcome = Frames::of(file).map_or(Ok(()), |frames| frames.describe(&mut described));
+    let is_unwinders = |name: &str| name.starts_with("_Unwind_") || name.contains("_personality_");
+    if !described.tables.is_empty() || file.dynamic.symbols.iter().any(|symbol| is_unwinders(&symbol.name)) {
+        outcome.context("it is damaged: its unwind entries cannot be read")?;
+    }
+    described.tables.sort_by_key(|table| table.code.start);
+    Ok(described)
+}
+
+struct Frames<'f> {
+    file: &'f LinkedFile,
+    section: EhFrame<EndianSlice<'f, LittleEndian>>,
+    bases: BaseAddresses,
+    /// The section need not end with a mark.
+    n_entries: usize,
+}
+
+impl<'f> Frames<'f> {
+    fn of(file: &'f LinkedFile) -> Option<Self> {
+        let from = |address| file.memory.from(address, "unwind entries").ok().map(|bytes| bytes.0);
+        let address = file.header(elf::PT_GNU_EH_FRAME)?.p_vaddr(LE);
+        let bases = BaseAddresses::default().set_eh_frame_hdr(address);
+        let index = EhFrameHdr::new(from(address)?, LittleEndian).parse(&bases, 8).ok()?;
+        let count = |table: gimli::EhHdrTable<_>| table.iter(&bases).map_while(Result::ok).count();
+        let (start, n_entries) = (index.eh_frame_ptr().direct().ok()?, index.table().map_or(usize::MAX, count));
+        Some(Frames {
+            file,
+            section: EhFrame::new(from(start)?, LittleEndian),
+            bases: bases.set_eh_frame(start),
+            n_entries,
+        })
+    }
+
+    fn describe(&self, described: &mut Described) -> Result<()> {
+        let (mut entries, mut n_left) = (self.section.entries(&self.bases), self.n_entries);
+        while n_left > 0
+            && let Some(entry) = entries.next()?
+        {
+            let CieOrFde::Fde(entry) = entry else { continue };
+            let entry = entry.parse(EhFrame::cie_from_offset)?;
+            n_left -= 1;
+            let Ok(offsets) = self.file.memory.span(entry.initial_address(), entry.len(), "code") else { continue };
+            // A function's own rules begin only once its first instruction has run.
+            let first = entry.instructions(&self.section, &self.bases).next();
+            let is_part =
+                !matches!(first, Ok(None | Some(CallFrameInstruction::AdvanceLoc { .. } | CallFrameInstruction::Nop)));
+            let extent = Extent { offsets, is_part };
+            let place = || format!("for the code at {:#x}", entry.initial_address());
+            described.tables.extend(self.table(&entry, &extent).with_context(place)?);
+            described.extents.push(extent);
+        }
+        Ok(())
+    }
+
+    fn table(&self, entry: &Entry, extent: &Extent) -> Result<Option<ExceptionTable>> {
+        let (memory, code) = (&self.file.memory, extent.offsets.clone());
+        let (routine, address) = match (entry.personality(), entry.lsda()) {
+            (Some(routine), Some(Pointer::Direct(address))) if !code.is_empty() => (routine, address),
+            (Some(_), Some(Pointer::Indirect(_))) => bail!("its table is reached through a pointer"),
+            _ => return Ok(None),
+        };
+        let personality = Personality {
+            offset: memory.span(routine.pointer(), 1, "a personality routine")?.start,
+            is_indirect: matches!(routine, Pointer::Indirect(_)),
+        };
+        let (call_sites, pushed) = (call_sites::read(memory, address, &code)?, self.pushed(entry, code.start));
+        Ok(Some(ExceptionTable { code, personality, start: memory.offset(address), call_sites, pushed }))
+    }
+
+    /// Only ISAs that push arguments have any, and those have no rules of their own that could not be read.
+    fn pushed(&self, entry: &Entry, start: i64) -> Vec<Pushed> {
+        let (mut rules, mut from, mut all) = (entry.instructions(&self.section, &self.bases), start, Vec::new());
+        while let Ok(Some(rule)) = rules.next() {
+            match rule {
+                CallFrameInstruction::AdvanceLoc { delta } => {
+                    from =
+                        from.saturating_add_unsigned(entry.cie().code_alignment_factor().saturating_mul(delta.into()));
+                }
+                CallFrameInstruction::ArgsSize { size } => all.push(Pushed { from, bytes: size as i64 }),
+                _ => {}
+            }
+        }
+        all
+    }
 }

@@ -20,7 +20,9 @@ fn pattern(text: &str) -> Regex {
 
 /// It takes in strings too, so that no name is found inside one.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"{NAME}|"[^"]*""#)));
-static FUNCTION: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\Adefine {LINKAGE}(.*?)(?: !\w+ !\d+)* \{{\n")));
+static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"\Adefine {LINKAGE}(.*?)(?: personality ptr (?:{NAME}))?(?: !\w+ !\d+)* \{{\n"))
+});
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"\A({NAME}) = {LINKAGE}((?:[\w()]+ )*?)(global|constant|alias) (\[\d+ x i8\])?"))
 });

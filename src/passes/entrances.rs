@@ -22,6 +22,7 @@ fn entrance(function: &Function, predecessors: &SecondaryMap<BlockId, Vec<BlockI
         from.as_u32() + 1 == id.as_u32() && !only_leaves(before) && before.terminator.onward() == Some(id)
     };
     match only.filter(|&from| !goes_on_twice(&function.blocks[from], id)) {
+        _ if block.unwinding.is_some() => Entrance::Label,
         Some(_) if only_leaves(block) => Entrance::AtEdge,
         Some(from) if runs_on(from) => Entrance::Straight,
         _ if is_bare_switch(block) => Entrance::InRange,

@@ -10,7 +10,8 @@ pub fn run(module: &mut Module) {
         // Inlined, a large frame would take up stack for as long as its caller's does, and any might lie above that.
         let is_large =
             function.stack.is_dynamic || function.frame.high.saturating_sub(function.frame.low) > LARGE_FRAME_BYTES;
-        function.is_never_inlined = is_large || function.stack.escapes || scans_stack;
+        // The unwinder asks of each frame only once, so two functions with pads cannot share one.
+        function.is_never_inlined = is_large || function.stack.escapes || scans_stack || function.has_pads();
         // LLVM would make recursion into a loop, which neither deepens the stack nor overflows it.
         function.keeps_calls = !function.is_leaf() && function.tail_callees().next().is_none();
     });

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::address::{Address, Place, SectionId};
 use super::loading::Loading;
 use super::section::{SectionKind, Spans};
+use super::unwinding::{ExceptionTable, Unwinding};
 
 /// Every system that a linked file runs on puts it at a multiple of this.
 pub const PAGE_BYTES: i64 = 4096;
@@ -23,6 +24,8 @@ pub struct Image {
     pub constant: Spans,
     /// The stretches of code that unwind entries describe, in order.
     pub extents: Vec<Extent>,
+    /// In order too.
+    pub exception_tables: Vec<ExceptionTable>,
     /// The functions that the file offers to the loader and to other files.
     pub entries: BTreeSet<Place>,
     /// The words of the global offset table, by offset.
@@ -78,6 +81,13 @@ impl Image {
 
     pub fn slot_at(&self, place: Place) -> Option<&Slot> {
         self.slots.get(&place.offset).filter(|_| Image::holds(place))
+    }
+
+    /// For the call that returns to `place`.
+    pub fn unwinding_before(&self, place: Place) -> Option<Unwinding> {
+        let (tables, last) = (&self.exception_tables, place.offset - 1);
+        let before = &tables[..tables.partition_point(|table| table.code.start <= last)];
+        before.last().filter(|table| table.code.contains(&last))?.unwinding(last)
     }
 
     pub fn ends_extent(&self, place: Place) -> bool {

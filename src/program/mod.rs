@@ -9,6 +9,7 @@ mod part;
 mod section;
 mod source;
 mod symbol;
+mod unwinding;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +22,7 @@ pub use part::Part;
 pub use section::{Pointer, Relocation, Section, SectionKind, Spans};
 pub use source::{Line, Source, SourceId, excerpt};
 pub use symbol::{Symbol, Symbols};
+pub use unwinding::{CallSite, ExceptionTable, Personality, Pushed, Unwinding};
 
 use crate::isa::Isa;
 use crate::refusal::Refusal;

@@ -37,13 +37,14 @@ pub fn link<'c>(context: &'c Context, module: &Module<'c>, metadata: &Metadata, 
     };
     let (cpu, target) = (&target.cpu_flags, &target.isa.description.triple);
     let add_routines = || if uses_routines(module) { add(target, &boundary::routines(), cpu, true) } else { Ok(()) };
+    let unwound = ["-fexceptions".into()];
     if !metadata.glue.is_empty() {
-        add(target, &metadata.glue, &[], false)?;
+        add(target, &metadata.glue, if metadata.linked.is_some() { &unwound } else { &[] }, false)?;
     }
     // A linked file finds the rest in the loader.
     if metadata.linked.is_some() {
         add_routines()?;
-        add(target, &boundary::lookup(), &[], true)?;
+        add(target, &boundary::for_each_file(), &unwound, true)?;
         let is_glue = |found: &GlobalValue| {
             !found.is_declaration() && matches!(found.get_linkage(), Linkage::External | Linkage::LinkOnceODR)
         };

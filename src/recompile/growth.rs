@@ -108,7 +108,9 @@ pub fn cut_long_lives(context: &Context, module: &Module) -> Result<()> {
             let slot = builder.build_alloca(value.get_type(), "")?;
             let mut rest = std::iter::successors(Some(phi.as_instruction()), |last| last.get_next_instruction());
             builder.position_before(
-                &rest.find(|found| found.get_opcode() != InstructionOpcode::Phi).expect("a block has a terminator"),
+                &rest
+                    .find(|found| !matches!(found.get_opcode(), InstructionOpcode::Phi | InstructionOpcode::LandingPad))
+                    .expect("a block has a terminator"),
             );
             let load = as_instruction(builder.build_load(value.get_type(), slot, "")?);
             phi.as_instruction().replace_all_uses_with(&load);

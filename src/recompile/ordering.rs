@@ -72,7 +72,7 @@ fn moved(access: Value) -> Value {
 /// `lift` writes one straight after a load or before a store, but tidying may put arithmetic between them.
 fn fence_of(access: Value) -> Option<Value> {
     let step = |last: &Value| if access.is(LLVMLoad) { last.next() } else { last.previous() };
-    let uses_memory = [LLVMLoad, LLVMStore, LLVMCall, LLVMFence, LLVMAtomicRMW, LLVMAtomicCmpXchg];
+    let uses_memory = [LLVMLoad, LLVMStore, LLVMCall, LLVMInvoke, LLVMFence, LLVMAtomicRMW, LLVMAtomicCmpXchg];
     let neighbour = successors(step(&access), step).find(|found| uses_memory.iter().any(|&opcode| found.is(opcode)));
     neighbour.filter(|found| found.is_fence_of(access) && !found.is_for_one_thread())
 }

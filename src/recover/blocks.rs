@@ -7,11 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, UNKNOWN_ADDRESS, Visit};
 use super::outline::Entry;
+use super::unwinding::arrival;
 use crate::effect::Statement;
 use crate::ir::{Block, BlockId, Call, Fault, Function, Operation, Span, Terminator};
-use crate::program::{Place, Program};
+use crate::isa::Isa;
+use crate::program::{Image, Place, Program, Unwinding};
 
 const NOWHERE: &str = "it jumps through a register, but not to a known label or as a tail call";
+const NO_PAD: &str = "an exception came to a call that has no landing pad";
 
 pub fn function(program: &Program, entry: &Entry, graph: &Graph) -> Function {
     let reached = Reached::from(graph, entry.place);
@@ -20,11 +23,13 @@ pub fn function(program: &Program, entry: &Entry, graph: &Graph) -> Function {
         at.insert(start, blocks.push(Block::default()));
     }
     let mut builder = Builder {
+        isa: program.isa,
         graph,
         reached: &reached,
         at: &at,
         blocks,
         shared: BTreeMap::new(),
+        pads: BTreeMap::new(),
         entry: entry.place,
         stops: Vec::new(),
     };
@@ -97,6 +102,8 @@ impl Reached {
                     reached.leaders.extend((!is_straight || *count > 1).then_some(place));
                     if *count == 1 {
                         pending.extend(visit.exits.edges().map(|edge| (edge.clone(), !ends_block(visit))));
+                        let pad = visit.exits.unwinding.and_then(|unwinding| unwinding.pad);
+                        pending.extend(pad.map(|pad| (Edge::To(Image::place(pad)), false)));
                         reached.table_readers.extend(visit.exits.table.map(|table| table.reader));
                     }
                 }
@@ -127,12 +134,14 @@ fn is_only_an_exit(operation: &Operation, exits: &Exits) -> bool {
 }
 
 struct Builder<'a> {
+    isa: &'static Isa,
     graph: &'a Graph,
     reached: &'a Reached,
     at: &'a BTreeMap<Place, BlockId>,
     blocks: PrimaryMap<BlockId, Block>,
     /// The blocks of the forks that several edges lead to.
     shared: BTreeMap<ForkId, BlockId>,
+    pads: BTreeMap<Unwinding, BlockId>,
     entry: Place,
     stops: Vec<Fault>,
 }
@@ -155,10 +164,11 @@ impl Builder<'_> {
                 _ => break,
             }
         }
-        let (exit, Exits { call, taken, onward, .. }) = (visit.operation.span, &visit.exits);
+        let (exit, Exits { call, taken, onward, unwinding, .. }) = (visit.operation.span, &visit.exits);
         let terminator = match (call, taken, onward) {
             (Some(call), _, Some(onward)) => {
-                Terminator::Call { call: call.clone(), next: self.block_for(onward, exit) }
+                let call = Call { unwind: unwinding.map(|unwinding| self.pad(unwinding, exit)), ..call.clone() };
+                Terminator::Call { call, next: self.block_for(onward, exit) }
             }
             (_, Some(taken), Some(onward)) => {
                 Terminator::Branch { taken: self.block_for(taken, exit), otherwise: self.block_for(onward, exit) }
@@ -178,6 +188,19 @@ impl Builder<'_> {
             Terminator::Goto(block) => block,
             terminator => self.add(terminator, exit),
         }
+    }
+
+    /// The block that all calls with this `unwinding` share.
+    fn pad(&mut self, unwinding: Unwinding, exit: Span) -> BlockId {
+        *self.pads.entry(unwinding).or_insert_with(|| {
+            let operations = Vec::from_iter(unwinding.pad.map(|pad| arrival(self.isa, &unwinding, pad)));
+            let (exit, terminator) = match operations.first() {
+                Some(Operation { span, .. }) => (*span, Terminator::Goto(self.at[&span.start])),
+                None => (Span { length: 0, ..exit }, Terminator::Stop(NO_PAD.into())),
+            };
+            let unwinding = Some(unwinding);
+            self.blocks.push(Block { start: exit.start, unwinding, operations, terminator, exit, ..Block::default() })
+        })
     }
 
     /// The block has no bytes of its own.

@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Call, Callee, Operation, Signal, State, Summary, TableRead};
-use crate::program::Place;
+use crate::program::{Place, Unwinding};
 
 pub const UNKNOWN_ADDRESS: &str = "jumped to an unknown address";
 
@@ -41,6 +41,8 @@ pub struct Exits {
     /// If its jump is taken, and if not.
     pub taken: Option<Edge>,
     pub onward: Option<Edge>,
+    /// If an exception passes its call.
+    pub unwinding: Option<Unwinding>,
     pub table: Option<TableRead>,
     pub fault: Option<String>,
     /// What is wrong with the stack as it leaves the function.

@@ -22,6 +22,7 @@ mod system_calls;
 mod tables;
 mod tracer;
 mod untyped;
+mod unwinding;
 
 use std::collections::BTreeSet;
 

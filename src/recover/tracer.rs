@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
-use super::system_calls;
 use super::tables::{JumpTable, Tables};
+use super::{system_calls, unwinding};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
-use crate::program::{Address, Place, Program};
+use crate::program::{Address, Image, Place, Program, Unwinding};
 
 const MOST_INSTRUCTIONS: usize = 250_000;
 const CALLED_ABSENT: &str = "called a weak function that is not defined, or that cannot be ported";
@@ -51,6 +51,7 @@ pub fn trace(
             graph,
             stack,
             labels,
+            pads: BTreeSet::new(),
             pending,
             forks,
             forks_by_address,
@@ -84,6 +85,8 @@ pub(super) struct Tracer<'a, 't, 'e> {
     /// Those cases, by table, and the labels of a linked file that no table is known to hold.
     pub cases_read: BTreeMap<Place, BTreeSet<Place>>,
     pub guessed: BTreeSet<Place>,
+    /// The landing pads that its calls have been seen to have.
+    pads: BTreeSet<Place>,
     pending: BTreeSet<Place>,
     pub forks: BTreeMap<Choice, ForkId>,
     /// The way through each table, by the choice by address that would take its place, and whether the height is unknown.
@@ -214,8 +217,9 @@ impl Tracer<'_, '_, '_> {
             let mut operations = chain.map(|visit| &visit.operation).skip_while(|operation| operation.is_padding());
             operations.next().filter(|operation| operation.kind == Kind::Call).map(|call| call.span.start)
         };
-        let sources = [source?, visit.first_source?];
-        sources.into_iter().filter_map(call_before).find(|_| sources[0] != sources[1])
+        let sources = [source, visit.first_source];
+        let are_known = self.pads.contains(&place) || sources.iter().all(Option::is_some);
+        sources.into_iter().flatten().find_map(call_before).filter(|_| are_known && sources[0] != sources[1])
     }
 
     fn visit(&mut self, place: Place) -> Result<()> {
@@ -227,9 +231,20 @@ impl Tracer<'_, '_, '_> {
         if let Err(cause) = self.connect(&operation, &mut state, &mut exits) {
             exits = self.refused(exits, cause);
         }
-        let edges: Vec<Edge> = exits.edges().cloned().collect();
+        let (edges, unwinding) = (Vec::from_iter(exits.edges().cloned()), exits.unwinding);
         self.graph.visits.entry(place).and_modify(|visit| visit.exits = exits);
-        edges.iter().try_for_each(|edge| self.follow(edge, Some(place), &state))
+        edges.iter().try_for_each(|edge| self.follow(edge, Some(place), &state))?;
+        unwinding.map_or(Ok(()), |unwinding| self.unwind(&unwinding, &state))
+    }
+
+    /// `state` is what holds after the call.
+    fn unwind(&mut self, unwinding: &Unwinding, state: &State) -> Result<()> {
+        let Some(pad) = unwinding.pad else { return Ok(()) };
+        let arrival = unwinding::arrival(self.isa, unwinding, pad);
+        self.graph.summary.modified |= arrival.written();
+        let state = self.stack.follow(self.isa, state, &arrival);
+        self.pads.insert(arrival.span.start);
+        self.reach(arrival.span.start, None, &state)
     }
 
     /// What is known before an instruction only shrinks, so its last visit leaves it with what always holds.
@@ -372,6 +387,11 @@ impl Tracer<'_, '_, '_> {
         let expected = callee.lifted().map_or(self.isa.abi.link_register, |function| outline[function].link);
         let returns_twice = callee.library().is_some_and(|name| module.externals.returns_twice(name));
         exits.call = Some(Call { link: operation.link, returns_twice, ..Call::to(callee) });
+        let image = self.program.image_at(site).filter(|_| !returns_twice);
+        exits.unwinding = image.and_then(|image| image.unwinding_before(operation.span.end()));
+        if exits.unwinding.and_then(|found| found.pad).is_some_and(|pad| !self.program.may_run(Image::place(pad))) {
+            return Err("its landing pad is not code".into());
+        }
         match operation.link == expected {
             true => Ok(()),
             false => Err("it leaves the return address in another register than its callee expects".into()),

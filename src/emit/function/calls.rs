@@ -98,8 +98,9 @@ impl FunctionWriter<'_> {
         if call.is_final {
             return self.writer.tail_call(&mut self.builder, &site, attributes);
         }
+        let pad = call.unwind.map(|pad| self.prepare_pad(pad));
         self.clear(call.cleared);
-        let results = self.writer.call_with(&mut self.builder, &site, attributes);
+        let results = self.writer.call_with(&mut self.builder, &site, attributes, pad.as_deref());
         if site.signature.shared {
             self.writer.park_results(&mut self.builder, call.parked & call.results, &results);
         }

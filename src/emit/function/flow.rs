@@ -26,6 +26,7 @@ impl FunctionWriter<'_> {
             Entrance::Label | Entrance::InRange => {
                 self.builder.label(&self.labels[id]);
                 self.values = Rc::new(Values::at_label(self.isa, self.function.blocks[id].needs));
+                self.function.blocks[id].unwinding.iter().for_each(|unwinding| self.open_pad(unwinding));
             }
         }
         self.block(id);

@@ -11,6 +11,7 @@ mod memory;
 mod operations;
 mod registers;
 mod state;
+mod unwinding;
 
 use super::writer::Writer;
 use crate::ir::{BlockId, Callee, FunctionId};

@@ -86,6 +86,7 @@ impl FunctionWriter<'_> {
         match operation.kind {
             _ if operation.is_atomic() => self.atomic_access(site),
             Kind::Masked => site.masked_accesses(&mut self.builder),
+            Kind::Arrival => self.take_exception(),
             Kind::Fence => self.builder.line("fence seq_cst"),
             Kind::SystemCall => {
                 let words: Vec<Operand> = self.isa.abi.system_call.iter().map(|&slot| self.get(slot)).collect();

@@ -36,6 +36,12 @@ impl Values {
 
     /// Ends the block with a branch to `label`, which needs `demand`.
     pub fn carry(&self, builder: &mut Builder, label: &str, demand: Demand) {
+        self.store(builder, demand);
+        builder.line(format_args!("br label %{label}"));
+    }
+
+    /// Puts `demand` in the variables.
+    pub fn store(&self, builder: &mut Builder, demand: Demand) {
         for (slot, need) in demand.iter() {
             let carrier = Carrier::of(self.isa, slot, need);
             if self.written.contains_key(&slot) || self.carrier(slot) != Some(carrier) {
@@ -44,7 +50,6 @@ impl Values {
                 builder.line(format_args!("store {value}, ptr {variable}"));
             }
         }
-        builder.line(format_args!("br label %{label}"));
     }
 
     fn carrier(&self, slot: Slot) -> Option<Carrier> {

@@ -23,6 +23,8 @@ pub struct FunctionWriter<'a> {
     pub labels: Labels,
     /// As it was on entry, if anything needs it.
     pub return_address: Option<Operand>,
+    /// What the landing pad that is being written was given.
+    pub unwound: Option<String>,
     pub values: Rc<Values>,
     pub builder: Builder,
 }
@@ -40,6 +42,7 @@ impl<'a> FunctionWriter<'a> {
             function,
             labels,
             return_address: None,
+            unwound: None,
             values,
             builder: Builder::default(),
         }

@@ -52,7 +52,13 @@ impl Stepper {
                 .number()?
                 .checked_mul(stride)
                 .filter(|step| (1..1 << 16).contains(&step.unsigned_abs()))?;
-            (next.operand(0) == phi && first != next).then_some(Stepper { phi, first, next, step, from })
+            (next.operand(0) == phi && first != next && !from.terminator().is_call()).then_some(Stepper {
+                phi,
+                first,
+                next,
+                step,
+                from,
+            })
         })
     }
 

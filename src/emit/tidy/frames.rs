@@ -78,7 +78,7 @@ impl Finder<'_> {
             LLVMLoad => Some(0..self.editor.bytes(user.ty())),
             LLVMStore if operand == 1 => Some(0..self.editor.bytes(user.operand(0).ty())),
             LLVMICmp if user.operand(1) == user.operand(0).ty().zero() => Some(0..0),
-            LLVMCall => match user.callee()?.parameter(operand) {
+            LLVMCall | LLVMInvoke => match user.callee()?.parameter(operand) {
                 Some(parameter) => self.reach_of_parameter(parameter, depth),
                 None => self.reach_in_library(user, operand),
             },
@@ -126,7 +126,7 @@ fn split(editor: &Editor, frame: Value, hiding: Option<Value>, uses: &[Use]) {
     let start = hiding.or(uses.iter().find(is_clearing).map(|found| found.user));
     let mut uses: Vec<&Use> = uses.iter().filter(|found| Some(found.user) != start).collect();
     let is_inside = |found: &&Use| {
-        found.reach.start >= 0 && found.offset < size && (found.reach.end <= size || found.user.is(LLVMCall))
+        found.reach.start >= 0 && found.offset < size && (found.reach.end <= size || found.user.is_call())
     };
     if !uses.iter().all(is_inside) {
         return;
@@ -145,7 +145,7 @@ fn split(editor: &Editor, frame: Value, hiding: Option<Value>, uses: &[Use]) {
     }
     let mut is_any_hidden = false;
     for (bytes, group) in groups {
-        if group.iter().any(|found| found.user.is(LLVMCall)) {
+        if group.iter().any(|found| found.user.is_call()) {
             is_any_hidden |= make_local(editor, frame, start, bytes, &group);
         } else {
             group.into_iter().for_each(|found| make_private(found.user));

@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::llvm::value::Opcode::*;
-use crate::llvm::value::{Editor, Type, Value};
+use crate::llvm::value::{Block, Editor, Type, Value};
 
 pub fn run(editor: &Editor, function: Value) {
     let instructions = function.instructions();
@@ -93,7 +93,10 @@ impl Addresses {
     }
 
     fn can_be_pointer(&self, value: Value) -> bool {
+        // The result of an `invoke` cannot be cast before its block ends.
+        let is_on_edge = |(given, block): (Value, Block)| given == block.terminator();
         self.all.contains(&value)
+            && !(value.is(LLVMPHI) && value.incoming().any(is_on_edge))
             && (!matches!(value.opcode(), Some(LLVMAdd | LLVMSub)) || self.base_of(value).is_some())
     }
 
@@ -158,7 +161,7 @@ fn likeness(value: Value) -> u8 {
         Some(LLVMPHI) if starts_as_number() => 0,
         Some(LLVMPHI) if value.operands().any(|first| first.number().is_some()) => 1,
         Some(LLVMLoad) => 3,
-        None | Some(LLVMPHI | LLVMSelect | LLVMAdd | LLVMSub | LLVMCall | LLVMExtractValue) => 2,
+        None | Some(LLVMPHI | LLVMSelect | LLVMAdd | LLVMSub | LLVMCall | LLVMInvoke | LLVMExtractValue) => 2,
         _ => 0,
     }
 }

@@ -6,10 +6,11 @@ use super::names::Names;
 use super::syntax::{Cursor, Text};
 use super::values::is_at_address;
 use crate::effect::{Effect, Op, Reg, Token, Ty};
-use crate::ir::expressions::{ARGUMENTS, FRAME, STATUS};
+use crate::ir::expressions::{ARGUMENTS, EXCEPTION, FRAME, SELECTOR, STATUS};
 use crate::ir::operation::Operation;
 
-const SPECIAL_VALUES: [(&str, Op); 3] = [("status", STATUS), ("frame", FRAME), ("arguments", ARGUMENTS)];
+const SPECIAL_VALUES: [(&str, Op); 5] =
+    [("status", STATUS), ("frame", FRAME), ("arguments", ARGUMENTS), ("exception", EXCEPTION), ("selector", SELECTOR)];
 
 pub fn show(operation: &Operation, names: &Names) -> String {
     let (mut tokens, mut text) = (operation.effect.tokens().into_iter(), String::new());

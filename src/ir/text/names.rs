@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::ir::call::FunctionId;
+use crate::ir::ids::FunctionId;
 use crate::isa::Isa;
 use crate::program::Place;
 

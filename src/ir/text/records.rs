@@ -15,7 +15,9 @@ use crate::ir::module::{Pointers, Process, Watch};
 use crate::ir::operation::{Access, Kind, Operation, Signal, TableRead, Update};
 use crate::ir::prototypes::{Export, Import, Results};
 use crate::ir::stack_use::StackUse;
-use crate::program::{Extent, Image, Program, Section, SectionKind, Symbol};
+use crate::program::{
+    CallSite, ExceptionTable, Extent, Image, Personality, Program, Pushed, Section, SectionKind, Symbol, Unwinding,
+};
 
 record!(Process {
     main,
@@ -90,10 +92,10 @@ record!(Frame {
 });
 words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
 
-record!(Block { entrance, needs, parked } but { start, operations, terminator, exit, known });
+record!(Block { entrance, unwinding, needs, parked } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, loose_labels,
+    unwind, link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, loose_labels,
 } but { callee });
 record!(Operation {
     kind, refusal, link, signal, ignored_bits, table, reads_table, is_prefetch, pointers, load_access, store_access,
@@ -119,15 +121,20 @@ words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", 
 words!(Kind {
     Plain = "plain", Call = "call", Return = "return", Trap = "trap", Fence = "fence", Atomic = "atomic",
     LoadLinked = "load_linked", StoreConditional = "store_conditional", Masked = "masked",
-    SystemCall = "system_call", Unreadable = "unreadable",
+    SystemCall = "system_call", Arrival = "arrival", Unreadable = "unreadable",
 });
 
 // What only reading, decoding and messages use is left out.
 record!(Program {
     main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses, image,
 } but { isa, sources, sections, symbols, refusals });
-record!(Image { origin, is_fixed, is_open, code, constant, extents, entries } but { slots, global_pointer, thread_pointer, loading });
+record!(Image { origin, is_fixed, is_open, code, constant, extents, exception_tables, entries } but { slots, global_pointer, thread_pointer, loading });
 record!(Extent { offsets, is_part });
+record!(ExceptionTable { code, personality, start, call_sites, pushed });
+record!(Personality { offset, is_indirect });
+record!(CallSite { code, pad, action });
+record!(Pushed { from, bytes });
+record!(Unwinding { personality, table, code, site, pad, popped_bytes });
 record!(Section {
     alignment, is_writable_code, holds_strings, is_by_hand, lacks_labels, inline, directives, data,
 } but { name, source, kind, size, padded, bytes, pointers, relocations, lines });

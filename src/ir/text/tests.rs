@@ -12,7 +12,7 @@ use crate::headers::{Aggregate, Concurrency, Field, FieldKind, Prototype, Type};
 use crate::ir::module::{Pointers, Process, Watch};
 use crate::ir::*;
 use crate::isa::{Isa, Slot, SlotSet};
-use crate::program::{Address, Place, SectionId};
+use crate::program::{Address, Place, SectionId, Unwinding};
 
 const PROGRAM: &str = r#"
 section .text code 4096
@@ -200,6 +200,7 @@ impl Draw {
                 Lent::Top(a),
                 Lent::TopAndOwn(a),
             ]),
+            unwind: self.maybe(|draw| BlockId::from_u32(draw.rng.random_range(0..N_BLOCKS))),
             results: self.slots(),
             cleared: self.slots(),
             is_final: self.flag(),
@@ -224,7 +225,19 @@ impl Draw {
         };
         let (start, needs, operations, exit) = (self.place(), self.demand(), self.some(Self::operation), self.span());
         let entrance = self.one(&[Entrance::Label, Entrance::InRange, Entrance::Straight, Entrance::AtEdge]);
-        Block { start, entrance, needs, operations, terminator, exit, known: State::default(), parked: self.slots() }
+        let unwinding =
+            self.maybe(|draw| Unwinding { site: draw.number(), pad: draw.maybe(Self::number), ..Unwinding::default() });
+        Block {
+            start,
+            entrance,
+            unwinding,
+            needs,
+            operations,
+            terminator,
+            exit,
+            known: State::default(),
+            parked: self.slots(),
+        }
     }
 
     fn fault(&mut self) -> Fault {

@@ -8,9 +8,9 @@ use super::names::Names;
 use super::syntax::{Cursor, Text, list};
 use crate::headers::{Prototype, Type};
 use crate::inferred::Guess;
-use crate::ir::block::BlockId;
-use crate::ir::call::{Callee, Formatted, FunctionId, Lent};
+use crate::ir::call::{Callee, Formatted, Lent};
 use crate::ir::demand::{Demand, Need};
+use crate::ir::ids::{BlockId, FunctionId};
 use crate::isa::{Cell, Slot, SlotSet};
 use crate::program::{Address, Place, SectionId, Spans};
 

@@ -67,10 +67,8 @@ impl Editor {
 
     /// The same for the first place at which the value of `instruction` can be used.
     pub fn after(&self, instruction: Value) -> &Editor {
-        let (first, is_header) = (instruction.next(), |found: &Value| found.is(Opcode::LLVMPHI));
-        self.before(
-            successors(first, |last| last.next()).find(|found| !is_header(found)).expect("a block has a terminator"),
-        )
+        let mut rest = successors(instruction.next(), |last| last.next());
+        self.before(rest.find(|found| !found.is_header()).expect("a block has a terminator"))
     }
 
     pub fn cast(&self, opcode: Opcode, value: Value, ty: Type) -> Value {

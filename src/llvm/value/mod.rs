@@ -212,9 +212,19 @@ impl Value {
         unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
     }
 
+    /// With a landing pad or without.
+    pub fn is_call(self) -> bool {
+        matches!(self.opcode(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke))
+    }
+
+    /// Whether it must stay at the start of its block.
+    pub fn is_header(self) -> bool {
+        matches!(self.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMLandingPad))
+    }
+
     /// Of a call, if it names a function.
     pub fn callee(self) -> Option<Value> {
-        self.is(Opcode::LLVMCall).then(|| some(unsafe { LLVMIsAFunction(LLVMGetCalledValue(self.0)) })).flatten()
+        self.is_call().then(|| some(unsafe { LLVMIsAFunction(LLVMGetCalledValue(self.0)) })).flatten()
     }
 
     /// Of a call: whether it is made in C's way, returns at most once, and need not reuse its caller's frame.

@@ -100,7 +100,9 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
 
     /// What is needed as the callee is entered: by it, and past it.
     pub fn at_call(&self, block: &Block, call: &Call) -> Demand {
-        self.passed(block, call) | self.surviving(block, call).without(self.module.summary(&call.callee).modified)
+        let (modified, preserved) = (self.module.summary(&call.callee).modified, self.module.isa.abi.preserved);
+        let unwound = call.unwind.map_or(Demand::default(), &self.needs).without(modified - preserved);
+        self.passed(block, call) | self.surviving(block, call).without(modified) | unwound
     }
 
     /// What the callee must return.

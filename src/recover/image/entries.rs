@@ -8,7 +8,7 @@ use cranelift_entity::PrimaryMap;
 use super::gaps;
 use super::start::Start;
 use crate::ir::{FunctionId, Kind};
-use crate::program::{Image, Place, Program};
+use crate::program::{ExceptionTable, Image, Place, Program};
 use crate::recover::explorer::{Explorer, roots};
 use crate::recover::graph::Graph;
 use crate::recover::outline::Outline;
@@ -31,6 +31,8 @@ impl Entries<'_> {
         let described: BTreeSet<Place> = described.filter(|&place| self.may_start(place)).collect();
         let shown = self.shown();
         explorer.explore(shown.iter().chain(&described).copied().collect())?;
+        let pads = self.image.exception_tables.iter().flat_map(ExceptionTable::pads).map(Image::place);
+        explorer.explore(pads.filter(|&pad| self.program.may_run(pad)).collect())?;
         loop {
             let (firm, doubtful) = self.firm(&shown, &described, explorer);
             let tentative = self.tentative(&firm, doubtful, explorer)?;
