@@ -26,6 +26,8 @@ mod compare;
 #[cfg(feature = "llvm")]
 mod dataset;
 #[cfg(feature = "llvm")]
+mod demangle;
+#[cfg(feature = "llvm")]
 mod diagnose;
 mod effect;
 #[cfg(feature = "llvm")]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::demangle::readable;
+
 /// One cause, at one line of the input.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -52,7 +54,7 @@ impl fmt::Display for Refusal {
         let Refusal { file, line, address, source, cause } = self;
         let line = address.map_or(line.to_string(), |address| format!("{address:#x}"));
         // Names come from the input, and must not drive a terminal.
-        write!(f, "{}:{line}: {}", file.display(), cause.replace(char::is_control, "\u{fffd}"))?;
+        write!(f, "{}:{line}: {}", file.display(), readable(cause).replace(char::is_control, "\u{fffd}"))?;
         let (margin, marks) = (" ".repeat(line.len()), "^".repeat(source.chars().count()));
         if source.is_empty() { Ok(()) } else { write!(f, "\n {margin} |\n {line} | {source}\n {margin} | {marks}") }
     }

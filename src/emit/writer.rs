@@ -7,6 +7,7 @@ use super::builder::{Builder, LIFTED, UNWOUND};
 use super::debug::DebugInfo;
 use super::names::Names;
 use super::routines::Helpers;
+use crate::demangle::readable;
 use crate::ir::{Callee, FunctionId, Module};
 use crate::isa::Isa;
 use crate::llvm::quoted;
@@ -139,7 +140,7 @@ impl<'a> Writer<'a> {
 
     /// Ends the block.
     pub fn abort(&self, builder: &mut Builder, message: &str) {
-        let line = format!("forklift: {message}\n");
+        let line = format!("forklift: {}\n", readable(message));
         let text = self.require(line.trim_end(), |global| {
             format!("{global} = private unnamed_addr constant [{} x i8] c{}", line.len(), quoted(&line))
         });

@@ -61,6 +61,8 @@ struct Config {
     forgets_modes: Pattern,
     signals: Pattern,
     need_caller: Pattern,
+    need_loader: Pattern,
+    never_return: Pattern,
     set_early: Pattern,
     old_versions: Pattern,
     differing_constants: Pattern,
@@ -243,6 +245,16 @@ impl Externals {
     /// Whether the conversion of `symbol` must be told which file calls it.
     pub fn needs_caller(&self, symbol: &str) -> bool {
         self.is_linked && self.config.need_caller.is_match(symbol)
+    }
+
+    /// Whether code that imports `symbol` can be ported only as a linked file.
+    pub fn needs_loader(&self, symbol: &str) -> bool {
+        self.config.need_loader.is_match(symbol)
+    }
+
+    /// Of a function that another ported file defines.
+    pub fn never_returns(&self, symbol: &str) -> bool {
+        self.config.never_return.is_match(symbol)
     }
 
     /// All that the user's headers declare, as text.

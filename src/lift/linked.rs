@@ -41,8 +41,11 @@ pub struct LiftedLibrary {
 
 impl<'a> LinkedFiles<'a> {
     pub fn open(paths: &[impl AsRef<Path>], options: &'a LiftOptions) -> Result<Self> {
+        LinkedFiles::new(paths.iter().map(|path| LinkedFile::open(path.as_ref())).collect::<Result<_>>()?, options)
+    }
+
+    fn new(files: Vec<LinkedFile>, options: &'a LiftOptions) -> Result<Self> {
         ensure!(options.functions.is_empty(), "a linked file is lifted whole, so --function does not apply");
-        let files = paths.iter().map(|path| LinkedFile::open(path.as_ref())).collect::<Result<Vec<_>>>()?;
         let (first, isa) =
             files.first().map(|first| (first.path.display(), first.isa)).context("there is no file to port")?;
         if let Some(named) = options.isa.filter(|named| named.name() != isa.name()) {
@@ -138,14 +141,14 @@ fn is_called(member: &Member, name: &str) -> bool {
     member.file.name() == name || member.file.file_name() == name
 }
 
-/// The module of the file at `path`, which carries those of its libraries.
+/// The module of `file`, which carries those of its libraries.
 pub fn lift(
-    path: &Path,
+    file: LinkedFile,
     options: &LiftOptions,
     mut record: Option<&mut Option<Record>>,
     observer: &mut Observer,
 ) -> Result<Lifted> {
-    let files = observer.time("read", || LinkedFiles::open(&[path], options))?;
+    let files = observer.time("read", || LinkedFiles::new(vec![file], options))?;
     let (root, others) = files.bundles[0].members.split_first().expect("a bundle has the file that was named");
     let lift_one = |lifter: &mut Option<Lifter>, member: &Member| files.lift_or_recall(member, lifter);
     let lift_all = || {

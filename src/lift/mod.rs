@@ -39,7 +39,7 @@ pub use translation::{Miss, Origin};
 
 use crate::headers::Externals;
 use crate::isa::Isa;
-use crate::linked::is_linked;
+use crate::linked::{LinkedFile, is_linked};
 use crate::read::{self, Files, Settings};
 use crate::recover::{self, Code};
 
@@ -60,7 +60,7 @@ pub fn lift_and_watch(
     if let [only] = files
         && is_linked(only.as_ref())
     {
-        return linked::lift(only.as_ref(), options, record, observer);
+        return linked::lift(observer.time("read", || LinkedFile::open(only.as_ref()))?, options, record, observer);
     }
     let settings = Settings { include_folders: &options.include_folders, definitions: &options.definitions };
     let files = &Files::open(files, settings)?;
@@ -80,7 +80,14 @@ fn lift_with(
     observer: &mut Observer,
     externals: impl FnOnce() -> Result<Externals>,
 ) -> Result<Lifted> {
-    let mut program = observer.time("read", || files.read(isa))?;
+    let objects = observer.time("read", || files.assemble(isa))?;
+    // Whoever asks for only some functions may have no need of the rest.
+    let is_whole = options.functions.is_empty() && !options.keep_going && isa.description.linked.is_some();
+    if is_whole && objects.imports().any(|name| Externals::empty().needs_loader(&name)) {
+        let link = || LinkedFile::of_bytes(objects.first_path.clone(), objects.linked()?);
+        return linked::lift(observer.time("read", link)?, options, record, observer);
+    }
+    let mut program = observer.time("read", || objects.into_program())?;
     let lifter = observer.time("model", || Lifter::new(isa, options))?;
     let mut effects = lifter.effects(&program)?;
     // This much needs no headers, which may not have been read yet.

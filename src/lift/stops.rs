@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use cranelift_entity::EntitySet;
 use serde::{Deserialize, Serialize};
 
+use crate::demangle::{demangled, readable};
 use crate::ir::{Block, BlockId, Fault, Function, FunctionId, Module, Terminator};
 use crate::program::{Image, Place};
 
@@ -16,6 +17,7 @@ use crate::program::{Image, Place};
 pub struct Stop {
     pub file: PathBuf,
     pub address: u64,
+    /// As its source spelled it, if it is of C++ or Rust.
     pub function: String,
     pub cause: String,
     /// Whether every way through `main` or a constructor leads to a stop, and this is one of those.
@@ -42,8 +44,8 @@ pub fn stops(module: &Module) -> Vec<Stop> {
     let stop = |function: &Function, Fault { place, cause }: &Fault| Stop {
         file: file.clone(),
         address: image.address_of(*place),
-        function: function.name.clone(),
-        cause: cause.clone(),
+        function: demangled(&function.name).unwrap_or_else(|| function.name.clone()),
+        cause: readable(cause).into(),
         is_likely: likely.contains(place),
     };
     let mut all = Vec::from_iter(

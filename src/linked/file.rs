@@ -47,7 +47,11 @@ pub fn checksum(bytes: &[u8]) -> u32 {
 
 impl LinkedFile {
     pub fn open(path: &Path) -> Result<LinkedFile> {
-        LinkedFile::parse(path.into(), limits::read_limited(path)?).with_context(|| path.display().to_string())
+        LinkedFile::of_bytes(path.into(), limits::read_limited(path)?)
+    }
+
+    pub fn of_bytes(path: PathBuf, bytes: Vec<u8>) -> Result<LinkedFile> {
+        LinkedFile::parse(path.clone(), bytes).with_context(|| path.display().to_string())
     }
 
     pub(super) fn parse(path: PathBuf, bytes: Vec<u8>) -> Result<LinkedFile> {

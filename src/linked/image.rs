@@ -70,6 +70,7 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
         exception_tables: described.tables,
         entries: relocated.resolvers.into_iter().collect(),
         slots: relocated.slots,
+        final_slots: relocated.final_slots,
         global_pointer: None,
         thread_pointer: thread_data.filter(|_| file.is_executable).map(|start| thread_pointer(file, &program, start)),
         loading: Loading { sealed, bindings: std::mem::take(&mut relocated.bindings), ..loading(member, externals)? },

@@ -20,6 +20,7 @@ pub struct Relocated {
     /// The words that hold a plain number.
     pub numbers: Vec<(i64, i64)>,
     pub slots: BTreeMap<i64, Slot>,
+    pub final_slots: BTreeSet<i64>,
     pub bindings: Vec<Binding>,
     /// What those write to.
     pub bound: Vec<Range<i64>>,
@@ -135,6 +136,7 @@ impl Relocator<'_> {
         };
         if role != DynamicRole::Address {
             self.done.slots.insert(offset, address.clone().map_or(Slot::Bound, Slot::Holds));
+            self.done.final_slots.extend(self.externals.never_returns(&symbol.name).then_some(offset));
         }
         let Some(address) = address else {
             self.bind(

@@ -30,6 +30,8 @@ pub struct Image {
     pub entries: BTreeSet<Place>,
     /// The words of the global offset table, by offset.
     pub slots: BTreeMap<i64, Slot>,
+    /// Those of them that are bound to a function that never returns.
+    pub final_slots: BTreeSet<i64>,
     /// What those registers hold in an executable.
     pub global_pointer: Option<Place>,
     pub thread_pointer: Option<Place>,

@@ -8,6 +8,7 @@ mod confined;
 mod decoder;
 mod detect;
 mod disassemble;
+mod executable;
 mod facts;
 mod foreign;
 mod form;
@@ -70,6 +71,10 @@ impl<'a> Files<'a> {
     }
 
     pub fn read(&self, isa: &'static Isa) -> Result<Program> {
+        self.assemble(isa)?.into_program()
+    }
+
+    pub fn assemble(&self, isa: &'static Isa) -> Result<Objects> {
         let unit = |input: &Input| {
             let mut unit = input.assemble(isa, self.settings, Until::End)?;
             let better = match &unit.assembled {
@@ -83,12 +88,34 @@ impl<'a> Files<'a> {
         let kinds: Vec<_> =
             all.iter().zip(&self.inputs).map(|((_, object), input)| (&object[..], input.is_member)).collect();
         let is_linked = members::needed(&kinds);
-        let mut all =
-            Vec::from_iter(all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)));
-        helpers::add(isa, &mut all)?;
-        let program = join(isa, all.into_iter())?;
+        let all = all.into_iter().zip(is_linked).filter_map(|(found, is_linked)| is_linked.then_some(found)).collect();
+        Ok(Objects { isa, all, first_path: self.inputs[0].path.clone() })
+    }
+}
+
+/// Those that a linker would take.
+pub struct Objects {
+    isa: &'static Isa,
+    all: Vec<(Source, Vec<u8>)>,
+    pub first_path: PathBuf,
+}
+
+impl Objects {
+    /// The names that they use and do not define.
+    pub fn imports(&self) -> impl Iterator<Item = String> {
+        members::undefined(self.all.iter().map(|(_, bytes)| &bytes[..])).into_iter()
+    }
+
+    /// The file that the source's own linker makes of them.
+    pub fn linked(&self) -> Result<Vec<u8>> {
+        executable::link(self.isa, &self.all)
+    }
+
+    pub fn into_program(mut self) -> Result<Program> {
+        helpers::add(self.isa, &mut self.all)?;
+        let program = join(self.isa, self.all.into_iter())?;
         let is_empty = program.sections.values().all(|section| section.size == 0);
-        ensure!(!is_empty, Refusals::from(Refusal::of_file(&self.inputs[0].path, NOTHING)));
+        ensure!(!is_empty, Refusals::from(Refusal::of_file(&self.first_path, NOTHING)));
         Ok(program)
     }
 }

@@ -120,9 +120,18 @@ impl Stub {
 
 /// Whether `jump` goes to the function that the loader has put in a slot.
 pub fn leaves_by_slot(program: &Program, jump: &Operation) -> bool {
-    let load = jump.computed_target().filter(|target| target.op == Op::Load);
-    let slot = load.and_then(|load| jump.address(&load.args[0])?.place());
-    slot.is_some_and(|slot| program.image_at(slot).and_then(|image| image.slot_at(slot)) == Some(&Slot::Bound))
+    slot_of_target(program, jump).is_some_and(|(image, slot)| image.slot_at(slot) == Some(&Slot::Bound))
+}
+
+/// Whether that is known never to return.
+pub fn leaves_for_good(program: &Program, call: &Operation) -> bool {
+    slot_of_target(program, call).is_some_and(|(image, slot)| image.final_slots.contains(&slot.offset))
+}
+
+fn slot_of_target<'p>(program: &'p Program, jump: &Operation) -> Option<(&'p Image, Place)> {
+    let load = jump.computed_target().filter(|target| target.op == Op::Load)?;
+    let slot = jump.address(&load.args[0])?.place()?;
+    Some((program.image_at(slot)?, slot))
 }
 
 /// A call through a thread-local descriptor changes one register, so it needs to be no call.

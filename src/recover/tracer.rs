@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
+use super::resolve::leaves_for_good;
 use super::tables::{JumpTable, Tables};
 use super::{system_calls, unwinding};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
@@ -380,7 +381,8 @@ impl Tracer<'_, '_, '_> {
         self.graph.summary.modified |= changed - self.isa.abi.preserved;
         *state = self.stack.follow_call(self.isa, state, changed);
         let ends_extent = self.program.image_at(site).is_some_and(|image| image.ends_extent(operation.span.end()));
-        if !summary.returns || ends_extent || self.dead_ends.contains(&site) {
+        if !summary.returns || ends_extent || leaves_for_good(self.program, operation) || self.dead_ends.contains(&site)
+        {
             exits.onward = Some(Edge::Stop("returned from a call that never returns"));
         }
         let callee = callee?;

@@ -8,6 +8,7 @@ use html_escape::encode_text as escaped;
 use sha2::{Digest, Sha256};
 
 use super::facts::{UNCHECKED, facts, origin_name};
+use crate::demangle::demangled;
 use crate::lift::{Body, Origin, Record, Row};
 
 const STYLE: &str = include_str!("page.css");
@@ -81,7 +82,9 @@ impl Page<'_> {
         notes.push(counted(rows.len(), "instruction"));
         let standing = self.record.functions.get(index).filter(|function| function.name == body.name);
         notes.extend(standing.map(|function| function.standing.to_string()));
-        self.open_panel(&body.name, &notes.join(" · "), &rows)?;
+        let spelled = demangled(&body.name);
+        notes.extend(spelled.is_some().then(|| body.name.clone()));
+        self.open_panel(spelled.as_ref().unwrap_or(&body.name), &notes.join(" · "), &rows)?;
         match &body.ir {
             Some(ir) => writeln!(self.html, "<pre class=ir>{}</pre>", escaped(ir))?,
             None if self.record.bodies.iter().all(|body| body.ir.is_none()) => {

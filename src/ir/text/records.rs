@@ -128,7 +128,7 @@ words!(Kind {
 record!(Program {
     main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses, image,
 } but { isa, sources, sections, symbols, refusals });
-record!(Image { origin, is_fixed, is_open, code, constant, extents, exception_tables, entries } but { slots, global_pointer, thread_pointer, loading });
+record!(Image { origin, is_fixed, is_open, code, constant, extents, exception_tables, entries } but { slots, final_slots, global_pointer, thread_pointer, loading });
 record!(Extent { offsets, is_part });
 record!(ExceptionTable { code, personality, start, call_sites, pushed });
 record!(Personality { offset, is_indirect });
