@@ -1,5 +1,6 @@
 // What a linked file calls because its linker put it there, and what it asks of the machine.
 #include "loader.h"
+#include <dlfcn.h>
 #include <errno.h>
 #include <threads.h>
 
@@ -23,6 +24,12 @@ int forklift_is_in_handler(void) { return is_in_handler; }
 
 int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *file) {
   return __register_atfork(before, in_parent, in_child, file);
+}
+
+// Rust asks for this by name, since glibc does not promise to have it.
+size_t LINKED(__pthread_get_minstack)(const void *options) {
+  size_t (*native)(const void *) = dlsym(RTLD_DEFAULT, "__pthread_get_minstack");
+  return native ? native(options) : LEAST_STACK_EVERYWHERE;
 }
 
 int LINKED(thrd_create)(thrd_t *thread, thrd_start_t start, void *argument) { return note_threads(), thrd_create(thread, start, argument); }

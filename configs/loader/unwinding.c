@@ -103,6 +103,9 @@ int LINKED(_Unwind_RaiseException)(void *exception) { return _Unwind_RaiseExcept
 int LINKED(_Unwind_Resume_or_Rethrow)(void *exception) { return _Unwind_Resume_or_Rethrow(exception); }
 _Noreturn void LINKED(_Unwind_Resume)(void *exception) { _Unwind_Resume(exception), abort(); }
 
+// The source's return addresses are gone, so it is as if no frame had an unwind entry.
+int LINKED(_Unwind_Backtrace)(void *visit, void *argument) { return _URC_END_OF_STACK; }
+
 void LINKED(_Unwind_DeleteException)(void *exception) {
   void (*clean_up)(long reason, void *exception) = (void *)((struct _Unwind_Exception *)exception)->exception_cleanup;
   if (clean_up) CALLABLE(clean_up)(_URC_FOREIGN_EXCEPTION_CAUGHT, exception);

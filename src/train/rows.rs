@@ -103,7 +103,7 @@ impl Writer {
 
     /// Its file is half the size, for a few percent of the time that the rows took to make.
     pub fn compact(folder: &Path) -> Result<Writer> {
-        Writer::new(folder, 19)
+        Writer::new(folder, 17)
     }
 
     fn new(folder: &Path, level: i32) -> Result<Writer> {

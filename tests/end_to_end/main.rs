@@ -34,5 +34,6 @@ mod stops;
 mod stricter_check;
 mod training;
 mod trust;
+mod unwinding;
 mod users_files;
 mod wide;
