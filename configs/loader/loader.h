@@ -40,7 +40,7 @@ extern const struct function_entry *forklift_recent[1 << RECENT_BITS];
 __attribute__((cold, noinline)) void *forklift_search_entries(uintptr_t address);
 void *forklift_entry(uintptr_t address);
 
-int forklift_is_in_handler(void);
+int forklift_is_in_handler(void), forklift_is_cancelled_anywhere(void);
 
 struct forklift_file {
   int64_t format, machine;

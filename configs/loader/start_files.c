@@ -2,6 +2,7 @@
 #include "loader.h"
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <threads.h>
 
 int __cxa_atexit(void (*)(void *), void *, void *), __cxa_at_quick_exit(void (*)(void *), void *);
@@ -20,7 +21,15 @@ int LINKED(__cxa_thread_atexit_impl)(void (*destructor)(void *), void *object, v
   return __cxa_thread_atexit_impl(destructor, object, (void *)destructor);
 }
 
+static __thread char is_cancelled_anywhere;
+
+int LINKED(pthread_setcanceltype)(int type, int *old) {
+  return is_cancelled_anywhere = type == PTHREAD_CANCEL_ASYNCHRONOUS, pthread_setcanceltype(type, old);
+}
+
+// See unwinding.c.
 int forklift_is_in_handler(void) { return is_in_handler; }
+int forklift_is_cancelled_anywhere(void) { return is_cancelled_anywhere; }
 
 int LINKED(__register_atfork)(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *file) {
   return __register_atfork(before, in_parent, in_child, file);

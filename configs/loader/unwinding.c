@@ -5,8 +5,8 @@
 
 // The clause of a landing pad: what the source's unwinder would have known of the call. Offsets count from `image`.
 struct question { char *image; int32_t personality, is_indirect, table, code, site, pad; };
-// What a lifted personality routine gets for a context.
-struct interview { const struct question *question; struct _Unwind_Context *native; uintptr_t registers[2], pad; };
+// What a lifted personality routine gets for a context. One with an unwinder of its own reads only the zeros.
+struct interview { char zeros[1024]; const struct question *question; struct _Unwind_Context *native; uintptr_t registers[2], pad, has_asked; };
 typedef long lifted_personality(long version, long actions, uint64_t class, void *exception, struct interview *);
 
 enum { OMITTED = 0xff, INDIRECT = 0x80, RELATIVE = 0x10, SIGNED = 8, OF_ANY_LENGTH = 1 };
@@ -56,14 +56,17 @@ static const struct question *find_question(struct _Unwind_Context *context, uin
 _Unwind_Reason_Code forklift_personality(int version, _Unwind_Action actions, uint64_t class, void *exception, struct _Unwind_Context *context) {
   int is_interrupted = 0;
   uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted), pad;
-  if (is_interrupted) forklift_stop("unwinding a function with destructors from anywhere but a call");
-  struct interview interview = {find_question(context, address, &pad), context};
-  const struct question *question = interview.question;
+  // LLVM drops the pad of a call that cannot throw, so no frame is safe from a cancellation that may come anywhere.
+  if (is_interrupted || (actions & _UA_FORCE_UNWIND && forklift_is_cancelled_anywhere()))
+    forklift_stop("unwinding a function with destructors from anywhere but a call");
+  const struct question *question = find_question(context, address, &pad);
   if (!question) return _URC_CONTINUE_UNWIND;
 
+  struct interview interview = {.question = question, .native = context};
   lifted_personality *routine = (void *)(question->image + question->personality);
   if (question->is_indirect) routine = *(void **)routine;
   _Unwind_Reason_Code answer = CALLABLE(routine)(version, actions, class, exception, &interview);
+  if (actions & _UA_CLEANUP_PHASE && !interview.has_asked && !interview.pad) forklift_stop("a program's own unwinder, as from -static-libgcc,");
   if (answer != _URC_INSTALL_CONTEXT) return answer;
   if (!question->pad || interview.pad != (uintptr_t)question->image + question->pad) forklift_stop("a landing pad that its table does not name");
   _Unwind_SetGR(context, __builtin_eh_return_data_regno(0), interview.registers[0]);
@@ -74,7 +77,7 @@ _Unwind_Reason_Code forklift_personality(int version, _Unwind_Action actions, ui
 
 #define ASKED(context, field) ((uintptr_t)((struct interview *)(context))->question->image + ((struct interview *)(context))->question->field)
 
-uintptr_t LINKED(_Unwind_GetLanguageSpecificData)(void *context) { return ASKED(context, table); }
+uintptr_t LINKED(_Unwind_GetLanguageSpecificData)(void *context) { return ((struct interview *)context)->has_asked = 1, ASKED(context, table); }
 uintptr_t LINKED(_Unwind_GetRegionStart)(void *context) { return ASKED(context, code); }
 uintptr_t LINKED(_Unwind_GetIP)(void *context) { return ASKED(context, site) + 1; }
 uintptr_t LINKED(_Unwind_GetIPInfo)(void *context, int *is_interrupted) { return *is_interrupted = 0, ASKED(context, site) + 1; }
@@ -88,6 +91,7 @@ void LINKED(_Unwind_SetGR)(void *context, int number, uintptr_t value) { ((struc
 // That of C, which only cleans up. The target's own would not take such a context.
 int LINKED(__gcc_personality_v0)(int version, int actions, uint64_t class, void *exception, void *context) {
   struct interview *interview = context;
+  interview->has_asked = 1;
   if (!(actions & _UA_CLEANUP_PHASE) || !interview->question->pad) return _URC_CONTINUE_UNWIND;
   interview->registers[0] = (uintptr_t)exception, interview->pad = ASKED(context, pad);
   return _URC_INSTALL_CONTEXT;

@@ -10,7 +10,7 @@ use crate::effect::{Binary, Cast, Expr, FixedPoint, FloatBinary, FloatUnary, Op,
 /// The attributes of all lifted code. A null pointer must fault, as it did in the source, and not count as unreachable.
 pub const LIFTED: &str = " nounwind null_pointer_is_valid";
 /// The same in a linked file, which another file's exception may pass through.
-pub const UNWOUND: &str = " uwtable null_pointer_is_valid";
+pub const UNWOUND: &str = " null_pointer_is_valid";
 
 /// A value and its type. It prints as both, which is how most instructions take it.
 #[derive(Clone, Debug, PartialEq)]

@@ -83,7 +83,7 @@ fn lift_with(
     let objects = observer.time("read", || files.assemble(isa))?;
     // Whoever asks for only some functions may have no need of the rest.
     let is_whole = options.functions.is_empty() && !options.keep_going && isa.description.linked.is_some();
-    if is_whole && objects.imports().any(|name| Externals::empty().needs_loader(&name)) {
+    if is_whole && objects.imports().any(|name| Externals::empty().needs_loader(&name)) && objects.are_all_compiled() {
         let link = || LinkedFile::of_bytes(objects.first_path.clone(), objects.linked()?);
         return linked::lift(observer.time("read", link)?, options, record, observer);
     }

@@ -108,6 +108,7 @@ fn ends(module: &Module, id: FunctionId, doomed: &EntitySet<FunctionId>) -> Opti
         let (is_new, block) = (seen.insert(block), &function.blocks[block]);
         match is_new.then(|| end_of(block)) {
             Some(Some(end)) => ends.push(end),
+            Some(None) if let Terminator::Call { next, .. } = block.terminator => pending.push(next),
             Some(None) => pending.extend(block.terminator.onward().map(|_| block.terminator.successors())?),
             None => {}
         }

@@ -1,17 +1,19 @@
 //! Reads the call sites with which an exception table begins. C, C++ and Rust share that part of the format.
 
+use std::cell::Cell;
 use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use gimli::{DwEhPe, EndianSlice, LittleEndian, Reader, constants};
+use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 use crate::program::CallSite;
 
 type Bytes<'m> = EndianSlice<'m, LittleEndian>;
 
-/// Those of the table at `address`, which is for `code`.
-pub fn read(memory: &Memory, address: u64, code: &Range<i64>) -> Result<Vec<CallSite>> {
+/// Those of the table at `address`, which is for `code`. Each takes one from `room`.
+pub fn read(memory: &Memory, address: u64, code: &Range<i64>, room: &Cell<usize>) -> Result<Vec<CallSite>> {
     let mut bytes = Bytes::new(memory.from(address, "an exception table")?.0, LittleEndian);
     let base_of_pads = match DwEhPe(bytes.read_u8()?) {
         constants::DW_EH_PE_omit => code.start,
@@ -25,7 +27,9 @@ pub fn read(memory: &Memory, address: u64, code: &Range<i64>) -> Result<Vec<Call
     }
     let (encoding, length) = (DwEhPe(bytes.read_u8()?), bytes.read_uleb128()?);
     let (mut records, mut sites) = (bytes.split(length as usize)?, Vec::<CallSite>::new());
+    let mut firsts = FxHashMap::default();
     while !records.is_empty() {
+        room.set(room.get().checked_sub(1).context("its exception tables overlap")?);
         let start = code.start.saturating_add_unsigned(number(&mut records, encoding)?);
         let end = start.saturating_add_unsigned(number(&mut records, encoding)?);
         let pad = Some(number(&mut records, encoding)?).filter(|&pad| pad != 0);
@@ -35,7 +39,9 @@ pub fn read(memory: &Memory, address: u64, code: &Range<i64>) -> Result<Vec<Call
             break;
         }
         ensure!(pad.is_none_or(|pad| (0..memory.size).contains(&pad)), "a landing pad lies outside its segments");
-        sites.extend((start < end).then_some(CallSite { code: start..end, pad, action }));
+        if start < end {
+            sites.push(CallSite { code: start..end, pad, first_alike: *firsts.entry((pad, action)).or_insert(start) });
+        }
     }
     Ok(sites)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{LittleEndian as LE, elf};
+use object::{LittleEndian as LE, Object, elf};
 use sha2::{Digest, Sha256};
 
 use super::dynamic::Dynamic;
@@ -15,6 +15,7 @@ use crate::read::{self, limits};
 
 const TYPE_OFFSET: usize = 16;
 const PACKER_MARK: &[u8] = b"UPX!";
+const GO_SECTION: &str = ".go.buildinfo";
 /// A port that keeps its source's addresses is linked above them, and no target's usual code model reaches further.
 const HIGHEST_FIXED_END: u64 = 7 << 28;
 
@@ -68,6 +69,8 @@ impl LinkedFile {
         let has = |kind| headers.iter().find(|header| header.p_type(LE) == kind);
         let is_packed = bytes.windows(PACKER_MARK.len()).take(4096).any(|found| found == PACKER_MARK);
         ensure!(!is_packed, "it is packed with UPX; unpack it with `upx -d`");
+        let is_go = object::File::parse(&bytes[..]).is_ok_and(|file| file.section_by_name(GO_SECTION).is_some());
+        ensure!(!is_go, "it is a Go program, which moves and switches its own stacks; those cannot be ported");
         let memory = Memory::load(&bytes, &headers)?;
         let dynamic =
             has(elf::PT_DYNAMIC).map(|found| Dynamic::read(&memory, found.p_vaddr(LE), found.p_filesz(LE), linked));

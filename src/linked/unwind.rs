@@ -1,5 +1,7 @@
 //! Unwind entries: where they say that functions lie, and the exception tables that they name.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result, bail};
 use gimli::{
     BaseAddresses, CallFrameInstruction, CieOrFde, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
@@ -38,8 +40,11 @@ struct Frames<'f> {
     file: &'f LinkedFile,
     section: EhFrame<EndianSlice<'f, LittleEndian>>,
     bases: BaseAddresses,
-    /// The section need not end with a mark.
-    n_entries: usize,
+    start: u64,
+    /// The address of the last entry that the unwinder can find. The section need not end with a mark.
+    last: u64,
+    /// How many more call sites the file has room for. Any number of entries could name one long table.
+    room: Cell<usize>,
 }
 
 impl<'f> Frames<'f> {
@@ -48,24 +53,19 @@ impl<'f> Frames<'f> {
         let address = file.header(elf::PT_GNU_EH_FRAME)?.p_vaddr(LE);
         let bases = BaseAddresses::default().set_eh_frame_hdr(address);
         let index = EhFrameHdr::new(from(address)?, LittleEndian).parse(&bases, 8).ok()?;
-        let count = |table: gimli::EhHdrTable<_>| table.iter(&bases).map_while(Result::ok).count();
-        let (start, n_entries) = (index.eh_frame_ptr().direct().ok()?, index.table().map_or(usize::MAX, count));
-        Some(Frames {
-            file,
-            section: EhFrame::new(from(start)?, LittleEndian),
-            bases: bases.set_eh_frame(start),
-            n_entries,
-        })
+        let listed = index.table().map(|table| Vec::from_iter(table.iter(&bases).map_while(Result::ok)));
+        let last = listed.into_iter().flatten().map(|(_, entry)| entry.pointer()).max().unwrap_or(u64::MAX);
+        let (start, room) = (index.eh_frame_ptr().direct().ok()?, Cell::new(file.bytes.len()));
+        let section = EhFrame::new(from(start)?, LittleEndian);
+        Some(Frames { file, section, bases: bases.set_eh_frame(start), start, last, room })
     }
 
     fn describe(&self, described: &mut Described) -> Result<()> {
-        let (mut entries, mut n_left) = (self.section.entries(&self.bases), self.n_entries);
-        while n_left > 0
-            && let Some(entry) = entries.next()?
-        {
+        let (mut entries, mut is_past_last) = (self.section.entries(&self.bases), false);
+        while !is_past_last && let Some(entry) = entries.next()? {
             let CieOrFde::Fde(entry) = entry else { continue };
             let entry = entry.parse(EhFrame::cie_from_offset)?;
-            n_left -= 1;
+            is_past_last = self.start + entry.offset() as u64 >= self.last;
             let Ok(offsets) = self.file.memory.span(entry.initial_address(), entry.len(), "code") else { continue };
             // A function's own rules begin only once its first instruction has run.
             let first = entry.instructions(&self.section, &self.bases).next();
@@ -81,8 +81,13 @@ impl<'f> Frames<'f> {
 
     fn table(&self, entry: &Entry, extent: &Extent) -> Result<Option<ExceptionTable>> {
         let (memory, code) = (&self.file.memory, extent.offsets.clone());
+        // A null pointer that counts from its own place leads into its entry.
+        let own = self.start + entry.offset() as u64;
+        let is_null = |address: u64| address == 0 || address.wrapping_sub(own) <= entry.entry_len() as u64;
         let (routine, address) = match (entry.personality(), entry.lsda()) {
-            (Some(routine), Some(Pointer::Direct(address))) if !code.is_empty() => (routine, address),
+            (Some(routine), Some(Pointer::Direct(address))) if !code.is_empty() && !is_null(address) => {
+                (routine, address)
+            }
             (Some(_), Some(Pointer::Indirect(_))) => bail!("its table is reached through a pointer"),
             _ => return Ok(None),
         };
@@ -90,7 +95,8 @@ impl<'f> Frames<'f> {
             offset: memory.span(routine.pointer(), 1, "a personality routine")?.start,
             is_indirect: matches!(routine, Pointer::Indirect(_)),
         };
-        let (call_sites, pushed) = (call_sites::read(memory, address, &code)?, self.pushed(entry, code.start));
+        let (call_sites, pushed) =
+            (call_sites::read(memory, address, &code, &self.room)?, self.pushed(entry, code.start));
         Ok(Some(ExceptionTable { code, personality, start: memory.offset(address), call_sites, pushed }))
     }
 

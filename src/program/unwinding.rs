@@ -28,8 +28,8 @@ pub struct Personality {
 pub struct CallSite {
     pub code: Range<i64>,
     pub pad: Option<i64>,
-    /// Which types the pad catches. Only the personality routine knows more of it.
-    pub action: u64,
+    /// The start of the first one that has the same pad, for the same types of exception.
+    pub first_alike: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,10 +58,9 @@ impl ExceptionTable {
         let left_out = Unwinding { personality, table, code, site: self.code.end, pad: None, popped_bytes: 0 };
         let before = &self.call_sites[..self.call_sites.partition_point(|site| site.code.start <= offset)];
         let Some(own) = before.last().filter(|site| site.code.contains(&offset)) else { return Some(left_out) };
-        let is_alike = |site: &&CallSite| (site.pad, site.action) == (own.pad, own.action);
         let pushed = self.pushed[..self.pushed.partition_point(|pushed| pushed.from <= offset)].last();
         Some(Unwinding {
-            site: before.iter().find(is_alike)?.code.start,
+            site: own.first_alike,
             pad: Some(own.pad?),
             popped_bytes: pushed.map_or(0, |pushed| pushed.bytes),
             ..left_out

@@ -105,7 +105,7 @@ struct Linker {
 
 impl Linker {
     fn add_sections(&mut self, source: SourceId, file: &File) -> Result<()> {
-        let is_by_hand = file.section_by_name(".comment").is_none() && !self.program.sources[source].has_ident();
+        let is_by_hand = is_by_hand(&self.program.sources[source], file);
         for section in file.sections() {
             if section.name().is_ok_and(|name| name.starts_with(".gnu.lto_.decls"))
                 && file.symbol_by_name("__gnu_lto_slim").is_some()
@@ -338,6 +338,11 @@ fn holds_strings(section: &ElfSection64<LittleEndian>) -> bool {
     flags(section) & wanted == wanted
         && header.sh_entsize(LittleEndian) == 1
         && section.data().is_ok_and(|bytes| bytes.ends_with(&[0]))
+}
+
+/// Compilers sign their work.
+pub fn is_by_hand<'data>(source: &Source, file: &impl Object<'data>) -> bool {
+    file.section_by_name(".comment").is_none() && !source.has_ident()
 }
 
 /// `None` for what the program itself never sees: notes, debug and unwind tables.

@@ -106,6 +106,13 @@ impl Objects {
         members::undefined(self.all.iter().map(|(_, bytes)| &bytes[..])).into_iter()
     }
 
+    pub fn are_all_compiled(&self) -> bool {
+        let is_compiled = |(source, bytes): &(Source, Vec<u8>)| {
+            object::File::parse(&bytes[..]).is_ok_and(|file| !link::is_by_hand(source, &file))
+        };
+        self.all.iter().all(is_compiled)
+    }
+
     /// The file that the source's own linker makes of them.
     pub fn linked(&self) -> Result<Vec<u8>> {
         executable::link(self.isa, &self.all)

@@ -22,7 +22,6 @@ const OPTIONS: [&str; 2] = [
     // This would put each variable in a section group of its name, which not every assembler can read.
     "-asan-globals-live-support=0",
 ];
-const ASYNCHRONOUS_UNWIND_TABLE: u64 = 2;
 
 /// The linker would only name the files that it misses, and after all the compiling.
 pub fn require_runtime(isa: &Isa) -> Result<()> {
@@ -53,12 +52,10 @@ pub fn addresses(module: &Module, machine: &TargetMachine, optimise: impl FnOnce
 
 fn mark_functions(module: &Module) {
     let context = module.get_context();
-    let named = |name, value| context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), value);
     let attributes = [
-        named("sanitize_address", 0),
-        // The runtime traces the stack by frame pointers at an allocation, and by tables at an error.
+        context.create_enum_attribute(Attribute::get_named_enum_kind_id("sanitize_address"), 0),
+        // The runtime traces the stack by frame pointers at an allocation.
         context.create_string_attribute("frame-pointer", "all"),
-        named("uwtable", ASYNCHRONOUS_UNWIND_TABLE),
     ];
     for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
         attributes.iter().for_each(|&attribute| function.add_attribute(AttributeLoc::Function, attribute));

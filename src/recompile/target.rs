@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use inkwell::OptimizationLevel;
-use inkwell::attributes::AttributeLoc;
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Linkage, Module};
 use inkwell::targets::{FileType, RelocMode, TargetMachine, TargetMachineOptions, TargetTriple};
@@ -69,7 +69,11 @@ impl<'a> Target<'a> {
 
     fn mark(&self, module: &Module, features: &str) {
         let context = module.get_context();
+        const AT_EVERY_INSTRUCTION: u64 = 2;
+        // Another's exception may pass through any function, and so may a thread that is cancelled.
+        let tables = context.create_enum_attribute(Attribute::get_named_enum_kind_id("uwtable"), AT_EVERY_INSTRUCTION);
         for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+            function.add_attribute(AttributeLoc::Function, tables);
             for (key, value) in [("target-cpu", &*self.cpu), ("target-features", features)] {
                 function.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
             }

@@ -351,6 +351,7 @@ fn a_file_that_cannot_be_ported_is_named_with_its_cause() {
         ("cp app in && printf '\\10' | dd of=in bs=1 seek=18 conv=notrunc".into(), "no known ISA"),
         ("gcc -static app.c -o in".into(), "static executable"),
         ("gcc -static-pie app.c -o in".into(), "static executable"),
+        ("objcopy --add-section .go.buildinfo=app.c app in".into(), "a Go program"),
         ("gcc -c app.c -o in".into(), "`forklift lift` takes"),
         ("echo '#!/bin/sh' >in".into(), "it is a script"),
         (": >in".into(), "it is empty"),

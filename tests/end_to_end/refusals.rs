@@ -72,6 +72,7 @@ fn library_functions_that_differ_between_isas() {
         add x0, x0, :lo12:_setjmp !only be called directly
         bl feenableexcept !traps
         bl backtrace !machine state
+        bl __cxa_throw !hand-written
         bl stdout !not a function
         ldp x29, x30, [sp], #16
         ret

@@ -55,6 +55,28 @@ fn an_exception_passes_between_a_program_and_the_cxx_library() {
 }
 
 #[test]
+fn a_native_exception_passes_through_lifted_c() {
+    let folder = Folder::new();
+    folder.write("each.h", "long each(long count, long (*visit)(long));");
+    folder.write(
+        "each.c",
+        "long each(long count, long (*visit)(long)) { return count ? visit(count) + each(count - 1, visit) : 0; }",
+    );
+    folder.write(
+        "main.cpp",
+        r#"extern "C" {
+        #include "each.h"
+        }
+        int main() { try { each(9, [](long n) { return n == 5 ? throw n : n; }); } catch (long n) { return n; } }"#,
+    );
+    folder.shell("gcc -O2 -S each.c && forklift lift each.s --header each.h -o each.ll").ok();
+    folder
+        .shell("forklift recompile each.ll --target arm --emit obj && aarch64-linux-gnu-g++ main.cpp each.o -lm")
+        .ok();
+    assert_eq!(folder.run_on("aarch64", "a.out").status, Some(5));
+}
+
+#[test]
 fn rust_panics_as_it_did() {
     let folder = Folder::new();
     folder.shell(&format!("{RUSTC} -C opt-level=s -C lto -C strip=symbols {SOURCES}/panicking.rs -o app")).ok();
@@ -67,15 +89,44 @@ fn rust_panics_as_it_did() {
 }
 
 #[test]
-fn a_throw_from_a_signal_handler_stops() {
+fn unwinding_that_a_port_cannot_follow_stops() {
+    let thread = |work: &str| {
+        format!(
+            "void release(int *held) {{ puts(\"released\"); }}
+            void *work(void *unused) {{ __attribute__((cleanup(release))) int held; {work}; }}
+            int main() {{ long thread; pthread_create(&thread, 0, work, 0), pthread_join(thread, 0); }}"
+        )
+    };
+    let anywhere = "pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, 0), pthread_cancel(pthread_self())";
+    let in_handler = "void on_fault(int number) { _Unwind_RaiseException(calloc(1, 32)), exit(0); }
+        int main() { signal(SIGSEGV, on_fault); *(volatile int *)8 = 0; }";
+    for (source, flags, cause) in [
+        (thread(anywhere), "", "from anywhere but a call"),
+        (thread("pthread_exit(0)"), "-static-libgcc", "own unwinder"),
+        (in_handler.into(), "", "throwing an exception in a signal handler"),
+    ] {
+        let (folder, headers) = (Folder::new(), ["pthread", "signal", "stdio", "stdlib", "unwind"]);
+        folder.write("app.c", headers.map(|name| format!("#include <{name}.h>\n")).concat() + &source);
+        folder.shell(&format!("gcc -O2 -w -fexceptions {flags} app.c -o app && forklift port app")).ok();
+        folder.run_on(std::env::consts::ARCH, "ported/app").stopped(cause);
+    }
+}
+
+#[test]
+fn every_table_is_read_and_a_null_one_is_none() {
     let folder = Folder::new();
-    folder.write(
-        "app.cpp",
-        "#include <csignal>
-        int main() { signal(SIGSEGV, [](int) { throw 1; }); try { *(volatile int *)8 = 0; } catch (int) { return 0; } }",
-    );
-    folder.shell("g++ -O2 -fnon-call-exceptions -static-libstdc++ app.cpp -o app && ./app && forklift port app").ok();
-    folder.run_on(std::env::consts::ARCH, "ported/app").stopped("throwing an exception in a signal handler");
+    folder.shell(&format!("gcc -O2 -fexceptions -fno-dwarf2-cfi-asm {SOURCES}/cleaning.c -o app")).ok();
+    // lld's index has fewer entries than there are, since it lists an address once. This drops that of `_start`.
+    let place = folder.shell("readelf -lW app | awk '/^ *GNU_EH_FRAME/ { print $2 }'").ok().stdout;
+    let (index, mut bytes) = (usize::from_str_radix(&place.trim()[2..], 16).unwrap(), folder.read("app"));
+    let (count, rows) = (usize::from(bytes[index + 8]), index + 12);
+    let first = (0..count).min_by_key(|row| u16::from_le_bytes([4, 5].map(|at| bytes[rows + 8 * row + at]))).unwrap();
+    bytes.copy_within(rows + 8 * (first + 1)..rows + 8 * count, rows + 8 * first);
+    bytes[index + 8] -= 1;
+    folder.write("app", bytes);
+    folder.shell("forklift port app").ok();
+    let expected = folder.shell("./app");
+    assert_eq!((expected.status, folder.shell("ported/app")), (Some(4), expected));
 }
 
 #[test]
@@ -93,6 +144,8 @@ fn what_cxx_lacks_is_named_as_its_source_names_it() {
     folder.shell("g++ -O2 -S app.cpp").ok();
     folder.shell("forklift lift app.s -o app.ll").refused(&["app.s", "shapes::area(long)"]);
     folder.shell("forklift lift app.s --function main -o app.ll").refused(&["app.s:", "`shapes::area(long)` cannot"]);
+    folder.write("hand.s", ".globl helper\nhelper: ret\n");
+    folder.shell("forklift lift app.s hand.s -o app.ll").refused(&["app.s:", "no hand-written assembly"]);
     assert!(!folder.path("app.ll").exists());
 }
 

@@ -132,7 +132,7 @@ record!(Image { origin, is_fixed, is_open, code, constant, extents, exception_ta
 record!(Extent { offsets, is_part });
 record!(ExceptionTable { code, personality, start, call_sites, pushed });
 record!(Personality { offset, is_indirect });
-record!(CallSite { code, pad, action });
+record!(CallSite { code, pad, first_alike });
 record!(Pushed { from, bytes });
 record!(Unwinding { personality, table, code, site, pad, popped_bytes });
 record!(Section {
