@@ -145,5 +145,7 @@ struct thread_index { const struct forklift_file *file; int64_t offset; };
 
 void *LINKED(__tls_get_addr)(const void *index) {
   const struct thread_index *variable = index;
-  return variable->file->thread_data() + variable->offset + variable->file->thread_bias;
+  // An executable is always module 1, so its linker may have written that, with no relocation.
+  const struct forklift_file *file = (uintptr_t)variable->file == 1 ? loaded : variable->file;
+  return file->thread_data() + variable->offset + file->thread_bias;
 }

@@ -81,6 +81,7 @@ pub fn optimise<'c>(
     let machine = generator.machine()?;
     let passes = PassBuilderOptions::create();
     let is_fast = matches!(options.level, Level::O2 | Level::O3);
+    passes.set_loop_unrolling(growth::may_unroll(module));
     passes.set_loop_vectorization(is_fast);
     passes.set_loop_slp_vectorization(is_fast);
     let optimise =

@@ -95,6 +95,11 @@ fn may_be_inlined_whole(function: FunctionValue) -> bool {
     is_free && first_use.is_some_and(|first| first.get_next_use().is_none())
 }
 
+/// Each time that it peels a loop, LLVM walks all that depends on the loop's results, which may be the whole function.
+pub fn may_unroll(module: &Module) -> bool {
+    module.get_functions().all(|function| function.count_basic_blocks() <= MOST_UNCUT_BLOCKS)
+}
+
 /// LLVM gives a value that runs through thousands of joins one register, at a cost of the square of their number.
 /// Passing it through memory now and then makes it many short values.
 pub fn cut_long_lives(context: &Context, module: &Module) -> Result<()> {

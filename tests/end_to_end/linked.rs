@@ -327,6 +327,17 @@ fn a_program_that_asks_for_its_processor_picks_code_that_translates() {
 }
 
 #[test]
+fn an_executable_that_was_compiled_as_a_library_finds_its_thread_local_data() {
+    let (folder, cc) = (Folder::new(), compiler("gcc", "riscv64"));
+    folder.write(
+        "app.c",
+        "__thread int first = 3, second = 4;\nint main(int argc) { return (first += argc) * 10 + second; }",
+    );
+    folder.shell(&format!("{cc} -O2 -w -fPIC app.c -o app && forklift port app --target aarch64")).ok();
+    assert_eq!(run(&folder, "aarch64", "ported", "app").status, Some(44));
+}
+
+#[test]
 fn a_file_with_no_section_headers_ports() {
     for (isa, cc, target, kind) in builds(1) {
         let folder = Folder::new();
