@@ -17,6 +17,8 @@ use crate::program::{Address, Image, Place};
 
 /// No compiler makes a table for fewer.
 const FEWEST_CASES: usize = 3;
+/// How far a table is read past where it seems to end.
+const MOST_FURTHER_CASES: usize = 256;
 
 impl Tracer<'_, '_, '_> {
     /// For each jump that may go by its address. Each kind of guess is tried only once the better ones are followed.
@@ -60,7 +62,23 @@ impl Tracer<'_, '_, '_> {
                 );
             }
         }
+        // Code that nothing led to is a sign that a table was read short. Its other cases may follow one another.
+        if self.stale_forks.is_empty() && !self.graph.unreached.is_empty() {
+            self.add_guesses(jumps.iter().flat_map(|&jump| self.further_cases(jump)).collect());
+        }
         Ok(())
+    }
+
+    fn further_cases(&self, jump: Place) -> Vec<Place> {
+        let Some((table, _)) = self.tables.find(&self.graph, jump) else { return Vec::new() };
+        let n_read = self.tables.n_unnamed(&table, &self.explorer.taken);
+        let entries = self.tables.entries(&table, table.n_proved.unwrap_or(n_read + MOST_FURTHER_CASES));
+        entries.into_iter().map_while(|entry| entry.filter(|&place| self.may_be_case(jump, place))).collect()
+    }
+
+    fn may_be_case(&self, jump: Place, place: Place) -> bool {
+        let is_own = self.around.outline.may_hold_case(self.program, self.function, jump, place);
+        is_own && self.program.may_run(place) && !self.explorer.is_inside_instruction(place)
     }
 
     /// An object names all the code that it takes the address of, so only a table can hide a label.
@@ -80,10 +98,7 @@ impl Tracer<'_, '_, '_> {
         let starts = BTreeSet::from_iter(
             named.filter(|&place| self.program.is_constant(place) && self.explorer.taken.contains(&place)),
         );
-        let is_case = |&place: &Place| {
-            let is_own = self.around.outline.may_hold_case(self.program, self.function, jump, place);
-            is_own && self.program.may_run(place) && !self.explorer.is_inside_instruction(place)
-        };
+        let is_case = |&place: &Place| self.may_be_case(jump, place);
         let cases = |start: Place| {
             let table = JumpTable::guessed(start, sum, self.tables.numbers.number(start))?;
             let entries = self.tables.entries(&table, self.tables.n_unnamed(&table, &self.explorer.taken));

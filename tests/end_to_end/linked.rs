@@ -331,10 +331,28 @@ fn an_executable_that_was_compiled_as_a_library_finds_its_thread_local_data() {
     let (folder, cc) = (Folder::new(), compiler("gcc", "riscv64"));
     folder.write(
         "app.c",
-        "__thread int first = 3, second = 4;\nint main(int argc) { return (first += argc) * 10 + second; }",
+        "static __thread int first = 3, second = 4;\nint main(int argc) { return (first += argc) * 10 + (second += argc); }",
     );
-    folder.shell(&format!("{cc} -O2 -w -fPIC app.c -o app && forklift port app --target aarch64")).ok();
-    assert_eq!(run(&folder, "aarch64", "ported", "app").status, Some(44));
+    folder.shell(&format!("{cc} -O2 -w -fPIC -no-pie app.c -o app && forklift port app --target aarch64")).ok();
+    assert_eq!(run(&folder, "aarch64", "ported", "app").status, Some(45));
+}
+
+#[test]
+fn a_table_goes_on_past_an_address_within_it() {
+    let folder = Folder::new();
+    folder.write(
+        "app.s",
+        "   .globl main
+        main: lla a5, .Ltable + 4; lla a2, .Ltable; addi a4, a0, 1; li a0, 0
+            slli a4, a4, 2; add a4, a4, a2; lw a4, 0(a4); add a4, a4, a2; jr a4
+        .L0: ret
+        .L1: addi a0, a0, 1
+        .L2: addi a0, a0, 6; ret
+            .section .rodata; .align 2
+        .Ltable: .word .L0 - .Ltable, .L1 - .Ltable, .L2 - .Ltable\n",
+    );
+    folder.shell("riscv64-linux-gnu-gcc -s app.s -o app && forklift port app --target aarch64").ok();
+    assert_eq!(run(&folder, "aarch64", "ported", "app").status, Some(6));
 }
 
 #[test]
