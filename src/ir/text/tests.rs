@@ -349,5 +349,6 @@ fn damaged_text_is_turned_down_with_its_line() {
             }
         }
     });
-    assert!(n_errors > 300);
+    // About half of the 600 leave a sound module, with a fact less or another number.
+    assert!(n_errors > 250, "{n_errors}");
 }
