@@ -104,11 +104,12 @@ static void *thrown(void *exception) {
 }
 
 int LINKED(_Unwind_RaiseException)(void *exception) { return _Unwind_RaiseException(thrown(exception)); }
-int LINKED(_Unwind_Resume_or_Rethrow)(void *exception) { return _Unwind_Resume_or_Rethrow(exception); }
 _Noreturn void LINKED(_Unwind_Resume)(void *exception) { _Unwind_Resume(exception), abort(); }
 
-// The source's return addresses are gone, so it is as if no frame had an unwind entry.
-int LINKED(_Unwind_Backtrace)(void *visit, void *argument) { return _URC_END_OF_STACK; }
+int LINKED(_Unwind_Resume_or_Rethrow)(void *exception) {
+  int is_forced = ((struct _Unwind_Exception *)exception)->private_1 != 0;
+  return _Unwind_Resume_or_Rethrow(is_forced ? exception : thrown(exception));
+}
 
 void LINKED(_Unwind_DeleteException)(void *exception) {
   void (*clean_up)(long reason, void *exception) = (void *)((struct _Unwind_Exception *)exception)->exception_cleanup;

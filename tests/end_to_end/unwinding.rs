@@ -85,7 +85,7 @@ fn rust_panics_as_it_did() {
     assert_eq!((expected.status, expected.stdout.matches("dropped").count()), (Some(101), 6));
     assert_eq!((ported.status, &ported.stdout), (expected.status, &expected.stdout));
     let traced = folder.shell("RUST_BACKTRACE=1 qemu-aarch64 -L /usr/aarch64-linux-gnu port");
-    assert_eq!((traced.status, traced.stdout), (expected.status, expected.stdout));
+    assert!(traced.stdout.is_empty() && traced.stderr.contains("`_Unwind_Backtrace` cannot be used"), "{traced:?}");
 }
 
 #[test]
@@ -104,6 +104,7 @@ fn unwinding_that_a_port_cannot_follow_stops() {
         (thread(anywhere), "", "from anywhere but a call"),
         (thread("pthread_exit(0)"), "-static-libgcc", "own unwinder"),
         (in_handler.into(), "", "throwing an exception in a signal handler"),
+        (in_handler.replace("RaiseException", "Resume_or_Rethrow"), "", "throwing an exception in a signal handler"),
     ] {
         let (folder, headers) = (Folder::new(), ["pthread", "signal", "stdio", "stdlib", "unwind"]);
         folder.write("app.c", headers.map(|name| format!("#include <{name}.h>\n")).concat() + &source);

@@ -337,7 +337,7 @@ fn a_module_is_read_back_as_it_was() {
 #[test]
 fn damaged_text_is_turned_down_with_its_line() {
     let mut n_errors = 0;
-    for_modules(12, |module, rng| {
+    for_modules(60, |module, rng| {
         let text = print(module);
         let words: Vec<&str> = text.split_inclusive([' ', '\n']).collect();
         for _ in 0..50 {
@@ -349,6 +349,5 @@ fn damaged_text_is_turned_down_with_its_line() {
             }
         }
     });
-    // About half of the 600 leave a sound module, with a fact less or another number.
-    assert!(n_errors > 250, "{n_errors}");
+    assert!(n_errors > 1500, "{n_errors} of 3000");
 }
