@@ -13,7 +13,7 @@ use crate::llvm::quoted;
 use crate::system;
 
 /// The version of what lifted modules ask of `recompile`.
-const FORMAT: u32 = 5;
+const FORMAT: u32 = 6;
 const NAME: &str = "forklift";
 /// The variable that holds a linked file's segments.
 pub const IMAGE: &str = "the image";
@@ -44,6 +44,8 @@ pub struct Metadata {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Linked {
     pub is_executable: bool,
+    #[serde(default)]
+    pub is_static: bool,
     /// Whether it exports what a header declares.
     pub is_for_native_code: bool,
     /// Where its image must lie.

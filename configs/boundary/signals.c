@@ -52,6 +52,8 @@ static void call_with_context(int number, siginfo_t *info, ucontext_t *native) {
   *stack = native->uc_stack, *mask = *(uint64_t *)&native->uc_sigmask;
   hide_roomier(stack);
   copy_fields(context, forklift_source.pointers, native, forklift_target.pointers, COUNT(forklift_target.pointers));
+  // C libraries look at this to tell whether a call may be cancelled.
+  if (calling_at) *(uintptr_t *)(context + forklift_source.pointers[0].offset) = calling_at;
   uint64_t machine = digest_of_machine(context);
   void *outer = current_context;
   current_context = context;

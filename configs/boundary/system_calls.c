@@ -34,6 +34,12 @@ long LIBC(syscall)(long number, long a, long b, long c, long d, long e, long f) 
   forklift_fail("this system call, number %ld, is not supported", number);
 }
 
+static inline int is_known_call(long number) {
+  for (size_t call = 0; call < N_CALLS; call++)
+    if (number == forklift_source.system_calls[call]) return 1;
+  return number == forklift_source.probing_call;
+}
+
 // With the kernel's way of failing.
 long forklift_system_call(long number, long a, long b, long c, long d, long e, long f) {
   int before = errno;

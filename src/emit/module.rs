@@ -57,6 +57,7 @@ fn linked(module: &Module) -> Option<Linked> {
     let (image, bytes) = (module.program.image.as_ref()?, module.program.section_of(Image::place(0)).size);
     Some(Linked {
         is_executable: image.loading.is_executable,
+        is_static: image.is_static,
         is_for_native_code: module.exports.iter().any(|symbol| module.externals.is_users(&symbol.name)),
         addresses: image.is_fixed.then_some(image.origin..image.origin + bytes),
         native_libraries: image.loading.native.clone(),

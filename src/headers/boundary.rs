@@ -5,6 +5,7 @@ use include_dir::{Dir, include_dir};
 static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/boundary");
 static ROUTINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/routines");
 static LOADER: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/loader");
+static KERNEL: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs/kernel");
 
 /// Starts every name that lifted modules and `recompile` keep between themselves.
 pub const PREFIX: &str = "forklift_";
@@ -39,6 +40,15 @@ pub fn routines() -> String {
 /// The same for linked files, with their loader.
 pub fn with_loader() -> String {
     format!("#define WITH_LOADER 1\n{}{}", for_target(), joined(&LOADER, |name| name != UNWINDING_PART))
+}
+
+/// What follows that for a static executable, and what follows the source's part.
+pub fn kernel_for_target() -> String {
+    joined(&KERNEL, |name| name != SOURCE_PART)
+}
+
+pub fn kernel_for_source() -> String {
+    joined(&KERNEL, |name| name == SOURCE_PART)
 }
 
 /// What each linked file has of its loader.

@@ -112,6 +112,19 @@ impl Terminator {
         }
     }
 
+    pub fn renumber(&mut self, new: impl Fn(BlockId) -> BlockId) {
+        let (some, last) = match self {
+            Terminator::Goto(next) => (&mut [][..], next),
+            Terminator::Branch { taken, otherwise } => (std::slice::from_mut(taken), otherwise),
+            Terminator::Switch { cases: some, otherwise } | Terminator::Dispatch { labels: some, otherwise } => {
+                (&mut some[..], otherwise)
+            }
+            Terminator::Call { call, next } => (call.unwind.as_mut_slice(), next),
+            _ => return,
+        };
+        some.iter_mut().chain([last]).for_each(|id| *id = new(*id));
+    }
+
     /// Its call, be that a tail call or not.
     pub fn call(&self) -> Option<&Call> {
         if let Terminator::Call { call, .. } | Terminator::TailCall(call) = self { Some(call) } else { None }

@@ -61,8 +61,18 @@ pub struct Call {
     pub returns_twice: bool,
     /// Whether it is the first of those, whose caller gives it a buffer.
     pub fills_buffer: bool,
+    /// If it goes to a static executable's own such function.
+    pub second_return: Option<SecondReturn>,
     /// The sections of code that its pointer may lead into by mistake, and must be tested for.
     pub loose_labels: BTreeSet<SectionId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SecondReturn {
+    /// By a jump to the return address, which the callee has stored.
+    Resumed,
+    /// In the parent, once a child has run on the same stack.
+    Forked,
 }
 
 /// The part of the stack in which a callee may find arguments.

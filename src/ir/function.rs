@@ -37,6 +37,8 @@ pub struct Function {
     pub stack: StackUse,
     /// Whether its stack is the kernel's, whose words begin where a caller would have left a return address.
     pub has_start_stack: bool,
+    /// Whether it stores its caller's stack pointer and its return address, as `setjmp` does.
+    pub is_captor: bool,
     /// Whether it takes arguments in the foot of its caller's frame, and whether it leaves some there for a tail call.
     pub reads_linkage: bool,
     pub passes_linkage_on: bool,
@@ -131,7 +133,7 @@ impl Function {
 
     /// Whether it calls `setjmp` or `vfork`.
     pub fn has_landing(&self) -> bool {
-        self.calls().any(|(_, call)| call.returns_twice)
+        self.calls().any(|(_, call)| call.returns_twice || call.second_return.is_some())
     }
 
     pub fn has_pads(&self) -> bool {

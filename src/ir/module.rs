@@ -10,7 +10,7 @@ use super::call::{Call, Callee, Signature, Summary};
 use super::demand::{Demand, Need};
 use super::function::{Fault, Function};
 use super::ids::FunctionId;
-use super::operation::Operation;
+use super::operation::{Kind, Operation};
 use super::placement::{Free, Placement};
 use super::prototypes::Import;
 use crate::headers::{Concurrency, Externals, Prototype};
@@ -165,6 +165,12 @@ impl<'a> Module<'a> {
 
     pub fn function_at(&self, entry: Place) -> Option<FunctionId> {
         self.functions.binary_search_values_by_key(&entry, |function| function.entry).ok()
+    }
+
+    /// What the thread runs that `operation` starts, if it starts one.
+    pub fn thread_of(&self, operation: &Operation) -> Option<FunctionId> {
+        let starts = operation.kind == Kind::SystemCall && !operation.carries.is_empty();
+        starts.then(|| self.function_at(operation.span.end())).flatten()
     }
 
     /// The function that `address` is a pointer to.

@@ -15,6 +15,8 @@ pub struct Operation {
     pub addresses: Vec<Address>,
     /// Why it has no effect.
     pub refusal: Option<String>,
+    /// For a resumption, or a system call that starts a thread: the registers that go where it leads.
+    pub carries: SlotSet,
     /// For a call: the register that gets the return address, unless that is pushed.
     pub link: Option<Slot>,
     /// For a trap instruction: what Linux sends.
@@ -93,6 +95,8 @@ pub enum Kind {
     /// It touches only the lanes of memory that it uses.
     Masked,
     SystemCall,
+    /// It jumps back to a call that has returned, on that call's stack, as `longjmp` does.
+    Resumption,
     /// It is no instruction, but what the unwinder does on its way to a landing pad.
     Arrival,
     /// It is no instruction that could be given an effect.
@@ -135,6 +139,21 @@ impl Operation {
     pub fn is_padding(&self) -> bool {
         let is_idle = self.kind == Kind::Plain && self.effect.statements.is_empty();
         self.refusal.is_none() && (is_idle || self.kind == Kind::Trap)
+    }
+
+    /// The registers that it reads, though its effect does not show it.
+    pub fn hidden_reads(&self, isa: &Isa) -> SlotSet {
+        let arguments = if self.kind == Kind::SystemCall { &isa.abi.system_call[..] } else { &[] };
+        self.carries | arguments.iter().copied().collect()
+    }
+
+    /// Whether in `state` it is a `clone` whose child may get a stack of its own.
+    pub fn may_start_thread(&self, isa: &Isa, state: &State) -> bool {
+        let clone = isa.description.linked.as_ref().and_then(|linked| linked.clone_call);
+        let word = |index: usize| state.get(isa.abi.system_call[index]);
+        self.kind == Kind::SystemCall
+            && Some(word(0)) == clone.map(Value::Constant)
+            && !matches!(word(2), Value::Constant(0) | Value::Frame(0))
     }
 
     pub fn may_skip(&self) -> bool {

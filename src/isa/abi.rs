@@ -70,6 +70,11 @@ impl Abi {
         self.integer_arguments.iter().chain(&self.float_arguments).copied().collect()
     }
 
+    /// The registers that mean something where a long jump ends.
+    pub fn resumed(&self) -> SlotSet {
+        self.preserved | SlotSet::from_iter([self.stack_pointer, self.integer_results[0]])
+    }
+
     /// The registers that a scalar is returned in.
     pub fn first_results(&self) -> SlotSet {
         SlotSet::of(self.integer_results[0]) | SlotSet::of(self.float_results[0])

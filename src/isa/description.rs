@@ -242,6 +242,9 @@ pub struct StandIn {
     /// Whether the instruction only asks the cache for what the stand-in loads.
     #[serde(default)]
     pub is_prefetch: bool,
+    /// Whether it is only for static executables, where it comes before all else that is said of an instruction.
+    #[serde(default)]
+    pub is_for_static: bool,
 }
 
 /// Where the thread pointer goes in a stand-in.
@@ -252,6 +255,8 @@ pub enum ThreadPointerUse {
     Operand,
     /// It is added to the address of each access.
     Base,
+    /// It gets what the stand-in writes to a register.
+    Result,
 }
 
 #[derive(Debug, Deserialize)]
@@ -428,6 +433,9 @@ pub struct Linked {
     /// Registers that instructions name, but that are no part of the machine's state.
     pub thread_pointer: Option<String>,
     pub global_pointer: Option<String>,
+    /// The numbers of the system calls that a static executable returns from twice.
+    pub clone_call: Option<u64>,
+    pub vfork_call: Option<u64>,
 }
 
 /// What the loader is to put in a word.

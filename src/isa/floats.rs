@@ -78,6 +78,9 @@ pub enum Cell {
     SavedFlags,
     /// Nanoseconds, from any start.
     Counter,
+    /// Those that a static executable sets for itself.
+    ThreadPointer,
+    GlobalPointer,
 }
 
 /// Some bits of a control register, and those of a cell that they stand for.
@@ -91,7 +94,7 @@ pub struct Field {
 }
 
 impl Cell {
-    pub const ALL: [(Cell, &str); 7] = [
+    pub const ALL: [(Cell, &str); 9] = [
         (Cell::Modes, "modes"),
         (Cell::Flags, "flags"),
         (Cell::ExtendedModes, "extended_modes"),
@@ -99,6 +102,8 @@ impl Cell {
         (Cell::Saturation, "saturation"),
         (Cell::SavedFlags, "saved_flags"),
         (Cell::Counter, "counter"),
+        (Cell::ThreadPointer, "thread_pointer"),
+        (Cell::GlobalPointer, "global_pointer"),
     ];
 
     pub fn name(self) -> &'static str {

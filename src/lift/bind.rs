@@ -4,7 +4,7 @@ use super::described::{self, ControlRegister};
 use super::pairs;
 use crate::effect::{Binary, Cast, Compare, Effect, Expr, Op, Reg, Statement, Ty, Upper, low_bits};
 use crate::ir::{Kind, Operation, STATUS, Signal, Span};
-use crate::isa::{RelocationRole, ThreadPointerUse};
+use crate::isa::{Cell, RelocationRole, StandIn, ThreadPointerUse};
 use crate::program::{Address, PAGE_BYTES, Place, Program};
 use crate::read::{AddressOperand, Decoded, Instruction, Role};
 
@@ -69,6 +69,10 @@ impl Binder<'_> {
                         }
                     };
                 }
+                Statement::Set { reg, upper, value } if let Some(cell) = self.cell_written(*reg) => {
+                    let value = value.cast(if *upper == Upper::Sign { Cast::SExt } else { Cast::ZExt }, Ty::I64);
+                    *statement = Statement::Store { address: self.leaf(Address::Cell(cell), Ty::I64), value };
+                }
                 Statement::Store { address, .. } if adds_thread_pointer(instruction) => {
                     *address = self.with_thread_pointer(Binary::Add, address);
                 }
@@ -122,6 +126,17 @@ impl Binder<'_> {
         Ok(operation)
     }
 
+    /// The pointer that a static executable sets, where it seems to write `reg`.
+    fn cell_written(&self, reg: Reg) -> Option<Cell> {
+        let is_result = |stand_in: &StandIn| stand_in.thread_pointer == Some(ThreadPointerUse::Result);
+        match &self.instruction.pointer_register {
+            _ if !self.program.is_static() => None,
+            Some((slot, Address::Cell(cell))) => (reg == Reg::Slot(*slot)).then_some(*cell),
+            Some((slot, _)) => (reg == Reg::Slot(*slot)).then_some(Cell::ThreadPointer),
+            None => self.instruction.stand_in.is_some_and(is_result).then_some(Cell::ThreadPointer),
+        }
+    }
+
     /// The control register that `reg` stands for.
     fn control(&self, reg: Reg) -> Option<ControlRegister<'static>> {
         let (isa, stand_in) = (self.program.isa, self.instruction.stand_in?);
@@ -157,6 +172,9 @@ impl Binder<'_> {
         match expr.op {
             Op::Read(reg) if let Some(control) = self.control(reg) => control.read(&mut self.operation, expr.ty),
             Op::Read(reg) => match &instruction.pointer_register {
+                Some((slot, Address::Cell(cell))) if decoded.slot(reg) == Some(*slot) => {
+                    described::load(&mut self.operation, *cell, expr.ty)
+                }
                 Some((slot, address)) if decoded.slot(reg) == Some(*slot) => self.leaf(address.clone(), expr.ty),
                 _ => Expr::read(decoded.slot(reg).map_or(reg, Reg::Slot), expr.ty),
             },
@@ -170,6 +188,11 @@ impl Binder<'_> {
                         RelocationRole::High => Expr::constant(expr.ty, 0),
                         RelocationRole::TableBase => Expr::constant(expr.ty, 0)
                             .binary(Binary::Sub, &self.leaf(relocation.address.clone(), expr.ty)),
+                        _ if relocation.address == Address::ThreadPointer => {
+                            let distance = Expr::constant(expr.ty, instruction.thread_distance as u128);
+                            let sum = self.leaf(Address::ThreadPointer, expr.ty).binary(Binary::Add, &distance);
+                            self.fold(sum)
+                        }
                         _ => self.leaf(relocation.address.clone(), expr.ty),
                     };
                     let is_slot = matches!(relocation.address, Address::SlotOf(_));

@@ -20,7 +20,7 @@ fn compare(op: Compare, a: &Expr, b: u32) -> Expr {
     Expr::new(Op::Compare(op), Ty::BOOL, vec![a.clone(), word(b)])
 }
 
-fn load(operation: &mut Operation, cell: Cell, ty: Ty) -> Expr {
+pub fn load(operation: &mut Operation, cell: Cell, ty: Ty) -> Expr {
     Expr::new(Op::Load, ty, vec![operation.leaf(Address::Cell(cell), Ty::I64)])
 }
 

@@ -99,6 +99,20 @@ impl Dynamic {
     }
 }
 
+pub fn with_addends(memory: &Memory, table: &[elf::Rela64<LE>], linked: &Linked) -> Result<Vec<DynamicRelocation>> {
+    let relocation = |entry: &elf::Rela64<LE>| {
+        let (address, number) = (entry.r_offset.get(LE), entry.r_type(LE, false));
+        let role = linked.relocations.iter().find(|(known, _)| *known == number).map(|&(_, role)| role);
+        Ok(DynamicRelocation {
+            offset: memory.span(address, 1, "a relocation")?.start,
+            role: role.with_context(|| format!("relocation type {number}, at {address:#x}, is not supported"))?,
+            symbol: entry.r_sym(LE, false) as usize,
+            addend: entry.r_addend.get(LE),
+        })
+    };
+    table.iter().filter(|entry| entry.r_type(LE, false) != 0).map(relocation).collect()
+}
+
 impl Reader<'_> {
     fn all(&self, tag: u32) -> impl Iterator<Item = u64> {
         self.entries.iter().filter(move |entry| entry.d_tag.get(LE) == u64::from(tag)).map(|entry| entry.d_val.get(LE))
@@ -159,18 +173,7 @@ impl Reader<'_> {
         ensure!(self.first(elf::DT_REL).is_none(), "its relocations have no addends, which is not supported");
         let mut all = Vec::new();
         for tags in [[elf::DT_RELA, elf::DT_RELASZ], [elf::DT_JMPREL, elf::DT_PLTRELSZ]] {
-            for entry in self.table::<elf::Rela64<LE>>(tags, WHAT)?.iter().filter(|entry| entry.r_type(LE, false) != 0)
-            {
-                let (address, number) = (entry.r_offset.get(LE), entry.r_type(LE, false));
-                let role = linked.relocations.iter().find(|(known, _)| *known == number).map(|&(_, role)| role);
-                all.push(DynamicRelocation {
-                    offset: self.memory.span(address, 1, "a relocation")?.start,
-                    role: role
-                        .with_context(|| format!("relocation type {number}, at {address:#x}, is not supported"))?,
-                    symbol: entry.r_sym(LE, false) as usize,
-                    addend: entry.r_addend.get(LE),
-                });
-            }
+            all.extend(with_addends(self.memory, self.table(tags, WHAT)?, linked)?);
         }
         for address in RelrIterator::<FileHeader>::new(LE, self.table([DT_RELR, DT_RELRSZ], WHAT)?) {
             ensure!(all.len() <= self.memory.bytes.len() / 8, "it is damaged: it has more relocations than words");

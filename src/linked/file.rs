@@ -8,7 +8,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, Object, elf};
 use sha2::{Digest, Sha256};
 
-use super::dynamic::Dynamic;
+use super::dynamic::{Dynamic, DynamicRelocation};
 use super::memory::{Header, Memory};
 use crate::isa::{Isa, Linked};
 use crate::read::{self, limits};
@@ -28,6 +28,9 @@ pub struct LinkedFile {
     pub dynamic: Dynamic,
     pub is_executable: bool,
     pub is_fixed: bool,
+    /// Whether it runs with no loader. Its `dynamic` is then empty, and it sees to these itself.
+    pub is_static: bool,
+    pub own_relocations: Vec<DynamicRelocation>,
     pub entry: u64,
     headers: Vec<Header>,
 }
@@ -75,16 +78,20 @@ impl LinkedFile {
         let dynamic =
             has(elf::PT_DYNAMIC).map(|found| Dynamic::read(&memory, found.p_vaddr(LE), found.p_filesz(LE), linked));
         let (is_fixed, has_loader) = (header.e_type(LE) == elf::ET_EXEC, has(elf::PT_INTERP).is_some());
-        let dynamic = dynamic.transpose()?.filter(|dynamic| has_loader || !(is_fixed || dynamic.is_pie));
-        let dynamic = dynamic.context("it is a static executable; only dynamically linked files can be ported")?;
+        let dynamic = dynamic.transpose()?;
+        let is_static = !has_loader && dynamic.as_ref().is_none_or(|dynamic| is_fixed || dynamic.is_pie);
+        let (dynamic, own_relocations) = match is_static {
+            true => (Dynamic::default(), dynamic.unwrap_or_default().relocations),
+            false => (dynamic.context("it is damaged: it has no dynamic section")?, Vec::new()),
+        };
         if let Some(other) = dynamic.needed.iter().find(|name| *name == "libc.so" || name.starts_with("libc.musl")) {
-            bail!("it needs {other}, which is not glibc; only files linked against glibc can be ported");
+            bail!("it needs {other}, which is not glibc; only a static executable may have another C library");
         }
         let is_low = memory.origin.saturating_add(memory.size as u64) <= HIGHEST_FIXED_END;
         ensure!(!is_fixed || is_low, "it must lie at addresses above {HIGHEST_FIXED_END:#x}, which is not supported");
-        let is_executable = is_fixed || dynamic.is_pie || (has_loader && dynamic.soname.is_none());
+        let is_executable = is_static || is_fixed || dynamic.is_pie || (has_loader && dynamic.soname.is_none());
         let (entry, digest) = (header.e_entry(LE), Sha256::digest(&bytes).into());
-        Ok(LinkedFile { path, isa, bytes, digest, memory, dynamic, is_executable, is_fixed, entry, headers })
+        Ok(LinkedFile { path, isa, bytes, digest, memory, dynamic, is_executable, is_fixed, is_static, own_relocations, entry, headers })
     }
 
     pub fn file_name(&self) -> String {

@@ -12,7 +12,7 @@ use super::dynamic::DynamicSymbol;
 use super::file::{LinkedFile, checksum};
 use super::names::{self, Named};
 use super::relocate::relocate;
-use super::{strings, unwind};
+use super::{standalone, strings, unwind};
 use crate::headers::Externals;
 use crate::program::{
     Definition, DefinitionKind, Extent, Image, Loading, PAGE_BYTES, Place, Pointer, Program, Section, SectionKind,
@@ -42,7 +42,9 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
     });
     let thread_data =
         thread_data(file)?.map(|section| Place::start_of(program.sections.push(Section { source, ..section })));
-    let mut relocated = relocate(member, externals, thread_data)?;
+    let (mut relocated, foreseen) = (relocate(member, externals, thread_data)?, standalone::foresee(file));
+    relocated.slots.extend(foreseen.slots);
+    program.named_in_data = foreseen.named;
     let section = &mut program.sections[image_section];
     for (offset, number) in relocated.numbers {
         section.bytes[offset as usize..][..8].copy_from_slice(&number.to_le_bytes());
@@ -53,7 +55,9 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
             initial_pointers(file, &program.sections[image_section], &relocated.bound)?;
     }
 
-    let sealed = file.header(elf::PT_GNU_RELRO).map_or(0..0, |header| {
+    // A static executable writes to these before it seals them itself.
+    let offset_table = hints.offset_table.filter(|_| !file.is_static);
+    let sealed = file.header(elf::PT_GNU_RELRO).filter(|_| !file.is_static).map_or(0..0, |header| {
         let start = memory.offset(header.p_vaddr(LE)).clamp(0, memory.size);
         start..start.saturating_add_unsigned(header.p_memsz(LE)).min(memory.size)
     });
@@ -63,9 +67,10 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
     let mut image = Image {
         origin: memory.origin,
         is_fixed: file.is_fixed,
+        is_static: file.is_static,
         is_open: member.setting.is_open,
         code: Spans::covering(runnable, hints.data),
-        constant: Spans::covering(read_only.chain([sealed.clone()]).chain(hints.offset_table), relocated.bound),
+        constant: Spans::covering(read_only.chain([sealed.clone()]).chain(offset_table), relocated.bound),
         extents: extents(described.extents, hints.stubs),
         exception_tables: described.tables,
         entries: relocated.resolvers.into_iter().collect(),
@@ -93,6 +98,7 @@ fn build(member: &Member, externals: &Externals, entries: &[u64]) -> Result<Prog
     let called = offered
         .map(|found| found.value)
         .chain(routines)
+        .chain(foreseen.resolvers.iter().map(|resolver| resolver.offset))
         .filter(|&offset| image.code.contains(offset) && !variables.contains(&offset));
     image.entries.extend(called.map(Image::place).collect::<Vec<_>>());
 
@@ -155,8 +161,10 @@ fn extents(described: Vec<Extent>, stubs: Vec<Range<i64>>) -> Vec<Extent> {
     all
 }
 
+/// A static executable lays out its own.
 fn thread_data(file: &LinkedFile) -> Result<Option<Section>> {
-    let Some(header) = file.header(elf::PT_TLS).filter(|header| header.p_memsz(LE) > 0) else { return Ok(None) };
+    let header = file.header(elf::PT_TLS).filter(|header| header.p_memsz(LE) > 0 && !file.is_static);
+    let Some(header) = header else { return Ok(None) };
     let (size, alignment) = (header.p_memsz(LE), header.p_align(LE).max(1));
     let is_sound = size <= limits::OUTPUT_BYTES
         && header.p_filesz(LE) <= size

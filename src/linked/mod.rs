@@ -14,6 +14,7 @@ mod relocate;
 mod scope;
 mod search;
 mod setting;
+mod standalone;
 mod strings;
 mod unwind;
 

@@ -8,7 +8,7 @@ use gimli::{
     LittleEndian, Pointer, UnwindSection,
 };
 use object::read::elf::ProgramHeader;
-use object::{LittleEndian as LE, elf};
+use object::{LittleEndian as LE, Object, ObjectSection, elf};
 
 use super::call_sites;
 use super::file::LinkedFile;
@@ -27,7 +27,7 @@ pub struct Described {
 /// In a file that has no use for exceptions they are only hints, and end at the first that cannot be read.
 pub fn read(file: &LinkedFile) -> Result<Described> {
     let mut described = Described::default();
-    let outcome = Frames::of(file).map_or(Ok(()), |frames| frames.describe(&mut described));
+    let outcome = Frames::indexed(file).or_else(|| Frames::in_section(file)).map_or(Ok(()), |frames| frames.describe(&mut described));
     let is_unwinders = |name: &str| name.starts_with("_Unwind_") || name.contains("_personality_");
     if !described.tables.is_empty() || file.dynamic.symbols.iter().any(|symbol| is_unwinders(&symbol.name)) {
         outcome.context("it is damaged: its unwind entries cannot be read")?;
@@ -48,7 +48,16 @@ struct Frames<'f> {
 }
 
 impl<'f> Frames<'f> {
-    fn of(file: &'f LinkedFile) -> Option<Self> {
+    /// A static executable hands them to its unwinder itself, and needs no index.
+    fn in_section(file: &'f LinkedFile) -> Option<Self> {
+        let parsed = object::File::parse(&file.bytes[..]).ok().filter(|_| file.is_static)?;
+        let (start, bytes) = parsed.section_by_name(".eh_frame").map(|found| (found.address(), found.size()))?;
+        let section = EhFrame::new(file.memory.array(start, bytes as usize, "unwind entries").ok()?, LittleEndian);
+        let (bases, room) = (BaseAddresses::default().set_eh_frame(start), Cell::new(file.bytes.len()));
+        Some(Frames { file, section, bases, start, last: u64::MAX, room })
+    }
+
+    fn indexed(file: &'f LinkedFile) -> Option<Self> {
         let from = |address| file.memory.from(address, "unwind entries").ok().map(|bytes| bytes.0);
         let address = file.header(elf::PT_GNU_EH_FRAME)?.p_vaddr(LE);
         let bases = BaseAddresses::default().set_eh_frame_hdr(address);
@@ -73,7 +82,9 @@ impl<'f> Frames<'f> {
                 !matches!(first, Ok(None | Some(CallFrameInstruction::AdvanceLoc { .. } | CallFrameInstruction::Nop)));
             let extent = Extent { offsets, is_part };
             let place = || format!("for the code at {:#x}", entry.initial_address());
-            described.tables.extend(self.table(&entry, &extent).with_context(place)?);
+            if !self.file.is_static {
+                described.tables.extend(self.table(&entry, &extent).with_context(place)?);
+            }
             described.extents.push(extent);
         }
         Ok(())

@@ -40,7 +40,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
                 true => Lent::Copy,
                 false => match lent(module, function, block, &filled) {
                     // Even an address that leads to nothing would keep the frame in memory.
-                    Lent::Fixed(offsets) if offsets.is_empty() && module.program.is_linked() => Lent::Nothing,
+                    Lent::Fixed(offsets) if offsets.is_empty() && module.program.is_linked() && call.second_return.is_none() => Lent::Nothing,
                     lent => lent,
                 },
             },

@@ -12,6 +12,7 @@ pub fn run(module: &mut Module) {
         _ if module.process.is_single_threaded => Concurrency::None,
         _ if module.process.main.is_none()
             || module.program.is_open()
+            || module.program.is_static()
             || module.unknown_symbols().next().is_some()
             || may_share_mappings(module) =>
         {

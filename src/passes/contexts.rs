@@ -12,7 +12,8 @@ const INSTALLER: &str = "sigaction";
 const EVERYTHING: Range<i64> = 0..i64::MAX;
 
 pub fn run(module: &mut Module) {
-    let slot = module.isa.abi.context_argument().filter(|_| module.crossing_symbols().contains(INSTALLER));
+    let has_handlers = module.program.is_static() || module.crossing_symbols().contains(INSTALLER);
+    let slot = module.isa.abi.context_argument().filter(|_| has_handlers);
     for (function, spans) in slot.map_or_else(Vec::new, |slot| spans_of_handlers(module, slot)) {
         module.functions[function].context_spans = spans;
     }

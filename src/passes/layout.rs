@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::effect::{Binary, Op};
 use crate::headers::Concurrency;
 use crate::ir::{
-    Arguments, Fault, Frame, Function, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT, State, Value,
+    Arguments, BlockId, Fault, Frame, Function, Kind, SecondReturn, Terminator, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT, State, Value,
 };
 use crate::isa::Isa;
 
@@ -24,7 +24,10 @@ pub fn run(module: &mut Module) {
                 function.faults.push(Fault::new(function.entry, TWO_FRAMES));
             }
             function.frame = frame;
-            function.operations_mut().for_each(|operation| operation.resizes_frame = resizes_frame(isa, operation));
+            let leaving = on_the_way_out(function);
+            for (_, block) in function.blocks.iter_mut().filter(|(id, _)| !leaving.contains(id)) {
+                block.operations.iter_mut().for_each(|found| found.resizes_frame = resizes_frame(isa, found));
+            }
         },
     );
 }
@@ -35,14 +38,21 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
     let is_compiled = module.is_compiled(function);
     let arguments = match (stack.is_dynamic, stack.is_open) {
         (false, false) => Arguments::Accessed,
+        // What it stores must be its caller's own stack pointer.
+        (false, true) if function.is_captor && stack.escaped.first() >= Some(&abi.arguments_offset) => {
+            Arguments::Addressed
+        }
         (false, true) if has_no_variables(module, function) && !function.reads_linkage => Arguments::Addressed,
         (false, true) if only_lists_arguments(module, function) => Arguments::Listed,
         _ => Arguments::Copied,
     };
     // A call would overwrite the red zone, so compilers use it only where there is none.
     let uses_red_zone = (function.is_leaf() && stack.escapes) || stack.reaches_below;
+    // A long jump may push its target before it returns there.
+    let is_resumed = function.calls().any(|(_, call)| call.second_return == Some(SecondReturn::Resumed));
+    let pushed = if is_resumed { abi.return_address_bytes } else { 0 };
     let (mut low, mut high) =
-        (stack.lowest.saturating_sub(if uses_red_zone { abi.red_zone } else { 0 }), abi.arguments_offset);
+        (stack.lowest.saturating_sub(if uses_red_zone { abi.red_zone } else { pushed }), abi.arguments_offset);
     if arguments != Arguments::Copied && is_compiled && !function.reads_linkage {
         // The port saves registers in a frame of its own, so room for these would double it.
         while high > low && idle_saves.contains(&(high - 8)) {
@@ -67,7 +77,7 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
         holds_return_address: abi.link_register.is_none() && !copies_linkage && !idle_saves.contains(&0),
         is_hidden: stack.is_dynamic || (stack.is_addressed() && high.saturating_sub(low) > most_zeroed),
         is_separable: stack.is_addressed() && arguments == Arguments::Accessed && !is_watched,
-        red_zone: if stack.is_dynamic && (function.is_leaf() || !is_compiled) { abi.red_zone } else { 0 },
+        red_zone: if stack.is_dynamic && (function.is_leaf() || !is_compiled) { abi.red_zone } else { pushed },
         idle_saves,
         ..Frame::default()
     };
@@ -86,6 +96,20 @@ fn with_copy(module: &Module, function: &Function, frame: Frame, alignment: i64)
         writes_back: takes_stack && !function.has_start_stack && (hands_over || !module.is_compiled(function)),
         ..frame
     }
+}
+
+/// The blocks of a function such as `longjmp` that lead to no call or return. The stack that they move to is not its own.
+fn on_the_way_out(function: &Function) -> BTreeSet<BlockId> {
+    if function.operations().all(|operation| operation.kind != Kind::Resumption) {
+        return BTreeSet::new();
+    }
+    let stays = |end: &Terminator| end.call().is_some() || matches!(end, Terminator::Return { .. });
+    let mut pending = Vec::from_iter(function.blocks.keys().filter(|&id| stays(&function.blocks[id].terminator)));
+    let (mut leaving, predecessors) = (BTreeSet::from_iter(function.blocks.keys()), function.predecessors());
+    while let Some(id) = pending.pop() {
+        pending.extend(leaving.remove(&id).then_some(&predecessors[id]).into_iter().flatten());
+    }
+    leaving
 }
 
 fn resizes_frame(isa: &Isa, operation: &Operation) -> bool {

@@ -29,20 +29,24 @@ mod native;
 mod native_pointers;
 mod odd_targets;
 mod ordering;
+mod own_unwinders;
 mod parking;
 mod prototypes;
 mod prune;
 mod red_zone;
+mod relays;
 mod remainders;
 mod results;
 mod saves;
 mod scanning;
+mod second_returns;
 mod self_modification;
 mod signatures;
 mod start_stack;
 mod stops;
 mod struct_arguments;
 mod symbols;
+mod thread_starts;
 mod values;
 mod variadics;
 mod words;
@@ -65,6 +69,11 @@ pub const PASSES: &[Pass] = in_order![
     divisions,
     values,
     formats,
+    // What a static executable does for itself.
+    relays,
+    second_returns,
+    thread_starts,
+    own_unwinders,
     // How each function uses the stack.
     linkage,
     struct_arguments,

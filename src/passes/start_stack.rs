@@ -1,13 +1,14 @@
-//! Gives the kernel's stack to a freestanding program's `_start`, and to each function that it jumps to and that
-//! looks there.
+//! Gives the kernel's stack to a freestanding program's `_start`, to the start of each of its threads, and to each
+//! function that one of those jumps to and that looks there.
 
 use std::collections::BTreeSet;
 
-use crate::ir::{Callee, Module};
+use crate::ir::{Callee, Function, Module};
 
 pub fn run(module: &mut Module) {
     let start = module.process.main.filter(|_| module.process.is_freestanding);
-    let (mut pending, mut seen) = (Vec::from_iter(start), BTreeSet::new());
+    let threads = module.functions.values().flat_map(Function::operations).filter_map(|found| module.thread_of(found));
+    let (mut pending, mut seen) = (Vec::from_iter(threads.chain(start)), BTreeSet::new());
     while let Some(id) = pending.pop() {
         if !seen.insert(id) {
             continue;

@@ -17,6 +17,8 @@ pub struct Image {
     pub origin: u64,
     /// Whether it must lie just there, so that any number may be an address.
     pub is_fixed: bool,
+    /// Whether it is an executable that has its C library inside it, and so deals with the kernel itself.
+    pub is_static: bool,
     /// Whether other ported files may call it, or be called by it.
     pub is_open: bool,
     pub code: Spans,

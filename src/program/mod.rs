@@ -82,6 +82,10 @@ impl Program {
         self.image.is_some()
     }
 
+    pub fn is_static(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| image.is_static)
+    }
+
     /// Whether other ported files may call it, or be called by it.
     pub fn is_open(&self) -> bool {
         self.image.as_ref().is_some_and(|image| image.is_open)

@@ -11,7 +11,7 @@ use super::instruction::{AddressOperand, Instruction};
 use super::labels::SharedPlaces;
 use super::pointer_registers;
 use super::stand_in::StandIns;
-use crate::isa::{Isa, RelocationKind, RelocationRole};
+use crate::isa::{Isa, RelocationKind, RelocationRole, StandIn};
 use crate::program::{Address, Place, Program, Relocation, Section, SectionId, SectionKind, SourceId, excerpt};
 use crate::refusal::Refusal;
 
@@ -131,6 +131,7 @@ impl<'a> Decoder<'a> {
             old_control: None,
             is_undone: false,
             pointer_register: None,
+            thread_distance: 0,
             namer: place,
         };
         if before.last().is_some_and(|field| field.covers(isa, place.offset)) {
@@ -144,13 +145,23 @@ impl<'a> Decoder<'a> {
     fn relocate(&self, instruction: &mut Instruction, decoded: Decoded, fields: &[Field]) -> Result<Decoded, String> {
         let is_dropped = |kind: &RelocationKind| kind.role == RelocationRole::Dropped;
         let has_dropped = fields.iter().any(|field| field.relocation.kind(self.program.isa).is_ok_and(is_dropped));
+        if self.program.is_static() {
+            let is_its = |found: &StandIn| found.is_for_static && found.pattern.is_match(&decoded.text);
+            if let Some(number) = self.program.isa.description.syntax.stand_ins.iter().position(is_its) {
+                return Ok(decoded.with_role(Role::Replaced(number)));
+            }
+        }
+        // Only a static executable has a use for the instructions that set up the global pointer.
+        let may_rename = matches!(decoded.role, Role::Refused(_)) || (decoded.role == Role::Dropped && self.program.is_static());
+        if may_rename && let Some((renamed, slot, address)) = pointer_registers::renamed(self.program, &decoded) {
+            instruction.pointer_register = Some((slot, address));
+            return Ok(renamed);
+        }
         if decoded.role == Role::Dropped || has_dropped {
             return Ok(decoded.with_role(Role::Dropped));
         }
         if let Role::Refused(reason) = decoded.role {
-            let (renamed, slot, address) = pointer_registers::renamed(self.program, &decoded).ok_or(reason)?;
-            instruction.pointer_register = Some((slot, address));
-            return Ok(renamed);
+            return Err(reason.into());
         }
         let operands = fields.iter().map(|field| self.operand(instruction, &decoded, field));
         instruction.operands = operands.collect::<Result<_, _>>()?;

@@ -70,7 +70,8 @@ pub enum Role {
 impl Role {
     fn of(isa: &'static Isa, bytes: &[u8], text: &str) -> Role {
         let syntax = &isa.description.syntax;
-        let replaced = syntax.stand_ins.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Replaced(index)));
+        let replaced = syntax.stand_ins.iter().zip(0..).filter(|(found, _)| !found.is_for_static);
+        let replaced = replaced.map(|(found, index)| (&found.pattern, Role::Replaced(index)));
         if let Some((calls, result)) = isa.description.system_calls.as_ref().zip(isa.abi.system_call_result)
             && calls.pattern.is_match(text)
         {

@@ -20,6 +20,8 @@ pub struct Instruction {
     pub is_undone: bool,
     /// A register that `decoded` names in place of the global or thread pointer, and what that holds.
     pub pointer_register: Option<(Slot, Address)>,
+    /// What a stand-in adds to a thread pointer that is known only as the program runs.
+    pub thread_distance: i64,
     /// Where the instruction lies that names its address: it may itself name only that one, which has the high part.
     pub namer: Place,
 }

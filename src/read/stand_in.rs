@@ -11,7 +11,7 @@ use super::disassemble::decode;
 use super::form::{Decoded, Role};
 use super::instruction::{AddressOperand, Instruction};
 use crate::isa::{Isa, RelocationRole, StandIn, ThreadPointerUse};
-use crate::program::{Address, Program, Source};
+use crate::program::{Address, Image, Program, Source};
 
 /// Those that have been assembled, by their text.
 #[derive(Default)]
@@ -69,9 +69,14 @@ fn adopt(
         instruction.operands.push(AddressOperand { immediate: 0, role, address, is_thread_offset: false });
     }
     if let Some(offset) = &stand_in.thread_offset {
-        let place = program.image.as_ref()?.thread_pointer?.plus(expand(stand_in, original, offset)?.parse().ok()?);
+        let distance = expand(stand_in, original, offset)?.parse().ok()?;
+        let address = match program.image.as_ref()? {
+            Image { is_static: true, .. } => Address::ThreadPointer,
+            image => Address::Defined(image.thread_pointer?.plus(distance)),
+        };
+        instruction.thread_distance = distance;
         let immediate = decoded.immediates.iter().zip(&original.immediates).position(|(new, old)| new != old)?;
-        let (role, address) = (RelocationRole::Relative, Address::Defined(place));
+        let role = RelocationRole::Relative;
         instruction.operands.push(AddressOperand { immediate, role, address, is_thread_offset: false });
     }
     if let Some(status) = &stand_in.status {

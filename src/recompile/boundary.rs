@@ -15,7 +15,7 @@ use crate::effect::Routine;
 use crate::headers::boundary::{self, PREFIX};
 use crate::isa::Isa;
 use crate::llvm::{parse_and_verify, run_passes};
-use crate::metadata::Metadata;
+use crate::metadata::{Linked, Metadata};
 use crate::tools;
 
 const NAME: &str = "the libc boundary";
@@ -70,8 +70,13 @@ pub fn uses_routines(module: &Module) -> bool {
 }
 
 /// An object with the loader of linked files, and all of the boundary.
-pub fn loader(source_triple: &str, target: &Target, is_for_executable: bool) -> Result<Vec<u8>> {
-    let (own, source, routines) = (boundary::with_loader(), boundary::for_source(), boundary::routines());
+pub fn loader(source_triple: &str, target: &Target, root: &Linked) -> Result<Vec<u8>> {
+    let (mut own, mut source, routines) = (boundary::with_loader(), boundary::for_source(), boundary::routines());
+    if root.is_static {
+        own += &boundary::kernel_for_target();
+        source += &(boundary::kernel_for_source() + &names_of_system_calls(source_triple)?);
+    }
+    let is_for_executable = root.is_executable;
     let purpose = format!("{source_triple} {} {is_for_executable}", target.identity());
     let cache = tools::HeaderCache::new("loader", &[&own, &source, &routines, &purpose].map(|text| text.as_bytes()));
     if let Some(object) = cache.read() {
@@ -94,6 +99,14 @@ pub fn loader(source_triple: &str, target: &Target, is_for_executable: bool) -> 
     run_passes(&module, "default<O2>", &machine, PassBuilderOptions::create())?;
     target.simplify_names(&module);
     target.emit(&module, FileType::Object).inspect(|object| cache.write(object))
+}
+
+/// C that names each by its number, from the kernel's headers.
+fn names_of_system_calls(triple: &str) -> Result<String> {
+    let macros = tools::compile_text(tools::clang_for(triple).args(["-E", "-dM"]), "#include <asm/unistd.h>")?;
+    let names = macros.lines().filter_map(|line| line.strip_prefix("#define __NR_")?.split(' ').next());
+    let rows: String = names.map(|name| format!("[__NR_{name}] = \"{name}\",\n")).collect();
+    Ok(format!("const char *const {PREFIX}call_names[MOST_CALLS] = {{\n{rows}}};\n"))
 }
 
 fn own_symbols<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>> {

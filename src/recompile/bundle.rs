@@ -168,7 +168,7 @@ impl<'a> Bundler<'a> {
             .collect::<Result<Vec<_>, _>>()?;
         // A library that only ported code opens uses the program's.
         if root.is_executable || root.is_for_native_code {
-            objects.push(boundary::loader(&files[0].source_triple, &self.target, root.is_executable)?);
+            objects.push(boundary::loader(&files[0].source_triple, &self.target, root)?);
         }
         let mut add = |name: String, bytes: &[u8]| {
             let path = scratch.path().join(name);

@@ -58,6 +58,8 @@ pub struct Explorer<'a> {
     pub newly_taken: Vec<Place>,
     /// In a linked file, each direct jump's destination and its own place.
     pub jumps: BTreeSet<(Place, Place)>,
+    /// In a static executable, where new threads start.
+    pub thread_starts: BTreeSet<Place>,
     /// The calls that have become something else.
     pub spliced: FxHashSet<Place>,
     /// Whether explored code asks what the processor can do.
@@ -77,6 +79,7 @@ impl<'a> Explorer<'a> {
             taken,
             newly_taken,
             jumps,
+            thread_starts: BTreeSet::new(),
             spliced,
             asks_processor,
         }

@@ -15,6 +15,7 @@ mod lost_labels;
 mod numbering;
 mod outline;
 mod resolve;
+mod resumption;
 mod slice;
 mod splices;
 mod summaries;

@@ -12,12 +12,13 @@ use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
 use super::resolve::leaves_for_good;
 use super::tables::{JumpTable, Tables};
-use super::{system_calls, unwinding};
+use super::{resumption, system_calls, unwinding};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Image, Place, Program, Unwinding};
 
 const MOST_INSTRUCTIONS: usize = 250_000;
+const UNKNOWN_STACK: &str = "went to another stack, but not back to a `setjmp`, which is not supported";
 const CALLED_ABSENT: &str = "called a weak function that is not defined, or that cannot be ported";
 
 /// What is known of all else.
@@ -227,6 +228,9 @@ impl Tracer<'_, '_, '_> {
         if self.program.is_linked() {
             self.resolve(place)?;
         }
+        if self.program.is_static() {
+            self.note_change_of_stack(place);
+        }
         let Visit { operation, state, .. } = &self.graph.visits[&place];
         let (operation, mut state, mut exits) = (operation.clone(), state.clone(), Exits::default());
         if let Err(cause) = self.connect(&operation, &mut state, &mut exits) {
@@ -258,9 +262,17 @@ impl Tracer<'_, '_, '_> {
         };
         self.graph.is_stray |= entry.is_tentative
             && !self.explorer.called.contains_key(&entry.place)
+            && !self.explorer.thread_starts.contains(&entry.place)
             && visit.state.height(self.isa) > Some(0);
         let destination = self.explorer.note_names(&visit.operation, &visit.state);
         self.explorer.explore(destination.filter(|&place| !self.explorer.has_explored(place)).into_iter().collect())
+    }
+
+    fn note_change_of_stack(&mut self, place: Place) {
+        let resumption = resumption::at(self.isa, &self.graph, place);
+        let Visit { operation, state, .. } = self.graph.visits.get_mut(&place).expect("it has been reached");
+        self.explorer.thread_starts.extend(operation.may_start_thread(self.isa, state).then(|| operation.span.end()));
+        resumption.into_iter().for_each(|resumption| *operation = resumption.into());
     }
 
     /// In a linked file, a fault ends only the path that it lies on.
@@ -324,6 +336,7 @@ impl Tracer<'_, '_, '_> {
             Kind::Trap if exits.onward.is_none() => {
                 exits.onward = Some(operation.signal.map_or(Edge::Stop("reached a trap instruction"), Edge::Raise));
             }
+            Kind::Resumption => exits.onward = Some(Edge::Stop(UNKNOWN_STACK)),
             Kind::Call => self.call(operation, state, exits)?,
             Kind::Return => exits.taken = Some(Edge::Return { is_by_jump: false }),
             _ if is_by_jump => exits.taken = Some(Edge::Return { is_by_jump }),

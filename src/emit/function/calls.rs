@@ -5,7 +5,7 @@ use super::state::FunctionWriter;
 use crate::effect::Ty;
 use crate::emit::builder::{Operand, integer};
 use crate::emit::convention::{CallSite, StackArguments};
-use crate::ir::{Block, BlockId, Call, Callee, Lent};
+use crate::ir::{Block, BlockId, Call, Callee, Lent, SecondReturn};
 use crate::isa::SlotSet;
 use crate::program::Place;
 
@@ -48,9 +48,19 @@ impl FunctionWriter<'_> {
         if call.returns_twice {
             return self.call_returning_twice(block, call);
         }
-        let (block, site) = (&self.function.blocks[block], self.function.blocks[block].exit);
-        let mut address =
-            call.gives_return_address.then(|| Operand::new(Ty::I64, integer(&self.writer.in_section(site.end()))));
+        match call.second_return {
+            Some(SecondReturn::Resumed) => self.call_captor(block, call),
+            Some(SecondReturn::Forked) => self.call_forker(block, &self.function.blocks[block], call),
+            None => self.call_and_return(&self.function.blocks[block], call),
+        }
+    }
+
+    pub fn call_and_return(&mut self, block: &Block, call: &Call) {
+        let address = || Operand::new(Ty::I64, integer(&self.writer.in_section(block.exit.end())));
+        self.call_returning_to(block, call, call.gives_return_address.then(address));
+    }
+
+    pub fn call_returning_to(&mut self, block: &Block, call: &Call, mut address: Option<Operand>) {
         if let Some(link) = call.link
             && let Some(address) = address.take()
         {
@@ -131,7 +141,7 @@ impl FunctionWriter<'_> {
         self.builder.pointer(&target)
     }
 
-    fn lent(&mut self, lent: &Lent) -> StackArguments {
+    pub fn lent(&mut self, lent: &Lent) -> StackArguments {
         let (pointer, size) = match *lent {
             Lent::Nothing => ("null".into(), "0".into()),
             Lent::Own => return StackArguments::parameters(),

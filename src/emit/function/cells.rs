@@ -11,13 +11,19 @@ impl Site<'_> {
         if self.is_idle(cell) {
             return Operand::constant(ty, 0);
         }
+        if let Some(variable) = self.variable(cell) {
+            let word = builder.value(Ty::I64, format_args!("load i64, ptr {variable}"));
+            return builder.low(&word, ty);
+        }
         let read = self.writer.declare(&format!("{PREFIX}read_cell"), "i64", "i64");
         let word = builder.value(Ty::I64, format_args!("call i64 {read}(i64 {})", cell as u8));
         builder.low(&word, ty)
     }
 
     pub fn write_cell(&self, builder: &mut Builder, cell: Cell, value: &Operand) {
-        if !self.is_idle(cell) {
+        if let Some(variable) = self.variable(cell) {
+            builder.line(format_args!("store {value}, ptr {variable}"));
+        } else if !self.is_idle(cell) {
             let write = self.writer.declare(&format!("{PREFIX}write_cell"), "void", "i64, i64");
             let word = builder.low(value, Ty::I64);
             builder.line(format_args!("call void {write}(i64 {}, {word})", cell as u8));
@@ -40,6 +46,16 @@ impl Site<'_> {
             let note = self.writer.declare(&format!("{PREFIX}{name}"), "void", "i64");
             builder.line(format_args!("call void {note}(i64 {unit})"));
         }
+    }
+
+    /// A static executable's pointers are used too often for a call.
+    fn variable(&self, cell: Cell) -> Option<String> {
+        let name = match cell {
+            Cell::ThreadPointer => "own_thread_pointer",
+            Cell::GlobalPointer => "own_global_pointer",
+            _ => return None,
+        };
+        Some(self.writer.require(&format!("{PREFIX}{name}"), |global| format!("{global} = external thread_local global i64")))
     }
 
     /// Nothing looks at the main flags, unless the program uses the environment.

@@ -5,22 +5,27 @@ use super::state::FunctionWriter;
 use crate::effect::{Ty, Upper};
 use crate::emit::builder::Operand;
 use crate::headers::boundary::PREFIX;
-use crate::ir::{BlockId, Call};
-use crate::isa::{Slot, SlotSet};
+use crate::ir::{BlockId, Call, SecondReturn};
+use crate::isa::SlotSet;
 
 /// The boundary's `struct landing` holds the address of the source's buffer, then the target's own.
 const TARGET_BUFFER_OFFSET: u64 = 16;
+/// In the source's buffer, whose first word is the landing's address.
+const REGISTERS_OFFSET: usize = 8;
 
 impl FunctionWriter<'_> {
     pub fn allocate_landings(&mut self) {
-        for (site, block) in &self.function.blocks {
-            let Some(call) = block.terminator.call().filter(|call| call.returns_twice) else { continue };
-            let bytes = if call.fills_buffer {
+        for (site, call) in self.function.blocks.iter().filter_map(|(id, block)| Some((id, block.terminator.call()?))) {
+            let mut size_of = |name: &str| {
                 let declare = |global: &str| format!("{global} = external constant i64");
-                let size = self.writer.require(&format!("{PREFIX}landing_bytes"), declare);
+                let size = self.writer.require(&format!("{PREFIX}{name}_bytes"), declare);
                 self.builder.assign(format_args!("load i64, ptr {size}"))
-            } else {
-                self.kept_registers().fold(0, |bytes, (_, offset)| bytes.max(offset + 8)).to_string()
+            };
+            let bytes = match call.second_return {
+                Some(SecondReturn::Resumed) => size_of("continuation"),
+                None if call.fills_buffer => size_of("landing"),
+                None if !call.returns_twice => continue,
+                _ => (REGISTERS_OFFSET + 8 * self.kept_registers().len()).to_string(),
             };
             self.builder.line(format_args!("%landing.{site} = alloca i8, i64 {bytes}, align 16"));
         }
@@ -50,38 +55,33 @@ impl FunctionWriter<'_> {
         self.clear(self.isa.slots());
         self.write(abi.integer_results[0], Upper::Sign, &result);
         self.restore_registers(&buffer);
+        self.follow_stack_pointer();
+    }
+
+    /// One landing serves every buffer that its call fills, each with a stack pointer of its own.
+    pub fn follow_stack_pointer(&mut self) {
         if self.function.stack.is_dynamic {
-            // One landing serves every buffer that this call fills, each with a stack pointer of its own.
-            let stack_pointer = self.get(abi.stack_pointer);
+            let stack_pointer = self.get(self.isa.abi.stack_pointer);
             self.resize_frame(&stack_pointer);
         }
     }
 
-    fn call_twice(&mut self, name: &str, ty: &str, argument: &str) -> Operand {
+    pub fn call_twice(&mut self, name: &str, ty: &str, argument: &str) -> Operand {
         let function = self.writer.require(name, |global| format!("declare i32 {global}({ty}) returns_twice"));
         self.builder.value(Ty::int(32), format_args!("call i32 {function}({ty} {argument}) returns_twice"))
     }
 
-    /// Each with its offset in a buffer, whose first word is the landing's address.
-    fn kept_registers(&self) -> impl Iterator<Item = (Slot, u64)> + use<> {
-        let abi = &self.isa.abi;
-        (abi.preserved | SlotSet::of(abi.stack_pointer)).iter().zip((8..).step_by(8))
+    fn kept_registers(&self) -> SlotSet {
+        self.isa.abi.preserved | SlotSet::of(self.isa.abi.stack_pointer)
     }
 
-    fn save_registers(&mut self, buffer: &str) {
-        for (slot, offset) in self.kept_registers() {
-            let (whole, place) = (self.get(slot), self.builder.offset(buffer, offset));
-            let word = self.builder.low(&whole, Ty::I64);
-            self.builder.line(format_args!("store volatile {word}, ptr {place}"));
-        }
+    pub fn save_registers(&mut self, buffer: &str) {
+        let words = self.builder.offset(buffer, REGISTERS_OFFSET);
+        self.store_registers(&words, self.kept_registers());
     }
 
-    fn restore_registers(&mut self, buffer: &str) {
-        for (slot, offset) in self.kept_registers() {
-            let place = self.builder.offset(buffer, offset);
-            let word = self.builder.value(Ty::I64, format_args!("load volatile i64, ptr {place}"));
-            let low = self.builder.low(&word, Ty::int(self.isa.register(slot).bits.min(64)));
-            self.write(slot, Upper::Zero, &low);
-        }
+    pub fn restore_registers(&mut self, buffer: &str) {
+        let words = self.builder.offset(buffer, REGISTERS_OFFSET);
+        self.load_registers(&words, self.kept_registers());
     }
 }

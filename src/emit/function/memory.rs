@@ -8,6 +8,8 @@ use crate::emit::builder::{Builder, Leaves, Operand, integer, llvm};
 use crate::emit::routines::Routed;
 use crate::emit::tidy::MAY_FAULT;
 use crate::emit::writer::Writer;
+use crate::isa::Cell;
+use crate::program::Address;
 use crate::ir::{ARGUMENTS, Access, FRAME, Operation, displacement, is_float_resize, slot_of};
 
 /// One operation's view of its operands.
@@ -21,9 +23,10 @@ impl Leaves for Site<'_> {
     fn leaf(&self, builder: &mut Builder, leaf: &Expr) -> Operand {
         let whole = match leaf.op {
             Op::Read(reg) => self.values.get(builder, slot_of(reg)),
-            Op::Immediate(index) => {
-                Operand::new(Ty::I64, integer(&self.writer.pointer(&self.operation.addresses[usize::from(index)])))
-            }
+            Op::Immediate(index) => match &self.operation.addresses[usize::from(index)] {
+                address if self.varies(address) => self.read_cell(builder, Cell::ThreadPointer, Ty::I64),
+                address => Operand::new(Ty::I64, integer(&self.writer.pointer(address))),
+            },
             base => {
                 let start = self.writer.in_frame(builder, base == ARGUMENTS, 0);
                 builder.integer(&start)
@@ -45,6 +48,11 @@ impl Leaves for Site<'_> {
 }
 
 impl Site<'_> {
+    /// A static executable sets its own thread pointer.
+    fn varies(&self, address: &Address) -> bool {
+        *address == Address::ThreadPointer && self.writer.module.program.is_static()
+    }
+
     fn load_as(&self, builder: &mut Builder, ty: &str, address: &Expr) -> String {
         let (access, pointer) = (self.operation.load_access, self.pointer(builder, address));
         let mark = if access == Access::MayFault { format!(", !{MAY_FAULT} !{{}}") } else { String::new() };
@@ -90,7 +98,7 @@ impl Site<'_> {
     /// compilers reach one object from another's address.
     pub fn pointer(&self, builder: &mut Builder, address: &Expr) -> String {
         match (self.operation.address(address), displacement(address)) {
-            (Some(address), _) => self.writer.pointer(address),
+            (Some(address), _) if !self.varies(address) => self.writer.pointer(address),
             (_, Some((base, offset))) if matches!(base.op, FRAME | ARGUMENTS) => {
                 self.writer.in_frame(builder, base.op == ARGUMENTS, offset)
             }

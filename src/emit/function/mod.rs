@@ -3,6 +3,7 @@
 mod atomics;
 mod calls;
 mod cells;
+mod continuations;
 mod flow;
 mod frame;
 mod labels;

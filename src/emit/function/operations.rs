@@ -73,6 +73,9 @@ impl FunctionWriter<'_> {
         drop(site);
         writes.iter().for_each(|(slot, upper, value)| self.write(*slot, *upper, value));
         operation.signal.into_iter().filter(|signal| signal.resumes).for_each(|signal| self.raise(signal));
+        if operation.kind == Kind::Resumption {
+            self.resume(operation);
+        }
         condition
     }
 
@@ -90,7 +93,13 @@ impl FunctionWriter<'_> {
             Kind::Fence => self.builder.line("fence seq_cst"),
             Kind::SystemCall => {
                 let words: Vec<Operand> = self.isa.abi.system_call.iter().map(|&slot| self.get(slot)).collect();
-                let result = self.writer.system_call(&mut self.builder, &words);
+                let result = match self.writer.module.thread_of(operation) {
+                    Some(thread) => {
+                        let carried = self.carried(operation);
+                        self.writer.start_thread(&mut self.builder, operation, thread, &carried, &words)
+                    }
+                    None => self.writer.system_call(&mut self.builder, operation.span.start, &words),
+                };
                 self.builder.assume(&Expr::leaf(STATUS, Ty::I64), result);
             }
             _ => {}

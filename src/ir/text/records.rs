@@ -8,7 +8,7 @@ use crate::effect::Manner;
 use crate::headers::{Aggregate, Callbacks, Concurrency, Field, FieldKind, Format};
 use crate::inferred::Doubt;
 use crate::ir::block::{Block, Entrance};
-use crate::ir::call::{Call, Signature, Summary};
+use crate::ir::call::{Call, SecondReturn, Signature, Summary};
 use crate::ir::frame::{Arguments, Frame};
 use crate::ir::function::{Fault, Function};
 use crate::ir::module::{Pointers, Process, Watch};
@@ -49,7 +49,7 @@ words!(Concurrency { None = "none", Signals = "signals", Threads = "threads" });
 words!(Watch { AllButTyped = "all_but_typed", VoidPointers = "void_pointers", Words = "words" });
 
 record!(Function {
-    is_global, odd_link, summary, checks_return, stack, has_start_stack, reads_linkage, passes_linkage_on,
+    is_global, odd_link, summary, checks_return, stack, has_start_stack, is_captor, reads_linkage, passes_linkage_on,
     counts_floats, hands_on_arguments, clobbered, results, returns_extended, signature, wanted, context_spans, export, obstacle, is_native, frame, spills_registers,
     is_never_inlined, keeps_calls, faults, stops,
 } but { name, entry, blocks });
@@ -95,10 +95,11 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { entrance, unwinding, needs, parked } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    unwind, link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, loose_labels,
+    unwind, link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, second_return, loose_labels,
 } but { callee });
+words!(SecondReturn { Resumed = "resumed", Forked = "forked" });
 record!(Operation {
-    kind, refusal, link, signal, ignored_bits, table, reads_table, is_prefetch, pointers, load_access, store_access,
+    kind, refusal, carries, link, signal, ignored_bits, table, reads_table, is_prefetch, pointers, load_access, store_access,
     tests_alignment, update, resizes_frame, moves_floats, stop, manner,
 } but { span, effect, addresses, known });
 record!(Manner {
@@ -121,14 +122,14 @@ words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", 
 words!(Kind {
     Plain = "plain", Call = "call", Return = "return", Trap = "trap", Fence = "fence", Atomic = "atomic",
     LoadLinked = "load_linked", StoreConditional = "store_conditional", Masked = "masked",
-    SystemCall = "system_call", Arrival = "arrival", Unreadable = "unreadable",
+    SystemCall = "system_call", Resumption = "resumption", Arrival = "arrival", Unreadable = "unreadable",
 });
 
 // What only reading, decoding and messages use is left out.
 record!(Program {
     main, start, named_in_data, named_in_code, left_out, weak_references, absent, needs_low_addresses, image,
 } but { isa, sources, sections, symbols, refusals });
-record!(Image { origin, is_fixed, is_open, code, constant, extents, exception_tables, entries } but { slots, final_slots, global_pointer, thread_pointer, loading });
+record!(Image { origin, is_fixed, is_static, is_open, code, constant, extents, exception_tables, entries } but { slots, final_slots, global_pointer, thread_pointer, loading });
 record!(Extent { offsets, is_part });
 record!(ExceptionTable { code, personality, start, call_sites, pushed });
 record!(Personality { offset, is_indirect });

@@ -206,6 +206,7 @@ impl Draw {
             is_final: self.flag(),
             returns_twice: self.flag(),
             fills_buffer: self.flag(),
+            second_return: self.maybe(|draw| draw.one(&[SecondReturn::Resumed, SecondReturn::Forked])),
             loose_labels: self.some(|draw| draw.place().section),
         }
     }

@@ -67,9 +67,6 @@ fn step_back(isa: &Isa, operation: &Operation, live: &mut SlotSet) -> SlotSet {
             is_of_use |= !matches!(statement, Statement::Trap(_));
         }
     }
-    if operation.kind == Kind::SystemCall {
-        read |= isa.abi.system_call.iter().copied().collect();
-    }
-    *live = (after - replaced) | read;
+    *live = (after - replaced) | read | operation.hidden_reads(isa);
     if is_of_use { SlotSet::EMPTY } else { operation.written() }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::effect::{Statement, Upper};
 use crate::headers::Type;
 use crate::ir::{
-    Block, BlockId, Call, Callee, Demand, Function, Kind, Module, Need, Operation, StackUse, Terminator, Value, slot_of,
+    Block, BlockId, Call, Callee, Demand, Function, Module, Need, Operation, StackUse, Terminator, Value, slot_of,
 };
 use crate::isa::{Isa, SlotSet};
 
@@ -23,9 +23,7 @@ pub fn matters(operation: &Operation, statement: &Statement, live: SlotSet, idle
 
 pub fn before(isa: &Isa, stack: &StackUse, operation: &Operation, after: Demand, idle_saves: &BTreeSet<i64>) -> Demand {
     let (known, mut before) = (&operation.known, after.without(operation.written()) | stack_pointer(isa));
-    if operation.kind == Kind::SystemCall {
-        before |= Demand::of(isa.abi.system_call.iter().copied().collect(), Need::bits(64));
-    }
+    before |= Demand::of(operation.hidden_reads(isa), Need::bits(64));
     for statement in
         operation.effect.statements.iter().filter(|found| matters(operation, found, after.slots(), idle_saves))
     {

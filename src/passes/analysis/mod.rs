@@ -1,6 +1,7 @@
 //! Questions that several passes ask. None of these changes the module.
 
 pub mod call_graph;
+pub mod captors;
 pub mod contents;
 pub mod filled;
 pub mod forward;

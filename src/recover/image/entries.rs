@@ -108,6 +108,12 @@ impl Entries<'_> {
         self.image.extent_around(place).is_some_and(|extent| extent.offsets.start != place.offset)
     }
 
+    /// The start-up code's unwind entry may take in a way to `main`, which only a static executable goes by.
+    fn is_in_start(&self, place: Place) -> bool {
+        let start = self.program.start.filter(|_| self.image.is_static);
+        start.is_some_and(|start| self.image.extent_around(start) == self.image.extent_around(place))
+    }
+
     fn tentative(
         &self,
         firm: &BTreeSet<Place>,
@@ -118,13 +124,14 @@ impl Entries<'_> {
         let is_variable = |place: Place| self.program.symbols.at(place).iter().any(|symbol| symbol.is_variable);
         let may_be_entry = |&place: &Place| {
             let is_in_stubs = self.image.extent_around(place).is_some_and(|extent| extent.is_part);
-            (!self.is_inside_extent(place) || is_in_stubs) && !is_variable(place) && !explorer.is_run_into(place)
+            (!self.is_inside_extent(place) || is_in_stubs || self.is_in_start(place)) && !is_variable(place) && !explorer.is_run_into(place)
         };
         let taken: Vec<Place> = explorer.taken.iter().copied().filter(is_new).filter(may_be_entry).collect();
         let mut tentative: BTreeSet<Place> = self.in_gaps.iter().copied().filter(is_new).chain(called).collect();
+        tentative.extend(explorer.thread_starts.iter().filter(|&&place| self.may_start(place)));
         explorer.fetch(taken.iter().copied())?;
         for place in taken {
-            let is_function = match self.is_inside_extent(place) {
+            let is_function = match self.is_inside_extent(place) && !self.is_in_start(place) {
                 true => explorer.stub_at(place).is_some(),
                 false => explorer.peek(place)?.kind != Kind::Unreadable,
             };

@@ -11,6 +11,7 @@ use crate::recover::resolve::may_be_high_part;
 /// The places that data holds the address of. At a fixed address, any word that leads into code may be meant so.
 pub fn in_data(program: &Program, image: &Image) -> Vec<Place> {
     let mut places: Vec<Place> = program.pointers().filter_map(|(_, pointer)| pointer.plus.place()).collect();
+    places.extend(program.named_in_data.iter().filter(|&&place| program.is_code(place) || program.is_constant(place)));
     let routines = image.exception_tables.iter().map(|table| table.personality);
     places.extend(routines.filter(|routine| !routine.is_indirect).map(|routine| Image::place(routine.offset)));
     for (id, section) in program.sections.iter().filter(|_| image.is_fixed) {
