@@ -263,7 +263,7 @@ impl Tracer<'_, '_, '_> {
         self.graph.is_stray |= entry.is_tentative
             && !self.explorer.called.contains_key(&entry.place)
             && !self.explorer.thread_starts.contains(&entry.place)
-            && visit.state.height(self.isa) > Some(0);
+            && gives_up_others_frame(self.isa, visit);
         let destination = self.explorer.note_names(&visit.operation, &visit.state);
         self.explorer.explore(destination.filter(|&place| !self.explorer.has_explored(place)).into_iter().collect())
     }
@@ -467,6 +467,13 @@ impl Tracer<'_, '_, '_> {
             _ => Edge::Stop("ran past the end of a function"),
         }
     }
+}
+
+/// As the end of a function does, whose start was not run.
+fn gives_up_others_frame(isa: &Isa, Visit { operation, state, .. }: &Visit) -> bool {
+    let (anchor, new) = (isa.abi.frame_pointer, operation.set_to(isa.abi.stack_pointer));
+    let is_from_anchor = new.is_some_and(|new| slots_read(new).contains(anchor));
+    state.height(isa) > Some(0) || (is_from_anchor && state.get(anchor) == Value::Entry(anchor))
 }
 
 /// Whether `operation` runs over the only copy of the return address, as opposed to replacing it on purpose.
