@@ -43,6 +43,7 @@ pub enum Arguments {
     /// The same, and it takes their addresses too, having no variables that one could be meant for.
     Addressed,
     /// The same, and it keeps their addresses only in a `va_list`, apart from that of its saved argument registers.
+    /// Or it is a captor.
     Listed,
     /// In a copy just above its own frame, since an address may run from the one into the other.
     Copied,

@@ -39,9 +39,7 @@ fn lay_out(module: &Module, function: &Function, alignment: i64) -> Frame {
     let arguments = match (stack.is_dynamic, stack.is_open) {
         (false, false) => Arguments::Accessed,
         // What it stores must be its caller's own stack pointer.
-        (false, true) if function.is_captor && stack.escaped.first() >= Some(&abi.arguments_offset) => {
-            Arguments::Addressed
-        }
+        (false, true) if function.is_captor => Arguments::Listed,
         (false, true) if has_no_variables(module, function) && !function.reads_linkage => Arguments::Addressed,
         (false, true) if only_lists_arguments(module, function) => Arguments::Listed,
         _ => Arguments::Copied,
