@@ -1,6 +1,6 @@
 //! The whole way from executables and shared libraries to those of another ISA.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::isa::Isa;
 use crate::lift::{LiftOptions, Lifter, LinkedFiles, Stop};
-use crate::linked::Member;
+use crate::linked::{Bundle, Member};
 use crate::recompile::{Bundler, Emit, RecompileOptions};
 use crate::system;
 
@@ -22,6 +22,9 @@ pub struct Port {
     pub libraries: Vec<PathBuf>,
     /// The libraries that it names and may open, and that were not ported. Opening one is a stop.
     pub unported: Vec<String>,
+    /// The files that it reads from a folder beside it, whose name is its own with `.data` added: each one's path in
+    /// that, and where it was found.
+    pub data: BTreeMap<PathBuf, PathBuf>,
     pub n_functions: usize,
     pub stops: Vec<Stop>,
 }
@@ -87,10 +90,11 @@ pub fn port_and_watch(
     watch(Progress { done: total, total, doing: "linking" });
 
     let mut results = results.into_iter();
-    let link = |members: &[Member]| {
+    let link = |Bundle { members, data }: &Bundle| {
         let (compiled, counts, stops): (Vec<_>, Vec<usize>, Vec<_>) = results.by_ref().take(members.len()).collect();
         Ok(Port {
-            bytes: bundler.link(&Vec::from_iter(compiled.into_iter().flatten()))?,
+            bytes: bundler.link(&Vec::from_iter(compiled.into_iter().flatten()), &data.folders)?,
+            data: data.files.clone(),
             is_executable: members[0].file.is_executable,
             libraries: members[1..].iter().map(|member| member.file.path.clone()).collect(),
             unported: BTreeSet::from_iter(members.iter().flat_map(|member| member.setting.optional.iter().cloned()))
@@ -100,5 +104,5 @@ pub fn port_and_watch(
             stops: stops.concat(),
         })
     };
-    files.bundles.iter().map(|bundle| &bundle.members[..]).map(link).collect()
+    files.bundles.iter().map(link).collect()
 }

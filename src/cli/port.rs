@@ -1,6 +1,7 @@
 //! `forklift port`
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -14,6 +15,7 @@ use super::report::UNCHECKED;
 use crate::isa::Isa;
 use crate::port::{Progress, port_and_watch};
 use crate::read::limits;
+use crate::recompile::DATA_SUFFIX;
 use crate::{LiftOptions, Port, Stop, linked, system};
 
 const DEFAULT_FOLDER: &str = "ported/";
@@ -107,6 +109,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             false,
         )?;
     }
+    paths.iter().zip(&ports).try_for_each(|(path, port)| copy_data(path, port))?;
     outputs.iter().zip(&ports).try_for_each(|(output, port)| output.write(&port.bytes, true))?;
 
     if lifting.no_check {
@@ -138,6 +141,18 @@ fn paths_for(files: &[PathBuf], output: Option<&Path>) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+fn data_folder(port: &Path) -> PathBuf {
+    OsString::from_iter([port.as_os_str(), DATA_SUFFIX.as_ref()]).into()
+}
+
+fn copy_data(path: &Path, port: &Port) -> Result<()> {
+    port.data.iter().try_for_each(|(within, original)| {
+        let copy = data_folder(path).join(within);
+        system::create_folder(system::folder_of(&copy))?;
+        Output::new(copy, std::slice::from_ref(original))?.write(&system::read(original)?, false)
+    })
+}
+
 fn summarise(path: &Path, port: &Port) {
     let name =
         |library: &PathBuf| library.file_name().unwrap_or_default().display().to_string().escape_debug().to_string();
@@ -148,6 +163,9 @@ fn summarise(path: &Path, port: &Port) {
         counted(port.n_functions, "function"),
         if with.is_empty() { "" } else { ", with " }
     );
+    if !port.data.is_empty() {
+        note!("keep {} beside it: that has {} of its data", data_folder(path).display(), counted(port.data.len(), "file"));
+    }
     if !port.unported.is_empty() {
         let (shown, rest) = port.unported.split_at(port.unported.len().min(MOST_NAMED));
         let more = if rest.is_empty() { String::new() } else { format!(" or {}", counted(rest.len(), "other")) };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::data::{self, Data};
 use super::file::LinkedFile;
 use super::names;
 use super::scope::Scope;
@@ -14,6 +15,7 @@ use crate::headers::Externals;
 /// A file that the user named, and then the libraries that it needs. They are ported as one file.
 pub struct Bundle {
     pub members: Vec<Member>,
+    pub data: Data,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,9 @@ pub fn bundles(named: Vec<LinkedFile>, search: &Search, externals: &Externals) -
             setting.optional = scope.optional(index, &named, search);
             Member { debug_file: names::debug_file(&file, search.root()).map(Into::into), file, setting }
         };
-        Ok(Bundle { members: order.iter().map(member).collect() })
+        let has_data = file.is_executable && !file.is_static;
+        let data = data::named_by(order.iter().map(|&index| &*scope.files[index].file).filter(|_| has_data), search);
+        Ok(Bundle { members: order.iter().map(member).collect(), data })
     };
     named.iter().map(bundle).collect()
 }

@@ -5,6 +5,7 @@
 
 mod bundle;
 mod call_sites;
+mod data;
 mod dynamic;
 mod file;
 mod image;

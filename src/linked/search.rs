@@ -128,7 +128,7 @@ impl Search {
     }
 
     /// Under the sysroot, a link to an absolute path means one under the sysroot.
-    fn followed(&self, path: &Path) -> PathBuf {
+    pub(super) fn followed(&self, path: &Path) -> PathBuf {
         let Some(inside) = self.sysroot.as_ref().and_then(|root| path.strip_prefix(root).ok()) else {
             return path.into();
         };

@@ -10,6 +10,7 @@ use inkwell::targets::FileType;
 use serde::{Deserialize, Serialize};
 
 use super::compile::{Kind, adapt, full_pipeline, optimise};
+use super::data_folders::redirect;
 use super::options::{Emit, Level, RecompileOptions};
 use super::target::Target;
 use super::{boundary, parts};
@@ -82,7 +83,7 @@ impl<'a> Bundler<'a> {
             let others = scope.spawn(|| system::in_turns(&libraries, |(_, ir)| ir.len(), compile));
             (self.generate(context, module, metadata, ""), others.join().expect("compiling does not panic"))
         });
-        self.link(&Vec::from_iter([own.with_context(|| name.to_owned())?].into_iter().chain(others?)))
+        self.link(&Vec::from_iter([own.with_context(|| name.to_owned())?].into_iter().chain(others?)), &[])
     }
 
     /// The code of a file that is to be part of an executable, or else of a shared library.
@@ -158,7 +159,8 @@ impl<'a> Bundler<'a> {
     }
 
     /// The first of `files` is the one that was named, and the others are the libraries that it needs.
-    pub fn link(&self, files: &[Compiled]) -> Result<Vec<u8>> {
+    /// The port reads `data_folders` from a copy.
+    pub fn link(&self, files: &[Compiled], data_folders: &[String]) -> Result<Vec<u8>> {
         let (isa, root, scratch) = (self.target.isa, &files[0].linked, tempfile::tempdir()?);
         let (mut linker, output) = (tools::gcc(isa), scratch.path().join("port"));
         let mut objects = files
@@ -178,6 +180,9 @@ impl<'a> Bundler<'a> {
         objects.iter().enumerate().try_for_each(|(index, object)| add(format!("lifted-{index}.o"), object))?;
         add("bundle.c".into(), BUNDLE.as_bytes())?;
         linker.args(["-O2", "-fPIC"]).args(kind_flags(root));
+        if !data_folders.is_empty() {
+            redirect(&mut linker, scratch.path(), data_folders, &files[0].source_triple)?;
+        }
         let native = files
             .iter()
             .flat_map(|file| &file.linked.native_libraries)

@@ -4,6 +4,7 @@
 mod boundary;
 mod bundle;
 mod compile;
+mod data_folders;
 mod doubts;
 mod faithful;
 mod growth;
@@ -26,6 +27,7 @@ use inkwell::targets::FileType;
 
 pub use bundle::Bundler;
 pub use compile::{Unportable, ident};
+pub use data_folders::DATA_SUFFIX;
 pub use mistaken::reject_other_kinds;
 pub use options::{Emit, Level, RecompileOptions, Sanitizer};
 

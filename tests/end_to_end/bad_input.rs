@@ -30,7 +30,6 @@ fn each_foreign_file_is_named_with_what_to_do() {
         ("gcc -c a.c && objdump -d a.o >in".into(), "--isa x86", "objdump listing"),
         ("gcc -flto -c a.c -o in".into(), "", "without -flto"),
         ("gcc -c a.c && head -c 300 a.o >in".into(), "", "in:1: its object code is damaged"),
-        ("gcc -static a.c -o in".into(), "", "static executable"),
         ("gcc a.c -o in".into(), "blank.s", "lift it by itself"),
         ("cp a.c in".into(), "", "in:1: this is C source"),
         ("cp blank.s in".into(), "", "in:1: there is no code"),

@@ -378,8 +378,6 @@ fn a_file_that_cannot_be_ported_is_named_with_its_cause() {
         ("head -c 5000 app >in".into(), "in: it is cut short: its segment at"),
         ("cp app in && printf UPX! | dd of=in bs=1 seek=1000 conv=notrunc".into(), "upx -d"),
         ("cp app in && printf '\\10' | dd of=in bs=1 seek=18 conv=notrunc".into(), "no known ISA"),
-        ("gcc -static app.c -o in".into(), "static executable"),
-        ("gcc -static-pie app.c -o in".into(), "static executable"),
         ("objcopy --add-section .go.buildinfo=app.c app in".into(), "a Go program"),
         ("gcc -c app.c -o in".into(), "`forklift lift` takes"),
         ("echo '#!/bin/sh' >in".into(), "it is a script"),
@@ -398,4 +396,30 @@ fn a_file_that_cannot_be_ported_is_named_with_its_cause() {
     folder.shell("forklift port app -o both --report ./both").refused(&["files of their own"]);
     folder.shell("mkdir ported && echo mine >ported/app && forklift port app").refused(&["not marked as forklift's"]);
     assert_eq!((folder.read("app"), folder.text("ported/app")), (original, "mine\n".into()));
+}
+
+#[test]
+fn data_in_the_sources_library_folder_goes_with_the_port() {
+    const DATA: &str = "usr/lib/riscv64-linux-gnu/greeter";
+    let folder = Folder::new();
+    let source = format!(
+        r#"#include <stdio.h>
+        #include <sys/stat.h>
+        int main(void) {{
+          char line[20] = "";
+          struct stat found;
+          fgets(line, sizeof line, fopen("/{DATA}/words/hello", "r"));
+          printf("%s%d %d\n", line, stat("/{DATA}/linked", &found) ? -1 : (int)found.st_size, !fopen("/{DATA}s", "r"));
+        }}"#
+    );
+    folder.write("app.c", source);
+    let make = format!(
+        "mkdir -p root/{DATA}/words root/etc && riscv64-linux-gnu-gcc app.c -o app && cd root && echo secret >etc/key \
+         && echo hello >{DATA}/words/hello && ln -s /{DATA}/words/hello {DATA}/linked && ln -s /etc {DATA}/outside \
+         && cp ../app {DATA}/code"
+    );
+    folder.shell(&make).ok();
+    let ported = folder.shell("forklift port app --sysroot root --target x86_64 -o out/").ok();
+    assert!(ported.stderr.contains("keep out/app.data beside it: that has 2 files"), "{ported:?}");
+    assert_eq!(folder.shell("rm -r root && mv out moved && moved/app").ok().stdout, "hello\n6 1\n");
 }

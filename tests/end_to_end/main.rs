@@ -30,6 +30,7 @@ mod report;
 mod round_trip;
 mod sanitizer;
 mod speed;
+mod static_executables;
 mod stops;
 mod stricter_check;
 mod training;

@@ -124,8 +124,8 @@ static void files(void) {
 
 int main(int count, char **words) {
   extern const Elf64_Ehdr __ehdr_start;
-  // Where it is given a number, it makes that system call.
-  if (count > 1) return syscall(atoi(words[1]), -1, 0, 0, 0);
+  // Given a number, it makes that system call. Given a word, it unwinds.
+  if (count > 1) return atoi(words[1]) ? syscall(atoi(words[1]), -1, 0, 0, 0) : (pthread_exit(0), 0);
   printf("headers %d, entry %d\n", getauxval(AT_PHDR) == (size_t)&__ehdr_start + __ehdr_start.e_phoff, getauxval(AT_ENTRY) > (size_t)&__ehdr_start);
   char *large = calloc(1, 100000), *small = strdup("heap");
   printf("%s %d %.3f\n", small, large[99999], count / 4.0);
