@@ -164,7 +164,11 @@ fn summarise(path: &Path, port: &Port) {
         if with.is_empty() { "" } else { ", with " }
     );
     if !port.data.is_empty() {
-        note!("keep {} beside it: that has {} of its data", data_folder(path).display(), counted(port.data.len(), "file"));
+        note!(
+            "keep {} beside it: that has {} of its data",
+            data_folder(path).display(),
+            counted(port.data.len(), "file")
+        );
     }
     if !port.unported.is_empty() {
         let (shown, rest) = port.unported.split_at(port.unported.len().min(MOST_NAMED));

@@ -37,6 +37,8 @@ pub struct Call {
     pub unwind: Option<BlockId>,
     /// The register that gets the return address, unless that is pushed.
     pub link: Option<Slot>,
+    /// The scratch registers that its caller knows the callee to leave alone.
+    pub spared: SlotSet,
     /// Whether anything has a use for that address.
     pub gives_return_address: bool,
     /// The argument registers that hold nothing of lifted code's.

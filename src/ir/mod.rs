@@ -21,7 +21,7 @@ mod transfer;
 mod verify;
 
 pub use block::{Block, Entrance, Terminator};
-pub use call::{Call, SecondReturn, Callee, Formatted, Lent, Signature, Summary};
+pub use call::{Call, Callee, Formatted, Lent, SecondReturn, Signature, Summary};
 pub use demand::{Demand, Need};
 pub use expressions::{
     ARGUMENTS, EXCEPTION, FRAME, SELECTOR, STATUS, base_and_offset, displacement, is_float_resize, replace, slot_of,

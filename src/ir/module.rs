@@ -197,7 +197,12 @@ impl<'a> Module<'a> {
 
     /// The registers that `call` and its callee may change.
     pub fn changed_by(&self, call: &Call) -> SlotSet {
-        self.summary(&call.callee).modified | SlotSet::from_iter(call.link)
+        self.modified_by(call) | SlotSet::from_iter(call.link)
+    }
+
+    /// The same for its callee alone.
+    pub fn modified_by(&self, call: &Call) -> SlotSet {
+        self.summary(&call.callee).modified - call.spared
     }
 
     pub fn signature(&self, callee: &Callee) -> Signature {

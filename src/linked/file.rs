@@ -91,7 +91,20 @@ impl LinkedFile {
         ensure!(!is_fixed || is_low, "it must lie at addresses above {HIGHEST_FIXED_END:#x}, which is not supported");
         let is_executable = is_static || is_fixed || dynamic.is_pie || (has_loader && dynamic.soname.is_none());
         let (entry, digest) = (header.e_entry(LE), Sha256::digest(&bytes).into());
-        Ok(LinkedFile { path, isa, bytes, digest, memory, dynamic, is_executable, is_fixed, is_static, own_relocations, entry, headers })
+        Ok(LinkedFile {
+            path,
+            isa,
+            bytes,
+            digest,
+            memory,
+            dynamic,
+            is_executable,
+            is_fixed,
+            is_static,
+            own_relocations,
+            entry,
+            headers,
+        })
     }
 
     pub fn file_name(&self) -> String {

@@ -27,7 +27,9 @@ pub struct Described {
 /// In a file that has no use for exceptions they are only hints, and end at the first that cannot be read.
 pub fn read(file: &LinkedFile) -> Result<Described> {
     let mut described = Described::default();
-    let outcome = Frames::indexed(file).or_else(|| Frames::in_section(file)).map_or(Ok(()), |frames| frames.describe(&mut described));
+    let outcome = Frames::indexed(file)
+        .or_else(|| Frames::in_section(file))
+        .map_or(Ok(()), |frames| frames.describe(&mut described));
     let is_unwinders = |name: &str| name.starts_with("_Unwind_") || name.contains("_personality_");
     if !described.tables.is_empty() || file.dynamic.symbols.iter().any(|symbol| is_unwinders(&symbol.name)) {
         outcome.context("it is damaged: its unwind entries cannot be read")?;

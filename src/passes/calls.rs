@@ -21,7 +21,7 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
     let (abi, exits) = (&module.isa.abi, liveness::settled(module, function));
     let filled = LazyCell::new(|| Filled::by(module, function));
     let settle = |(block, call): (&Block, &Call)| {
-        let (signature, modified) = (module.signature_at(call), module.summary(&call.callee).modified);
+        let (signature, modified) = (module.signature_at(call), module.modified_by(call));
         let (passed, onward) = (exits.passed(block, call).slots(), exits.onward(block).slots());
         let is_tail = matches!(block.terminator, Terminator::TailCall(_));
         let is_final = is_tail && can_give_up_frame(module, function, &call.callee);
@@ -40,7 +40,11 @@ fn settle_all(module: &Module, function: &Function) -> Vec<Call> {
                 true => Lent::Copy,
                 false => match lent(module, function, block, &filled) {
                     // Even an address that leads to nothing would keep the frame in memory.
-                    Lent::Fixed(offsets) if offsets.is_empty() && module.program.is_linked() && call.second_return.is_none() => Lent::Nothing,
+                    Lent::Fixed(offsets)
+                        if offsets.is_empty() && module.program.is_linked() && call.second_return.is_none() =>
+                    {
+                        Lent::Nothing
+                    }
                     lent => lent,
                 },
             },

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::effect::{Binary, Op};
 use crate::headers::Concurrency;
 use crate::ir::{
-    Arguments, BlockId, Fault, Frame, Function, Kind, SecondReturn, Terminator, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT, State, Value,
+    Arguments, BlockId, Fault, Frame, Function, Kind, MOST_ZEROED_BYTES, Module, Operation, STACK_ALIGNMENT,
+    SecondReturn, State, Terminator, Value,
 };
 use crate::isa::Isa;
 

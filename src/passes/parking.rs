@@ -85,7 +85,7 @@ impl Forward for Changes<'_> {
             _ => parked_outputs,
         };
         // A callee that hands a register on may park only as much of it as it has itself been given.
-        let kept = (changed | inputs.slots()) - self.module.summary(&call.callee).modified;
+        let kept = (changed | inputs.slots()) - self.module.modified_by(call);
         kept | (call.results - parked) | SlotSet::from_iter(call.link)
     }
 

@@ -16,7 +16,7 @@ pub fn run(module: &mut Module) {
 fn saves(module: &Module, function: &Function) -> BTreeSet<i64> {
     let (abi, stack, walks_frames) = (&module.isa.abi, &function.stack, module.process.walks_frames);
     let restored = (abi.preserved & function.written()) - function.summary.modified;
-    let (mut saves, mut others) = (BTreeSet::new(), BTreeSet::new());
+    let (mut saves, mut others) = (BTreeSet::new(), Vec::new());
     let is_pushed = abi.link_register.is_none();
     if is_pushed && !walks_frames && !function.checks_return && !stack.escaped.contains(&0) {
         saves.insert(0);
@@ -36,13 +36,18 @@ fn saves(module: &Module, function: &Function) -> BTreeSet<i64> {
                         && (stack.loaded.contains(&offset) || !function.summary.returns)
                         && (slot == abi.frame_pointer || !stack.escaped.contains(&offset))
                 }
-                _ => continue,
+                _ => false,
             };
-            if is_save && value.ty.bits() == 64 && !operation.is_atomic() { &mut saves } else { &mut others }
-                .insert(offset);
+            if is_save && value.ty.bits() == 64 && !operation.is_atomic() {
+                saves.insert(offset);
+            } else {
+                others.push(offset..offset.saturating_add(i64::from(value.ty.bits() / 8)));
+            }
         }
     }
-    &saves - &others
+    // Code that a function jumps to may use the slot again, once it has been popped.
+    saves.retain(|&save| !others.iter().any(|other| other.start < save.saturating_add(8) && save < other.end));
+    saves
 }
 
 /// Where the link register is saved, as opposed to copied into a variable that a pointer may reach.

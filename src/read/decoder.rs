@@ -152,7 +152,8 @@ impl<'a> Decoder<'a> {
             }
         }
         // Only a static executable has a use for the instructions that set up the global pointer.
-        let may_rename = matches!(decoded.role, Role::Refused(_)) || (decoded.role == Role::Dropped && self.program.is_static());
+        let may_rename =
+            matches!(decoded.role, Role::Refused(_)) || (decoded.role == Role::Dropped && self.program.is_static());
         if may_rename && let Some((renamed, slot, address)) = pointer_registers::renamed(self.program, &decoded) {
             instruction.pointer_register = Some((slot, address));
             return Ok(renamed);

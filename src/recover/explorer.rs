@@ -1,6 +1,7 @@
 //! Follows direct jumps and calls, so that operations are asked for many at a time, and only where a path leads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ use crate::effect::{Binary, Expr, Op, Statement};
 use crate::headers::Externals;
 use crate::ir::{Kind, Operation, State, slots_read};
 use crate::isa::Slot;
-use crate::program::{Address, Place, Program};
+use crate::program::{Address, Image, Place, Program};
 
 /// No ISA has a longer instruction.
 const MOST_INSTRUCTION_BYTES: i64 = 16;
@@ -50,6 +51,7 @@ pub struct Explorer<'a> {
     code: &'a mut dyn Code,
     fetched: FxHashMap<Place, Arc<Operation>>,
     explored: FxHashSet<Place>,
+    surveyed: FxHashSet<Range<i64>>,
     /// What explored code calls, each with the register that the first such call leaves the return address in.
     pub called: BTreeMap<Place, Option<Slot>>,
     /// The places that it takes the address of.
@@ -75,6 +77,7 @@ impl<'a> Explorer<'a> {
             code,
             fetched,
             explored,
+            surveyed: FxHashSet::default(),
             called,
             taken,
             newly_taken,
@@ -114,6 +117,26 @@ impl<'a> Explorer<'a> {
                     }
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Notes the constants that a stretch of an image names, read straight through. A table is taken to end at the next
+    /// name, and its false cases could hide that name by leading between the two halves of its address.
+    pub fn survey(&mut self, extent: Range<i64>) -> Result<()> {
+        let (program, mut place, mut state) = (self.program, Image::place(extent.start), State::default());
+        let is_new = self.surveyed.insert(extent.clone());
+        while is_new && place.offset < extent.end && program.may_run(place) {
+            let written = self.peek(place)?;
+            if written.kind == Kind::Unreadable {
+                break;
+            }
+            let operation = self.resolve(written, &state)?;
+            let named = self.names_in(&operation, &state).into_iter().filter(|&named| !program.is_code(named));
+            self.take(named.collect());
+            let runs_on = operation.goes_on() && operation.kind != Kind::Call;
+            (place, state) =
+                (operation.span.end(), if runs_on { state.after(program.isa, &operation) } else { State::default() });
         }
         Ok(())
     }
@@ -231,8 +254,7 @@ impl<'a> Explorer<'a> {
             .map_or(Ok(()), |place| None.context(format!("there is no operation at {}", self.program.symbolic(place))))
     }
 
-    /// Notes what `operation` names and calls. Returns where it jumps or calls to, if that is code.
-    pub fn note_names(&mut self, operation: &Operation, state: &State) -> Option<Place> {
+    fn names_in(&self, operation: &Operation, state: &State) -> Vec<Place> {
         let (program, site) = (self.program, operation.span.start);
         let mut taken = taken_by(operation);
         if program.is_linked() {
@@ -241,7 +263,17 @@ impl<'a> Explorer<'a> {
             let is_indexed = self.fetched(site).is_some_and(adds_registers);
             taken.retain(|&place| !may_be_high_part(place, site) && (program.is_code(place) || !is_indexed));
         }
-        self.newly_taken.extend(taken.into_iter().filter(|&place| self.taken.insert(place)));
+        taken
+    }
+
+    fn take(&mut self, places: Vec<Place>) {
+        self.newly_taken.extend(places.into_iter().filter(|&place| self.taken.insert(place)));
+    }
+
+    /// Notes what `operation` names and calls. Returns where it jumps or calls to, if that is code.
+    pub fn note_names(&mut self, operation: &Operation, state: &State) -> Option<Place> {
+        let (program, site) = (self.program, operation.span.start);
+        self.take(self.names_in(operation, state));
         let destination = operation.destination().and_then(Address::place).filter(|&place| program.may_run(place))?;
         if operation.kind == Kind::Call {
             self.called.entry(destination).or_insert(operation.link);

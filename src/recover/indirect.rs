@@ -60,6 +60,17 @@ impl Tracer<'_, '_, '_> {
         }
     }
 
+    /// For the jumps through the table at `start` alone. Says whether any is new.
+    pub(super) fn add_cases(&mut self, start: Place, cases: Vec<Place>) -> bool {
+        let known = self.cases_read.entry(start).or_default();
+        let has_news = cases.iter().filter(|&&case| known.insert(case)).count() > 0;
+        if has_news {
+            self.stale_forks.extend(self.forks_by_address.iter().copied());
+        }
+        self.add_labels(cases);
+        has_news
+    }
+
     /// Those that any jump by address may have, whatever table it reads.
     pub(super) fn add_guesses(&mut self, labels: Vec<Place>) {
         let n_guessed = self.guessed.len();

@@ -11,7 +11,7 @@ use super::slice::{before, steps_to};
 use super::tables::JumpTable;
 use super::tracer::Tracer;
 use crate::effect::{Binary, Expr, Op};
-use crate::ir::{Kind, slots_read};
+use crate::ir::{Kind, Operation, slots_read};
 use crate::isa::{Class, SlotSet};
 use crate::program::{Address, Image, Place};
 
@@ -33,7 +33,15 @@ impl Tracer<'_, '_, '_> {
         let taken = extents
             .iter()
             .flat_map(|extent| self.explorer.taken.range(Image::place(extent.start)..Image::place(extent.end)));
-        self.add_guesses(taken.copied().filter(|&label| self.may_be_label(label)).collect());
+        let taken = taken.copied().filter(|&label| self.may_be_label(label)).collect();
+        // A table of distances has no use for whole addresses.
+        let has_addresses =
+            |jump: &Place| self.graph.visits[jump].exits.table.is_some_and(|read| read.entry_bytes == 8);
+        if jumps.iter().any(has_addresses) {
+            self.add_guesses(taken)
+        } else {
+            self.add_labels(taken)
+        }
 
         let (mut is_lost, mut to_fill) = (false, Vec::new());
         for &jump in &jumps {
@@ -53,6 +61,9 @@ impl Tracer<'_, '_, '_> {
                 break;
             }
             let unreached = self.first_unreached(extent.clone())?;
+            if unreached.is_some() && self.lengthen_tables(&jumps, unreached) {
+                break;
+            }
             self.graph.unreached.extend(unreached);
             self.add_guesses(unreached.into_iter().collect());
             if is_summed && unreached.is_none() && (is_lost || !self.graph.unreached.is_empty()) {
@@ -64,15 +75,29 @@ impl Tracer<'_, '_, '_> {
         }
         // Code that nothing led to is a sign that a table was read short. Its other cases may follow one another.
         if self.stale_forks.is_empty() && !self.graph.unreached.is_empty() {
-            self.add_guesses(jumps.iter().flat_map(|&jump| self.further_cases(jump)).collect());
+            self.lengthen_tables(&jumps, None);
         }
         Ok(())
     }
 
-    fn further_cases(&self, jump: Place) -> Vec<Place> {
-        let Some((table, _)) = self.tables.find(&self.graph, jump) else { return Vec::new() };
-        let n_read = self.tables.n_unnamed(&table, &self.explorer.taken);
-        let entries = self.tables.entries(&table, table.n_proved.unwrap_or(n_read + MOST_FURTHER_CASES));
+    /// Reads on in each table that would then lead to `wanted`, or in all. Says whether that gave any more cases.
+    fn lengthen_tables(&mut self, jumps: &[Place], wanted: Option<Place>) -> bool {
+        let mut has_news = false;
+        for &jump in jumps {
+            let Some((table, _)) = self.tables.find(&self.graph, jump) else { continue };
+            let cases = self.further_cases(jump, &table);
+            if wanted.is_none_or(|wanted| cases.contains(&wanted)) {
+                has_news |= self.add_cases(table.start, cases);
+            }
+        }
+        has_news
+    }
+
+    /// What seemed to end it may be no object's start, but no table runs into another.
+    fn further_cases(&self, jump: Place, table: &JumpTable) -> Vec<Place> {
+        let most = self.tables.n_unnamed(table, &self.explorer.taken) + MOST_FURTHER_CASES;
+        let count = table.n_proved.unwrap_or(most.min(self.tables.n_unnamed(table, &self.tables.starts)));
+        let entries = self.tables.entries(table, count);
         entries.into_iter().map_while(|entry| entry.filter(|&place| self.may_be_case(jump, place))).collect()
     }
 
@@ -148,13 +173,20 @@ impl Tracer<'_, '_, '_> {
             if operation.kind == Kind::Unreadable || self.tables.starts.contains(&place) {
                 let later = self.graph.visits.keys().filter(|&&other| other > place).min();
                 place = later.copied().unwrap_or(Image::place(extent.end));
-            } else if operation.is_padding() || self.guessed.contains(&place) {
+            } else if self.is_idle(&operation)? || self.guessed.contains(&place) {
                 place = operation.span.end();
             } else {
                 return Ok(Some(place));
             }
         }
         Ok(None)
+    }
+
+    /// Compilers follow a call that never returns with a trap, or with a jump to one that they share.
+    fn is_idle(&mut self, operation: &Operation) -> Result<bool> {
+        let to = operation.destination().and_then(Address::place).filter(|&to| self.program.may_run(to));
+        let there = to.filter(|_| !operation.goes_on()).map(|to| self.explorer.peek(to)).transpose()?;
+        Ok(operation.is_padding() || there.is_some_and(|there| there.kind == Kind::Trap))
     }
 
     /// No case begins by using a flag or half an address.

@@ -53,7 +53,8 @@ fn outside_loads(expr: &Expr) -> SlotSet {
 fn returning(isa: &Isa) -> Effect {
     let (abi, read) = (&isa.abi, |slot| Expr::read(Reg::Slot(slot), Ty::I64));
     let target = abi.link_register.map_or_else(|| Expr::new(Op::Load, Ty::I64, vec![read(abi.stack_pointer)]), read);
-    let popped = read(abi.stack_pointer).binary(Binary::Add, &Expr::constant(Ty::I64, abi.return_address_bytes as u128));
+    let popped =
+        read(abi.stack_pointer).binary(Binary::Add, &Expr::constant(Ty::I64, abi.return_address_bytes as u128));
     let pop = Statement::Set { reg: Reg::Slot(abi.stack_pointer), upper: Upper::Zero, value: popped };
     Effect { statements: vec![pop, Statement::Jump { condition: Expr::constant(Ty::BOOL, 1), target }] }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
-use super::resolve::leaves_for_good;
+use super::resolve::{leaves_by_slot, leaves_for_good};
 use super::tables::{JumpTable, Tables};
 use super::{resumption, system_calls, unwinding};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
@@ -227,6 +227,7 @@ impl Tracer<'_, '_, '_> {
     fn visit(&mut self, place: Place) -> Result<()> {
         if self.program.is_linked() {
             self.resolve(place)?;
+            self.survey_for(place)?;
         }
         if self.program.is_static() {
             self.note_change_of_stack(place);
@@ -266,6 +267,16 @@ impl Tracer<'_, '_, '_> {
             && gives_up_others_frame(self.isa, visit);
         let destination = self.explorer.note_names(&visit.operation, &visit.state);
         self.explorer.explore(destination.filter(|&place| !self.explorer.has_explored(place)).into_iter().collect())
+    }
+
+    fn survey_for(&mut self, place: Place) -> Result<()> {
+        let is_jump = self.graph.visits[&place].operation.is_indirect_jump();
+        match is_jump.then(|| self.tables.find(&self.graph, place)).flatten() {
+            Some((JumpTable { n_proved: None, .. }, _)) => {
+                self.explorer.survey(self.around.outline.extent_of(self.program, place))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn note_change_of_stack(&mut self, place: Place) {
@@ -390,9 +401,9 @@ impl Tracer<'_, '_, '_> {
         }
         let callee = operation.destination().map_or(Ok(Callee::Pointer), |destination| self.callee(destination));
         let summary = self.summary(callee.as_ref().unwrap_or(&Callee::Pointer));
-        let changed = summary.modified | SlotSet::from_iter(operation.link);
+        let (changed, spared) = (summary.modified | SlotSet::from_iter(operation.link), self.spared(operation, state));
         self.graph.summary.modified |= changed - self.isa.abi.preserved;
-        *state = self.stack.follow_call(self.isa, state, changed);
+        *state = self.stack.follow_call(self.isa, state, changed - spared);
         let ends_extent = self.program.image_at(site).is_some_and(|image| image.ends_extent(operation.span.end()));
         if !summary.returns || ends_extent || leaves_for_good(self.program, operation) || self.dead_ends.contains(&site)
         {
@@ -401,7 +412,7 @@ impl Tracer<'_, '_, '_> {
         let callee = callee?;
         let expected = callee.lifted().map_or(self.isa.abi.link_register, |function| outline[function].link);
         let returns_twice = callee.library().is_some_and(|name| module.externals.returns_twice(name));
-        exits.call = Some(Call { link: operation.link, returns_twice, ..Call::to(callee) });
+        exits.call = Some(Call { link: operation.link, spared, returns_twice, ..Call::to(callee) });
         let image = self.program.image_at(site).filter(|_| !returns_twice);
         exits.unwinding = image.and_then(|image| image.unwinding_before(operation.span.end()));
         if exits.unwinding.and_then(|found| found.pad).is_some_and(|pad| !self.program.may_run(Image::place(pad))) {
@@ -411,6 +422,18 @@ impl Tracer<'_, '_, '_> {
             true => Ok(()),
             false => Err("it leaves the return address in another register than its callee expects".into()),
         }
+    }
+
+    /// A C library's hand-written code knows what all the functions that a resolver may pick leave alone. It shows that
+    /// by keeping its return address in a scratch register, and nowhere else.
+    fn spared(&self, call: &Operation, state: &State) -> SlotSet {
+        let (abi, link) = (&self.isa.abi, SlotSet::from_iter(call.link));
+        let spare = self.isa.scratch() - abi.arguments - abi.results - link;
+        let is_kept_there = self.program.is_static()
+            && leaves_by_slot(self.program, call)
+            && spare.iter().any(|slot| state.get(slot) == Value::ReturnAddress)
+            && state.saved().values().all(|&value| value != Value::ReturnAddress);
+        if is_kept_there { spare } else { SlotSet::EMPTY }
     }
 
     fn is_absent(&self, destination: &Address) -> bool {

@@ -129,6 +129,11 @@ int main(int count, char **words) {
   printf("headers %d, entry %d\n", getauxval(AT_PHDR) == (size_t)&__ehdr_start + __ehdr_start.e_phoff, getauxval(AT_ENTRY) > (size_t)&__ehdr_start);
   char *large = calloc(1, 100000), *small = strdup("heap");
   printf("%s %d %.3f\n", small, large[99999], count / 4.0);
+#ifdef __GLIBC__
+  // On AArch64 this keeps registers across a call that the ABI would not.
+  void *(*volatile find)(const void *, int) = rawmemchr;
+  printf("length %td\n", (char *)find(small, 0) - small);
+#endif
   threads(), jumps(count + 40), jumps_from_handlers(), signals(), children(), files();
   return 3;
 }

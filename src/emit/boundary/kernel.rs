@@ -6,8 +6,8 @@ use crate::emit::convention::{CallSite, Registers, StackArguments};
 use crate::emit::writer::Writer;
 use crate::headers::boundary::PREFIX;
 use crate::ir::{Callee, FunctionId, Operation};
-use crate::program::Place;
 use crate::isa::SlotSet;
+use crate::program::Place;
 
 impl Writer<'_> {
     /// A `main` that gives `_start` the stack that the kernel laid out, which begins just before the arguments.

@@ -55,7 +55,10 @@ impl Site<'_> {
             Cell::GlobalPointer => "own_global_pointer",
             _ => return None,
         };
-        Some(self.writer.require(&format!("{PREFIX}{name}"), |global| format!("{global} = external thread_local global i64")))
+        Some(
+            self.writer
+                .require(&format!("{PREFIX}{name}"), |global| format!("{global} = external thread_local global i64")),
+        )
     }
 
     /// Nothing looks at the main flags, unless the program uses the environment.

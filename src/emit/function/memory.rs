@@ -8,9 +8,9 @@ use crate::emit::builder::{Builder, Leaves, Operand, integer, llvm};
 use crate::emit::routines::Routed;
 use crate::emit::tidy::MAY_FAULT;
 use crate::emit::writer::Writer;
+use crate::ir::{ARGUMENTS, Access, FRAME, Operation, displacement, is_float_resize, slot_of};
 use crate::isa::Cell;
 use crate::program::Address;
-use crate::ir::{ARGUMENTS, Access, FRAME, Operation, displacement, is_float_resize, slot_of};
 
 /// One operation's view of its operands.
 pub struct Site<'a> {

@@ -95,7 +95,7 @@ words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "lis
 record!(Block { entrance, unwinding, needs, parked } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    unwind, link, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, second_return, loose_labels,
+    unwind, link, spared, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, second_return, loose_labels,
 } but { callee });
 words!(SecondReturn { Resumed = "resumed", Forked = "forked" });
 record!(Operation {

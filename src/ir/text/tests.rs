@@ -189,6 +189,7 @@ impl Draw {
             unset: self.slots(),
             unnamed: self.slots(),
             whole: self.slots(),
+            spared: self.slots(),
             parked: self.slots(),
             fills_stack: self.flag(),
             passed: self.slots(),

@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 
 use crate::effect::{Expr, Op, Statement};
-use crate::ir::{Block, BlockId, Callee, Function, FunctionId, Module, Operation, State, Terminator, Value, slot_of, slots_read};
+use crate::ir::{
+    Block, BlockId, Callee, Function, FunctionId, Module, Operation, State, Terminator, Value, slot_of, slots_read,
+};
 use crate::isa::{Isa, SlotSet};
 
 pub fn captors(module: &Module) -> BTreeSet<FunctionId> {

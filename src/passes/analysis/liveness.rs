@@ -98,7 +98,7 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
 
     /// What is needed as the callee is entered: by it, and past it.
     pub fn at_call(&self, block: &Block, call: &Call) -> Demand {
-        let (modified, preserved) = (self.module.summary(&call.callee).modified, self.module.isa.abi.preserved);
+        let (modified, preserved) = (self.module.modified_by(call), self.module.isa.abi.preserved);
         let unwound = call.unwind.map_or(Demand::default(), &self.needs).without(modified - preserved);
         self.passed(block, call) | self.surviving(block, call).without(modified) | unwound
     }
@@ -109,7 +109,7 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
         let is_tail = matches!(block.terminator, Terminator::TailCall(_));
         let is_final = is_tail && self.function.signature.shared && self.module.signature(&call.callee).shared;
         let surviving = self.surviving(block, call);
-        if is_final { surviving } else { surviving.only(self.module.summary(&call.callee).modified) }
+        if is_final { surviving } else { surviving.only(self.module.modified_by(call)) }
     }
 
     /// What is needed once the call of `block` has returned.

@@ -124,7 +124,9 @@ impl Entries<'_> {
         let is_variable = |place: Place| self.program.symbols.at(place).iter().any(|symbol| symbol.is_variable);
         let may_be_entry = |&place: &Place| {
             let is_in_stubs = self.image.extent_around(place).is_some_and(|extent| extent.is_part);
-            (!self.is_inside_extent(place) || is_in_stubs || self.is_in_start(place)) && !is_variable(place) && !explorer.is_run_into(place)
+            (!self.is_inside_extent(place) || is_in_stubs || self.is_in_start(place))
+                && !is_variable(place)
+                && !explorer.is_run_into(place)
         };
         let taken: Vec<Place> = explorer.taken.iter().copied().filter(is_new).filter(may_be_entry).collect();
         let mut tentative: BTreeSet<Place> = self.in_gaps.iter().copied().filter(is_new).chain(called).collect();
