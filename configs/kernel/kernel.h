@@ -47,6 +47,7 @@ extern __thread uintptr_t forklift_own_thread_pointer, forklift_own_global_point
 // See signals.c.
 static void find_restorer(void);
 static long set_action(long number, const void *action, void *old, size_t mask_bytes);
+static void borrow_handlers(void), return_handlers(void);
 static long keeping_actions(long (*run)(void *), void *argument);
 
 // See threads.c. A thread starts with the registers that the system call carried, and its stack pointer.

@@ -27,6 +27,19 @@ static void convert_action(uint64_t *to, const struct forklift_facts *there, con
   to[RESTORER_WORD] = restorer.address, to[mask_word(there)] = from[mask_word(here)];
 }
 
+// A child that shares its parent's memory has handlers of its own. These are the parent's, where it has changed them.
+static __thread struct { int is_on; struct { int is_changed, wants_context; void *handler; } parents[N_SIGNALS + 1]; } borrowing;
+
+static void borrow_handlers(void) { borrowing.is_on = 1; }
+
+static void return_handlers(void) {
+  for (int number = 1; number <= N_SIGNALS; number++) {
+    __auto_type parents = &borrowing.parents[number];
+    if (parents->is_changed) handlers[number] = parents->handler, wants_context[number] = parents->wants_context;
+  }
+  memset(&borrowing, 0, sizeof borrowing);
+}
+
 static long set_action(long number, const void *action, void *old, size_t mask_bytes) {
   if (number < 1 || number > N_SIGNALS) return -EINVAL;
   uint64_t native[ACTION_WORDS], native_old[ACTION_WORDS];
@@ -34,6 +47,8 @@ static long set_action(long number, const void *action, void *old, size_t mask_b
   void *previous = handler_of(number);
   struct restorer was = given_restorers[number];
   if (given) {
+    __auto_type parents = &borrowing.parents[number];
+    if (borrowing.is_on && !parents->is_changed++) parents->handler = previous, parents->wants_context = wants_context[number];
     void *handler = entered(number, (void *)given[HANDLER_WORD], given[FLAGS_WORD]);
     convert_action(native, &forklift_target, given, &forklift_source, handler, native_restorer);
   }

@@ -8,7 +8,8 @@ enum {
   AS_VFORK = CLONE_VM | CLONE_VFORK | SIGCHLD,
   // The port sees to these itself.
   SETTINGS = CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID,
-  SPAWNING_STACK_BYTES = 1 << 20,
+  SPAWNING_STACK_BYTES = 8 << 20,
+  SMALLEST_PAGE = 4096,
 };
 
 __thread uintptr_t forklift_own_thread_pointer, forklift_own_global_pointer;
@@ -26,7 +27,7 @@ struct child {
 };
 
 // `ending` is null but in a thread that `clone` has started.
-static __thread struct { const struct child *child; jmp_buf *ending; int *cleared; char *stack; size_t stack_bytes; } own;
+static __thread struct { const struct child *child; jmp_buf *ending; int *cleared, status; char *stack; size_t stack_bytes; } own;
 static __thread struct { int is_waiting; long result; } vforked;
 
 static uint64_t with_mask(uint64_t mask) { return syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask), mask; }
@@ -40,6 +41,13 @@ static void settle(const struct child *child) {
 }
 
 static void run_child(void) { with_mask(own.child->mask), own.child->start(own.child->registers, own.child->top); }
+
+// One that was enough for the source may not be for its port. A guard page shows where it ends.
+static int is_cramped(const char *top) {
+  for (size_t depth = SMALLEST_PAGE; depth < LEAST_STACK_EVERYWHERE; depth += SMALLEST_PAGE)
+    if (!is_readable((uintptr_t)top - depth & -8)) return 1;
+  return 0;
+}
 
 // Only the top of that stack is known, and only the top matters.
 static void move_to_own_stack(void) {
@@ -56,7 +64,7 @@ static void leave_held_locks_to_kernel(void) {
   struct robust_list_head *head;
   size_t bytes;
   if (syscall(SYS_get_robust_list, 0, &head, &bytes) || !head) return;
-  if (head->list.next != &head->list) syscall(SYS_set_tid_address, own.cleared), syscall(SYS_exit, 0);
+  if (head->list.next != &head->list) syscall(SYS_set_tid_address, own.cleared), syscall(SYS_exit, own.status);
   syscall(SYS_set_robust_list, 0, bytes);
 }
 
@@ -67,12 +75,14 @@ static void *run_thread(void *given) {
   settle(&child);
   if (child.flags & CLONE_PARENT_SETTID) *child.parents_word = gettid();
   __atomic_store_n(&parents->id, gettid(), __ATOMIC_RELEASE), syscall(SYS_futex, &parents->id, FUTEX_WAKE_PRIVATE, 1);
-  if (!_setjmp(ending)) move_to_own_stack();
+  if (!_setjmp(ending)) is_cramped(child.top) ? run_child() : move_to_own_stack();
   leave_held_locks_to_kernel();
   if (own.stack) munmap(own.stack, own.stack_bytes);
   // The kernel puts up with a word that is no longer there.
   if (own.cleared && is_readable((uintptr_t)own.cleared & -8)) __atomic_store_n(own.cleared, 0, __ATOMIC_SEQ_CST);
   if (own.cleared) syscall(SYS_futex, own.cleared, FUTEX_WAKE, 1);
+  // That of the last thread is the program's.
+  if (own.status) syscall(SYS_exit, own.status);
   return 0;
 }
 
@@ -89,7 +99,7 @@ static long start_thread(void *given) {
 
 static long exit_thread(long status) {
   if (!own.ending) return syscall(SYS_exit, status);
-  with_mask(-1), _longjmp(*own.ending, 1);
+  own.status = status, with_mask(-1), _longjmp(*own.ending, 1);
 }
 
 // A thread may free its own stack as it ends. Its port still needs that.
@@ -100,14 +110,17 @@ static long unmap(char *start, size_t size) {
 
 static int run_process(void *child) { return own.child = child, own.ending = 0, settle(child), run_child(), 0; }
 
-// The program's stack for it is often just enough for the source. The child has this thread's data to itself, or a copy.
+// The stack for a child that only starts a program is often just enough for the source. It borrows this thread's data.
 static long start_process(struct child *child) {
+  if (!(child->flags & CLONE_VM)) return or_error(clone(run_process, child->top, child->flags & ~SETTINGS, child));
   char *stack = mmap(0, SPAWNING_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return -ENOMEM;
+  mprotect(stack, PAGE_BYTES, PROT_NONE);
   __auto_type before = own;
   uintptr_t thread_pointer = forklift_own_thread_pointer;
+  borrow_handlers();
   long id = or_error(clone(run_process, stack + SPAWNING_STACK_BYTES, child->flags & ~SETTINGS, child));
-  own = before, forklift_own_thread_pointer = thread_pointer;
+  own = before, forklift_own_thread_pointer = thread_pointer, return_handlers();
   return munmap(stack, SPAWNING_STACK_BYTES), id;
 }
 
@@ -118,7 +131,12 @@ static long copy_process(const struct child *child) {
   return id;
 }
 
-void forklift_note_vfork(int result) { vforked.is_waiting = 1, vforked.result = or_error(result); }
+// The child comes first. Its last system call may never have returned.
+void forklift_note_vfork(int result) {
+  vforked.is_waiting = 1, vforked.result = or_error(result);
+  if (result == 0) borrow_handlers();
+  else return_handlers(), calling_at = 0;
+}
 
 static long vfork_result(void) {
   if (!vforked.is_waiting) forklift_stop("a vfork that is not called directly");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -149,7 +150,8 @@ fn copy_data(path: &Path, port: &Port) -> Result<()> {
     port.data.iter().try_for_each(|(within, original)| {
         let copy = data_folder(path).join(within);
         system::create_folder(system::folder_of(&copy))?;
-        Output::new(copy, std::slice::from_ref(original))?.write(&system::read(original)?, false)
+        Output::new(copy.clone(), std::slice::from_ref(original))?;
+        system::write_with_mode(&copy, &system::read(original)?, original.metadata()?.mode() & 0o777)
     })
 }
 

@@ -33,16 +33,20 @@ pub fn named_by<'a>(files: impl Iterator<Item = &'a LinkedFile>, search: &Search
     data
 }
 
-/// Code is left out, since it could not run on the target.
+/// Code is left out, since it could not run on the target. A link may lead to the whole system, or to its secrets.
 fn gather(folder: &Path, search: &Search, files: &mut BTreeMap<PathBuf, PathBuf>) {
     let found = |path: &Path| search.followed(&search.root().join(path));
-    let entries = found(folder).read_dir().into_iter().flatten().flatten();
-    for path in entries.map(|entry| folder.join(entry.file_name())) {
+    let (Some(parent), Some(name)) = (folder.parent(), folder.file_name()) else { return };
+    let own = Some(found(parent).join(name)).filter(|own| !own.is_symlink());
+    let is_installed = |file: &Path| {
+        let both = file.canonicalize().ok().zip(found(Path::new("usr")).canonicalize().ok());
+        both.is_some_and(|(file, installed)| file.starts_with(installed))
+    };
+    for entry in own.into_iter().flat_map(|own| own.read_dir()).flatten().flatten() {
+        let path = folder.join(entry.file_name());
         match found(&path) {
-            file if file.is_file() => files.extend((!is_linked(&file)).then_some((path, file))),
-            // A folder that a link leads to may be the whole system.
-            _ if !found(folder).join(path.file_name().unwrap_or_default()).is_symlink() => gather(&path, search, files),
-            _ => {}
+            file if file.is_file() => files.extend((is_installed(&file) && !is_linked(&file)).then_some((path, file))),
+            _ => gather(&path, search, files),
         }
     }
 }

@@ -11,6 +11,17 @@ use crate::ir::{Callee, State, TableRead};
 use crate::program::Place;
 
 impl Tracer<'_, '_, '_> {
+    /// Before a table with no bound is read, all that could end it must be known.
+    pub(super) fn survey_for(&mut self, place: Place) -> Result<()> {
+        let is_jump = self.graph.visits[&place].operation.is_indirect_jump();
+        match is_jump.then(|| self.tables.find(&self.graph, place)).flatten() {
+            Some((JumpTable { n_proved: None, .. }, _)) => {
+                self.explorer.survey(self.around.outline.extent_of(self.program, place))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn jump_indirectly(&mut self, jump: Place, state: &State, exits: &mut Exits) {
         if leaves_by_slot(self.program, &self.graph.visits[&jump].operation) {
             return exits.taken = Some(Edge::TailCall(Callee::Pointer));

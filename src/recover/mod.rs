@@ -14,6 +14,7 @@ mod lost_cases;
 mod lost_labels;
 mod numbering;
 mod outline;
+mod own_library;
 mod resolve;
 mod resumption;
 mod slice;

@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 use super::explorer::Explorer;
 use super::graph::{Choice, Edge, Exits, ForkId, Graph, Visit};
 use super::outline::Outline;
-use super::resolve::{leaves_by_slot, leaves_for_good};
+use super::resolve::leaves_for_good;
 use super::tables::{JumpTable, Tables};
-use super::{resumption, system_calls, unwinding};
+use super::{system_calls, unwinding};
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Image, Place, Program, Unwinding};
@@ -269,23 +269,6 @@ impl Tracer<'_, '_, '_> {
         self.explorer.explore(destination.filter(|&place| !self.explorer.has_explored(place)).into_iter().collect())
     }
 
-    fn survey_for(&mut self, place: Place) -> Result<()> {
-        let is_jump = self.graph.visits[&place].operation.is_indirect_jump();
-        match is_jump.then(|| self.tables.find(&self.graph, place)).flatten() {
-            Some((JumpTable { n_proved: None, .. }, _)) => {
-                self.explorer.survey(self.around.outline.extent_of(self.program, place))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn note_change_of_stack(&mut self, place: Place) {
-        let resumption = resumption::at(self.isa, &self.graph, place);
-        let Visit { operation, state, .. } = self.graph.visits.get_mut(&place).expect("it has been reached");
-        self.explorer.thread_starts.extend(operation.may_start_thread(self.isa, state).then(|| operation.span.end()));
-        resumption.into_iter().for_each(|resumption| *operation = resumption.into());
-    }
-
     /// In a linked file, a fault ends only the path that it lies on.
     fn refused(&self, exits: Exits, cause: String) -> Exits {
         match self.program.is_linked() {
@@ -422,18 +405,6 @@ impl Tracer<'_, '_, '_> {
             true => Ok(()),
             false => Err("it leaves the return address in another register than its callee expects".into()),
         }
-    }
-
-    /// A C library's hand-written code knows what all the functions that a resolver may pick leave alone. It shows that
-    /// by keeping its return address in a scratch register, and nowhere else.
-    fn spared(&self, call: &Operation, state: &State) -> SlotSet {
-        let (abi, link) = (&self.isa.abi, SlotSet::from_iter(call.link));
-        let spare = self.isa.scratch() - abi.arguments - abi.results - link;
-        let is_kept_there = self.program.is_static()
-            && leaves_by_slot(self.program, call)
-            && spare.iter().any(|slot| state.get(slot) == Value::ReturnAddress)
-            && state.saved().values().all(|&value| value != Value::ReturnAddress);
-        if is_kept_there { spare } else { SlotSet::EMPTY }
     }
 
     fn is_absent(&self, destination: &Address) -> bool {

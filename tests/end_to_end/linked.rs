@@ -416,10 +416,11 @@ fn data_in_the_sources_library_folder_goes_with_the_port() {
     let make = format!(
         "mkdir -p root/{DATA}/words root/etc && riscv64-linux-gnu-gcc app.c -o app && cd root && echo secret >etc/key \
          && echo hello >{DATA}/words/hello && ln -s /{DATA}/words/hello {DATA}/linked && ln -s /etc {DATA}/outside \
-         && cp ../app {DATA}/code"
+         && ln -s /etc/key {DATA}/key && chmod 600 {DATA}/words/hello && cp ../app {DATA}/code"
     );
     folder.shell(&make).ok();
     let ported = folder.shell("forklift port app --sysroot root --target x86_64 -o out/").ok();
     assert!(ported.stderr.contains("keep out/app.data beside it: that has 2 files"), "{ported:?}");
+    assert_eq!(folder.shell(&format!("stat -c %a out/app.data/{DATA}/linked")).ok().stdout, "600\n");
     assert_eq!(folder.shell("rm -r root && mv out moved && moved/app").ok().stdout, "hello\n6 1\n");
 }

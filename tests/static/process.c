@@ -28,7 +28,7 @@ static void *count(void *step) {
   return (void *)(long)(own + errno);
 }
 
-static void *signal_end(void *pipe) { return (void *)write(*(int *)pipe, "x", 1); }
+static void *signal_end(void *pipe) { return epoll_wait(-1, 0, 1, 0), (void *)write(*(int *)pipe, "x", 1); }
 
 static void threads(void) {
   pthread_t all[3];
@@ -38,11 +38,12 @@ static void threads(void) {
   for (int i = 0; i < 3; i++) pthread_join(all[i], &result), printf("thread %ld\n", (long)result);
   printf("shared %d, own %d\n", shared, own);
 
-  // A detached thread frees its own stack.
+  // A detached thread frees its own stack, which here is as small as can be.
   pthread_attr_t detached;
   int ends[2], n_ended = 0;
   char mark;
   pipe(ends), pthread_attr_init(&detached), pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&detached, PTHREAD_STACK_MIN);
   for (int i = 0; i < 20; i++) pthread_create(all, &detached, signal_end, &ends[1]), n_ended += read(ends[0], &mark, 1);
   printf("%d detached\n", n_ended);
 }
@@ -105,8 +106,9 @@ static void children(void) {
   pid_t child = fork();
   if (!child) _exit(own + (getpid() == syscall(SYS_gettid)));
   printf("fork %d\n", status_of(child));
-  if (!(child = vfork())) execl("/bin/sh", "sh", "-c", "exit 4", (char *)0), _exit(1);
-  printf("vfork %d\n", status_of(child));
+  if (!(child = vfork())) signal(SIGUSR2, leave_handler), execl("/bin/sh", "sh", "-c", "exit 4", (char *)0), _exit(1);
+  received = 0, sigqueue(getpid(), SIGUSR2, (union sigval){0});
+  printf("vfork %d, then signal %d\n", status_of(child), received);
   posix_spawn(&child, "/bin/sh", 0, 0, (char *[]){"sh", "-c", "exit 5", 0}, environ);
   printf("spawn %d\n", status_of(child));
 }
