@@ -10,6 +10,9 @@ use super::file::LinkedFile;
 use crate::isa::DynamicRole;
 use crate::program::{Image, Place, Slot};
 
+/// Linkers make two, and any number of headers could name one long table.
+const MOST_TABLES: usize = 4;
+
 #[derive(Default)]
 pub struct Foreseen {
     /// The places that it will put the addresses of in its data.
@@ -39,6 +42,6 @@ fn in_sections(file: &LinkedFile) -> Option<Vec<DynamicRelocation>> {
     let parsed = ElfFile64::<LE>::parse(&file.bytes[..]).ok().filter(|_| file.is_static && file.is_fixed)?;
     let is_loaded = |section: &&elf::SectionHeader64<LE>| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0;
     let tables = parsed.elf_section_table().iter().filter(is_loaded);
-    let (table, _) = tables.filter_map(|section| section.rela(LE, &file.bytes[..]).ok()?).last()?;
-    with_addends(&file.memory, table, file.conventions()).ok()
+    let tables = tables.filter_map(|section| section.rela(LE, &file.bytes[..]).ok()?).take(MOST_TABLES);
+    Some(tables.flat_map(|(table, _)| with_addends(&file.memory, table, file.conventions())).flatten().collect())
 }
