@@ -9,7 +9,6 @@ enum {
   // The port sees to these itself.
   SETTINGS = CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID,
   SPAWNING_STACK_BYTES = 8 << 20,
-  SMALLEST_PAGE = 4096,
 };
 
 __thread uintptr_t forklift_own_thread_pointer, forklift_own_global_pointer;
@@ -42,13 +41,6 @@ static void settle(const struct child *child) {
 
 static void run_child(void) { with_mask(own.child->mask), own.child->start(own.child->registers, own.child->top); }
 
-// One that was enough for the source may not be for its port. A guard page shows where it ends.
-static int is_cramped(const char *top) {
-  for (size_t depth = SMALLEST_PAGE; depth < LEAST_STACK_EVERYWHERE; depth += SMALLEST_PAGE)
-    if (!is_readable((uintptr_t)top - depth & -8)) return 1;
-  return 0;
-}
-
 // Only the top of that stack is known, and only the top matters.
 static void move_to_own_stack(void) {
   ucontext_t context;
@@ -75,7 +67,7 @@ static void *run_thread(void *given) {
   settle(&child);
   if (child.flags & CLONE_PARENT_SETTID) *child.parents_word = gettid();
   __atomic_store_n(&parents->id, gettid(), __ATOMIC_RELEASE), syscall(SYS_futex, &parents->id, FUTEX_WAKE_PRIVATE, 1);
-  if (!_setjmp(ending)) is_cramped(child.top) ? run_child() : move_to_own_stack();
+  if (!_setjmp(ending)) move_to_own_stack();
   leave_held_locks_to_kernel();
   if (own.stack) munmap(own.stack, own.stack_bytes);
   // The kernel puts up with a word that is no longer there.

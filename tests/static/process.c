@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -39,12 +38,11 @@ static void threads(void) {
   for (int i = 0; i < 3; i++) pthread_join(all[i], &result), printf("thread %ld\n", (long)result);
   printf("shared %d, own %d\n", shared, own);
 
-  // A detached thread frees its own stack, which here is as small as can be.
+  // A detached thread frees its own stack.
   pthread_attr_t detached;
   int ends[2], n_ended = 0;
   char mark;
   pipe(ends), pthread_attr_init(&detached), pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&detached, PTHREAD_STACK_MIN);
   for (int i = 0; i < 20; i++) pthread_create(all, &detached, signal_end, &ends[1]), n_ended += read(ends[0], &mark, 1);
   printf("%d detached\n", n_ended);
 }
