@@ -173,8 +173,8 @@ static __thread volatile struct { uintptr_t announced, interrupted, routed; } ca
 // What the running signal handler was given.
 static __thread void *volatile current_context;
 static __thread volatile char is_in_handler;
-// Where a static executable's system call lies, while it is being made.
-static __thread volatile uintptr_t calling_at;
+// Where a static executable's system call lies, from the last test before it until it returns.
+extern __thread volatile uintptr_t forklift_calling_at;
 
 // It lies in the frame that called setjmp. The source's jmp_buf holds its address, then the source's registers.
 struct landing { void *volatile buffer; _Alignas(16) sigjmp_buf target; };

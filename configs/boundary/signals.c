@@ -7,6 +7,8 @@
 enum { N_CELLS = 129 };
 __attribute__((weak)) __thread unsigned __int128 forklift_registers[N_CELLS];
 
+__attribute__((weak)) __thread volatile uintptr_t forklift_calling_at;
+
 // Lifted functions can be called natively, as long as every argument fills its register.
 typedef void lifted_handler(long, siginfo_t *, void *);
 static lifted_handler *volatile handlers[NSIG];
@@ -45,7 +47,7 @@ void forklift_may_touch(uintptr_t pointer, int64_t start, int64_t end) {
 }
 
 // The kernel's mask is one word; what follows it in the native context belongs to something else.
-static void call_with_context(int number, siginfo_t *info, ucontext_t *native) {
+static void call_with_context(int number, siginfo_t *info, ucontext_t *native, uintptr_t calling_at) {
   char *context = memset(__builtin_alloca(forklift_source.context_size), 0, forklift_source.context_size);
   stack_t *stack = (stack_t *)(context + forklift_source.context[0].offset);
   uint64_t *mask = (uint64_t *)(context + forklift_source.context[1].offset);
@@ -72,19 +74,20 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   unsigned __int128 interrupted[n_used + 1];
   for (size_t i = 0; i < n_used; i++) interrupted[i] = forklift_registers[used[i]];
 
-  uintptr_t was_announced = calls.announced, was_routed = calls.routed;
+  uintptr_t was_announced = calls.announced, was_routed = calls.routed, calling_at = forklift_calling_at;
   struct environment was_environment = environment;
   char was_in_handler = is_in_handler;
-  forklift_enter_handler(), is_in_handler = 1;
+  forklift_enter_handler(), is_in_handler = 1, forklift_calling_at = 0;
   calls.announced = (uintptr_t)handlers[number];
   int is_sent = sent.number == number;
   if (is_sent) sent.number = 0;
   if (wants_context[number]) {
     if (is_sent) info->si_code = sent.code, info->si_addr = sent.code == SI_KERNEL ? 0 : sent.address;
-    call_with_context(number, info, context);
+    call_with_context(number, info, context, calling_at);
   } else CALLABLE(handlers[number])(number, info, 0);
 
   calls.announced = was_announced, calls.routed = was_routed, environment = was_environment, is_in_handler = was_in_handler;
+  forklift_calling_at = calling_at;
   memset(forklift_registers, 0, sizeof forklift_registers);
   for (size_t i = 0; i < n_used; i++) forklift_registers[used[i]] = interrupted[i];
 }

@@ -95,8 +95,7 @@ static long make_call(long number, long a, long b, long c, long d, long e, long 
 // A handler's calls may come between a failure and the reading of its errno.
 long forklift_enter_kernel(long number, long a, long b, long c, long d, long e, long f, uintptr_t site) {
   int error = errno;
-  uintptr_t outer = calling_at;
-  calling_at = site;
+  forklift_calling_at = site;
   long result = make_call(number, a, b, c, d, e, f);
-  return calling_at = outer, errno = error, result;
+  return forklift_calling_at = 0, errno = error, result;
 }

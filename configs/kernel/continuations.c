@@ -21,6 +21,6 @@ void forklift_resume(struct continuation *to, void *stack_pointer, const uint64_
   if (!is_readable((uintptr_t)to) || to->mark != (uintptr_t)to + CONTINUATION_MARK) return;
   if (to->stack_pointer && to->stack_pointer != stack_pointer) return;
   memcpy(to->registers, registers, count * sizeof *registers);
-  current_context = 0, is_in_handler = 0, calling_at = 0;
+  current_context = 0, is_in_handler = 0, forklift_calling_at = 0;
   _longjmp((void *)&to->target, 1);
 }

@@ -127,7 +127,7 @@ static long copy_process(const struct child *child) {
 void forklift_note_vfork(int result) {
   vforked.is_waiting = 1, vforked.result = or_error(result);
   if (result == 0) borrow_handlers();
-  else return_handlers(), calling_at = 0;
+  else return_handlers(), forklift_calling_at = 0;
 }
 
 static long vfork_result(void) {

@@ -280,15 +280,18 @@ impl Machine {
         Ok(sampled.unwrap_or(Err(Unobservable::Crash)))
     }
 
-    /// `None` if the probe died at `work`; the next call starts another.
-    fn with_probe<T>(&self, work: impl FnOnce(&mut Probe) -> Result<T>) -> Result<Option<T>> {
+    /// `None` if a fresh probe died at `work`. One that has been used may have been harmed by an earlier instruction.
+    fn with_probe<T>(&self, mut work: impl FnMut(&mut Probe) -> Result<T>) -> Result<Option<T>> {
         let idle = || self.idle.lock().expect("no thread panics while it holds the list");
-        let waiting = idle().pop();
-        let mut probe = waiting.map_or_else(|| Probe::start(self.isa, &self.program), Ok)?;
-        let result = work(&mut probe).ok();
-        if result.is_some() {
-            idle().push(probe);
+        let used = idle().pop();
+        let fresh = std::iter::once_with(|| Probe::start(self.isa, &self.program));
+        for probe in used.map(Ok).into_iter().chain(fresh) {
+            let mut probe = probe?;
+            if let Ok(result) = work(&mut probe) {
+                idle().push(probe);
+                return Ok(Some(result));
+            }
         }
-        Ok(result)
+        Ok(None)
     }
 }

@@ -16,6 +16,8 @@ pub struct Block {
     pub entrance: Entrance,
     /// If it is where calls unwind to. Nothing else leads to such a block.
     pub unwinding: Option<Unwinding>,
+    /// The system call that it ends by testing for, in a static executable.
+    pub approaches: Option<Place>,
     /// What the code from its start on needs of the registers.
     pub needs: Demand,
     /// Only the last may jump or skip.

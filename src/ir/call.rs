@@ -37,10 +37,12 @@ pub struct Call {
     pub unwind: Option<BlockId>,
     /// The register that gets the return address, unless that is pushed.
     pub link: Option<Slot>,
-    /// The scratch registers that its caller knows the callee to leave alone.
-    pub spared: SlotSet,
     /// Whether anything has a use for that address.
     pub gives_return_address: bool,
+    /// The scratch registers that its caller knows the callee to leave alone.
+    pub spared: SlotSet,
+    /// Those in which it returns nothing, whatever another function may seem to want of them.
+    pub discarded: SlotSet,
     /// The argument registers that hold nothing of lifted code's.
     pub unset: SlotSet,
     /// Those of them that hold what native code left there, for `recompile` to pass on.

@@ -116,6 +116,13 @@ impl Function {
         ends.filter_map(|end| if let Terminator::TailCall(call) = end { Some(&call.callee) } else { None })
     }
 
+    /// Where its computed jumps go if they have no case for their target.
+    pub fn last_resorts(&self) -> impl Iterator<Item = BlockId> {
+        let ends = self.blocks.values().map(|block| &block.terminator);
+        ends.filter(|end| matches!(end, Terminator::Switch { .. } | Terminator::Dispatch { .. }))
+            .filter_map(Terminator::onward)
+    }
+
     pub fn is_leaf(&self) -> bool {
         self.calls().next().is_none()
     }

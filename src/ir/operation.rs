@@ -87,6 +87,8 @@ pub enum Kind {
     Return,
     Trap,
     Fence,
+    /// A fence that lets a later load pass an earlier store.
+    LightFence,
     /// Its use of memory is indivisible, and ordered with all other.
     Atomic,
     LoadLinked,

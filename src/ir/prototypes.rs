@@ -19,7 +19,7 @@ pub struct Results {
     pub possible: SlotSet,
     /// Those that unknown code changes on some way out.
     pub lost: SlotSet,
-    /// Those of them that hold nothing of use, even if a caller reads them.
+    /// Those of them that the ABI has no result in, and that it sets only for its own use.
     pub spoiled: SlotSet,
     /// The possible ones that only hold what an import with no prototype left there.
     pub unseen: SlotSet,

@@ -161,6 +161,8 @@ pub struct Syntax {
     #[serde(default)]
     pub signals: Vec<TrapSignal>,
     pub fence: Pattern,
+    /// The fences that let a later load pass an earlier store.
+    pub light_fence: Option<Pattern>,
     pub atomic: Option<Pattern>,
     /// What only keeps up a register that lifted code does without.
     pub dropped: Option<Pattern>,

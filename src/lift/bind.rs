@@ -28,6 +28,7 @@ fn kind_of(role: Role) -> Kind {
         Role::Return | Role::ConditionalReturn => Kind::Return,
         Role::Trap => Kind::Trap,
         Role::Fence => Kind::Fence,
+        Role::LightFence => Kind::LightFence,
         Role::Atomic => Kind::Atomic,
         Role::LoadLinked => Kind::LoadLinked,
         Role::Masked => Kind::Masked,

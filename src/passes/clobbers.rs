@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use crate::ir::{BlockId, Callee, Function, FunctionId, Module, Terminator};
+use crate::ir::{Callee, Function, FunctionId, Module};
 use crate::isa::SlotSet;
 
 pub fn run(module: &mut Module) {
@@ -38,9 +38,7 @@ pub fn run(module: &mut Module) {
 
 /// A jump that has cases may never be the tail call that it could be.
 fn certain_callees(function: &Function) -> impl Iterator<Item = &Callee> {
-    let ends = function.blocks.values().map(|block| &block.terminator);
-    let choices = ends.filter(|end| matches!(end, Terminator::Switch { .. } | Terminator::Dispatch { .. }));
-    let last_resorts: BTreeSet<BlockId> = choices.filter_map(Terminator::onward).collect();
+    let last_resorts = BTreeSet::from_iter(function.last_resorts());
     let certain = function.blocks.iter().filter(move |(id, _)| !last_resorts.contains(id));
     certain.filter_map(|(_, block)| Some(&block.terminator.call()?.callee))
 }

@@ -3,6 +3,7 @@
 
 mod addresses;
 mod analysis;
+mod approaches;
 mod arguments;
 mod atomics;
 mod calls;
@@ -11,6 +12,7 @@ mod clobbers;
 mod code_addresses;
 mod concurrency;
 mod contexts;
+mod discards;
 mod divisions;
 mod entrances;
 mod environment;
@@ -74,6 +76,7 @@ pub const PASSES: &[Pass] = in_order![
     second_returns,
     thread_starts,
     own_unwinders,
+    approaches,
     // How each function uses the stack.
     linkage,
     struct_arguments,
@@ -89,6 +92,7 @@ pub const PASSES: &[Pass] = in_order![
     clobbers,
     saves,
     results,
+    discards,
     arguments,
     signatures,
     variadics,

@@ -10,7 +10,6 @@ use super::analysis::contents::{Contents, Follow};
 use super::analysis::idle::{Idle, Outside};
 use crate::ir::{Callee, Demand, Function, FunctionId, Module, Need, Results};
 use crate::isa::{Class, Slot, SlotSet, up_to_last};
-use crate::program::Address;
 
 /// The stack protector wipes its canary from a register as the function leaves.
 const CANARY_FAILED: &str = "__stack_chk_fail";
@@ -69,13 +68,16 @@ fn results(module: &Module, function: &Function) -> Results {
     let for_others =
         if module.program.is_open() { (left.filled() | left[Entry]) & abi.results } else { SlotSet::EMPTY };
     let may_hold = (held & abi.results) | left[Meant] | chosen | for_others | beyond_the_abi(module, function);
-    let spoiled = spoiled(module, function, &left);
+    // A jump that has cases may never be the tail call that it could be.
+    let has_doubtful_call = function.last_resorts().any(|id| function.blocks[id].terminator.call().is_some());
+    let lost = if has_doubtful_call { SlotSet::EMPTY } else { left[Lost] };
+    let spoiled = spoiled(module, function, lost - left[Meant]);
     Results {
         likely: demand(chosen),
         leftovers: (demand(leftovers - left[Vector]) | Demand::of(leftovers & left[Entry] & integers, Need::bits(64)))
             .doubted(),
         possible: (may_hold & function.summary.modified) - spoiled,
-        lost: left[Lost],
+        lost,
         spoiled,
         unseen: unseen & may_hold,
         is_truth: (left[Char] & chosen).is_empty() && !(left[Byte] & chosen).is_empty(),
@@ -86,18 +88,11 @@ fn results(module: &Module, function: &Function) -> Results {
     }
 }
 
-/// Compiled code may seem to read any register after a call, on a path that cannot be taken or for bits that it ignores.
-/// But no convention returns a value in one that the callee, on some way out, leaves to the mercy of unknown code.
-fn spoiled(module: &Module, function: &Function, left: &Contents) -> SlotSet {
+/// No convention returns a value in a register that the callee, on some way out, leaves to the mercy of unknown code.
+fn spoiled(module: &Module, function: &Function, lost: SlotSet) -> SlotSet {
     let (isa, abi) = (module.isa, &module.isa.abi);
-    // Only a function that its own file alone can call, and directly, may have been given rules of its own.
-    let own = module.callee_at(&Address::Defined(function.entry));
-    let is_public = function.is_global || own.is_some_and(|own| module.pointers.targets.contains(&own));
-    if !is_public || !function.is_whole() {
-        return SlotSet::EMPTY;
-    }
     let others = (isa.slots_of(Class::Integer) | abi.arguments) - abi.results - SlotSet::from_iter(abi.link_register);
-    (function.clobbered & others & left[Lost]) - left[Meant]
+    if function.is_whole() { function.clobbered & others & lost } else { SlotSet::EMPTY }
 }
 
 /// The registers that must be results, since what is put there has no other purpose.

@@ -45,6 +45,8 @@ pub enum Role {
     ConditionalReturn,
     Trap,
     Fence,
+    /// A fence that lets a later load pass an earlier store.
+    LightFence,
     /// Lifted code has no need of it.
     Dropped,
     /// Its use of memory is indivisible, and ordered with all other.
@@ -84,8 +86,10 @@ impl Role {
         }
         let readings =
             isa.description.readings.iter().zip(0..).map(|(found, index)| (&found.pattern, Role::Reading(index)));
-        let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap), (&syntax.fence, Role::Fence)]
+        let mut roles = [(&syntax.r#return, Role::Return), (&syntax.trap, Role::Trap)]
             .into_iter()
+            .chain(syntax.light_fence.iter().map(|pattern| (pattern, Role::LightFence)))
+            .chain([(&syntax.fence, Role::Fence)])
             .chain(syntax.dropped.iter().map(|pattern| (pattern, Role::Dropped)))
             .chain(isa.description.identity.iter().map(|identity| (&identity.pattern, Role::Identity)))
             .chain(readings)

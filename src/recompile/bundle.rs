@@ -204,5 +204,11 @@ fn kind_flags(root: &Linked) -> Vec<String> {
         .addresses
         .iter()
         .map(|addresses| format!("-Wl,-Ttext-segment={:#x}", addresses.end.next_multiple_of(TEXT_ALIGNMENT)));
-    kind.iter().map(|&flag| flag.into()).chain(above.flat_map(|start| ["-no-pie".into(), start])).collect()
+    // Binding a function at its first call takes KiBs of stack, and a static executable's threads get just what they ask for.
+    let binding = root.is_static.then_some(&"-Wl,-z,now");
+    kind.iter()
+        .chain(binding)
+        .map(|&flag| flag.into())
+        .chain(above.flat_map(|start| ["-no-pie".into(), start]))
+        .collect()
 }

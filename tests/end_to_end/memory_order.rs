@@ -101,3 +101,19 @@ fn an_update_stays_a_full_barrier_and_costs_x86_nothing() {
     let code = mnemonics("x86_64", &start, "", "x86", "main");
     assert!(code.contains(&"lock".to_owned()) && !code.contains(&"mfence".to_owned()), "{code:?}");
 }
+
+#[test]
+fn only_a_fence_from_stores_to_loads_costs_x86_anything() {
+    let riscv = ["fence r, rw", "fence iorw, ow", "fence.tso", "fence rw, rw", "fence w, r", "fence"];
+    for (isa, fences, n_light) in [("riscv", &riscv[..], 3), ("arm", &["dmb ishld", "dmb ishst", "dmb ish"], 2)] {
+        let folder = Folder::new();
+        let function = |(index, fence)| format!(".globl f{index}\n.type f{index}, %function\nf{index}: {fence}\nret\n");
+        folder.write("app.s", String::from_iter(fences.iter().enumerate().map(function)));
+        folder
+            .shell(&format!("forklift lift --isa {isa} app.s | forklift recompile --target x86 --emit asm -o out.s"))
+            .ok();
+        let text = folder.text("out.s");
+        let costs = text.split("func_end").filter(|part| part.contains("\tret")).map(|body| body.contains("mfence"));
+        assert!(costs.eq((0..fences.len()).map(|index| index >= n_light)), "{text}");
+    }
+}

@@ -43,6 +43,13 @@ fn a_program_with_no_library_sets_its_own_pointers() {
 }
 
 #[test]
+fn a_handler_sees_that_the_test_before_a_system_call_has_begun() {
+    let folder = ported(&format!("gcc -O1 -static -nostdlib {SOURCES}/cancellation_point.c"), "aarch64");
+    assert_eq!(folder.run_on("x86_64", "app").status, Some(7));
+    assert_eq!(folder.run_on("aarch64", "port").status, Some(7));
+}
+
+#[test]
 fn a_jump_to_another_stack_stops() {
     let folder = ported(&format!("gcc -O1 -static -nostdlib -DELSEWHERE {SOURCES}/bare.c"), "x86_64");
     folder.run_on("x86_64", "port").stopped("went to another stack");

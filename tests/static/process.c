@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -16,6 +17,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static __thread int own = 7;
@@ -30,6 +32,8 @@ static void *count(void *step) {
 
 static void *signal_end(void *pipe) { return epoll_wait(-1, 0, 1, 0), (void *)write(*(int *)pipe, "x", 1); }
 
+static void *read_clock(void *unused) { return (void *)(long)(clock() >= 0 && getppid() > 0); }
+
 static void threads(void) {
   pthread_t all[3];
   void *result;
@@ -37,6 +41,11 @@ static void threads(void) {
   for (long i = 0; i < 3; i++) pthread_create(&all[i], 0, count, (void *)i);
   for (int i = 0; i < 3; i++) pthread_join(all[i], &result), printf("thread %ld\n", (long)result);
   printf("shared %d, own %d\n", shared, own);
+
+  pthread_attr_t small;
+  pthread_attr_init(&small), pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+  pthread_create(all, &small, read_clock, 0), pthread_join(all[0], &result);
+  printf("least stack %ld\n", (long)result);
 
   // A detached thread frees its own stack.
   pthread_attr_t detached;

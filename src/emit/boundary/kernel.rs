@@ -34,6 +34,17 @@ impl Writer<'_> {
         builder.value(Ty::I64, format_args!("call i64 {function}({})", arguments.join(", ")))
     }
 
+    /// Has a signal's handler take the thread to be at the system call at `site`.
+    pub fn approach_kernel(&self, builder: &mut Builder, site: Place) {
+        let (site, variable) = (integer(&self.in_section(site)), self.kernel_variable("calling_at"));
+        builder.line(format_args!("store volatile i64 {site}, ptr {variable}"));
+    }
+
+    /// A word that `configs/kernel` keeps for each thread.
+    pub fn kernel_variable(&self, name: &str) -> String {
+        self.require(&format!("{PREFIX}{name}"), |global| format!("{global} = external thread_local global i64"))
+    }
+
     /// For a `clone`, whose child runs `thread` with the registers that are `carried`.
     pub fn start_thread(
         &self,

@@ -50,15 +50,11 @@ impl Site<'_> {
 
     /// A static executable's pointers are used too often for a call.
     fn variable(&self, cell: Cell) -> Option<String> {
-        let name = match cell {
-            Cell::ThreadPointer => "own_thread_pointer",
-            Cell::GlobalPointer => "own_global_pointer",
-            _ => return None,
-        };
-        Some(
-            self.writer
-                .require(&format!("{PREFIX}{name}"), |global| format!("{global} = external thread_local global i64")),
-        )
+        match cell {
+            Cell::ThreadPointer => Some(self.writer.kernel_variable("own_thread_pointer")),
+            Cell::GlobalPointer => Some(self.writer.kernel_variable("own_global_pointer")),
+            _ => None,
+        }
     }
 
     /// Nothing looks at the main flags, unless the program uses the environment.

@@ -34,6 +34,7 @@ impl FunctionWriter<'_> {
 
     fn block(&mut self, id: BlockId) {
         let block = &self.function.blocks[id];
+        block.approaches.into_iter().for_each(|site| self.writer.approach_kernel(&mut self.builder, site));
         let condition =
             block.operations.iter().fold(None, |_, operation| self.operation(operation, block.terminator.onward()));
         self.locate(block.exit.start);

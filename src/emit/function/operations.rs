@@ -91,6 +91,7 @@ impl FunctionWriter<'_> {
             Kind::Masked => site.masked_accesses(&mut self.builder),
             Kind::Arrival => self.take_exception(),
             Kind::Fence => self.builder.line("fence seq_cst"),
+            Kind::LightFence => self.builder.line("fence acq_rel"),
             Kind::SystemCall => {
                 let words: Vec<Operand> = self.isa.abi.system_call.iter().map(|&slot| self.get(slot)).collect();
                 let result = match self.writer.module.thread_of(operation) {

@@ -92,10 +92,10 @@ record!(Frame {
 });
 words!(Arguments { Accessed = "accessed", Addressed = "addressed", Listed = "listed", Copied = "copied" });
 
-record!(Block { entrance, unwinding, needs, parked } but { start, operations, terminator, exit, known });
+record!(Block { entrance, unwinding, approaches, needs, parked } but { start, operations, terminator, exit, known });
 words!(Entrance { Label = "label", InRange = "in_range", Straight = "straight", AtEdge = "at_edge" });
 record!(Call {
-    unwind, link, spared, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, second_return, loose_labels,
+    unwind, link, spared, discarded, gives_return_address, unset, unnamed, whole, fills_stack, passed, lent, results, cleared, parked, is_final, returns_twice, fills_buffer, second_return, loose_labels,
 } but { callee });
 words!(SecondReturn { Resumed = "resumed", Forked = "forked" });
 record!(Operation {
@@ -120,7 +120,7 @@ words!(Update { Exchange = "exchange", Add = "add", Subtract = "subtract", And =
 record!(Signal { number, code, resumes });
 words!(Access { Plain = "plain", MayFault = "may_fault", Volatile = "volatile", Ordered = "ordered" });
 words!(Kind {
-    Plain = "plain", Call = "call", Return = "return", Trap = "trap", Fence = "fence", Atomic = "atomic",
+    Plain = "plain", Call = "call", Return = "return", Trap = "trap", Fence = "fence", LightFence = "light_fence", Atomic = "atomic",
     LoadLinked = "load_linked", StoreConditional = "store_conditional", Masked = "masked",
     SystemCall = "system_call", Resumption = "resumption", Arrival = "arrival", Unreadable = "unreadable",
 });

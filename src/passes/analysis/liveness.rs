@@ -126,8 +126,7 @@ impl<Needs: Fn(BlockId) -> Demand> Exits<'_, Needs> {
             return onward;
         };
         let Function { clobbered, results, .. } = module.functions[id];
-        onward
-            .without((clobbered - results.possible - module.isa.abi.first_results() - onward.firm()) | results.spoiled)
+        onward.without((clobbered - results.possible - module.isa.abi.first_results() - onward.firm()) | call.discarded)
     }
 
     pub fn passed(&self, block: &Block, call: &Call) -> Demand {

@@ -16,7 +16,8 @@ use crate::program::SectionKind;
 
 /// How many calls deep a pointer is followed.
 const DEEPEST: usize = 64;
-/// After so many visits, a function is given only the pointer itself. The ways to it have no bound.
+/// After so many visits, a function is given only the pointer itself, in one place at a time. The ways to it have no
+/// bound, and the sets of places nearly none.
 const MOST_VISITS: usize = 16;
 
 /// Remembers what each function does with what it is given.
@@ -57,6 +58,9 @@ impl<'a> Follower<'a> {
         let mut key = (function, holders);
         if self.visits[function] >= MOST_VISITS && !self.known.contains_key(&key) {
             key.1.retain(|_, link| link.direct().is_some());
+            if key.1.len() > 1 {
+                return self.given_singly(function, key.1);
+            }
         }
         if !self.known.contains_key(&key) {
             let lost = Uses { is_lost: key.1.values().any(|link| link.direct().is_some()), ..Uses::default() };
@@ -72,6 +76,16 @@ impl<'a> Follower<'a> {
             self.known.insert(key.clone(), uses);
         }
         self.known[&key].clone()
+    }
+
+    fn given_singly(&mut self, function: FunctionId, holders: Holders) -> Uses {
+        let mut uses = Uses::default();
+        for holder in holders {
+            let some = self.given(function, [holder].into());
+            uses.add(&some, 0);
+            uses.returned = uses.returned.into_iter().chain(some.returned).reduce(Link::or);
+        }
+        uses
     }
 
     fn run(&mut self, function: FunctionId, first: Holders, origin: Option<Origin>) -> Uses {
