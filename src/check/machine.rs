@@ -295,3 +295,17 @@ impl Machine {
         Ok(None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read::decode;
+
+    #[test]
+    fn an_instruction_is_not_blamed_for_a_probe_that_was_dying_already() {
+        let machine = Machine::start(Isa::named("x86").unwrap()).unwrap();
+        machine.idle.lock().unwrap().iter_mut().for_each(Probe::kill);
+        let increment = decode(machine.isa, &[0xff, 0xc0]).unwrap();
+        assert!(machine.observe(&increment).unwrap().is_ok());
+    }
+}

@@ -135,6 +135,11 @@ impl Probe {
         Ok(matches!(endings.as_deref(), Some([Ending::Unmapped(_)])))
     }
 
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     fn exchange(
         &mut self,
         instruction: &Decoded,
@@ -247,8 +252,7 @@ impl Probe {
 
 impl Drop for Probe {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Explorer<'a> {
     fetched: FxHashMap<Place, Arc<Operation>>,
     explored: FxHashSet<Place>,
     surveyed: FxHashSet<Range<i64>>,
+    /// Where the instructions of those stretches start.
+    read_through: FxHashSet<Place>,
     /// What explored code calls, each with the register that the first such call leaves the return address in.
     pub called: BTreeMap<Place, Option<Slot>>,
     /// The places that it takes the address of.
@@ -78,6 +80,7 @@ impl<'a> Explorer<'a> {
             fetched,
             explored,
             surveyed: FxHashSet::default(),
+            read_through: FxHashSet::default(),
             called,
             taken,
             newly_taken,
@@ -131,6 +134,7 @@ impl<'a> Explorer<'a> {
             if written.kind == Kind::Unreadable {
                 break;
             }
+            self.read_through.insert(place);
             let operation = self.resolve(written, &state)?;
             let named = self.names_in(&operation, &state).into_iter().filter(|&named| !program.is_code(named));
             self.take(named.collect());
@@ -189,7 +193,15 @@ impl<'a> Explorer<'a> {
     }
 
     pub fn is_inside_instruction(&self, place: Place) -> bool {
-        !self.explored.contains(&place) && self.explored_before(place).any(|operation| operation.span.end() > place)
+        !self.explored.contains(&place)
+            && self.just_before(place, &self.explored).any(|operation| operation.span.end() > place)
+    }
+
+    /// The same, or inside one that has only been surveyed. Data among the code may have put that out of step.
+    pub fn seems_inside_instruction(&self, place: Place) -> bool {
+        let covers = |operation: &Operation| operation.span.end() > place;
+        self.is_inside_instruction(place)
+            || (!self.explored.contains(&place) && self.just_before(place, &self.read_through).any(covers))
     }
 
     /// Whether `place` is inside an instruction, or follows one that no function ends with.
@@ -197,12 +209,12 @@ impl<'a> Explorer<'a> {
         let runs_on = |before: &Operation| {
             before.span.end() == place && before.kind == Kind::Plain && before.goes_on() && !before.is_padding()
         };
-        self.is_inside_instruction(place) || self.explored_before(place).any(runs_on)
+        self.is_inside_instruction(place) || self.just_before(place, &self.explored).any(runs_on)
     }
 
-    fn explored_before(&self, place: Place) -> impl Iterator<Item = &Operation> {
+    fn just_before(&self, place: Place, among: &FxHashSet<Place>) -> impl Iterator<Item = &Operation> {
         let starts = (1..MOST_INSTRUCTION_BYTES).map(move |distance| place.plus(-distance));
-        starts.filter(|start| self.explored.contains(start)).filter_map(|start| self.fetched(start))
+        starts.filter(|start| among.contains(start)).filter_map(|start| self.fetched(start))
     }
 
     fn state_at(&self, next: Place, operation: &Operation, state: &State) -> State {

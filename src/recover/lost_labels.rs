@@ -33,7 +33,12 @@ impl Tracer<'_, '_, '_> {
         let taken = extents
             .iter()
             .flat_map(|extent| self.explorer.taken.range(Image::place(extent.start)..Image::place(extent.end)));
-        let taken = taken.copied().filter(|&label| self.may_be_label(label)).collect();
+        let mut taken = Vec::from_iter(taken.copied());
+        // At a fixed address, a word of data may lead into an instruction by chance.
+        for &label in taken.iter().filter(|&&label| program.image_at(label).is_some_and(|image| image.is_fixed)) {
+            self.explorer.survey(extent_of(label))?;
+        }
+        taken.retain(|&label| self.may_be_label(label));
         // A table of distances has no use for whole addresses.
         let has_addresses =
             |jump: &Place| self.graph.visits[jump].exits.table.is_some_and(|read| read.entry_bytes == 8);
@@ -103,7 +108,7 @@ impl Tracer<'_, '_, '_> {
 
     fn may_be_case(&self, jump: Place, place: Place) -> bool {
         let is_own = self.around.outline.may_hold_case(self.program, self.function, jump, place);
-        is_own && self.program.may_run(place) && !self.explorer.is_inside_instruction(place)
+        is_own && self.program.may_run(place) && !self.explorer.seems_inside_instruction(place)
     }
 
     /// An object names all the code that it takes the address of, so only a table can hide a label.
@@ -146,7 +151,7 @@ impl Tracer<'_, '_, '_> {
         let outline = self.around.outline;
         let is_others =
             outline.function_at(place).is_some_and(|other| other != self.function && !outline[other].is_tentative);
-        self.program.may_run(place) && !is_others && !self.explorer.is_inside_instruction(place)
+        self.program.may_run(place) && !is_others && !self.explorer.seems_inside_instruction(place)
     }
 
     /// Its target, back to the entry that is loaded for it, if that is a sum. A pointer to a function is none.

@@ -13,11 +13,13 @@ use super::outline::Outline;
 use super::resolve::leaves_for_good;
 use super::tables::{JumpTable, Tables};
 use super::{system_calls, unwinding};
+use crate::effect::Expr;
 use crate::ir::{Call, Callee, FunctionId, Kind, Module, Operation, StackUse, State, Summary, Value, slots_read};
 use crate::isa::{Isa, SlotSet};
 use crate::program::{Address, Image, Place, Program, Unwinding};
 
 const MOST_INSTRUCTIONS: usize = 250_000;
+const MOST_ARGUMENT_BYTES: i64 = 1 << 24;
 const UNKNOWN_STACK: &str = "went to another stack, but not back to a `setjmp`, which is not supported";
 const CALLED_ABSENT: &str = "called a weak function that is not defined, or that cannot be ported";
 
@@ -314,6 +316,10 @@ impl Tracer<'_, '_, '_> {
                 (is_own && !self.program.section_of(next).data.contains(next.offset)).then_some(Edge::To(next));
             return Err(cause.clone());
         }
+        if self.program.is_linked() && reaches_past_stack(state, operation) {
+            exits.onward = Some(Edge::Stop("reached far above its frame"));
+            return Ok(());
+        }
         if overruns_return_address(isa, state, operation) {
             exits.onward = Some(Edge::Stop("overwrote its return address"));
             return Ok(());
@@ -468,6 +474,12 @@ fn gives_up_others_frame(isa: &Isa, Visit { operation, state, .. }: &Visit) -> b
     let (anchor, new) = (isa.abi.frame_pointer, operation.set_to(isa.abi.stack_pointer));
     let is_from_anchor = new.is_some_and(|new| slots_read(new).contains(anchor));
     state.height(isa) > Some(0) || (is_from_anchor && state.get(anchor) == Value::Entry(anchor))
+}
+
+/// Only bytes that were taken for code by mistake do. Each caller would have to lend its callee that much stack.
+fn reaches_past_stack(state: &State, operation: &Operation) -> bool {
+    let is_far = |address: &Expr| state.value(address).offset() > Some(MOST_ARGUMENT_BYTES);
+    operation.loads().iter().any(|load| is_far(&load.args[0])) || operation.stores().any(|(address, _)| is_far(address))
 }
 
 /// Whether `operation` runs over the only copy of the return address, as opposed to replacing it on purpose.

@@ -19,6 +19,8 @@ const DEEPEST: usize = 64;
 /// After so many visits, a function is given only the pointer itself, in one place at a time. The ways to it have no
 /// bound, and the sets of places nearly none.
 const MOST_VISITS: usize = 16;
+/// Nor is it then followed into stack arguments past this offset.
+const FURTHEST_ARGUMENT: i64 = 256;
 
 /// Remembers what each function does with what it is given.
 pub struct Follower<'a> {
@@ -58,6 +60,9 @@ impl<'a> Follower<'a> {
         let mut key = (function, holders);
         if self.visits[function] >= MOST_VISITS && !self.known.contains_key(&key) {
             key.1.retain(|_, link| link.direct().is_some());
+            if key.1.keys().any(|&holder| holder > Holder::Spill(FURTHEST_ARGUMENT)) {
+                return Uses { is_lost: true, ..Uses::default() };
+            }
             if key.1.len() > 1 {
                 return self.given_singly(function, key.1);
             }
