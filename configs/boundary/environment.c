@@ -36,15 +36,21 @@ static int modes_of(const struct unit *unit) {
   return (unit->modes & ~DIRECTION) | direction_of(&forklift_target, fegetround());
 }
 
-#ifdef WITH_LOADER
-// Each file whose floats do not go by the modes defines this.
+// Each linked file whose floats do not go by the modes defines this.
 extern const char forklift_plain_floats __attribute__((weak));
-#endif
+static _Atomic char has_plain_plug_in, has_had_own_modes;
+
+static void require_followed_modes(void) {
+  if (has_had_own_modes && (&forklift_plain_floats || has_plain_plug_in))
+    forklift_stop("a floating-point mode that another ported file would not follow");
+}
+
+// For a plug-in, whose own mark the program is not linked with.
+static void note_plain_floats(void) { has_plain_plug_in = 1, require_followed_modes(); }
 
 static void set_modes(struct unit *unit, int modes) {
 #ifdef WITH_LOADER
-  if (unit == MAIN && &forklift_plain_floats && (modes & ~DIRECTION || (modes & DIRECTION) == TIES_AWAY))
-    forklift_stop("a floating-point mode that another ported file would not follow");
+  if (unit == MAIN && (modes & ~DIRECTION || (modes & DIRECTION) == TIES_AWAY)) has_had_own_modes = 1, require_followed_modes();
 #endif
   EXTENDED->modes = modes_of(EXTENDED), unit->modes = modes;
   if (unit == MAIN) MAIN->has_own_direction = (modes & DIRECTION) == TIES_AWAY;

@@ -140,12 +140,13 @@ int LIBC(ioctl)(int file, unsigned long request, void *argument) { return ioctl(
 
 int LIBC(epoll_ctl)(int poller, int operation, int file, const void *event) {
   struct epoll_event converted = {0};
+  if (operation == EPOLL_CTL_DEL) event = 0;
   if (event) copy_fields(&converted, forklift_target.event, event, forklift_source.event, COUNT(forklift_target.event));
   return epoll_ctl(poller, operation, file, event ? &converted : 0);
 }
 
-// Events that do not fit stay ready for the next call.
-int LIBC(epoll_pwait)(int poller, void *events, int room, int timeout, const sigset_t *mask) {
+// Events that do not fit stay ready for the next call. Inlined, their room would be taken by every system call.
+__attribute__((noinline)) int LIBC(epoll_pwait)(int poller, void *events, int room, int timeout, const sigset_t *mask) {
   struct epoll_event ready[256];
   int count = epoll_pwait(poller, ready, room < (int)COUNT(ready) ? room : (int)COUNT(ready), timeout, mask);
   for (int i = 0; i < count; i++)

@@ -51,6 +51,8 @@ static long set_action(long number, const void *action, void *old, size_t mask_b
     if (borrowing.is_on && !parents->is_changed++) parents->handler = previous, parents->wants_context = wants_context[number];
     void *handler = entered(number, (void *)given[HANDLER_WORD], given[FLAGS_WORD]);
     convert_action(native, &forklift_target, given, &forklift_source, handler, native_restorer);
+    // qemu-user 7 looks for it there on RISC-V too.
+    native[RESTORER_WORD + 1] = given[mask_word(&forklift_source)];
   }
   long status = NATIVE_CALL(rt_sigaction, number, given ? native : 0, native_old, mask_bytes);
   if (status) return status;

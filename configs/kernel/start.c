@@ -29,6 +29,7 @@ static void describe(Elf64_auxv_t *entry) {
 }
 
 void forklift_start_static(char **words) {
+  if (!SOURCE_IS(EM_AARCH64) && getpagesize() != 4096) forklift_stop("a static executable on larger pages than its ISA ever has");
   // The target's library works this out from the vector once.
   sysconf(_SC_MINSIGSTKSZ);
   for (int lists = 2; lists > 0; words++) lists -= !*words;

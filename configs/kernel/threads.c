@@ -90,7 +90,7 @@ static long start_thread(void *given) {
 }
 
 static long exit_thread(long status) {
-  if (!own.ending) return syscall(SYS_exit, status);
+  if (!own.ending || borrowing.is_on) return syscall(SYS_exit, status);
   own.status = status, with_mask(-1), _longjmp(*own.ending, 1);
 }
 

@@ -10,8 +10,10 @@ __thread struct forklift_file *forklift_caller;
 
 static __thread struct { char text[512]; int is_pending; } last_error;
 
-// It stands for all of the C library's files, and for a program that is not ported.
-static char libc_handle;
+// The first stands for the C library's other files too, and for a program that is not ported.
+static char libc_handle, libm_handle;
+static int is_libm_global;
+static int is_c_library(const void *handle) { return handle == &libc_handle || handle == &libm_handle; }
 
 #define BUNDLE "forklift_bundle"
 
@@ -96,6 +98,7 @@ static void *open_port(const char *path, int flags, const struct contents *origi
   const struct forklift_bundle *bundle = dlsym(handle, BUNDLE);
   if (!bundle || (original && !is_port_of(*bundle->first, original->checksum, original->status.st_size)))
     forklift_fail("%s is not the port of the file that was opened", path);
+  if (dlsym(handle, "forklift_plain_floats")) note_plain_floats();
   struct forklift_file *root;
   const char *fault = load_bundle(bundle, path, flags, &root);
   dlclose(handle);
@@ -115,12 +118,19 @@ static void *stop_at_unported(const char *name, int flags) {
 
 static void *not_found(const char *name) { return failed(complaint("%s: cannot open shared object file: %s", name, strerror(ENOENT))); }
 
+// `lift` has sought each name that a file holds in the source's system folders. Any other may have been there.
+static int may_be_elsewhere(const char *name) {
+  EACH(segment, forklift_caller->segments) if (memmem(segment->contents, segment->n_filled, name, strlen(name) + 1)) return 0;
+  return strstr(name, ".so") != 0;
+}
+
 static void *open_by_name(const char *name, int flags) {
   char path[PATH_MAX];
   if (file_named(name)) return open_again(file_named(name), flags, 0);
   if (find_file(path, name, PORT)) return open_port(path, flags, 0);
   EACH_LOADED(file) EACH(optional, file->optional) if (!strcmp(*optional, name)) return stop_at_unported(name, flags);
-  return find_file(path, name, ORIGINAL) ? stop_at_unported(path, flags) : not_found(name);
+  if (find_file(path, name, ORIGINAL)) return stop_at_unported(path, flags);
+  return may_be_elsewhere(name) ? stop_at_unported(name, flags) : not_found(name);
 }
 
 // The program may know only where the original is. Where two have one name, each port's ends in its checksum.
@@ -139,6 +149,7 @@ static void *open_by_path(const char *name, int flags) {
 static void *open_any(const char *name, int flags) {
   char expanded[PATH_MAX];
   if (!name || !*name) return loaded->is_executable ? (void *)loaded : &libc_handle;
+  if (!strcmp(base_name(name), LIBM_SO)) return is_libm_global |= flags & RTLD_GLOBAL, &libm_handle;
   if (is_systems(base_name(name))) return &libc_handle;
   if (!strncmp(name, "$ORIGIN/", 8) || !strncmp(name, "${ORIGIN}/", 10)) name = beside_program(expanded, strchr(name, '/') + 1);
   return strchr(name, '/') ? open_by_path(name, flags) : open_by_name(name, flags);
@@ -154,7 +165,7 @@ void *LINKED(dlopen)(const char *name, int flags) {
 
 int LINKED(dlclose)(void *handle) {
   struct forklift_file *file = handle;
-  if (handle == &libc_handle || file->is_executable) return 0;
+  if (is_c_library(handle) || file->is_executable) return 0;
   lock_loader();
   int is_open = file->state.n_opens > 0;
   if (is_open) file->state.n_opens--, unload_unused();
@@ -163,9 +174,22 @@ int LINKED(dlclose)(void *handle) {
   return is_open ? 0 : -1;
 }
 
+static int needs_libm(struct scope scope) {
+  for (size_t i = 0; i < scope.count; i++) EACH(name, scope.files[i]->needed) if (!strcmp(*name, LIBM_SO)) return 1;
+  return 0;
+}
+
+// Every port loads libm, whether or not the original did.
+static int is_defined(const char *name, int has_libm) {
+  Dl_info found;
+  void *address = dlsym(RTLD_DEFAULT, name);
+  if (!address || has_libm || !dladdr(address, &found) || strcmp(base_name(found.dli_fname), LIBM_SO)) return address != 0;
+  return dlsym(dlopen(LIBC_SO, RTLD_LAZY), name) != 0;
+}
+
 // `lift` has made a way in to each native function whose name a file holds.
-static void *native_symbol(const char *name) {
-  if (!dlsym(RTLD_DEFAULT, name)) return failed(complaint("%s: undefined symbol: %s", program_invocation_name, name));
+static void *native_symbol(const char *name, int has_libm) {
+  if (!is_defined(name, has_libm)) return failed(complaint("%s: undefined symbol: %s", program_invocation_name, name));
   EACH_LOADED(file) EACH(function, file->sought) if (!strcmp(function->name, name)) return function->entry;
   forklift_fail("dlsym of `%s`, which is native and has no conversion here, is not supported", name);
 }
@@ -175,13 +199,14 @@ void *LINKED(dlvsym)(void *handle, const char *name, const char *version) {
   failed(0);
   struct forklift_file *files[n_loaded + 1], *caller = forklift_caller, *file = handle;
   struct scope scope = {0, files};
-  int is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT || (handle != &libc_handle && file->is_executable);
+  int is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT || (!is_c_library(handle) && file->is_executable);
   if (is_global) scope.count = add_closure(files, add_global(files), caller->state.opener);
-  else if (handle != &libc_handle) scope.count = add_closure(files, 0, file);
+  else if (!is_c_library(handle)) scope.count = add_closure(files, 0, file);
+  int has_libm = handle == &libm_handle || needs_libm(scope) || (is_global && is_libm_global) || !loaded->is_executable;
   while (handle == RTLD_NEXT && scope.count && (scope.count--, *scope.files++ != caller)) {}
   struct found found = look_up(scope, name, version, FOR_DLSYM | (handle == RTLD_NEXT ? FOR_CALL : 0));
   if (found.file && is_global && found.file->state.opener != caller->state.opener) found.file->state.is_pinned = 1;
-  void *address = found.file ? (void *)address_of(found) : native_symbol(name);
+  void *address = found.file ? (void *)address_of(found) : native_symbol(name, has_libm);
   unlock_loader();
   return address;
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::lift::Translating;
 use super::linking::{Linking, summarise_stops};
@@ -147,6 +147,9 @@ fn data_folder(port: &Path) -> PathBuf {
 }
 
 fn copy_data(path: &Path, port: &Port) -> Result<()> {
+    for original in port.data.values() {
+        std::fs::File::open(original).with_context(|| format!("cannot read {}", original.display()))?;
+    }
     port.data.iter().try_for_each(|(within, original)| {
         let copy = data_folder(path).join(within);
         system::create_folder(system::folder_of(&copy))?;

@@ -12,6 +12,8 @@ use super::search::{Search, is_systems};
 use super::strings;
 use crate::headers::Externals;
 
+const MATHS: &str = "libm.so.6";
+
 /// All that lifting a file needs to know of the others.
 #[derive(Clone, Debug)]
 pub struct Setting {
@@ -56,6 +58,9 @@ impl Scope {
             is_first && is_wanted && externals.is_exported(&symbol.name, symbol.kind == elf::STT_FUNC)
         };
         let is_alone = needed.is_empty() && !["dlopen", "dlsym", "dlvsym"].iter().any(|name| file.imports(name));
+        // It is not ported, but `dlsym` must know whether it was loaded. The user's native libraries may need it.
+        let loads_maths = |name: &String| name == MATHS || (search.is_native(name) && !is_systems(name));
+        let maths = file.dynamic.needed.iter().any(loads_maths).then(|| MATHS.to_owned());
         Setting {
             is_open: !(file.is_executable && is_alone),
             shares_thread_data: self
@@ -63,7 +68,7 @@ impl Scope {
                 .flat_map(Loaded::static_thread_variables)
                 .any(|name| offers.contains_key(name)),
             offered: (0..symbols.len()).filter(is_offered).collect(),
-            needed: needed.iter().map(|&other| self.files[other].file.name()).collect(),
+            needed: needed.iter().map(|&other| self.files[other].file.name()).chain(maths).collect(),
             native: file
                 .dynamic
                 .needed

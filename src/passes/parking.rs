@@ -36,7 +36,7 @@ pub fn run(module: &mut Module) {
 /// The others are written so often that parking them would cost more than it saves.
 fn rare_registers(abi: &Abi) -> SlotSet {
     let usual = abi.integer_arguments.iter().take(Prototype::N_COMMON_INTEGERS).chain(&abi.integer_results);
-    (abi.arguments | abi.float_results.iter().copied().collect()) - usual.copied().chain(abi.float_count).collect()
+    (abi.arguments | abi.results) - usual.copied().chain(abi.float_count).collect()
 }
 
 /// For each block, what is parked at its end, and once its call has returned. What nothing takes is left out.

@@ -10,7 +10,7 @@ const AS_VFORK: u64 = (libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD) as u6
 
 pub fn run(module: &mut Module) {
     let (isa, captors) = (module.isa, captors(module));
-    let forkers = with_tail_callers(module, |function| starts_with_vfork(isa, function));
+    let forkers = with_tail_callers(module, |function| starts_with_vfork(isa, function), only_jumps);
     captors.iter().for_each(|&id| module.functions[id].is_captor = true);
     module.change_each(|function| {
         let is_relay = captors::is_relay(isa, function, &captors);
@@ -25,10 +25,17 @@ pub fn run(module: &mut Module) {
     });
 }
 
+fn only_jumps(function: &Function) -> bool {
+    function.is_leaf() && !function.has_branch() && !function.operations().any(matters)
+}
+
+fn matters(operation: &Operation) -> bool {
+    operation.kind == Kind::SystemCall || operation.store().is_some()
+}
+
 /// The port forks before it calls such a function, so nothing that the function does first may matter.
 fn starts_with_vfork(isa: &Isa, function: &Function) -> bool {
-    let is_first = |operation: &&Operation| operation.kind == Kind::SystemCall || operation.store().is_some();
-    let first = captors::opening(function).find(is_first).filter(|first| first.kind == Kind::SystemCall);
+    let first = captors::opening(function).find(|first| matters(first)).filter(|first| first.kind == Kind::SystemCall);
     let Some((Operation { known, .. }, linked)) = first.zip(isa.description.linked.as_ref()) else { return false };
     let [number, flags, stack] = [0, 1, 2].map(|index| known.get(isa.abi.system_call[index]));
     let is_clone = Some(number) == linked.clone_call.map(Value::Constant) && flags == Value::Constant(AS_VFORK);

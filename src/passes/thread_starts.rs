@@ -5,15 +5,15 @@ use crate::ir::{Function, Module, Operation, Value};
 use crate::isa::{Class, SlotSet};
 
 pub fn run(module: &mut Module) {
+    if !module.program.is_static() {
+        return;
+    }
     let isa = module.isa;
     let integers: SlotSet = isa.slots().iter().filter(|&slot| isa.register(slot).class == Class::Integer).collect();
     let integers = integers - SlotSet::from_iter([isa.abi.stack_pointer, isa.abi.return_address_slot()]);
     let starts = |module: &Module, operation: &Operation| {
         operation.may_start_thread(isa, &operation.known) && module.function_at(operation.span.end()).is_some()
     };
-    if !module.program.is_static() {
-        return;
-    }
     module.find_and_apply(
         |module, id| Vec::from_iter(module.functions[id].operations().map(|operation| starts(module, operation))),
         |function: &mut Function, starts| {

@@ -11,8 +11,10 @@ pub const DATA_SUFFIX: &str = ".data";
 const SOURCE: &str = include_str!("../../configs/data_folders.c");
 /// The C library's functions that read what a path names, by which argument that is.
 const PATH_FIRST: &str = "open open64 fopen fopen64 freopen freopen64 opendir scandir scandir64 stat lstat access \
-    eaccess euidaccess readlink realpath __realpath_chk canonicalize_file_name chdir ftw nftw glob";
-const PATH_SECOND: &str = "openat openat64 fstatat statx faccessat readlinkat";
+    eaccess euidaccess readlink realpath __realpath_chk canonicalize_file_name chdir ftw nftw glob \
+    __readlink_chk statfs statfs64 statvfs statvfs64 pathconf getxattr lgetxattr listxattr llistxattr";
+const PATH_SECOND: &str = "openat openat64 fstatat statx faccessat readlinkat __readlinkat_chk scandirat \
+    scandirat64 inotify_add_watch bindtextdomain";
 
 /// `folders` hold only letters, digits and `/_.+-`.
 pub fn redirect(linker: &mut Command, scratch: &Path, folders: &[String], source_triple: &str) -> Result<()> {

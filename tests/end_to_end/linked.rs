@@ -198,11 +198,15 @@ fn plug_ins_bind_to_one_another_and_are_told_apart_by_their_bytes() {
           try("./gives.so", RTLD_NOW | RTLD_GLOBAL), try("./takes.so", RTLD_NOW);
           // Headers declare these, and glibc has neither.
           printf("%d %d\n", !dlsym(0, "__pow"), !dlsym(0, "crypt"));
+          printf("%d %d %d\n", !dlsym(0, "cbrt"), !dlsym(0, "frexp"), !dlopen("libnowhere.so", RTLD_NOW));
+          printf("%d", !dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt")), printf(" %d", !dlsym(0, "cbrt"));
+          dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL), printf(" %d\n", !dlsym(0, "cbrt"));
         }"#;
     let folder = with_libraries(&plug_ins, app, "");
     folder.shell("forklift port app ?/same.so lacks.so large.so gives.so takes.so").ok();
     assert_eq!(folder.shell("ported/app").ok(), folder.shell("./app").ok());
     folder.shell("exec ported/app libunnamed.so").stopped("dlopen of libunnamed.so, which was not ported");
+    folder.shell("exec ported/app libz.so.1").stopped("dlopen of libz.so.1, which was not ported");
     folder.shell("mkdir c && cp a/same.so c && exec ported/app c/same.so").stopped("a second copy of same.so");
 }
 
@@ -404,8 +408,12 @@ fn data_in_the_sources_library_folder_goes_with_the_port() {
     let folder = Folder::new();
     let source = format!(
         r#"#include <stdio.h>
+        #include <errno.h>
+        #include <glob.h>
         #include <sys/stat.h>
         int main(void) {{
+          glob_t words;
+          printf("%d", errno), printf(" %d ", glob("/{DATA}/words/h*", 0, 0, &words));
           char line[20] = "";
           struct stat found;
           fgets(line, sizeof line, fopen("/{DATA}/words/hello", "r"));
@@ -422,5 +430,5 @@ fn data_in_the_sources_library_folder_goes_with_the_port() {
     let ported = folder.shell("forklift port app --sysroot root --target x86_64 -o out/").ok();
     assert!(ported.stderr.contains("keep out/app.data beside it: that has 2 files"), "{ported:?}");
     assert_eq!(folder.shell(&format!("stat -c %a out/app.data/{DATA}/linked")).ok().stdout, "600\n");
-    assert_eq!(folder.shell("rm -r root && mv out moved && moved/app").ok().stdout, "hello\n6 1\n");
+    assert_eq!(folder.shell("rm -r root && mv out 'm[1]' && 'm[1]/app'").ok().stdout, "0 0 hello\n6 1\n");
 }

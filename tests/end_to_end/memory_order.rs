@@ -113,7 +113,10 @@ fn only_a_fence_from_stores_to_loads_costs_x86_anything() {
             .shell(&format!("forklift lift --isa {isa} app.s | forklift recompile --target x86 --emit asm -o out.s"))
             .ok();
         let text = folder.text("out.s");
-        let costs = text.split("func_end").filter(|part| part.contains("\tret")).map(|body| body.contains("mfence"));
+        let costs = text
+            .split("func_end")
+            .filter(|part| part.contains("#MEMBARRIER") || part.contains("mfence"))
+            .map(|body| body.contains("mfence"));
         assert!(costs.eq((0..fences.len()).map(|index| index >= n_light)), "{text}");
     }
 }

@@ -195,6 +195,19 @@ fn flush_to_zero_reaches_a_library_or_the_port_stops() {
 }
 
 #[test]
+fn flush_to_zero_stops_a_plug_in_that_was_ported_apart() {
+    let (folder, flush) = (Folder::new(), "_MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON)");
+    let open = r#"float (*product)(float, float) = dlsym(dlopen("./p.so", RTLD_NOW), "product")"#;
+    folder.write("product.c", "float product(float a, float b) { return a * b; }");
+    folder.shell("gcc -O1 -shared product.c -o p.so && forklift port p.so -o out/").ok();
+    for start in [format!("{flush}; {open}"), format!("{open}; {flush}")] {
+        folder.write("app.c", "#include <dlfcn.h>\n".to_owned() + &FLUSHING.replace("START", &start));
+        folder.shell("gcc -O1 app.c -lm -o app && forklift port app -o out/").ok();
+        folder.shell("exec out/app").stopped("another ported file would not follow");
+    }
+}
+
+#[test]
 fn threads_that_would_lose_a_mode_do_not_start() {
     let folder = Folder::new();
     let ported = |start: &str| {

@@ -31,6 +31,13 @@ static __thread char own;
 static volatile char others;
 static long buffer[3];
 
+// It starts as `keep` does, but is an ordinary function.
+static void *volatile traces[2];
+__attribute__((noinline)) static double traced(double value) {
+  traces[0] = __builtin_return_address(0), traces[1] = __builtin_dwarf_cfa();
+  return value * 2;
+}
+
 static void in_thread(void) { own = 't', others = own, call(__NR_exit, 0, 0, 0); }
 
 void run(void) {
@@ -39,7 +46,7 @@ void run(void) {
   while (!others) call(__NR_sched_yield, 0, 0, 0);
   int value = keep(buffer);
   if (!value) leap(buffer, 'j');
-  call(__NR_write, 1, (long)(char[]){own, others, value, '\n'}, 4);
+  call(__NR_write, 1, (long)(char[]){own, traced(others) / 2, value, '\n'}, 4);
 #ifdef ELSEWHERE
   // The return address is right, but the stack is not.
   buffer[1] = (long)(stack + 4096), leap(buffer, 1);

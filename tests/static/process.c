@@ -32,7 +32,7 @@ static void *count(void *step) {
 
 static void *signal_end(void *pipe) { return epoll_wait(-1, 0, 1, 0), (void *)write(*(int *)pipe, "x", 1); }
 
-static void *read_clock(void *unused) { return (void *)(long)(clock() >= 0 && getppid() > 0); }
+static void *read_clock(void *unused) { return (void *)(long)(clock() >= 0 && getppid() > 0 && close(-1)); }
 
 static void threads(void) {
   pthread_t all[3];
@@ -70,7 +70,10 @@ static void leave_handler(int number) { siglongjmp(masked, number); }
 
 static int is_blocked(int number) {
   sigset_t mask;
-  return sigprocmask(SIG_BLOCK, 0, &mask), sigismember(&mask, number);
+  sigprocmask(SIG_BLOCK, 0, &mask);
+  for (int other = 1; other < 32; other++)
+    if (other != number && sigismember(&mask, other)) return -other;
+  return sigismember(&mask, number);
 }
 
 __attribute__((noinline)) static void jumps(int size) {
@@ -110,7 +113,17 @@ static int status_of(pid_t child) {
   return waitpid(child, &status, 0) == child ? WEXITSTATUS(status) : -1;
 }
 
+static void *outlive_child(void *unused) {
+  pid_t child = vfork();
+  if (!child) syscall(SYS_exit, 6);
+  return (void *)(long)status_of(child);
+}
+
 static void children(void) {
+  pthread_t parent;
+  void *status;
+  pthread_create(&parent, 0, outlive_child, 0), pthread_join(parent, &status);
+  printf("thread's child %ld\n", (long)status);
   pid_t child = fork();
   if (!child) _exit(own + (getpid() == syscall(SYS_gettid)));
   printf("fork %d\n", status_of(child));
@@ -128,6 +141,7 @@ static void files(void) {
   pipe(ends), write(ends[1], "abc", 3), fstat(ends[0], &found), epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event);
   int n_ready = epoll_wait(poller, ready, 2, 0);
   printf("pipe %d, ready %d %lx, poll %d\n", S_ISFIFO(found.st_mode), n_ready, ready->data.u64, poll(&(struct pollfd){ends[0], POLLIN}, 1, 0));
+  printf("removed %d\n", epoll_ctl(poller, EPOLL_CTL_DEL, ends[0], (void *)8));
   printf("folder %d", stat("/", &found) == 0 && S_ISDIR(found.st_mode));
   printf(", no folder %d\n", open("/bin/sh", O_RDONLY | O_DIRECTORY) < 0 && errno == ENOTDIR);
 }

@@ -3,7 +3,10 @@
 //! A function such as `setjmp` is given the address of a *continuation* for its return address. That lies in its
 //! caller's frame, and `configs/kernel/continuations.c` finds there what a jump to it needs.
 
+use std::rc::Rc;
+
 use super::flow::TARGET;
+use super::registers::Values;
 use super::state::FunctionWriter;
 use crate::effect::{Ty, Upper};
 use crate::emit::builder::Operand;
@@ -15,7 +18,8 @@ use crate::isa::SlotSet;
 const REGISTERS_OFFSET: u64 = 16;
 
 impl FunctionWriter<'_> {
-    /// For the call that ends `site`, which goes to a captor. No value but the frame's address outlives it.
+    /// For the call that ends `site`, which goes to a captor. That may be an ordinary function, so its first return is
+    /// an ordinary one. No value but the frame's address lasts until the second.
     pub fn call_captor(&mut self, site: BlockId, call: &Call) {
         let (block, continuation) = (&self.function.blocks[site], format!("%landing.{site}"));
         let (resumed, registers) = (self.isa.abi.resumed(), self.builder.offset(&continuation, REGISTERS_OFFSET));
@@ -25,16 +29,17 @@ impl FunctionWriter<'_> {
         let result = self.call_twice("_setjmp", "ptr", &target);
         let (is_first, joined) =
             (self.builder.compare("eq", &result, &Operand::constant(result.ty, 0)), self.builder.fresh_label());
+        let needs = self.function.blocks[block.terminator.onward().expect("it is no tail call")].needs;
         self.only_if(&is_first, |this| {
             let address = this.builder.integer(&continuation);
             this.call_returning_to(block, call, Some(address));
-            this.store_registers(&registers, resumed);
-            this.builder.line(format_args!("br label %{joined}"));
+            this.values.carry(&mut this.builder, &joined, needs);
         });
-        self.builder.line(format_args!("br label %{joined}"));
-        self.builder.label(&joined);
         self.clear(self.isa.slots());
         self.load_registers(&registers, resumed);
+        self.values.carry(&mut self.builder, &joined, needs);
+        self.builder.label(&joined);
+        self.values = Rc::new(Values::at_label(self.isa, needs));
         self.follow_stack_pointer();
     }
 

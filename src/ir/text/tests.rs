@@ -340,7 +340,6 @@ fn a_module_is_read_back_as_it_was() {
 
 #[test]
 fn damaged_text_is_turned_down_with_its_line() {
-    let mut n_errors = 0;
     for_modules(60, |module, rng| {
         let text = print(module);
         let words: Vec<&str> = text.split_inclusive([' ', '\n']).collect();
@@ -349,9 +348,15 @@ fn damaged_text_is_turned_down_with_its_line() {
             damaged[rng.random_range(2..words.len())] = if rng.random() { "" } else { words.choose(rng).unwrap() };
             if let Err(error) = Document::parse(&damaged.concat()) {
                 assert!(error.to_string().starts_with("line ") || error.to_string() == "at the end", "{error:#}");
-                n_errors += 1;
             }
         }
+        // About half of that leaves a sound text, since most facts may be left out. This never does.
+        for _ in 0..10 {
+            let mut lines = Vec::from_iter(text.lines());
+            let index = rng.random_range(1..lines.len());
+            lines.insert(index, "} nonsense");
+            let error = Document::parse(&lines.join("\n")).err().expect("it is damaged").to_string();
+            assert_eq!(error, format!("line {}", index + 1));
+        }
     });
-    assert!(n_errors > 1500, "{n_errors} of 3000");
 }

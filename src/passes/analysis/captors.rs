@@ -10,15 +10,21 @@ use crate::ir::{
 use crate::isa::{Isa, SlotSet};
 
 pub fn captors(module: &Module) -> BTreeSet<FunctionId> {
-    with_tail_callers(module, |function| keeps_its_place(module.isa, function))
+    with_tail_callers(module, |function| keeps_its_place(module.isa, function), |_| true)
 }
 
-/// The functions of a static executable that `is_one` holds of, and those that jump to them.
-pub fn with_tail_callers(module: &Module, is_one: impl Fn(&Function) -> bool) -> BTreeSet<FunctionId> {
+/// The functions of a static executable that `is_one` holds of, and those that jump to them and `may_stand_in`.
+pub fn with_tail_callers(
+    module: &Module,
+    is_one: impl Fn(&Function) -> bool,
+    may_stand_in: fn(&Function) -> bool,
+) -> BTreeSet<FunctionId> {
     let functions = || module.functions.iter().filter(|_| module.program.is_static());
     let mut found: BTreeSet<FunctionId> = functions().filter(|(_, one)| is_one(one)).map(|(id, _)| id).collect();
     loop {
-        let jumps = |one: &Function| one.tail_callees().filter_map(Callee::lifted).any(|to| found.contains(&to));
+        let jumps = |one: &Function| {
+            one.tail_callees().filter_map(Callee::lifted).any(|to| found.contains(&to)) && may_stand_in(one)
+        };
         let more = Vec::from_iter(functions().filter(|(id, one)| !found.contains(id) && jumps(one)).map(|(id, _)| id));
         if more.is_empty() {
             return found;
