@@ -54,6 +54,8 @@ pub struct Process {
     pub sets_modes: bool,
     /// Whether it is one of several files, and has floats that follow no mode but the direction.
     pub has_plain_floats: bool,
+    /// The registers that its language returns results in, besides the ABI's.
+    pub further_results: SlotSet,
     /// The registers that functions may leave in the thread's block of registers.
     pub parked: SlotSet,
     /// A symbol that needs the target to extend 32-bit integers as the source does.
@@ -288,6 +290,11 @@ impl<'a> Module<'a> {
         if self.program.is_open() { self.isa.abi.arguments } else { self.isa.abi.listed_arguments() }
     }
 
+    /// The registers that any function may return a result in.
+    pub fn result_registers(&self) -> SlotSet {
+        self.isa.abi.results | self.process.further_results
+    }
+
     /// The argument registers that every target has one for.
     pub fn common_arguments(&self) -> SlotSet {
         let abi = &self.isa.abi;
@@ -312,7 +319,7 @@ impl<'a> Module<'a> {
         let inputs = own.inputs.only(pointer.inputs.slots());
         // Another file may take an argument for the result, where the function has left that alone.
         let abi = &self.isa.abi;
-        let untouched = (abi.results & abi.listed_arguments()) - self.summary(callee).modified;
+        let untouched = (self.result_registers() & abi.listed_arguments()) - self.summary(callee).modified;
         let untouched = Demand::of(if self.program.is_open() { untouched } else { SlotSet::EMPTY }, Need::WHOLE);
         let handed_back =
             (untouched.slots() & self.process.parked) - own.inputs.slots() - own.outputs.slots() - abi.first_results();

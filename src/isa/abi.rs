@@ -22,6 +22,8 @@ pub struct Abi {
     /// Every register that can carry something into a call.
     pub arguments: SlotSet,
     pub results: SlotSet,
+    /// Where other languages return what C would return in memory.
+    pub further_results: SlotSet,
     pub preserved: SlotSet,
     /// The flags that are 0 at every call and return.
     pub cleared: SlotSet,
@@ -142,6 +144,7 @@ impl Abi {
                 &names.hidden_results,
                 &names.extended_results,
             ])?,
+            further_results: set(&[&names.further_results])?,
             cleared: set(&[&names.cleared])?,
             extended_results: list(&names.extended_results)?,
             preserved: set(&[&names.preserved])?,

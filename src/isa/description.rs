@@ -364,6 +364,8 @@ pub struct AbiNames {
     pub hidden_arguments: String,
     #[serde(default)]
     pub hidden_results: String,
+    #[serde(default)]
+    pub further_results: String,
     pub float_count: Option<String>,
     pub integer_results: String,
     pub float_results: String,

@@ -22,6 +22,7 @@ mod flags;
 mod float_counts;
 mod float_moves;
 mod formats;
+mod further_results;
 mod inlining;
 mod layout;
 mod lending;
@@ -86,6 +87,7 @@ pub const PASSES: &[Pass] = in_order![
     scanning,
     // What native code asks of the program.
     concurrency,
+    further_results,
     native_pointers,
     // What passes between functions.
     extended_results,

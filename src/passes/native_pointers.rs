@@ -21,7 +21,7 @@ pub fn run(module: &mut Module) {
         false => SlotSet::EMPTY,
     };
     let any_result = match &module.program.image {
-        Some(image) if image.is_open => Demand::of(module.isa.abi.results, Need::WHOLE),
+        Some(image) if image.is_open => Demand::of(module.result_registers(), Need::WHOLE),
         // For a resolver, and for what conversions call.
         Some(_) => Demand::of(results | SlotSet::of(module.isa.abi.integer_results[0]), Need::bits(64)),
         None => Demand::of(results, Need::bits(64)),

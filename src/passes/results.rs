@@ -46,8 +46,8 @@ pub fn run(module: &mut Module) {
 fn left_by(module: &Module, function: &Function, returned: SlotSet) -> Contents {
     let abi = &module.isa.abi;
     let idle = &Idle::of(module, function, Outside { returned, passed: abi.arguments });
-    Follow { module, idle, by_pointer: if module.pointers.targets.is_empty() { SlotSet::EMPTY } else { abi.results } }
-        .at_return(function)
+    let by_pointer = if module.pointers.targets.is_empty() { SlotSet::EMPTY } else { module.result_registers() };
+    Follow { module, idle, by_pointer }.at_return(function)
 }
 
 fn results(module: &Module, function: &Function) -> Results {
@@ -65,9 +65,9 @@ fn results(module: &Module, function: &Function) -> Results {
         slots.iter().fold(Demand::default(), |all, slot| all | Demand::of(SlotSet::of(slot), need(slot)))
     };
     // No caller in sight shows what another file takes.
-    let for_others =
-        if module.program.is_open() { (left.filled() | left[Entry]) & abi.results } else { SlotSet::EMPTY };
-    let may_hold = (held & abi.results) | left[Meant] | chosen | for_others | beyond_the_abi(module, function);
+    let for_others = if module.program.is_open() { left.filled() | left[Entry] } else { SlotSet::EMPTY };
+    let usual = (held | for_others) & module.result_registers();
+    let may_hold = usual | left[Meant] | chosen | beyond_the_abi(module, function);
     // A jump that has cases may never be the tail call that it could be.
     let has_doubtful_call = function.last_resorts().any(|id| function.blocks[id].terminator.call().is_some());
     let lost = if has_doubtful_call { SlotSet::EMPTY } else { left[Lost] };
@@ -88,10 +88,11 @@ fn results(module: &Module, function: &Function) -> Results {
     }
 }
 
-/// No convention returns a value in a register that the callee, on some way out, leaves to the mercy of unknown code.
+/// A convention of a function's own has no result in a register that some way out leaves to the mercy of unknown code.
 fn spoiled(module: &Module, function: &Function, lost: SlotSet) -> SlotSet {
     let (isa, abi) = (module.isa, &module.isa.abi);
-    let others = (isa.slots_of(Class::Integer) | abi.arguments) - abi.results - SlotSet::from_iter(abi.link_register);
+    let results = abi.results | abi.further_results;
+    let others = (isa.slots_of(Class::Integer) | abi.arguments) - results - SlotSet::from_iter(abi.link_register);
     if function.is_whole() { function.clobbered & others & lost } else { SlotSet::EMPTY }
 }
 

@@ -95,7 +95,9 @@ fn match_pointers(module: &mut Module, stale: &mut Stale) -> bool {
     let chain = module.process.walks_frames.then_some(abi.frame_pointer);
     let linkage: SlotSet = chain.into_iter().chain([abi.return_address_slot()]).collect();
     // A callee that leaves one of these alone hands it back as it came.
-    let unusual = wanted.without(abi.results);
+    let unusual = wanted.without(module.result_registers());
+    // No callee shows that it returns these, so only a firm need reaches them.
+    let further = old.outputs.only(abi.further_results - module.result_registers());
     let mut pointer = Signature { inputs: old.inputs | unusual, ..old };
     for callee in &module.pointers.targets {
         let Signature { inputs, outputs, stack, .. } = module.signature(callee);
@@ -112,7 +114,7 @@ fn match_pointers(module: &mut Module, stale: &mut Stale) -> bool {
             Some(function) if module.program.is_open() && !function.signature.shared => function.results.possible,
             _ => module.summary(callee).modified | (abi.arguments - SlotSet::from_iter(abi.float_count)),
         };
-        let given = outputs | unusual | wanted.only(may_give);
+        let given = outputs | unusual | further | wanted.only(may_give);
         if let Some(id) = callee.lifted().filter(|_| given != outputs) {
             module.functions[id].signature.outputs = given;
             stale.extend([id]);
@@ -139,10 +141,9 @@ fn ask_for_results(module: &mut Module, caller: FunctionId, live: &Live, stale: 
             let abi = &module.isa.abi;
             import.signature.outputs |= wanted.only(abi.first_results() | (abi.results & wanted.firm()));
         } else {
-            let own_choice = if is_compiled { SlotSet::EMPTY } else { wanted.firm() };
-            let (pointers, results) = (&mut module.pointers, module.isa.abi.results);
-            let added = wanted.only(results | pointers.may_change | own_choice);
-            pointers.signature.outputs |= added;
+            let own_choice = if is_compiled { wanted.firm() & module.isa.abi.further_results } else { wanted.firm() };
+            let added = wanted.only(module.result_registers() | module.pointers.may_change | own_choice);
+            module.pointers.signature.outputs |= added;
         }
     }
 }

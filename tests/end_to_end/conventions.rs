@@ -175,3 +175,57 @@ fn an_index_reaches_the_frames_of_all_hand_written_callers() {
     assert_eq!(folder.run_on("x86_64", "original").status, Some(81));
     assert_eq!(folder.port("x86", "app.s", "aarch64").status, Some(81));
 }
+
+/// Swift returns up to four words in registers, and so did Rust before 1.84. An empty option sets only the first.
+const OPTIONS: &str = "#include <stdio.h>
+    #define WIDE __attribute__((swiftcall, noinline))
+    typedef struct { long is_some, a, b, c; } Option;
+    WIDE Option made(long n), relayed(long n);
+    #ifndef CALLER_ONLY
+    long seen[2];
+    WIDE Option made(long n) {
+      Option option;
+      option.is_some = n > 0;
+      if (n <= 0) return puts(NOTHING), option;
+      option.a = n + 1, seen[0] = option.b = n * 30, seen[1] = option.c = n * 500;
+      return option;
+    }
+    WIDE Option relayed(long n) { return made(n + 1); }
+    #endif
+    #ifdef TOTAL
+    WIDE long total(long is_some, long a, long b, long c) { return is_some ? a + b + c : 0; }
+    WIDE Option (*volatile maker)(long) = relayed;
+    WIDE long (*volatile adder)(long, long, long, long) = total;
+    int main(int n) {
+      if (n > 1) puts(NOTHING);
+      Option option = MAKE(n);
+      printf(\"%ld\\n\", TOTAL(option.is_some, option.a, option.b, option.c));
+    }
+    #endif";
+
+/// Builds `original` with `build`, in which `$CC` compiles `OPTIONS`, and ports it.
+fn options_port(message: &str, build: &str) {
+    let folder = Folder::new();
+    folder.write("app.c", format!("#define NOTHING \"{message}\"\n{OPTIONS}"));
+    for (isa, target) in [("aarch64", "x86_64"), ("x86_64", "riscv64")] {
+        folder.shell(&format!("CC='{} -O2 -w -s app.c'; {build} -o original", compiler("clang", isa))).ok();
+        folder.shell(&format!("forklift port original --target {target} -o out/app")).ok();
+        assert_eq!(folder.run_on(target, "out/app"), folder.run_on(isa, "original").ok(), "{isa}: {build}");
+    }
+}
+
+#[test]
+fn further_results_reach_the_code_that_reads_them() {
+    for make in ["made", "relayed", "maker"] {
+        options_port("none", &format!("$CC -DMAKE={make} -DTOTAL=total"));
+    }
+}
+
+#[test]
+fn rust_hands_further_results_on_through_pointers_and_to_other_files() {
+    let panic = "library/core/src/option.rs";
+    options_port(panic, "$CC -DMAKE=made -DTOTAL=adder");
+    options_port(panic, "$CC -DMAKE=maker -DTOTAL=adder");
+    let caller = "$CC -DCALLER_ONLY -DMAKE=relayed -DTOTAL=adder -L. -loptions '-Wl,-rpath,$ORIGIN'";
+    options_port(panic, &format!("$CC -shared -fPIC -o liboptions.so && {caller}"));
+}

@@ -29,6 +29,7 @@ record!(Process {
     uses_environment,
     sets_modes,
     has_plain_floats,
+    further_results,
     parked,
     shares_words
 });

@@ -44,7 +44,7 @@ pub struct Site {
 impl Caller {
     pub fn of(module: &Module, id: FunctionId, by_pointer: SlotSet) -> Caller {
         let (function, program) = (&module.functions[id], module.program);
-        let idle = &Idle::of(module, function, Outside { returned: module.isa.abi.results, passed: SlotSet::EMPTY });
+        let idle = &Idle::of(module, function, Outside { returned: module.result_registers(), passed: SlotSet::EMPTY });
         let exits = Follow { module, idle, by_pointer }.at_exits(function, Contents::on_entry(module));
         let site = |(id, block): (BlockId, &Block)| {
             let follows_abi = module.is_compiled(function) && program.is_compiled_at(block.exit.start);
