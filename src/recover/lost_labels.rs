@@ -19,6 +19,8 @@ use crate::program::{Address, Image, Place};
 const FEWEST_CASES: usize = 3;
 /// How far a table is read past where it seems to end.
 const MOST_FURTHER_CASES: usize = 256;
+/// In bytes, from a load-linked to its store-conditional. AArch64 promises progress up to here, and RISC-V to half.
+const LONGEST_PAIR: i64 = 128;
 
 impl Tracer<'_, '_, '_> {
     /// For each jump that may go by its address. Each kind of guess is tried only once the better ones are followed.
@@ -72,7 +74,9 @@ impl Tracer<'_, '_, '_> {
             self.graph.unreached.extend(unreached);
             self.add_guesses(unreached.into_iter().collect());
             if is_summed && unreached.is_none() && (is_lost || !self.graph.unreached.is_empty()) {
-                let within = self.graph.visits.iter().filter(|(place, _)| extent.contains(&place.offset));
+                let exclusive = self.within_exclusive_pairs();
+                let within = self.graph.visits.iter();
+                let within = within.filter(|(place, _)| extent.contains(&place.offset) && !exclusive.contains(place));
                 self.add_labels(
                     within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place).collect(),
                 );
@@ -192,6 +196,20 @@ impl Tracer<'_, '_, '_> {
         let to = operation.destination().and_then(Address::place).filter(|&to| self.program.may_run(to));
         let there = to.filter(|_| !operation.goes_on()).map(|to| self.explorer.peek(to)).transpose()?;
         Ok(operation.is_padding() || there.is_some_and(|there| there.kind == Kind::Trap))
+    }
+
+    /// The instructions after a load-linked, up to its store-conditional. A label there would have the pair refused.
+    fn within_exclusive_pairs(&self) -> BTreeSet<Place> {
+        let of_kind = |kind: Kind| {
+            self.graph.visits.iter().filter(move |(_, visit)| visit.operation.kind == kind).map(|(&place, _)| place)
+        };
+        let (loads, all) =
+            (BTreeSet::from_iter(of_kind(Kind::LoadLinked)), BTreeSet::from_iter(self.graph.visits.keys()));
+        let within = |store: Place| {
+            let load = loads.range(..store).next_back().filter(|load| store.offset - load.offset <= LONGEST_PAIR);
+            all.range::<Place, _>(load.map_or(store, |load| load.plus(1))..=store).map(|&&place| place)
+        };
+        of_kind(Kind::StoreConditional).flat_map(within).collect()
     }
 
     /// No case begins by using a flag or half an address.

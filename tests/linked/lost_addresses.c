@@ -30,6 +30,19 @@ second: sum += 10 * three;
 third: return sum + 100;
 }
 
+// Any instruction might be a case here, but for those between a load-linked and its store-conditional.
+#ifdef __aarch64__
+__attribute__((target("no-outline-atomics")))
+#endif
+__attribute__((noinline)) static long swaps(int n) {
+  static long shared;
+  long expected = 0;
+  volatile int distance = n ? &&second - &&first : 0;
+  goto *(&&first + distance);
+first: __atomic_compare_exchange_n(&shared, &expected, 5, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+second: return __atomic_add_fetch(&shared, three, __ATOMIC_SEQ_CST) + expected;
+}
+
 __attribute__((used)) static int hidden(int n) { return n * 7 + three; }
 int hidden_by_name(int) __attribute__((alias("hidden"), visibility("hidden")));
 __asm__(".pushsection .rodata\n.balign 4\ndistance: .long hidden_by_name - .\n.popsection");
@@ -39,6 +52,6 @@ int main(void) {
   long registers[12] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
   static volatile unsigned char code[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 7, 0};
   printf(" %ld\n", interpret((void *)code, registers));
-  for (int n = 0; n < three; n++) printf("%ld ", by_labels(n));
+  for (int n = 0; n < three; n++) printf("%ld %ld ", by_labels(n), swaps(n));
   printf("%d\n", ((int (*)(int))((char *)&distance + *(volatile int *)&distance))(2));
 }
