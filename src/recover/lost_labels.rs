@@ -1,6 +1,7 @@
 //! Gives the jumps of a linked file or an object the labels that no table shows. A label too many costs only size.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -19,8 +20,8 @@ use crate::program::{Address, Image, Place};
 const FEWEST_CASES: usize = 3;
 /// How far a table is read past where it seems to end.
 const MOST_FURTHER_CASES: usize = 256;
-/// In bytes, from a load-linked to its store-conditional. AArch64 promises progress up to here, and RISC-V to half.
-const LONGEST_PAIR: i64 = 128;
+/// Compilers put fewer instructions between a load-linked and its store-conditional.
+const LONGEST_PAIR: usize = 32;
 
 impl Tracer<'_, '_, '_> {
     /// For each jump that may go by its address. Each kind of guess is tried only once the better ones are followed.
@@ -74,9 +75,7 @@ impl Tracer<'_, '_, '_> {
             self.graph.unreached.extend(unreached);
             self.add_guesses(unreached.into_iter().collect());
             if is_summed && unreached.is_none() && (is_lost || !self.graph.unreached.is_empty()) {
-                let exclusive = self.within_exclusive_pairs();
-                let within = self.graph.visits.iter();
-                let within = within.filter(|(place, _)| extent.contains(&place.offset) && !exclusive.contains(place));
+                let within = self.graph.visits.iter().filter(|(place, _)| extent.contains(&place.offset));
                 self.add_labels(
                     within.filter(|(_, visit)| self.could_start_case(visit)).map(|(&place, _)| place).collect(),
                 );
@@ -198,22 +197,20 @@ impl Tracer<'_, '_, '_> {
         Ok(operation.is_padding() || there.is_some_and(|there| there.kind == Kind::Trap))
     }
 
-    /// The instructions after a load-linked, up to its store-conditional. A label there would have the pair refused.
-    fn within_exclusive_pairs(&self) -> BTreeSet<Place> {
-        let of_kind = |kind: Kind| {
-            self.graph.visits.iter().filter(move |(_, visit)| visit.operation.kind == kind).map(|(&place, _)| place)
-        };
-        let (loads, all) =
-            (BTreeSet::from_iter(of_kind(Kind::LoadLinked)), BTreeSet::from_iter(self.graph.visits.keys()));
-        let within = |store: Place| {
-            let load = loads.range(..store).next_back().filter(|load| store.offset - load.offset <= LONGEST_PAIR);
-            all.range::<Place, _>(load.map_or(store, |load| load.plus(1))..=store).map(|&&place| place)
-        };
-        of_kind(Kind::StoreConditional).flat_map(within).collect()
+    /// Whether it runs into a store-conditional with no load-linked on the way.
+    fn is_within_pair(&self, visit: &Visit) -> bool {
+        let onward = successors(Some(visit), |Visit { operation, .. }| {
+            self.graph.visits.get(&operation.span.end()).filter(|_| operation.goes_on())
+        });
+        let mut kinds = onward.take(LONGEST_PAIR).map(|visit| visit.operation.kind);
+        kinds.find(|&kind| kind != Kind::Plain) == Some(Kind::StoreConditional)
     }
 
-    /// No case begins by using a flag or half an address.
+    /// No case begins by using a flag, half an address or what a load-linked has reserved.
     fn could_start_case(&self, visit: &Visit) -> bool {
+        if self.is_within_pair(visit) {
+            return false;
+        }
         let Some(source) = visit.only_source.map(|source| &self.graph.visits[&source]) else { return true };
         let original = self.explorer.fetched(visit.operation.span.start).unwrap_or(&visit.operation);
         let read = original.effect.expressions().fold(SlotSet::EMPTY, |all, expr| all | slots_read(expr));
